@@ -17,7 +17,7 @@ from exporting import receivers, wait_until_exported
 from scratch import Agentsview, Tool
 from table import Row, under
 
-FILES, _PROJECTS, _WATCH_S = 15_000, 150, 120  # The longest pause between two sweeps.
+FILES, _PROJECTS, _WATCH_S = 15_000, 150, 300  # The longest pause between two sweeps.
 
 
 def write_logs(home: Path) -> None:

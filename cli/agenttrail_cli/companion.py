@@ -53,7 +53,7 @@ class Companion:
         return self._sink
 
     def _deliver(self) -> bool:
-        sink, sender = self._sink or self._connect(), self._sender
+        sink, sender, began = self._sink or self._connect(), self._sender, time.monotonic()
         more = sender.step(sink)
         if self._own_logs and isinstance(sender, Sender):
             more |= self._own_logs.step(sender.linker.links, ended=sender.done)
@@ -61,7 +61,8 @@ class Companion:
             sender.heartbeat(sink, time.time())
             self._beat_at = time.monotonic() + HEARTBEAT_S
         if more and sink.pause_s and isinstance(sender, Sender) and sender.caught_up and self._spool.relay_alive:
-            time.sleep(sink.pause_s)
+            # From the start, since the senders that one commit answers would otherwise all come back together.
+            time.sleep(max(0, began + sink.pause_s - time.monotonic()))
         return more
 
     def _disconnect(self, error: AgenttrailError) -> None:

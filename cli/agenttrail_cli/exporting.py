@@ -4,14 +4,14 @@ import logging
 import socket
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from importlib.metadata import version
 
 from agenttrail.settings import Endpoint, Settings
 from agenttrail_collector.export.exporter import Exporter, delete_unused_ledgers
 from agenttrail_collector.metrics import Metrics
-from agenttrail_collector.store import Change, Store
+from agenttrail_collector.store import Store
 
 _PATIENCE_AT_EXIT_S = 1
 
@@ -41,13 +41,7 @@ def exporting(settings: Settings, store: Store, stack: Endpoint | None) -> Itera
     exporters = [Exporter(name, to, store, settings.export_text) for name, to in endpoints.items() if to and to.url]
     metrics, stop = Metrics(store, exporters), threading.Event()
     delete_unused_ledgers(store, exporters)
-
-    def observe(changes: Sequence[Change]) -> None:
-        metrics.observe(changes)
-        for each in exporters:
-            each.wake.set()
-
-    store.observer = observe
+    store.observer = metrics.observe
     threads = [threading.Thread(target=each.run, args=[stop], daemon=True) for each in exporters]
     try:
         with _own_log(exporters[0]) if settings.loki.url else nullcontext():
@@ -56,7 +50,7 @@ def exporting(settings: Settings, store: Store, stack: Endpoint | None) -> Itera
             yield metrics
     finally:
         stop.set()
-        observe([])
+        store.wakeups.ring()
         deadline = time.monotonic() + _PATIENCE_AT_EXIT_S
         for thread in threads:
             thread.join(max(0, deadline - time.monotonic()))

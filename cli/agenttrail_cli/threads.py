@@ -13,8 +13,8 @@ from contextlib import suppress
 import psutil
 
 from agenttrail_collector.pacing import Pace
+from agenttrail_collector.wakeups import Wakeups
 
-_LOOK_EVERY_S = 2
 _USUAL_TURN_S, _CROWDED_TURN_S = 0.0005, 0.005
 
 
@@ -24,11 +24,10 @@ def _confine(processors: set[int]) -> None:
             os.sched_setaffinity(thread.native_id or 0, processors)
 
 
-def keep_tuning(pace: Pace, stop: threading.Event) -> None:
+def keep_tuning(pace: Pace, wakeups: Wakeups, stop: threading.Event) -> None:
     allowed = os.sched_getaffinity(0) if sys.platform == "linux" else None
     chosen: set[int] | None = None
-    sys.setswitchinterval(_USUAL_TURN_S)
-    while not stop.wait(_LOOK_EVERY_S):
+    for _ in wakeups.looks(stop, lambda: pace.pause_s):
         crowded = pace.pause_s > 0
         sys.setswitchinterval(_CROWDED_TURN_S if crowded else _USUAL_TURN_S)
         if allowed and (crowded or chosen):

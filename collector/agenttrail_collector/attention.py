@@ -6,12 +6,12 @@ The wall, the browser's notifications and the webhook all start from here.
 import sqlite3
 import threading
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from datetime import datetime
 
 from agenttrail.errors import Unavailable
 from agenttrail.times import iso
-from agenttrail_collector.queries import Queries, connect, reading
+from agenttrail_collector.queries import Queries, viewing
 from agenttrail_collector.rows import SessionRow
 from agenttrail_collector.states import NEEDS_A_PERSON, SILENCE_ENDS_S
 from agenttrail_collector.store import Store
@@ -19,7 +19,6 @@ from agenttrail_collector.store import Store
 NEWS_FOR_S = 5 * 60  # An older change is history.
 SETTLES_S = 1  # Routes arrive a moment apart, and the first can give a state that the next corrects.
 _LINGERS_S = 30 * 60
-_POLL_S, _QUIET_POLL_S = 0.5, 5
 _SAME_CHANGE = "state = ? AND since >= ? AND (family = ? OR recording = ?)"
 
 
@@ -70,7 +69,7 @@ class Noticer:
 
     def poll(self) -> None:
         now = self._store.clock()
-        with reading(self._store.path, now) as queries:
+        with viewing(self._store.readers, now) as queries:
             floor = max(self._from, now - NEWS_FOR_S)
             news = [need for need in needs(queries, now) if not need["notice"] and _since(need) >= floor]
         changes = [(need["root_key"], need["state"]) for need in news]
@@ -92,11 +91,6 @@ class Noticer:
             db.execute("UPDATE sessions SET revision = (SELECT revision FROM store) WHERE key = ?", (need["key"],))
 
     def run(self, stop: threading.Event) -> None:
-        seen, due_at = None, 0.0
-        with closing(connect(self._store.path)) as db:
-            while not stop.wait(_POLL_S):
-                with suppress(Unavailable, sqlite3.OperationalError):  # Ingest reports a store that is out of order.
-                    revision = db.execute("SELECT revision FROM store").fetchone()
-                    if revision != seen or self._unsettled or self._store.clock() >= due_at:
-                        self.poll()
-                        seen, due_at = revision, self._store.clock() + _QUIET_POLL_S
+        for _ in self._store.wakeups.looks(stop, lambda: self._unsettled):
+            with suppress(Unavailable):  # Ingest reports a store that is out of order.
+                self.poll()

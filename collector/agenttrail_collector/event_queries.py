@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from agenttrail.events import Session
@@ -21,6 +22,11 @@ def among(column: str, numbers: Sequence[int]) -> str:
     return f"AND {column} IN ({', '.join(map(str, numbers))})" if numbers else ""
 
 
+@lru_cache(maxsize=500)
+def session_of(about: str) -> Session:
+    return Session(**json.loads(about))
+
+
 class EventQueries:
     def __init__(self, db: sqlite3.Connection, now: float) -> None:
         self.db, self._now = db, now
@@ -32,7 +38,7 @@ class EventQueries:
     def session(self, number: int) -> Session:
         if number not in self._sessions:
             (about,) = self.db.execute("SELECT about FROM sessions WHERE number = ?", (number,)).fetchone()
-            self._sessions[number] = Session(**json.loads(about))
+            self._sessions[number] = session_of(about)
         return self._sessions[number]
 
     def _events(

@@ -1,12 +1,14 @@
 """Let callers that arrive during one commit share the next, so that many small writes cost little more than one."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
+_LEAST_GAP_S = 0.02
 
 
 @dataclass(eq=False)
@@ -19,7 +21,7 @@ class GroupCommit(Generic[T]):
     def __init__(self, commit: Callable[[Sequence[T]], None]) -> None:
         self._commit, self._changed = commit, threading.Condition()
         self._waiting: list[_Share[T]] = []
-        self._busy = False
+        self._busy, self._began_at = False, float("-inf")
 
     def write(self, items: Sequence[T]) -> None:
         """Return once these are committed. If a group fails, each member tries alone and gets its own error."""
@@ -27,9 +29,10 @@ class GroupCommit(Generic[T]):
         with self._changed:
             self._waiting.append(own)
             self._changed.wait_for(lambda: own.written or not self._busy)
-            group = self._waiting if own in self._waiting else []
-            if group:
-                self._waiting, self._busy = [], True
+            if group := self._waiting if own in self._waiting else []:
+                self._busy = True
+                self._changed.wait(self._began_at + _LEAST_GAP_S - time.monotonic())  # Others join meanwhile.
+                self._waiting, self._began_at = [], time.monotonic()
         if group:
             try:
                 with suppress(Exception):

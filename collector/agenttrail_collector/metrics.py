@@ -16,7 +16,7 @@ from agenttrail_collector.export.batch import LIVE_S, spending
 from agenttrail_collector.export.exporter import DROP_REASONS, Exporter, drop_reason
 from agenttrail_collector.export.wire import selectable
 from agenttrail_collector.prices import BILLION
-from agenttrail_collector.queries import Status, reading
+from agenttrail_collector.queries import Status, viewing
 from agenttrail_collector.recording_store import GAP
 from agenttrail_collector.rows import SessionRow
 from agenttrail_collector.states import State
@@ -108,7 +108,7 @@ class Metrics(Collector):
                 self._durations.labels(harness, tool).observe(event.duration_s)
 
     def collect(self) -> Iterator[Metric]:
-        with reading(self._store.path, self._store.clock()) as queries:
+        with viewing(self._store.readers, self._store.clock()) as queries:
             rows, status = queries.sessions(), queries.status()
         yield from self._sessions(rows)
         yield from self._shippers(status)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 
 from agenttrail.terminal import TerminalRecord
 
-_UNPACED, _REQUESTS_A_SECOND, _LONGEST_PAUSE_S = 12, 120, 0.3
+_UNPACED, _REQUESTS_A_SECOND, _LONGEST_PAUSE_S = 12, 95, 0.4
 _BUSY_FOR_S = 2
 
 

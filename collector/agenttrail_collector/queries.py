@@ -16,10 +16,10 @@ from agenttrail.bookmarks import Bookmark
 from agenttrail.database import failure
 from agenttrail.delivery import ShipperReport
 from agenttrail.errors import AgenttrailError, NotFound, Unavailable
-from agenttrail.events import Session
 from agenttrail.times import LATEST, iso
 from agenttrail_collector import bookmark_store, moments
-from agenttrail_collector.event_queries import KEPT, EventQueries, Position, among
+from agenttrail_collector.connections import Readers
+from agenttrail_collector.event_queries import KEPT, EventQueries, Position, among, session_of
 from agenttrail_collector.recordings import Stretch
 from agenttrail_collector.rows import (
     Family,
@@ -74,25 +74,25 @@ class Status(TypedDict):
 
 
 @contextmanager
-def reading(path: Path, now: float | None = None, time_limit_s: float | None = None) -> Iterator["Queries"]:
+def viewing(readers: Readers, now: float | None = None, time_limit_s: float | None = None) -> Iterator["Queries"]:
     """Open one consistent view of the store."""
     try:
-        with closing(connect(path)) as db:
+        with readers.view() as db:
             if time_limit_s:
                 deadline = time.monotonic() + time_limit_s
                 db.set_progress_handler(lambda: time.monotonic() > deadline, 5000)
-            db.execute("BEGIN")
             yield Queries(db, now or time.time())
     except sqlite3.DatabaseError as error:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
             raise Unavailable(f"The query took over {time_limit_s:g} s. Narrow it down.") from error
-        raise failure(path, error, "read") from error
+        raise failure(readers.path, error, "read") from error
 
 
-def connect(path: Path) -> sqlite3.Connection:
-    db = sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True, isolation_level=None, timeout=10)
-    db.execute("PRAGMA query_only = ON")
-    return db
+@contextmanager
+def reading(path: Path, now: float | None = None, time_limit_s: float | None = None) -> Iterator["Queries"]:
+    """Like `viewing`, for a caller that has no store open."""
+    with closing(Readers(path)) as readers, viewing(readers, now, time_limit_s) as queries:
+        yield queries
 
 
 class Queries(EventQueries):
@@ -149,9 +149,10 @@ class Queries(EventQueries):
         changed = f"AND number IN (SELECT number FROM sessions WHERE revision > {changed_after:d})"
         select = f"""SELECT number, key, about, summary, {_FAMILY} FROM {KEPT} {changed if changed_after else ""}
             {among("number", only)} {_HEARD.format(float(heard_since)) if heard_since else ""}"""
-        terminals = {stretch.session_key: stretch for stretch in self.recordings.stretches()}
+        found = self.db.execute(select, (self.floor,)).fetchall()
+        terminals = {stretch.session_key: stretch for stretch in self.recordings.of_sessions(row[1] for row in found)}
         rows, silent_from, present = {}, self._now - SILENCE_ENDS_S, iso(self._now)
-        for number, key, *stored in self.db.execute(select, (self.floor,)):
+        for number, key, *stored in found:
             is_old = stored[2] < silent_from and key not in terminals
             if is_old and (final := _final_row(*stored))["state_since"] < present:
                 rows[number] = final.copy()
@@ -206,7 +207,7 @@ def _row(
     about: str, summary: str, active_at: float, root_memory: str | None, *, terminal: Stretch | None, now: float
 ) -> SessionRow:
     family = _family(active_at, root_memory)
-    return session_row(Session(**decode(about)), Summary(**decode(summary)), family, terminal, now)
+    return session_row(session_of(about), Summary(**decode(summary)), family, terminal, now)
 
 
 @lru_cache(maxsize=_FINAL_ROWS_KEPT)

@@ -1,5 +1,6 @@
 """Read recorded terminals: which session each stretch belongs to, its lines, and its frames."""
 
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -116,9 +117,13 @@ class Recordings:
             )
         return stretches
 
+    def of_sessions(self, keys: Iterable[str]) -> list[Stretch]:
+        showing = "number IN (SELECT recording FROM links WHERE session_key IN (SELECT value FROM json_each(?)))"
+        wanted = set(keys)
+        return [each for each in self.stretches(showing, [json.dumps([*wanted])]) if each.session_key in wanted]
+
     def of_session(self, key: str) -> list[Stretch]:
-        found = self.stretches("number IN (SELECT recording FROM links WHERE session_key = ?)", [key])
-        return [each for each in found if each.session_key == key]
+        return self.of_sessions([key])
 
     def named(self, recording: str) -> list[Stretch]:
         if not (found := self.stretches("id = ?", [recording])):

@@ -23,11 +23,13 @@ from agenttrail.ids import digest
 from agenttrail.settings import Price
 from agenttrail.terminal import TerminalRecord
 from agenttrail_collector import bookmark_store, recording_store, schema, words
+from agenttrail_collector.connections import Readers
 from agenttrail_collector.group_commit import GroupCommit
 from agenttrail_collector.matching import UNMATCHED, Key, Matched, key_of, match
 from agenttrail_collector.packing import COLUMNS, INSERT, pack, unpack
 from agenttrail_collector.prices import price
 from agenttrail_collector.summary import LABELLING, Summary
+from agenttrail_collector.wakeups import Wakeups
 
 _COUNT_FAMILY = """INSERT INTO families SELECT root_key, max(max(sessions.active_at, coalesce(seen_at, 0))), ?
     FROM sessions LEFT JOIN links ON session_key = key LEFT JOIN recordings ON recordings.number = recording
@@ -96,10 +98,12 @@ class Store:
     ) -> None:
         self.path, self.clock, self._prices = home / schema.FILE_NAME, clock, prices or {}
         self.observer: Callable[[Sequence[Change]], None] = lambda changes: None  # Called after each commit.
+        self.wakeups = Wakeups()
         self._changes: list[Change] = []
         self._terminals = GroupCommit(self._commit_terminal)
         self._texts: list[tuple[int, str]] = []
         self._db, self._lock = open_database(self.path, schema.MIGRATIONS), threading.Lock()
+        self.readers = Readers(self.path)
         self._db.execute("PRAGMA synchronous = FULL")
         self._db.execute("PRAGMA cache_size = -16000")
         with self.writing() as db:
@@ -118,6 +122,7 @@ class Store:
                 with transaction(self._db):
                     yield self._db
                 self.observer(self._changes)
+                self.wakeups.ring()
             finally:
                 self._changes, self._texts = [], []
 
@@ -276,5 +281,6 @@ class Store:
             db.execute("INSERT OR REPLACE INTO shippers VALUES (?, ?, ?)", (report.host, self.clock(), encoded))
 
     def close(self) -> None:
+        self.readers.close()
         with self._lock:
             self._db.close()

@@ -15,12 +15,12 @@ import httpx2
 from agenttrail.address import is_loopback
 from agenttrail.errors import Unavailable
 from agenttrail_collector.attention import NEWS_FOR_S, Need, needs
-from agenttrail_collector.queries import reading
+from agenttrail_collector.queries import viewing
 from agenttrail_collector.store import Store
 
 logger = logging.getLogger(__name__)
 
-_POLL_S, _RETRY_S, _LONGEST_RETRY_S = 0.5, 2, 60
+_RETRY_S, _LONGEST_RETRY_S = 2, 60
 _NEVER_ARRIVED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 _FIELDS = ("key", "session_id", "harness", "agent", "ticket", "host", "state", "state_since")
 
@@ -81,7 +81,7 @@ class Webhook:
         now = self._store.clock()
         if now < self._retry_at:
             return
-        with reading(self._store.path, now) as queries:
+        with viewing(self._store.readers, now) as queries:
             select = "SELECT number FROM notices WHERE unposted AND since >= ?"
             unposted = {number for (number,) in queries.db.execute(select, (now - 2 * NEWS_FOR_S,))}
             due = [need for need in needs(queries, now) if need["notice"] in unposted] if unposted else []
@@ -93,7 +93,7 @@ class Webhook:
 
     def run(self, stop: threading.Event) -> None:
         with closing(self):
-            while not stop.wait(_POLL_S):
+            for _ in self._store.wakeups.looks(stop, lambda: self._delay):
                 with suppress(Unavailable):  # Ingest reports a store that is out of order.
                     self.poll()
 

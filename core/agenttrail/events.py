@@ -4,7 +4,7 @@ docs/events.md is the public description; a change here is a change to that cont
 """
 
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -88,6 +88,7 @@ class Session:
         return digest(self.harness, self.scope, session_id)
 
 
+@lru_cache(maxsize=500)
 def agent_name(given: str | None, project: str | None, harness: str) -> str:
     return given or PurePosixPath(project or "").name or harness
 

@@ -3,7 +3,6 @@
 A recording is not a session. Its records carry the recording's id, and events tie stretches of it to sessions.
 """
 
-import json
 import re
 from typing import Literal, NamedTuple, Self
 
@@ -39,7 +38,7 @@ class Frame(NamedTuple):
     cursor: tuple[int, int] | None  # Row and column, if it shows.
 
     def encode(self) -> str:
-        return json.dumps(self._asdict(), ensure_ascii=False, separators=(",", ":"))
+        return msgspec.json.encode(self._asdict()).decode()
 
     @staticmethod
     def is_key(encoded: str) -> bool:

@@ -63,7 +63,9 @@ class Lines:
         """Take the lines now shown, after those that scrolled above row `top`, and return the ones to emit."""
         if repainting:
             shown = [
-                each._replace(text=each.text.rstrip(_BORDER)) for each in shown if not _DECORATION.fullmatch(each.text)
+                each._replace(text=each.text.rstrip(_BORDER)) if each.text[-1] in _BORDER else each
+                for each in shown
+                if not _DECORATION.fullmatch(each.text)
             ]
         old = {(line.row, line.text): line for line in self._shown}
         matched = [old.pop(each[:2], None) for each in shown]

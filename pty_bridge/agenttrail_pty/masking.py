@@ -8,6 +8,7 @@ the rows above, the end of each secret seen, and whether a private key has been 
 
 import re
 from bisect import bisect_right
+from functools import lru_cache
 from itertools import accumulate
 
 from agenttrail.redaction import MASK, beginnings, secrets
@@ -59,6 +60,12 @@ def _merged(spans: list[Span]) -> list[Span]:
     return result
 
 
+@lru_cache(maxsize=1)  # The cursor's line seldom changes from frame to frame.
+def _open_secrets(line: str) -> list[int]:
+    spans = (span for ending in _ENDINGS for span in secrets(line + ending))
+    return [at for at, to in spans if at < len(line) < to and not _PORT.fullmatch(line, at)]
+
+
 class Masker:
     def __init__(self, saved: Record | None = None) -> None:
         self._context: list[Row] = [Row(*row) for row in saved["context"]] if saved else []
@@ -102,9 +109,7 @@ class Masker:
     def _unfinished(self, text: str, end: int, cursor_is_there: bool) -> list[Span]:
         """Return what would be a secret if more of it came."""
         start = max(text.rfind("\n", 0, end) + 1, end - 2000)
-        line = text[start:end]
-        spans = [span for ending in _ENDINGS for span in secrets(line + ending)] if cursor_is_there and line else []
-        return [(start + at, end) for at, to in spans if at < len(line) < to and not _PORT.fullmatch(line, at)]
+        return [(start + at, end) for at in _open_secrets(text[start:end])] if cursor_is_there and start < end else []
 
     def _follow_wrapping(
         self, rows: list[Row], index: int, end: int, columns: int, found: dict[int, list[Span]]

@@ -29,12 +29,15 @@ class Painter:
         key = screen.size != self._size
         before = [] if key else self._rows
         painted: list[Painted] = []
+        known = {each[1]: each for each in before}  # A row that has only moved keeps its colours.
         for index, row in enumerate(scrolled + shown):
             text = padded(row.text, spans[index]) if index in spans else row.text
             if index < len(before) and before[index][:2] == (row, text):
                 painted.append(before[index])
             elif index < gone - _MOST_COLOURED_SCROLLED:
                 painted.append((None, text, screen.restore(text)))
+            elif text in known and known[text][0] == row:
+                painted.append(known[text])
             else:
                 painted.append((row, text, screen.styled(row, text)))
         before += [_BLANK] * (len(painted) - len(before))

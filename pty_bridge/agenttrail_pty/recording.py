@@ -10,7 +10,7 @@ from agenttrail_pty.spool import SpoolWriter
 
 _RING_EVERY_S = 0.02
 _FIRST_RESTART_S, _LAST_RESTART_S = 0.2, 30
-_SENDER_NICENESS = 5
+_SENDER_NICENESS = 10
 
 
 class Recording(Recorder):

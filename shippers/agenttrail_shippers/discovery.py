@@ -37,7 +37,8 @@ class Log:
             if path == self.path:
                 self.size, self.modified_at = status.st_size, status.st_mtime
                 marks.append(str(status.st_ctime_ns))  # A rewrite can keep the size and set the old time back.
-            self.modified_at = max(self.modified_at, status.st_mtime)
+            else:
+                self.modified_at = max(self.modified_at, status.st_mtime)
             marks.append(f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}")
         self.signature = " ".join(marks)
         return True

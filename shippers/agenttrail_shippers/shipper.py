@@ -49,7 +49,7 @@ class Shipper:
         sink: Sink,
         checkpoints: Checkpoints,
         clock: Callable[[], float] = time.time,
-        accepts: Callable[[Log], bool] = lambda log: True,
+        accepts: Callable[[Log], bool] | None = None,
     ) -> None:
         self.sources, self._sink, self.checkpoints, self._clock = sources, sink, checkpoints, clock
         self._accepts = accepts
@@ -77,7 +77,8 @@ class Shipper:
         self.checkpoints.forget_before(self._floor)
         self.needs_sweep = False
         self.survey = survey(self.sources, sorted(self._projects), self._floor)
-        self.survey.logs = {path: log for path, log in self.survey.logs.items() if self._accepts(log)}
+        if self._accepts:
+            self.survey.logs = {path: log for path, log in self.survey.logs.items() if self._accepts(log)}
         self._unreadable = {path: why for path, why in self._unreadable.items() if path in self.survey.logs}
         for log in self.survey.logs.values():
             self._consider(log, live=not afresh)
@@ -210,7 +211,7 @@ class Shipper:
         skipped: dict[tuple[str, str], Skipped] = {}
         for path, log in self.survey.logs.items():
             known = self.checkpoints.known.get(path)
-            for reason, count in known.skipped.items() if known else ():
+            for reason, count in known.skipped.items() if known and known.skipped else ():
                 source = log.source.name
                 skipped.setdefault((source, reason), Skipped(source, reason, 0, name(path))).count += count
         refused = [Skipped("collector", reason, count, "") for reason, count in self._refused.items()]

@@ -14,16 +14,15 @@ def test_a_crowd_gathers_the_threads_and_its_silence_frees_them(monkeypatch):
     monkeypatch.setattr("sys.setswitchinterval", turns.append)
     clock, allowed, counts = SimpleNamespace(now=0), os.sched_getaffinity(0), []
     pace = Pace(lambda: clock.now)
-    terminals = iter([12, 50, 0, None])
 
-    def wait(seconds):
-        counts.append(len(os.sched_getaffinity(0)))
-        clock.now += 3
-        if printing := next(terminals):
+    def looks(stop, is_unfinished):
+        for printing in (12, 50, 0):
+            clock.now += 3
             pace.note(TerminalRecord(str(n), 0, 0, "terminal_line", "") for n in range(printing))
-        return printing is None
+            yield
+            counts.append((len(os.sched_getaffinity(0)), bool(is_unfinished())))
 
-    keep_tuning(pace, SimpleNamespace(wait=wait))
+    keep_tuning(pace, SimpleNamespace(looks=looks), None)
 
-    assert counts == [len(allowed), len(allowed), 1, len(allowed)]
-    assert turns == [0.0005, 0.0005, 0.005, 0.0005]
+    assert counts == [(len(allowed), False), (1, True), (len(allowed), False)]
+    assert turns == [0.0005, 0.005, 0.0005]

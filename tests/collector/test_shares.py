@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from agenttrail.events import Tokens
-from agenttrail_collector.queries import connect
+from agenttrail_collector.connections import connect
 from agenttrail_collector.shares import Share, shares
 from support.logs import busy_home, event
 

@@ -12,9 +12,10 @@ from typing_extensions import TypedDict
 
 from agenttrail.events import Kind
 from agenttrail.times import parse_moment
+from agenttrail_collector.connections import connect
 from agenttrail_collector.outline import outline
 from agenttrail_collector.pacing import Pace
-from agenttrail_collector.queries import FACETS, SessionFilter, Status, connect
+from agenttrail_collector.queries import FACETS, SessionFilter, Status
 from agenttrail_collector.rows import EventRow, HitRow, SessionRow
 from agenttrail_collector.states import State
 from agenttrail_collector.store import Store

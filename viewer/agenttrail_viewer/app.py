@@ -44,11 +44,11 @@ def create_app(receiver: Receiver, access: Access, settings: Settings, extra: Se
     store = receiver.store
     # FastAPI's own documentation pages load scripts from the internet.
     app = FastAPI(title="agenttrail", version=version("agenttrail"), docs_url=None, redoc_url=None)
+    app.include_router(ingest_routes(receiver))  # Routes are tried in order, and these are the busiest.
     app.include_router(api_routes(store, receiver.pace))
     app.include_router(attention_routes(store))
     app.include_router(bookmark_routes(store))
     app.include_router(overview_routes(store))
-    app.include_router(ingest_routes(receiver))
     app.include_router(terminal_routes(store))
     app.include_router(live_terminal_routes(store))
     for router in extra:

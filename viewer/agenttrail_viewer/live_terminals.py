@@ -16,8 +16,8 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from pydantic import BaseModel, Field, ValidationError
 
 from agenttrail.terminal import Frame
+from agenttrail_collector.connections import connect
 from agenttrail_collector.packing import unpack_body
-from agenttrail_collector.queries import connect
 from agenttrail_collector.recordings import Recordings, Shot
 from agenttrail_collector.store import Store
 from agenttrail_viewer.terminals import FrameRow, frame_row

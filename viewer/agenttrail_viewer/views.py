@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 import msgspec
 from fastapi.responses import JSONResponse
 
-from agenttrail_collector.queries import Queries, reading
+from agenttrail_collector.queries import Queries, viewing
 from agenttrail_collector.store import Store
 
 TIME_LIMIT_S = 10
@@ -19,4 +19,4 @@ class QuickJson(JSONResponse):
 
 
 def view(store: Store) -> AbstractContextManager[Queries]:
-    return reading(store.path, store.clock(), TIME_LIMIT_S)
+    return viewing(store.readers, store.clock(), TIME_LIMIT_S)

@@ -28,7 +28,7 @@ Reader = Callable[[Record, float, Machine, Record], Iterable[TimelineEvent]]
 READERS: dict[str, Reader] = {"claude-code": claude_code.read_hook, "gemini-cli": gemini_cli.read_hook}
 
 POLL_S = 0.1
-_QUIET_POLL_S, _QUIET_AFTER_S = 0.5, 600
+_QUIET_POLL_S, _QUIET_AFTER_S = 0.6, 600
 PROBLEM = "problem"
 _MEMORY = "memory.json"
 _RETRY_S = 1
@@ -166,7 +166,7 @@ class Courier:
 
     def step(self) -> None:
         for folder in self._folders:
-            if not (spool.waiting(str(folder)) or (self._count and (folder / spool.DROPPED).exists())):
+            if not (spool.waiting(str(folder)) or (self._count and os.access(f"{folder}/{spool.DROPPED}", os.F_OK))):
                 continue
             if self._count and _is_meant_for_another(self._home):
                 continue

@@ -41,6 +41,8 @@ def _spending_event(event: TimelineEvent, spent: Sequence[int] | None) -> Timeli
 
 class Batch(ABC):
     feeds: ClassVar[Sequence[Feed]]
+    path: ClassVar[str]  # Where its first kind of request goes.
+    gather_s: ClassVar[float] = 0.05  # The least time between two looks at the store, so that changes gather.
     visit_delay_s: ClassVar[float] = 0.25  # From a change in a live session to the visit that it causes.
 
     def __init__(self, view: View, ledger: Ledger, with_text: bool) -> None:
@@ -88,15 +90,16 @@ class OnceBatch(Batch):
             return _OLD_COPY_WAIT_S
         return _COPY_WAIT_S if stored.event.route in ("acp", "otlp", "hook", "record") else 0
 
+    def _is_in_time(self, ts: float) -> bool:
+        return self.view.floor <= ts <= self.view.now + _FUTURE_S
+
     def admits(self, ts: float) -> bool:
         """Return whether the destination would take something of this time, and count it if not."""
-        view = self.view
-        if ts > view.now + _FUTURE_S:
-            self.dropped["future"] += 1
-        elif ts < view.floor:
-            kept_then = ts >= self.ledger.fact("caught_up_at") - view.queries.retention_s
-            self.dropped["expired" if kept_then else "too_old"] += 1
-        return view.floor <= ts <= view.now + _FUTURE_S
+        if self._is_in_time(ts):
+            return True
+        kept_then = ts >= self.ledger.fact("caught_up_at") - self.view.queries.retention_s
+        self.dropped["future" if ts > self.view.now else "expired" if kept_then else "too_old"] += 1
+        return False
 
     @abstractmethod
     def write(self, event: TimelineEvent, tie: int = 0, corrects: TimelineEvent | None = None) -> None:
@@ -140,7 +143,7 @@ class OnceBatch(Batch):
         if recorded or "recorded_at" in memory:
             memory["recorded_at"] = ts
             wanted[""] = [*(recorded.get("tokens") or Tokens()), recorded.get("price") or 0]
-        if self.view.floor <= ts <= self.view.now + _FUTURE_S:
+        if self._is_in_time(ts):
             differences = [self.ledger.swap_spent(key, own, spent) for own, spent in wanted.items()]
             if any(more := [sum(amounts) for amounts in zip(*differences, strict=True)]):
                 model = memory.setdefault("model", next(iter(summary.models()), None))

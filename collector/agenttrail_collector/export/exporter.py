@@ -2,6 +2,7 @@
 
 import fcntl
 import logging
+import math
 import sqlite3
 import threading
 import time
@@ -14,6 +15,7 @@ from agenttrail.database import empty_the_wal, failure, private_folder
 from agenttrail.errors import Unavailable
 from agenttrail.ids import digest
 from agenttrail.settings import Endpoint
+from agenttrail_collector.connections import connect
 from agenttrail_collector.export.batch import Batch
 from agenttrail_collector.export.feeds import View
 from agenttrail_collector.export.ledger import HISTORY, LIVE, Ledger, Parcel, Queued
@@ -21,9 +23,9 @@ from agenttrail_collector.export.loki import LokiBatch
 from agenttrail_collector.export.otlp import MirrorBatch, OtlpBatch, TraceBatch
 from agenttrail_collector.export.packer import Packer
 from agenttrail_collector.export.transport import Reply, Transport
-from agenttrail_collector.export.wire import LOGS, LOKI_PUSH, REPORT, TRACES, halves, within_limit
-from agenttrail_collector.queries import connect
+from agenttrail_collector.export.wire import LOKI_PUSH, REPORT, halves, within_limit
 from agenttrail_collector.store import Store
+from agenttrail_collector.wakeups import QUIET_S
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +37,7 @@ DROP_REASONS = {
     "too_old": "older than retention",
     "withheld": "held text, and export_text is off",
 }
-_GATHER_S = {"tempo": 1.0}  # The least time between two looks, so that changes gather.
+_KINDS: dict[str, type[Batch]] = {"loki": LokiBatch, "tempo": TraceBatch}
 _LIVE_SHARE = 0.05  # Of one core. Looks that cost more are spaced further apart.
 _LOOK_EVERY_S, _LONGEST_BACKOFF_S = 1, 5
 _TIDY_EVERY_S, _SIGNS_EVERY_S = 600, 5
@@ -60,11 +62,12 @@ class Exporter:
         private_folder(folder := store.path.parent / FOLDER)
         self.path = folder / f"{name}-{digest(self._transport.address, endpoint.tenant, endpoint.username)}.db"
         self.ledger = Ledger(self.path)
-        self.wake = threading.Event()
+        self.wake = store.wakeups.alarm()
         self.sent = self.failures = 0
-        self._kind: type[Batch] = LokiBatch if name == "loki" else TraceBatch if name == "tempo" else OtlpBatch
+        self._kind = _KINDS.get(name, OtlpBatch)
         self._db: sqlite3.Connection | None = None
         self._is_reached = False
+        self._due_at = math.inf  # When the ledger next has something to do of itself.
         self._taken: dict[int, Reply] = {}  # By parcel, until the ledger has noted it.
         self._failing_since: float | None = None
         self._passed_on: dict[str, float] = {}
@@ -92,7 +95,7 @@ class Exporter:
             Unavailable: Nothing is lost, and the step should be taken again later.
         """
         try:
-            if self.name not in ("loki", "tempo") and not self._is_reached:
+            if self.name not in _KINDS and not self._is_reached:
                 self._reach()
                 self._identify()
             elif self._kind is MirrorBatch and self._is_due("identify", _SIGNS_EVERY_S):
@@ -108,10 +111,12 @@ class Exporter:
         self._is_reached, self._failing_since = True, None
         return unfinished
 
+    def _post_nothing(self) -> Reply:
+        return self._transport.post(Parcel(self._kind.path, 0, b""))
+
     def _reach(self) -> None:
         """Until it takes OTLP, a collector that is starting or refuses our token looks like any other endpoint."""
-        reply = self._transport.post(Parcel(LOGS, 0, b""))
-        if reply.status >= 300 and reply.status != 400:
+        if (reply := self._post_nothing()).status >= 300 and reply.status != 400:
             raise Unavailable(str(reply), reply.retry_after)
 
     def _identify(self) -> None:
@@ -147,6 +152,7 @@ class Exporter:
             if not queued and not unfinished and self._is_due("caught up", _TIDY_EVERY_S):
                 ledger.set_fact("caught_up_at", view.now)
             unfinished = unfinished or ledger.holds_more_than(queued, view.now)
+            self._due_at = ledger.next_due()
         if tidying:
             empty_the_wal(self.path)
         self._count(dropped)
@@ -202,8 +208,7 @@ class Exporter:
         with self.ledger.changing():
             if self.ledger.fact("accepted"):
                 return True
-        path = {"loki": LOKI_PUSH, "tempo": TRACES}.get(self.name, LOGS)
-        return path != LOKI_PUSH and self._transport.post(Parcel(path, 0, b"")).status < 300
+        return self._kind.path != LOKI_PUSH and self._post_nothing().status < 300  # Only OTLP has an empty request.
 
     def _title(self) -> str:
         return f"The {self.name} exporter's endpoint, {self._transport.address},"
@@ -233,7 +238,6 @@ class Exporter:
     def _keep_stepping(self, stop: threading.Event) -> None:
         backoff, warned_at = 0.0, None
         while not stop.is_set():
-            self.wake.clear()
             began, cpu_before = time.monotonic(), time.thread_time()
             try:
                 more = self.step()
@@ -247,9 +251,10 @@ class Exporter:
             if warned_at:
                 logger.warning("%s answers again.", self._title())
             backoff, warned_at = 0, None
-            if not more and self.wake.wait(_LOOK_EVERY_S):
+            if not more and self.wake.wait(min(QUIET_S, max(_LOOK_EVERY_S, self._due_at - self._store.clock()))):
                 affordable_s = min(_LOOK_EVERY_S, (time.thread_time() - cpu_before) / _LIVE_SHARE)
-                stop.wait(max(0, began + max(_GATHER_S.get(self.name, 0.05), affordable_s) - time.monotonic()))
+                stop.wait(max(0, began + max(self._kind.gather_s, affordable_s) - time.monotonic()))
+            self.wake.clear()
 
     def _cause(self, error: Exception) -> str:
         if isinstance(error, sqlite3.DatabaseError):

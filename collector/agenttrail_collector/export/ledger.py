@@ -5,6 +5,7 @@ posted again byte for byte, which is the only kind of repeat that Loki and Tempo
 """
 
 import json
+import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -46,6 +47,7 @@ MIGRATIONS = [
     ]
 ]
 OWN_LOG, LIVE, HISTORY = range(3)  # The lanes, in the order in which they are served.
+_WITH_DUE_TIMES = ("held", "outbox", *(f"visits WHERE live = {live} AND due NOT NULL" for live in (0, 1)))
 _MOST_LOG_LINES = 10_000
 _MOST_FREED_PAGES = 20_000
 
@@ -207,6 +209,11 @@ class Ledger:
         """Return whether anything is ready besides this parcel."""
         others = self._one("SELECT 1 FROM outbox WHERE due <= ? AND id != ?", now, queued.id if queued else 0)
         return bool(others or self.first_range())
+
+    def next_due(self) -> float:
+        """Return when the first held row, visit or parcel is due."""
+        times = (self._one(f"SELECT min(due) FROM {each}") for each in _WITH_DUE_TIMES)
+        return min((each for each in times if each is not None), default=math.inf)
 
     def settle(self, queued: Queued, successors: Sequence[Parcel] = ()) -> None:
         """Take a parcel out, and put any others in its place."""

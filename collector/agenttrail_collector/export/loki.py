@@ -12,7 +12,7 @@ from agenttrail_collector.export.batch import Memory, OnceBatch
 from agenttrail_collector.export.feeds import Known, StoredRecord, View
 from agenttrail_collector.export.ledger import Ledger, Parcel
 from agenttrail_collector.export.state_samples import Sample, is_repeated, samples
-from agenttrail_collector.export.wire import cut, loki_parcel, selectable
+from agenttrail_collector.export.wire import LOKI_PUSH, cut, loki_parcel, selectable
 from agenttrail_collector.recordings import Stretch
 from agenttrail_collector.states import NEEDS_A_PERSON, Phase, State
 
@@ -42,7 +42,7 @@ def _texts(values: Mapping[str, object]) -> Iterator[tuple[str, str]]:
 
 
 class LokiBatch(OnceBatch):
-    feeds = ("bookmarks", "events", "lines")
+    feeds, path = ("bookmarks", "events", "lines"), LOKI_PUSH
 
     def __init__(self, view: View, ledger: Ledger, with_text: bool) -> None:
         super().__init__(view, ledger, with_text)

@@ -15,7 +15,7 @@ from agenttrail_collector.export.abandoned import closings
 from agenttrail_collector.export.batch import Batch, Memory, OnceBatch
 from agenttrail_collector.export.feeds import Feed, Known, Stored, StoredEvent, StoredRecord, View
 from agenttrail_collector.export.ledger import Ledger, Parcel
-from agenttrail_collector.export.wire import REPORT, cut, otlp_parcel
+from agenttrail_collector.export.wire import LOGS, REPORT, TRACES, cut, otlp_parcel
 
 _ATTRIBUTE_BYTES = 2000  # Tempo cuts at 2,048, in the middle of a character.
 _RESPONSE_SETTLES_S = 10
@@ -26,7 +26,7 @@ _STALE_REPORT_S = 90
 
 class TraceBatch(OnceBatch):
     feeds: ClassVar[Sequence[Feed]] = ("events",)
-    visit_delay_s = 2
+    path, gather_s, visit_delay_s = TRACES, 1.0, 2
 
     def __init__(self, view: View, ledger: Ledger, with_text: bool) -> None:
         super().__init__(view, ledger, with_text)
@@ -104,6 +104,7 @@ class OtlpBatch(TraceBatch):
     """Logs as well as spans."""
 
     feeds = ("bookmarks", "events", "lines")
+    path, gather_s = LOGS, Batch.gather_s
 
     def __init__(self, view: View, ledger: Ledger, with_text: bool) -> None:
         super().__init__(view, ledger, with_text)
@@ -129,7 +130,7 @@ class OtlpBatch(TraceBatch):
 class MirrorBatch(Batch):
     """For another collector, which merges: it gets every change, at once, and makes its own spans and states."""
 
-    feeds = ("bookmarks", "events", "lines", "frames")
+    feeds, path = ("bookmarks", "events", "lines", "frames"), LOGS
 
     def __init__(self, view: View, ledger: Ledger, with_text: bool) -> None:
         super().__init__(view, ledger, with_text)

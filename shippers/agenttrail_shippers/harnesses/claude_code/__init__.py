@@ -25,7 +25,7 @@ _META_FIELDS = ("parentAgentId", "toolUseId", "agentType", "description")
 
 
 def _is_subagent(path: str) -> bool:
-    return os.path.basename(path).startswith("agent-")
+    return path.startswith("agent-", path.rfind("/") + 1)
 
 
 class ClaudeCode(JsonlSource):

@@ -14,9 +14,12 @@ from agenttrail.cleaning import MAX_BODY
 from agenttrail.errors import AgenttrailError, Unavailable
 from agenttrail.otlp.decoding import Decoded, decode_logs, decode_spans
 from agenttrail.otlp.native import Translator
-from agenttrail_collector.limits import MAX_NESTING, MAX_RECORDS, Warnings
+from agenttrail_collector.fields import protobuf_exceeds
+from agenttrail_collector.limits import MAX_FIELDS, MAX_NESTING, MAX_RECORDS, Warnings
 from agenttrail_collector.pacing import Pace
 from agenttrail_collector.store import Store
+
+TOO_MANY_FIELDS = f"A request can hold {MAX_FIELDS:,} fields at most."
 
 
 class TooMany(AgenttrailError):
@@ -31,6 +34,12 @@ class Signal:
     rejected_field: str
     decode: Callable[[Any], Decoded]
     count: Callable[[Any], int] = lambda request: 0
+
+    def parse(self, body: bytes) -> Message:
+        """Raises TooMany or DecodeError."""
+        if protobuf_exceeds(MAX_FIELDS, body, self.request):
+            raise TooMany(TOO_MANY_FIELDS)
+        return self.request.FromString(body)
 
 
 def undecodable(signal: Signal, error: Exception) -> str:

@@ -14,7 +14,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 logger = logging.getLogger(__name__)
 
 MAX_REQUEST_BYTES = 64 * 2**20  # Of OTLP, after decompression.
-MAX_RECORDS = 100_000
+MAX_RECORDS, MAX_FIELDS = 100_000, 2_000_000
 MAX_NESTING = 100  # Protobuf's own limit.
 MAX_REPORT_BYTES = 4 * 2**20
 MAX_API_BYTES = 2**20

@@ -29,7 +29,7 @@ def _export(
             grpc.StatusCode.UNAUTHENTICATED, "Send `authorization: Bearer TOKEN`; `agenttrail env` prints one."
         )
     try:
-        return receiver.export(signal, signal.request.FromString(next(bodies, b""))).SerializeToString()
+        return receiver.export(signal, signal.parse(next(bodies, b""))).SerializeToString()
     except DecodeError as error:
         context.abort(grpc.StatusCode.INVALID_ARGUMENT, undecodable(signal, error))
     except TooMany as error:

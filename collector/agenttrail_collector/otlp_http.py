@@ -20,8 +20,9 @@ from agenttrail.cleaning import name, repair
 from agenttrail.delivery import Destination, FolderReport, ShipperReport, Skipped
 from agenttrail.errors import Unavailable
 from agenttrail.terminal import PAUSE_HEADER
-from agenttrail_collector.ingest import SIGNALS, Receiver, Signal, TooMany, undecodable
-from agenttrail_collector.limits import MAX_REPORT_BYTES, MAX_REQUEST_BYTES, read_body, too_large
+from agenttrail_collector.fields import json_exceeds
+from agenttrail_collector.ingest import SIGNALS, TOO_MANY_FIELDS, Receiver, Signal, TooMany, undecodable
+from agenttrail_collector.limits import MAX_FIELDS, MAX_REPORT_BYTES, MAX_REQUEST_BYTES, read_body, too_large
 from agenttrail_collector.queries import REPORTS
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
@@ -71,8 +72,10 @@ def _decode(signal: Signal, body: bytes, media_type: str, encoding: str) -> Mess
         if len(body) > MAX_REQUEST_BYTES:
             raise too_large(MAX_REQUEST_BYTES)
         if media_type == _PROTOBUF:
-            return signal.request.FromString(body)
-        document = {**json.loads(body or b"{}", object_pairs_hook=_as_protobuf_json)}
+            return signal.parse(body)
+        if json_exceeds(MAX_FIELDS, body):
+            raise TooMany(TOO_MANY_FIELDS)
+        document = {**json.loads(body.decode("utf-8-sig") or "{}", object_pairs_hook=_as_protobuf_json)}
         return json_format.ParseDict(document, signal.request(), ignore_unknown_fields=True)
     except (
         DecodeError,

@@ -99,6 +99,16 @@ def test_too_many_records_are_refused_whole(server):
     assert over_grpc(server, request.SerializeToString()) == (grpc.StatusCode.RESOURCE_EXHAUSTED, reason)
 
 
+def test_too_many_fields_are_refused_before_they_are_decoded(server):
+    body, reason = b"\x0a\x00" * 2_000_001, "A request can hold 2,000,000 fields at most."
+    reply = server.client.post("/v1/logs", content=b'{"resourceLogs": [' + b"{}," * 10**6 + b"{}]}", headers=JSON)
+    assert (reply.status_code, reply.json()["message"]) == (413, reason)
+
+    reply = server.client.post("/v1/traces", content=body, headers=PROTOBUF)
+    assert (reply.status_code, Status.FromString(reply.content).message) == (413, reason)
+    assert over_grpc(server, body) == (grpc.StatusCode.RESOURCE_EXHAUSTED, reason)
+
+
 def test_deep_nesting_is_refused(server):
     request, value = SIGNALS["logs"].request(), {}
     inner = request.resource_logs.add().scope_logs.add().log_records.add().body
@@ -184,6 +194,7 @@ def test_a_query_that_runs_too_long_is_stopped(world):
     [
         ("An OTLP request", f"{limits.MAX_REQUEST_BYTES // MIB} MiB"),
         ("Records in an OTLP request", f"{limits.MAX_RECORDS:,}"),
+        ("Fields in an OTLP request", f"{limits.MAX_FIELDS:,}"),
         ("Nesting in an OTLP request", f"{limits.MAX_NESTING} messages"),
         ("A shipper's report", f"{limits.MAX_REPORT_BYTES // MIB} MiB"),
         ("Any other body", f"{limits.MAX_API_BYTES // MIB} MiB"),

@@ -12,7 +12,7 @@ from corpus import ABSENT, COMMON, USUAL_SESSIONS, WIDE, Week
 from scratch import EVERY_SESSION, Agentsview, Server, Tool, Usage, folder
 from table import Row, under
 
-_REQUESTS, _RESYNCS = 15, 5
+_REQUESTS, _SYNCS = 15, 5
 _WORDS = COMMON, WIDE, ABSENT
 
 
@@ -29,7 +29,7 @@ def corpus(sessions: int = USUAL_SESSIONS) -> Corpus:
 
 
 @cache
-def imported(kind: type[Tool] = Tool, sessions: int = USUAL_SESSIONS) -> tuple[Tool, Usage]:
+def _imported(kind: type[Tool], sessions: int) -> tuple[Tool, Usage]:
     """Return a tool that has read the corpus, and what that took."""
     home, week, _ = corpus(sessions)
     kind().sync()  # So that its own files are cached, as the corpus is.
@@ -41,8 +41,26 @@ def imported(kind: type[Tool] = Tool, sessions: int = USUAL_SESSIONS) -> tuple[T
     return tool, used
 
 
+def imported(kind: type[Tool] = Tool, sessions: int = USUAL_SESSIONS) -> tuple[Tool, Usage]:
+    return _imported(kind, sessions)
+
+
+def _another_import(kind: type[Tool]) -> Usage:
+    used = (tool := kind(corpus().home)).sync()
+    shutil.rmtree(tool.data)
+    return used
+
+
+@cache
+def _usual_imports() -> list[Usage]:
+    """Return our medians and the peer's. They take turns, since a machine's speed drifts."""
+    kinds = Tool, Agentsview
+    rounds = [[imported(kind)[1] for kind in kinds], *([*map(_another_import, kinds)] for _ in range(_SYNCS - 1))]
+    return [Usage(*map(statistics.median, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True)]
+
+
 def first_import() -> Iterator[Row]:
-    (tool, ours), (peer, theirs) = imported(), imported(Agentsview)
+    (ours, theirs), tool, peer = _usual_imports(), imported()[0], imported(Agentsview)[0]
     measure = f"First import of {corpus().week.bytes / 1e6:.0f} MB"
     for name, unit, mine, other, share in (
         (f"{measure}, wall time", "s", ours.wall_s, theirs.wall_s, 1),
@@ -52,7 +70,7 @@ def first_import() -> Iterator[Row]:
     ):
         reach = "under the peer's" if share == 1 else f"at most {share} times the peer's"
         yield Row(name, f"{mine:.1f} {unit}", f"agentsview {other:.1f} {unit}", reach, mine < other * share)
-    again, peer_again = (statistics.median(each.sync().wall_s for _ in range(_RESYNCS)) for each in (tool, peer))
+    again, peer_again = (statistics.median(each.sync().wall_s for _ in range(_SYNCS)) for each in (tool, peer))
     yield under("`sync` with nothing new", again, 0.5, "s", peer=f"agentsview {peer_again:.2f} s", digits=2)
 
 
@@ -85,7 +103,7 @@ def queries() -> Iterator[Row]:
 
 def tenfold() -> Iterator[Row]:
     sessions = 10 * USUAL_SESSIONS
-    (_, usual), (tool, large) = imported(), imported(Tool, sessions)
+    usual, (tool, large) = _usual_imports()[0], imported(Tool, sessions)
     size = corpus(sessions).week.bytes
     time_ratio, memory_ratio = large.wall_s / usual.wall_s, large.peak_mib / usual.peak_mib
     measure = f"{size / corpus().week.bytes:.1f} times the corpus, {size / 1e6:,.0f} MB"

@@ -1,5 +1,6 @@
 """Wire the sources to a sink: `sync` and `ship`, and the shipper that the other commands use."""
 
+import gc
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -28,6 +29,7 @@ from agenttrail_shippers.shipper import Shipper
 from agenttrail_shippers.source import Machine
 
 _SPOOLS_EVERY_S = 2
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000  # More than a batch has, or each would be searched for cycles in vain.
 FindMachine = Callable[[Settings], Machine]
 
 
@@ -56,6 +58,7 @@ def open_store(settings: Settings) -> Iterator[Store]:
 
 def read_all(shipper: Shipper) -> ShipperReport:
     """Deliver all that is new, and tell the person of anything left out."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with progress_bar() as progress:
         report = shipper.sync(progress)
     for problem in report.problems:
@@ -96,6 +99,7 @@ def _logs_found(report: ShipperReport, retention_s: float) -> str:
 def sync(settings: Settings) -> None:
     with open_store(settings) as store, open_shipper(this_machine(settings), settings, store, settings.home) as shipper:
         expire(store)
+        store.on_indexing = shipper.may_read_on.set
         report = read_all(shipper)
         deliver_spools(settings, store)
         hook_courier(settings, store).step()

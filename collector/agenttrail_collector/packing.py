@@ -1,6 +1,7 @@
 """Events to rows of the `events` table, and back."""
 
 import json
+import math
 import sqlite3
 import threading
 from collections.abc import Sequence
@@ -13,8 +14,9 @@ from agenttrail.times import microseconds
 
 _NAMES = "id ts kind status route seq tool duration_s turn_id call_id model cost_usd tokens data detail body"
 COLUMNS = ", ".join(f"events.{name}" for name in _NAMES.split())
-INSERT = f"INSERT INTO events VALUES (?, ?, ?, ?{', ?' * len(_NAMES.split())})"
-_WORTH_COMPRESSING = 120
+_ROW = f"(?, ?, ?, ?{', ?' * len(_NAMES.split())})"
+_ROWS_A_STATEMENT = 40
+_WORTH_COMPRESSING = 300
 
 
 class _Codecs(threading.local):
@@ -58,41 +60,29 @@ def pack(event: TimelineEvent) -> tuple[Any, ...]:
     )
 
 
+def insert(db: sqlite3.Connection, rows: Sequence[Sequence[Any]]) -> None:
+    """Store rows: each a number, session, first id and price, and then a packed event.
+
+    This takes half the time of a statement for each. SQLite stores NaN as NULL, and Python binds it sooner than None.
+    """
+    together = len(rows) - len(rows) % _ROWS_A_STATEMENT
+    for part, size in (rows[:together], _ROWS_A_STATEMENT), (rows[together:], 1):
+        values = (
+            [math.nan if value is None else value for row in part[at : at + size] for value in row]
+            for at in range(0, len(part), size)
+        )
+        # With OR FAIL, SQLite keeps no journal for the statement. An error undoes the transaction anyway.
+        db.executemany(f"INSERT OR FAIL INTO events VALUES {', '.join([_ROW] * size)}", values)
+
+
 def unpack(session: Session, row: Sequence[Any]) -> TimelineEvent:
-    (
-        event_id,
-        ts,
-        kind,
-        status,
-        route,
-        seq,
-        tool,
-        duration_s,
-        turn_id,
-        call_id,
-        model,
-        cost,
-        tokens,
-        data,
-        detail,
-        body,
-    ) = row
-    return TimelineEvent(
-        session=session,
-        id=event_id,
-        ts=ts / 1_000_000,
-        kind=kind,
-        status=status,
-        route=route,
-        seq=seq,
-        tool=tool,
-        duration_s=duration_s,
-        detail=detail,
-        body=unpack_body(body),
-        turn_id=turn_id,
-        call_id=call_id,
-        model=model,
-        tokens=Tokens(*map(int, tokens.split())) if tokens else None,
-        cost_usd=cost,
-        data=json.loads(data) if data else {},
-    )
+    own, ts, kind, status, route, seq, tool, duration_s, turn, call, model, cost, tokens, data, detail, body = row
+    event = TimelineEvent(session, own, ts / 1_000_000, kind, status, route, seq, tool, duration_s, detail)
+    event.turn_id, event.call_id, event.model, event.cost_usd = turn, call, model, cost
+    if body is not None:
+        event.body = unpack_body(body)
+    if tokens:
+        event.tokens = Tokens(*map(int, tokens.split()))
+    if data:
+        event.data = json.loads(data)
+    return event

@@ -26,7 +26,7 @@ from agenttrail_collector import bookmark_store, recording_store, schema, words
 from agenttrail_collector.connections import Readers
 from agenttrail_collector.group_commit import GroupCommit
 from agenttrail_collector.matching import UNMATCHED, Key, Matched, key_of, match
-from agenttrail_collector.packing import COLUMNS, INSERT, pack, unpack
+from agenttrail_collector.packing import COLUMNS, insert, pack, unpack
 from agenttrail_collector.prices import price
 from agenttrail_collector.summary import LABELLING, Summary
 from agenttrail_collector.wakeups import Wakeups
@@ -34,7 +34,6 @@ from agenttrail_collector.wakeups import Wakeups
 _COUNT_FAMILY = """INSERT INTO families SELECT root_key, max(max(sessions.active_at, coalesce(seen_at, 0))), ?
     FROM sessions LEFT JOIN links ON session_key = key LEFT JOIN recordings ON recordings.number = recording
     WHERE root_key = ? GROUP BY 1"""
-ADD_WORDS = "INSERT INTO words (rowid, text) VALUES (?, ?)"
 REMOVE_WORDS = "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)"
 _OVERRIDES = {"otlp": ("agent", "ticket"), "hook": ("agent", "ticket"), "record": ()}
 
@@ -98,6 +97,7 @@ class Store:
     ) -> None:
         self.path, self.clock, self._prices = home / schema.FILE_NAME, clock, prices or {}
         self.observer: Callable[[Sequence[Change]], None] = lambda changes: None  # Called after each commit.
+        self.on_indexing: Callable[[], None] = lambda: None  # Called when the rest of a write is SQLite's work.
         self.wakeups = Wakeups()
         self._changes: list[Change] = []
         self._terminals = GroupCommit(self._commit_terminal)
@@ -106,7 +106,9 @@ class Store:
         self.readers = Readers(self.path)
         self._db.execute("PRAGMA synchronous = FULL")
         self._db.execute("PRAGMA cache_size = -16000")
+        self._db.execute("PRAGMA temp_store = MEMORY")
         with self.writing() as db:
+            db.execute("CREATE TEMP TABLE unindexed (number INTEGER PRIMARY KEY, text TEXT NOT NULL)")
             saved = db.execute("SELECT retention_s, prices FROM store").fetchone()
             wanted = (retention_s or saved[0], digest(sorted(self._prices.items())) if self._prices else "")
             self.retention_lowered = wanted[0] < saved[0]
@@ -178,7 +180,7 @@ class Store:
             by_session.setdefault(event.session.key, []).append(event)
         moved = self._retire(db, matched, revision)
         changed = [self._write_session(db, members, revision, moved) for members in by_session.values()]
-        db.executemany(ADD_WORDS, self._texts)  # Together, since the index writes a segment at each other statement.
+        self._index(db)
         shown, gaps = recording_store.write_records(db, terminal, revision)
         db.executemany(
             "INSERT INTO drops VALUES (?, ?) ON CONFLICT (reason) DO UPDATE SET count = count + excluded.count",
@@ -186,6 +188,15 @@ class Store:
         )
         if any(changed) or matched.retired or shown or drops:
             db.execute("UPDATE store SET revision = ?", (revision,))
+
+    def _index(self, db: sqlite3.Connection) -> None:
+        """Add the batch's words in one statement: the index writes one segment, and the interpreter is left free."""
+        if self._texts:
+            db.executemany("INSERT INTO unindexed VALUES (?, ?)", self._texts)
+            self._texts = []
+            self.on_indexing()
+            db.execute("INSERT INTO words (rowid, text) SELECT number, text FROM unindexed")
+            db.execute("DELETE FROM unindexed")
 
     def _remove(self, db: sqlite3.Connection, summary: Summary, number: int, row: _Row) -> None:
         _tally(summary, row.event, row.price, -1)
@@ -270,7 +281,7 @@ class Store:
             rows.append((number, session, first_id, cost, *pack(event)))
             if event.kind != "usage":
                 self._texts.append((number, _text(event)))
-        db.executemany(INSERT, rows)
+        insert(db, rows)
         return bool(rows)
 
     def report(self, report: ShipperReport) -> None:

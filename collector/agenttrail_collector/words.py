@@ -12,6 +12,7 @@ import re
 import sqlite3
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 
 from agenttrail.errors import AgenttrailError
 
@@ -25,6 +26,7 @@ _SINGLES = re.compile(
     "\u2000-\ua4cf\uac00-\ud7ff"  # punctuation, symbols, kana, Han, Hangul
     "\ue000-\ufaff\ufe00-\ufe6f\ufeff-\uffff\U0001f000-\U0003ffff])"
 )
+_JOINING = re.compile("[\u1100-\u11ff\U00010000-\U0001efff]")  # Letters that NFC may join, as in Hangul.
 _WORD = re.compile("[0-9a-z\x80-\U0010ffff]+")
 _TERM = re.compile(r'"([^"]+)"(?!\S)|(\S+)')
 
@@ -37,15 +39,23 @@ def searchable(tool: str | None, detail: str, body: str | None) -> str:
     return f"{body or ''}\n{detail}\n{tool or ''}"
 
 
+@lru_cache(maxsize=4096)
+def _alone(character: str) -> str | None:
+    """Return what a character is indexed as, unless its neighbours can change that."""
+    own = character.casefold()
+    joins = _JOINING.search(own) or any(unicodedata.category(each).startswith("M") for each in character + own)
+    return None if joins else _SINGLES.sub(r" \1 ", folded(own))
+
+
 def indexed(text: str) -> str:
+    """The index folds ASCII by itself. Most texts have few other characters, and replacing those is much sooner."""
     if text.isascii():
         return text
-    text = folded(text)
     others = set(text.encode(errors="surrogatepass").translate(None, _ASCII).decode(errors="surrogatepass"))
-    if len(others) > _FEW_OTHERS:
-        return " ".join(_SINGLES.split(text))
-    for single in filter(_SINGLES.match, others):  # The same result, several times sooner.
-        text = text.replace(single, f" {single} ")
+    if len(others) > _FEW_OTHERS or None in map(_alone, others):
+        return " ".join(_SINGLES.split(folded(text)))
+    for character in others:
+        text = text.replace(character, _alone(character) or character)
     return text
 
 

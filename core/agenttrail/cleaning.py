@@ -55,7 +55,7 @@ def one_line(text: str, limit: int = MAX_DETAIL) -> str:
 def safe_line(masked: str, limit: int = MAX_DETAIL) -> str:
     """Like `one_line`, but joining lines can bring a name and its secret together, so it is masked again."""
     line = one_line(masked, limit)
-    again = mask(line)
+    again = line if line == masked else mask(line)
     return line if again == line else one_line(again, limit)
 
 

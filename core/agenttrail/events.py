@@ -3,8 +3,9 @@
 docs/events.md is the public description; a change here is a change to that contract.
 """
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import cached_property, lru_cache
+from operator import attrgetter
 from pathlib import PurePosixPath
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -75,6 +76,9 @@ class Session:
     root_id: str | None = None  # Set for subagents only: a fork is its own root.
     spawn_call_id: str | None = None
 
+    def __hash__(self) -> int:
+        return hash(self.id)  # It is asked for with every event.
+
     @cached_property
     def key(self) -> str:
         return self.key_of(self.id)
@@ -126,7 +130,7 @@ class TimelineEvent:
         return agent_name(self.session.agent, self.session.project, self.session.harness)
 
 
-_FIELDS = tuple(each.name for each in fields(TimelineEvent))
+_values = attrgetter(*(each.name for each in fields(TimelineEvent)))
 # Keys of `data` whose absence says something, so that a lesser route does not add them.
 _VERDICTS = ("retried", "may_end_turn", "sender", "note", MATCH)
 
@@ -146,10 +150,10 @@ def merge(stored: TimelineEvent, arrived: TimelineEvent) -> TimelineEvent:
     a response that was cut off.
     """
     winner, other = (arrived, stored) if _precedence(arrived) <= _precedence(stored) else (stored, arrived)
-    merged = replace(winner)
-    for name in _FIELDS:
-        if getattr(merged, name) in (None, "") or (name == "detail" and merged.detail == UNTOLD and other.detail):
-            setattr(merged, name, getattr(other, name))
+    pairs = zip(_values(winner), _values(other), strict=True)
+    merged = TimelineEvent(*[spare if own is None or own == "" else own for own, spare in pairs])
+    if merged.detail == UNTOLD and other.detail:
+        merged.detail = other.detail
     if other.data:
         trusted = winner.route == other.route and not winner.data
         merged.data = {key: value for key, value in other.data.items() if trusted or key not in _VERDICTS} | winner.data

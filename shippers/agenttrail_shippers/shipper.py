@@ -5,9 +5,14 @@ none. Each `step` is short and takes changed logs first, so live lines do not wa
 """
 
 import heapq
+import threading
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 from agenttrail.cleaning import name
 from agenttrail.delivery import ShipperReport, Sink, Skipped
@@ -22,7 +27,7 @@ STEP_BYTES = 2**20
 _SYNC_STEP_BYTES = 8 * 2**20  # No live line waits for `sync`, and large batches are cheaper to store.
 _MOST_FILES = 128  # In one step, which holds them open.
 _INNER_ACTIVE_S = 3600  # A session in a database that has been quiet for longer is left to the sweep.
-_LIVE, _HISTORY = 0, 1
+_LIVE, _HISTORY, _READ = range(3)
 
 
 @dataclass
@@ -34,12 +39,17 @@ class _Job:
     reader: Reader | None = None
     checkpoint: Checkpoint | None = None
     signature: str = ""
-    reached: Record = field(default_factory=dict)
 
     def close(self) -> None:
         if self.reader:
             self.reader.close()
         self.reader = self.checkpoint = None
+
+
+class _Batch(NamedTuple):
+    events: list[TimelineEvent]
+    reached: list[tuple[str, Checkpoint, Record]]
+    finished: list[Log]  # Those that were read to their ends.
 
 
 class Shipper:
@@ -58,10 +68,12 @@ class Shipper:
         self._queue: list[tuple[tuple[int, float], str]] = []
         self._projects = {project for each in checkpoints.known.values() for project in each.projects}
         self._unreadable: dict[str, str] = {}
-        self._refused: dict[str, int] = {}
+        self._refused: Counter[str] = Counter()
         self._bytes_done = 0
         self.survey = Survey()
         self.needs_sweep = True
+        # `sync` reads the next batch once this is set. A sink that no longer needs the interpreter may set it early.
+        self.may_read_on = threading.Event()
 
     @property
     def busy(self) -> bool:
@@ -130,12 +142,11 @@ class Shipper:
         job.position = reader.position
         return reader, checkpoint
 
-    def _read(self, job: _Job, budget: int) -> tuple[list[TimelineEvent], int]:
+    def _read(self, job: _Job, budget: int) -> tuple[list[TimelineEvent], int, Checkpoint, Record]:
         if not job.reader or not job.checkpoint:
             job.reader, job.checkpoint = self._open(job)
         reader, checkpoint, log = job.reader, job.checkpoint, job.log
         events, spent = reader.read(budget)
-        job.reached = reader.save()
         self._bytes_done += max(0, reader.position - job.position)
         job.position = checkpoint.size = reader.position
         checkpoint.signature = job.signature if reader.done else None
@@ -145,24 +156,20 @@ class Shipper:
         checkpoint.projects = sorted(projects.union(checkpoint.projects))
         self.needs_sweep |= not projects <= self._projects  # A project's folder can hold a log.
         self._projects |= projects
-        return events, spent
+        return events, spent, replace(checkpoint), reader.save()
 
-    def step(self, budget: int = STEP_BYTES) -> None:
-        """Read about that many bytes from the most urgent logs, deliver them, and move their checkpoints.
-
-        Raises:
-            AgenttrailError: Nothing was lost; sweep, then step again.
-        """
-        batch: dict[tuple[str, str], TimelineEvent] = {}
+    def _gather(self, budget: int) -> _Batch:
+        """Read about that many bytes from the most urgent logs."""
+        events: dict[tuple[str, str], TimelineEvent] = {}
         taken: dict[str, _Job] = {}
-        urgency, cost_of_a_file = _HISTORY, budget // _MOST_FILES
+        reached, urgency, cost_of_a_file = [], _HISTORY, budget // _MOST_FILES
         while self._queue and budget > 0 and self._queue[0][0][0] <= urgency:
             priority, path = heapq.heappop(self._queue)
             job = self._jobs.get(path)
             if not job or job.priority != priority or path in taken:
                 continue
             try:
-                events, spent = self._read(job, budget)
+                read, spent, checkpoint, position = self._read(job, budget)
             except Exception as error:  # Even a fault of our own in one log must not stop the others.
                 self._jobs.pop(path).close()
                 if not isinstance(error, FileNotFoundError):
@@ -170,34 +177,61 @@ class Shipper:
                 continue
             self._unreadable.pop(path, None)
             taken[path], budget, urgency = job, budget - spent - cost_of_a_file, priority[0]
-            for event in events:
+            reached.append((path, checkpoint, position))
+            for event in read:
                 key = event.session.key, event.id
-                batch[key] = merge(batch[key], event) if key in batch else event
-        try:
-            self._deliver(list(batch.values()), taken)
-        except AgenttrailError:
-            self.close()
-            raise
-        for path, job in taken.items():
+                events[key] = merge(events[key], event) if key in events else event
+        finished = []
+        for job in taken.values():
             if job.reader and not job.reader.done:
                 self._enqueue(job, job.priority[0] == _LIVE)
             else:
-                self._jobs.pop(path).close()
-                self._consider(job.log, live=True)  # It may have changed during the pass.
+                job.close()
+                job.priority = (_READ, 0)
+                finished.append(job.log)
+        return _Batch(list(events.values()), reached, finished)
 
-    def _deliver(self, events: list[TimelineEvent], jobs: dict[str, _Job]) -> None:
-        for reason, refused in (self._sink.send(events) if events else {}).items():
-            self._refused[reason] = self._refused.get(reason, 0) + refused
-        self.checkpoints.save((path, job.checkpoint, job.reached) for path, job in jobs.items() if job.checkpoint)
+    def _send(self, batch: _Batch) -> Mapping[str, int]:
+        try:
+            return self._sink.send(batch.events) if batch.events else {}
+        finally:
+            self.may_read_on.set()
+
+    def _settle(self, batch: _Batch, confirmation: Callable[[], Mapping[str, int]]) -> None:
+        """Wait for the sink to confirm the batch, and move its checkpoints."""
+        try:
+            self._refused.update(confirmation())
+            self.checkpoints.save(batch.reached)
+        except AgenttrailError:
+            self.close()
+            raise
+        for log in batch.finished:
+            del self._jobs[log.path]
+            self._consider(log, live=True)  # It may have changed during the pass.
+
+    def step(self, budget: int = STEP_BYTES) -> None:
+        """Read about that many bytes from the most urgent logs, deliver them, and move their checkpoints.
+
+        Raises:
+            AgenttrailError: Nothing was lost; sweep, then step again.
+        """
+        batch = self._gather(budget)
+        self._settle(batch, partial(self._send, batch))
 
     def sync(self, progress: Callable[[int, int], None] = lambda done, total: None) -> ShipperReport:
         """Deliver all that is new, and return the report that the collector also gets."""
         self.needs_sweep = True
-        while self.needs_sweep:
-            self.sweep()
-            while self.busy:
-                progress(*self.progress())
-                self.step(_SYNC_STEP_BYTES)
+        with ThreadPoolExecutor(1) as sender:
+            while self.needs_sweep:
+                self.sweep()
+                batch = self._gather(_SYNC_STEP_BYTES)
+                while self.busy:
+                    progress(*self.progress())
+                    self.may_read_on.clear()
+                    sending = sender.submit(self._send, batch)
+                    self.may_read_on.wait()
+                    sent, batch = batch, self._gather(_SYNC_STEP_BYTES)
+                    self._settle(sent, sending.result)
         report = self.report()
         self._sink.report(report)
         return report

@@ -31,6 +31,8 @@ def number(value: object) -> float | None:
 
 def count(value: object) -> int:
     """A tool that rewrites JSON may quote its numbers, and zero would be a wrong answer."""
+    if type(value) is int and 0 <= value < 2**63:
+        return value
     return int(value) if isinstance(value, str) and value.isdecimal() and len(value) < 19 else int(number(value) or 0)
 
 

@@ -82,7 +82,7 @@ def test_commands_name_a_damaged_store(world, command):
 
 def test_damage_that_is_met_later_ends_all_writing(world):
     with world.store() as store:
-        store.send([event("prompt", body="Long enough to be compressed. " * 10)])
+        store.send([event("prompt", body="Long enough to be compressed. " * 20)])
         with store.writing() as db:
             db.execute("UPDATE events SET body = substr(body, 1, 20)")
         with pytest.raises(Unavailable, match=r"store\.db is damaged.* move it aside"):

@@ -64,8 +64,9 @@ def main() -> None:
         parser.error(f"There is no part named {unknown[0]}. Choose from {', '.join(PARTS)}.")
     isolate()
     print(HEADING, flush=True)
-    for name in asked.parts or PARTS:
-        for row in PARTS[name]() if name not in asked.without else ():
+    for name in (each for each in asked.parts or PARTS if each not in asked.without):
+        os.sync()  # Or its commits would wait for the gigabytes that the part before wrote and deleted.
+        for row in PARTS[name]():
             print(row, flush=True)
             missed |= not row.met
     sys.exit(missed)

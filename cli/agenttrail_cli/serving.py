@@ -102,6 +102,7 @@ def serve(
                 ws_per_message_deflate=False,  # It runs on the one thread that serves every request.
                 log_config=None,
                 access_log=False,
+                server_header=False,
                 lifespan="off",
                 timeout_graceful_shutdown=3,
                 timeout_keep_alive=_KEEP_ALIVE_S,

@@ -49,7 +49,9 @@ class Guard:
         answer = (
             None if scope["type"] == "lifespan" or scope["path"] == "/healthz" else self._answer(HTTPConnection(scope))
         )
-        await (answer or self._app)(scope, receive, send_with_headers)
+        # No browser can ask for an OTLP reply, and terminals get a hundred a second.
+        is_otlp = not answer and scope.get("method") == "POST" and scope["path"].startswith("/v1/")
+        await (answer or self._app)(scope, receive, send if is_otlp else send_with_headers)
 
     def _answer(self, connection: HTTPConnection) -> ASGIApp | None:
         """Return the answer to give in the application's place, if there is one."""

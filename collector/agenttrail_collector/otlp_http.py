@@ -7,6 +7,8 @@ import json
 import zlib
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -26,6 +28,7 @@ from agenttrail_collector.limits import MAX_FIELDS, MAX_REPORT_BYTES, MAX_REQUES
 from agenttrail_collector.queries import REPORTS
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
+_PIECE_BYTES = 2**15
 _HEX_IDS = ("traceId", "spanId", "parentSpanId")
 _CODES = {
     401: code_pb2.UNAUTHENTICATED,
@@ -63,12 +66,18 @@ def _as_protobuf_json(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return values | {key: base64.b64encode(bytes.fromhex(values[key])).decode() for key in _HEX_IDS if values.get(key)}
 
 
+def _unzipped(body: bytes) -> bytes:
+    """Stop soon after the limit. Asking for that much at once would set it all aside, for every small request."""
+    pieces = iter(partial(gzip.GzipFile(fileobj=io.BytesIO(body)).read, _PIECE_BYTES), b"")
+    return b"".join(islice(pieces, MAX_REQUEST_BYTES // _PIECE_BYTES + 1))
+
+
 def _decode(signal: Signal, body: bytes, media_type: str, encoding: str) -> Message:
     if media_type not in (_PROTOBUF, _JSON) or encoding not in ("identity", "gzip"):
         raise HTTPException(415, f"Send {_PROTOBUF} or {_JSON}, plain or with gzip.")
     try:
         if encoding == "gzip":
-            body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_REQUEST_BYTES + 1)
+            body = _unzipped(body)
         if len(body) > MAX_REQUEST_BYTES:
             raise too_large(MAX_REQUEST_BYTES)
         if media_type == _PROTOBUF:

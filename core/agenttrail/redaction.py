@@ -5,6 +5,7 @@ password in a sentence, is not found. RE2 keeps the time linear whatever the inp
 """
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import re2
@@ -59,10 +60,17 @@ _BEGINNING = re2.compile(
 _OPEN_QUOTE = re2.compile(rf"(?m)(?i:{_NAME})(?:{_QUOTE})? ?[:=] ?{_QUOTE}({_FIRST}{_REST}{{3,}})[ │┃|]*$".encode())
 _SECRET_NAME = re2.compile(rf"(?i){_NAME}$")
 _EACH = [re2.compile(rule.encode()) for rule in _RULES]
-_ANY = re2.Set.SearchSet()
-for _rule in _RULES:
-    _ANY.Add(_rule.encode())
-_ANY.Compile()
+_WITH_BEGINNINGS = [*_EACH, _BEGINNING, _OPEN_QUOTE]
+
+
+@cache
+def _sieve(partial: bool) -> Any:
+    """Return what tells, in one pass, which of the patterns occur."""
+    sieve = re2.Set.SearchSet()
+    for pattern in _WITH_BEGINNINGS if partial else _EACH:
+        sieve.Add(pattern.pattern)
+    sieve.Compile()
+    return sieve
 
 
 def names_a_secret(key: str, value: object) -> bool:
@@ -84,15 +92,13 @@ def _spans(patterns: Iterable[Any], raw: bytes) -> list[tuple[int, int]]:
     return spans
 
 
-def secrets(text: str) -> list[tuple[int, int]]:
-    """Return where the secrets are. The text must hold no lone surrogate."""
-    raw = text.encode()
-    return _spans((_EACH[index] for index in matching), raw) if (matching := _ANY.Match(raw)) else []
+def secrets(text: str, partial: bool = False) -> list[tuple[int, int]]:
+    """Return where the secrets are. The text must hold no lone surrogate.
 
-
-def beginnings(text: str) -> list[tuple[int, int]]:
-    """Return where something begins as only a secret does, even if it is cut short."""
-    return _spans([_BEGINNING, _OPEN_QUOTE], text.encode())
+    With `partial`, what begins as only a secret does counts too, even if it is cut short.
+    """
+    matching = _sieve(partial).Match(raw := text.encode())
+    return _spans((_WITH_BEGINNINGS[index] for index in matching), raw) if matching else []
 
 
 def mask(text: str) -> str:

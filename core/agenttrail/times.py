@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, tzinfo
+from functools import lru_cache
 
 from agenttrail.errors import AgenttrailError
 
@@ -14,6 +15,7 @@ def microseconds(ts: float) -> int:
     return round(ts * 1_000_000)
 
 
+@lru_cache(maxsize=1024)  # Live rows are asked for again and again.
 def iso(ts: float) -> str:
     """Return the time in UTC, to the millisecond, so that sorting the text sorts the times."""
     return datetime.fromtimestamp(ts, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"

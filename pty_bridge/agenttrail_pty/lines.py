@@ -52,12 +52,12 @@ class Lines:
         saved = saved or {"shown": [], "hidden": [], "history": [], "erased": []}
         self._shown = [Line(*each) for each in saved["shown"]]
         self._hidden = [Line(*each) for each in saved["hidden"]]  # The main screen's, behind the alternate one.
-        self._history: list[str] = saved["history"]
+        self._history: list[str] = saved["history"][:]
         self._erased: list[tuple[str, float]] = [tuple(each) for each in saved["erased"]]  # With the time.
 
     def save(self) -> Record:
         shown, hidden = ([astuple(line) for line in lines] for lines in (self._shown, self._hidden))
-        return {"shown": shown, "hidden": hidden, "history": self._history, "erased": self._erased}
+        return {"shown": shown, "hidden": hidden, "history": self._history[:], "erased": self._erased}
 
     def update(self, now: float, shown: list[Shown], top: int, repainting: bool, numbers: Iterator[int]) -> list[Line]:
         """Take the lines now shown, after those that scrolled above row `top`, and return the ones to emit."""
@@ -87,7 +87,8 @@ class Lines:
         lines = self._place(now, shown, matched, {_shape(line.text): line for line in vanished}, repainting, numbers)
         self._shown = [line for line in lines if line.row >= top]
         gone = lines[: len(lines) - len(self._shown)]
-        self._history = (self._history + [line.text for line in gone[-_MOST_REMEMBERED:]])[-_MOST_REMEMBERED:]
+        self._history += [line.text for line in gone[-_MOST_REMEMBERED:]]
+        del self._history[:-_MOST_REMEMBERED]
         return out + self._emit(gone) + self.settle(now)
 
     def _was_read(self, line: Line, now: float, new: list[Shown], first_moved_up: int) -> bool:
@@ -140,7 +141,8 @@ class Lines:
             [
                 line
                 for line in self._shown
-                if now - line.born >= (_RESTLESS_SETTLES_S if line.ticks or line.at_cursor else _SETTLES_S)
+                if not line.emitted
+                and now - line.born >= (_RESTLESS_SETTLES_S if line.ticks or line.at_cursor else _SETTLES_S)
             ]
         )
 

@@ -11,7 +11,7 @@ from bisect import bisect_right
 from functools import lru_cache
 from itertools import accumulate
 
-from agenttrail.redaction import MASK, beginnings, secrets
+from agenttrail.redaction import MASK, secrets
 from agenttrail_pty.screen import Row
 from agenttrail_shippers.values import Record
 
@@ -60,6 +60,10 @@ def _merged(spans: list[Span]) -> list[Span]:
     return result
 
 
+def _texts(rows: list[Row]) -> list[str]:
+    return [text if wraps else text + "\n" for text, wraps, _ in rows]
+
+
 @lru_cache(maxsize=1)  # The cursor's line seldom changes from frame to frame.
 def _open_secrets(line: str) -> list[int]:
     spans = (span for ending in _ENDINGS for span in secrets(line + ending))
@@ -69,6 +73,7 @@ def _open_secrets(line: str) -> list[int]:
 class Masker:
     def __init__(self, saved: Record | None = None) -> None:
         self._context: list[Row] = [Row(*row) for row in saved["context"]] if saved else []
+        self._context_text = "".join(_texts(self._context))
         self._pieces: dict[str, None] = dict.fromkeys(saved["pieces"]) if saved else {}
         self._key_seen: bool = saved["key_seen"] if saved else False
 
@@ -77,13 +82,20 @@ class Masker:
 
     def find(self, rows: list[Row], gone: int, cursor: tuple[int, int], columns: int) -> dict[int, list[Span]]:
         """Return the secrets' spans by row. The first `gone` rows will not be given again."""
-        above, rows = len(self._context), self._context + rows
-        pieces = [row.text if row.wraps else row.text + "\n" for row in rows]
-        text, starts = "".join(pieces), [0, *accumulate(map(len, pieces))]
-        at = above + cursor[0]
-        typed_to = starts[at] + len(rows[at].text)
-        spans = secrets(text) + beginnings(text) + self._unfinished(text, typed_to, cursor[1] >= len(rows[at].text))
+        typed = rows[cursor[0]].text
+        before_cursor = self._context_text + "".join(_texts(rows[: cursor[0]]))
+        text = before_cursor + "".join(_texts(rows[cursor[0] :]))
+        spans = secrets(text, partial=True)
+        spans += self._unfinished(text, len(before_cursor) + len(typed), cursor[1] >= len(typed))
         spans += self._recognised(text, spans)
+        above, rows = len(self._context), self._context + rows
+        found = self._by_row(rows, spans, columns) if spans else {}
+        if found or gone:
+            self._remember(rows, found, above + gone)
+        return {index - above: _merged(spans) for index, spans in found.items() if index >= above}
+
+    def _by_row(self, rows: list[Row], spans: list[Span], columns: int) -> dict[int, list[Span]]:
+        starts = [0, *accumulate(map(len, _texts(rows)))]
         found: dict[int, list[Span]] = {}
         for start, end in _merged(spans):
             for index in range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1)):
@@ -91,8 +103,7 @@ class Masker:
                 if span[0] < span[1]:
                     found.setdefault(index, []).append(span)
             self._follow_wrapping(rows, index, end - starts[index], columns, found)
-        self._remember(rows, found, above + gone)
-        return {index - above: _merged(spans) for index, spans in found.items() if index >= above}
+        return found
 
     def _recognised(self, text: str, known: list[Span]) -> list[Span]:
         """Return the words that belong to a secret seen earlier."""
@@ -133,3 +144,4 @@ class Masker:
             first -= 1
             room -= len(rows[first].text) + 20
         self._context = rows[first:gone]
+        self._context_text = "".join(_texts(self._context))

@@ -32,7 +32,7 @@ class Painter:
         known = {each[1]: each for each in before}  # A row that has only moved keeps its colours.
         for index, row in enumerate(scrolled + shown):
             text = padded(row.text, spans[index]) if index in spans else row.text
-            if index < len(before) and before[index][:2] == (row, text):
+            if index < len(before) and before[index][0] is row and before[index][1] == text:
                 painted.append(before[index])
             elif index < gone - _MOST_COLOURED_SCROLLED:
                 painted.append((None, text, screen.restore(text)))

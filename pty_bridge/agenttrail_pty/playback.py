@@ -175,17 +175,18 @@ class Playback:
         lines: list[Shown] = []
         parts, carried, length = self._carried[:], self._carried, sum(len(row.text) for row, _ in self._carried)
         for index, row in enumerate(rows):
+            if not (parts or row.wraps or index in spans or index == gone - 1):  # Most rows are a line by themselves.
+                if row.text:
+                    lines.append(Shown(self._top + index, row.text, index == cursor))
+                continue
             if parts and row.text and parts[-1][0].text.endswith(" ") and is_wide(row.text[0]):
                 last = parts[-1][0].text  # A wide character that did not fit left a blank between it and its like.
                 parts[-1] = (Row(last[:-1] if is_wide(last[-2:][0]) else last, True), parts[-1][1])
             parts.append((row, spans.get(index, [])))
             length += len(row.text)
             if not row.wraps or index == len(rows) - 1 or length > MAX_LINE - 1000:
-                text = (
-                    row.text
-                    if len(parts) == 1 and index not in spans
-                    else joined(*map(list, zip(*parts, strict=True))).rstrip()
-                )
+                alone = len(parts) == 1 and index not in spans
+                text = row.text if alone else joined(*map(list, zip(*parts, strict=True))).rstrip()
                 if text:
                     lines.append(Shown(self._top + index - len(parts) + 1, text, index - len(parts) < cursor <= index))
                 parts, length = [], 0

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from itertools import groupby
+from itertools import chain, dropwhile, groupby, repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -45,9 +45,13 @@ def _style(pen: avt.Pen) -> str:
     return f"\x1b[0{attributes}{_colour(pen.foreground, 30)}{_colour(pen.background, 40)}m"
 
 
-def _rows(lines: list[avt.Line]) -> list[Row]:
+def _rows(lines: list[avt.Line], before: list[Row]) -> list[Row]:
+    """A row that has not changed stays the same object, which is quick to compare."""
     rows, unwrapper = [], TextUnwrapper()
-    for line in lines:
+    for line, old in zip(lines, chain(before, repeat(None)), strict=False):
+        if old and old.cells == line:
+            rows.append(old)
+            continue
         text = unwrapper.push(line)
         rows.append(Row(unwrapper.flush() or "", True, line) if text is None else Row(text, False, line))
     return rows
@@ -64,6 +68,7 @@ class Screen:
         self._stand_ins: dict[str, str] = saved["clusters"]
         self._clusters = {ord(stand_in): cluster for cluster, stand_in in self._stand_ins.items()}
         self._scrolled: list[avt.Line] = []
+        self._shown: list[Row] = []
 
     def save(self) -> Record:
         return {
@@ -149,14 +154,15 @@ class Screen:
 
     def read(self) -> tuple[list[Row], list[Row]]:
         """Return the rows that left by the top since the last call, and those now shown."""
-        scrolled, self._scrolled = self._scrolled, []
-        return _rows(scrolled), _rows(self._terminal.view())
+        rows, gone = _rows(self._scrolled + self._terminal.view(), self._shown), len(self._scrolled)
+        self._scrolled, self._shown = [], rows[gone:]
+        return rows[:gone], self._shown
 
     def styled(self, row: Row, text: str) -> str:
         """Return `text`, which has the row's length, in the row's colours."""
-        cells = [cell for cell in row.cells.cells if cell.width]
-        while len(cells) > len(text) and cells[-1].is_default():
-            cells.pop()
+        cells = list(filter(attrgetter("width"), row.cells.cells))
+        beyond = list(dropwhile(avt.Cell.is_default, reversed(cells[len(text) :])))  # Blanks can have a colour.
+        del cells[len(text) + len(beyond) :]
         parts, position, text = [], 0, text.ljust(len(cells))
         for pen, run in groupby(cells, attrgetter("pen")):
             end = position + len(list(run))

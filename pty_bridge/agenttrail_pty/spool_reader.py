@@ -31,7 +31,7 @@ class Entry(NamedTuple):
 
 def _is_locked(path: Path) -> bool:
     try:
-        with path.open("rb") as file:
+        with open(path, "rb", buffering=0) as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError as error:
         return isinstance(error, BlockingIOError)
@@ -85,7 +85,7 @@ class SpoolReader:
     """Only one process at a time has a spool's reader."""
 
     def __init__(self, folder: Path, lock: int) -> None:
-        self.folder, self._lock = folder, lock
+        self.folder, self._lock, self._writer_lock = folder, lock, folder / spool.WRITER_LOCK
         self.header = self.note(spool.HEADER)
         self.segment = self._position = 0  # The segment in hand, and how far into it we are.
 
@@ -127,14 +127,16 @@ class SpoolReader:
 
     @property
     def relay_alive(self) -> bool:
-        return _is_locked(self.folder / spool.WRITER_LOCK)
+        return _is_locked(self._writer_lock)
+
+    def _numbers(self) -> list[int]:
+        return sorted(int(name[:10]) for name in os.listdir(self.folder) if name.endswith(spool.SEGMENT_SUFFIX))
 
     def flooding(self, now: float) -> bool:
         """Say whether output is coming much faster than it can be played, with room to spare for it."""
-        segments = _segments(self.folder)
         with suppress(FileNotFoundError):
-            if 3 <= len(segments) <= spool.CAP_BYTES // spool.SEGMENT_BYTES // 2:
-                return 0 <= now - segments[-3].stat().st_mtime < _FLOOD_S
+            if 3 <= len(numbers := self._numbers()) <= spool.CAP_BYTES // spool.SEGMENT_BYTES // 2:
+                return 0 <= now - (self.folder / spool.segment_name(numbers[-3])).stat().st_mtime < _FLOOD_S
         return False
 
     def entries(self, budget: int) -> Iterator[Entry]:
@@ -153,8 +155,7 @@ class SpoolReader:
 
     def following(self) -> int | None:
         """Return the next segment's number. Once there is one, the segment in hand no longer grows."""
-        numbers = (int(name[:10]) for name in os.listdir(self.folder) if name.endswith(spool.SEGMENT_SUFFIX))
-        return min((number for number in numbers if number > self.segment), default=None)
+        return next((number for number in self._numbers() if number > self.segment), None)
 
     def move_to(self, segment: int) -> None:
         """Go to the start of a segment, and delete those before it."""

@@ -131,8 +131,9 @@ class ProcessWatcher:
 
     def _has_moved_on(self, log: Log, watch: _Watch) -> bool:
         pids = {each.pid for each in watch.processes}
-        names = {name for name, notes in self._all_notes().items() if any(note.pid in pids for note in notes)}
-        return bool(names) and os.path.basename(log.path) not in names
+        if any(note.pid in pids for note in self._notes_on(log)):
+            return False
+        return any(note.pid in pids for notes in self._all_notes().values() for note in notes)
 
     def _is_delivered(self, log: Log) -> bool:
         known = self._shipper.checkpoints.known.get(log.path)

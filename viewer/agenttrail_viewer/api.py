@@ -152,7 +152,7 @@ def api_routes(store: Store, pace: Pace) -> APIRouter:
             while not closed.done():
                 if (news := db.execute(_NEWS).fetchone()) != sent:
                     await socket.send_json(dict(zip(("revision", "replaced"), sent := news, strict=True)))
-                await asyncio.wait([closed], timeout=_LIVE_POLL_S + pace.pause_s / 2)
+                await asyncio.wait([closed], timeout=_LIVE_POLL_S + pace.pause_s * 0.75)
         closed.cancel()
 
     return router

@@ -43,7 +43,13 @@ class _Mcp:
 def create_app(receiver: Receiver, access: Access, settings: Settings, extra: Sequence[APIRouter] = ()) -> ASGIApp:
     store = receiver.store
     # FastAPI's own documentation pages load scripts from the internet.
-    app = FastAPI(title="agenttrail", version=version("agenttrail"), docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="agenttrail",
+        version=version("agenttrail"),
+        docs_url=None,
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
     app.include_router(ingest_routes(receiver))  # Routes are tried in order, and these are the busiest.
     app.include_router(api_routes(store, receiver.pace))
     app.include_router(attention_routes(store))

@@ -6,13 +6,13 @@ late viewer is current at once, and a slow one skips forward and delays nobody.
 """
 
 import asyncio
-import json
 import sqlite3
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
+from msgspec.json import decode, encode
 from pydantic import BaseModel, Field, ValidationError
 
 from agenttrail.terminal import Frame
@@ -79,8 +79,8 @@ class Viewer:
 
     def news(self) -> dict[str, list[FrameRow]]:
         """It asks for single values, since each row of an answer is a wait for the interpreter under load."""
-        (listed,) = self.db.execute(_UNSEEN, [json.dumps(self.seen)]).fetchone()
-        unseen = {name: (number, sorted(frames)) for name, number, frames in json.loads(listed) if frames}
+        (listed,) = self.db.execute(_UNSEEN, [encode(self.seen).decode()]).fetchone()
+        unseen = {name: (number, sorted(frames)) for name, number, frames in decode(listed) if frames}
         near = {
             name: frames
             for name, (_, frames) in unseen.items()
@@ -101,7 +101,7 @@ class Viewer:
         known = self.shared.frames
         rows = {number: known[number] for number in numbers if number in known}
         if lacking := [number for number in numbers if number not in rows]:
-            for number, seq, ts, body in self.db.execute(_FRAMES, [json.dumps(lacking)]):
+            for number, seq, ts, body in self.db.execute(_FRAMES, [encode(lacking).decode()]):
                 rows[number] = frame_row(Shot(seq, ts / 1e6, Frame.decode(unpack_body(body) or "")))
                 if len(rows[number]["body"]) <= _BEHIND_CHARACTERS:
                     _keep(known, number, rows[number], _MOST_SHARED_FRAMES)
@@ -131,9 +131,9 @@ async def _serve(socket: WebSocket, viewer: Viewer) -> None:
                 viewer.watch(_Ready.model_validate_json(receiving.result()).watch)
                 receiving, ready = asyncio.ensure_future(socket.receive_text()), True
             if ready and (news := viewer.news()):
-                message, ready = json.dumps(news, ensure_ascii=False), False
-                await socket.send_text(message)
-                await asyncio.sleep(viewer.spend(len(message.encode()), asyncio.get_running_loop().time()))
+                message, ready = encode(news), False
+                await socket.send_text(message.decode())
+                await asyncio.sleep(viewer.spend(len(message), asyncio.get_running_loop().time()))
     finally:
         receiving.cancel()
 

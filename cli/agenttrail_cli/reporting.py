@@ -43,7 +43,7 @@ def write_report(settings: Settings, hours: float, output: Path) -> None:
         closing(_TextlessStore(Path(folder), hours * 3600)) as store,
     ):
         with open_shipper(this_machine(settings), settings, store, Path(folder)) as shipper:
-            read_all(shipper)
+            read_all(shipper, store.indexing)
         with reading(store.path, now) as queries:
             fresh = report_rows(queries, since)
     # Where a log is gone and only another tool's record of it remains, the store knows more.

@@ -111,7 +111,7 @@ def serve(
         tasks: list[Task] = [partial(server.serve_until, http), partial(keep_expiring, store), *also(store)]
         tasks += [partial(keep_delivering_spools, settings, store), hook_courier(settings, store).run]
         tasks += [*notifying_tasks(settings, store), partial(keep_tuning, receiver.pace, store.wakeups)]
-        tasks.append(store.wakeups.ring_at_the_end)
+        tasks.append(partial(store.wakeups.watch, store.path))
         if find_machine:
             shipper = held.enter_context(open_shipper(find_machine(settings), settings, store, settings.home))
             tasks.append(Follower(shipper, store, held.enter_context(progress_bar())).run)

@@ -56,11 +56,11 @@ def open_store(settings: Settings) -> Iterator[Store]:
         yield store
 
 
-def read_all(shipper: Shipper) -> ShipperReport:
-    """Deliver all that is new, and tell the person of anything left out."""
+def read_all(shipper: Shipper, lull: threading.Event | None = None) -> ShipperReport:
+    """Deliver all that is new, and tell the person of anything left out. It is for commands that then end."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with progress_bar() as progress:
-        report = shipper.sync(progress)
+        report = shipper.sync(progress, lull)
     for problem in report.problems:
         note(problem)
     if skipped := sum(each.count for each in report.skipped):
@@ -99,8 +99,7 @@ def _logs_found(report: ShipperReport, retention_s: float) -> str:
 def sync(settings: Settings) -> None:
     with open_store(settings) as store, open_shipper(this_machine(settings), settings, store, settings.home) as shipper:
         expire(store)
-        store.on_indexing = shipper.may_read_on.set
-        report = read_all(shipper)
+        report = read_all(shipper, store.indexing)
         deliver_spools(settings, store)
         hook_courier(settings, store).step()
         with reading(store.path) as queries:

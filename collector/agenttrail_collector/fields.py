@@ -25,22 +25,25 @@ def protobuf_exceeds(most: int, body: bytes, kind: type[Message]) -> bool:
         return False
     at, inside = 0, [(len(body), kind.DESCRIPTOR)]
     with suppress(IndexError):  # The body has ended.
-        for _ in range(most + 1):
+        while most >= 0:
             while at >= inside[-1][0]:
                 inside.pop()
+            most -= 1
             tag, at = (body[at], at + 1) if body[at] < 0x80 else _varint(body, at)
             if tag & 7 not in (_VARINT, _SIZED):
                 at += _FIXED_BYTES.get(tag & 7, 0)
                 continue
             size, at = (body[at], at + 1) if body[at] < 0x80 else _varint(body, at)
             if tag & 7 == _SIZED:
-                if (field := inside[-1][1].fields_by_number.get(tag >> 3 & 0xFFFF)) and field.message_type:
+                field = inside[-1][1].fields_by_number.get(tag >> 3 & 0xFFFF)
+                if field and field.message_type:
                     inside.append((at + size, field.message_type))
                 else:
                     at += size
-        return True
-    return False
+                    most -= size if field and field.type == field.TYPE_UINT64 else 0  # Packed, a byte each at least.
+    return most < 0
 
 
 def json_exceeds(most: int, body: bytes) -> bool:
-    return len(body) > most and bool(re.match(rb"(?:%b){%d}+" % (_UP_TO_A_JSON_FIELD, most + 1), body, re.DOTALL))
+    may_exceed = sum(map(body.count, b",[{")) > most  # Most requests are spared telling these from those in strings.
+    return may_exceed and bool(re.match(rb"(?:%b){%d}+" % (_UP_TO_A_JSON_FIELD, most + 1), body, re.DOTALL))

@@ -97,7 +97,7 @@ class Store:
     ) -> None:
         self.path, self.clock, self._prices = home / schema.FILE_NAME, clock, prices or {}
         self.observer: Callable[[Sequence[Change]], None] = lambda changes: None  # Called after each commit.
-        self.on_indexing: Callable[[], None] = lambda: None  # Called when the rest of a write is SQLite's work.
+        self.indexing = threading.Event()  # Set when the rest of a write is SQLite's work.
         self.wakeups = Wakeups()
         self._changes: list[Change] = []
         self._terminals = GroupCommit(self._commit_terminal)
@@ -194,7 +194,7 @@ class Store:
         if self._texts:
             db.executemany("INSERT INTO unindexed VALUES (?, ?)", self._texts)
             self._texts = []
-            self.on_indexing()
+            self.indexing.set()
             db.execute("INSERT INTO words (rowid, text) SELECT number, text FROM unindexed")
             db.execute("DELETE FROM unindexed")
 

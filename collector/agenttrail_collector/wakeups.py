@@ -1,10 +1,15 @@
-"""Wake the tasks that follow the store when this process writes to it, so that an idle collector seldom stirs."""
+"""Wake the tasks that follow the store when it is written to, so that an idle collector seldom stirs."""
 
+import sqlite3
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from pathlib import Path
 
-QUIET_S = 5  # A task then looks all the same: for what time alone has changed, and what other processes wrote.
-_GAP_S = 0.5
+from agenttrail_collector.connections import connect
+
+QUIET_S = 5  # A task then looks all the same, for what time alone has changed.
+_GAP_S, _POLL_S = 0.5, 0.8
 
 
 class Wakeups:
@@ -20,8 +25,15 @@ class Wakeups:
         for alarm in self._alarms:
             alarm.set()
 
-    def ring_at_the_end(self, stop: threading.Event) -> None:
-        stop.wait()
+    def watch(self, store: Path, stop: threading.Event) -> None:
+        """Ring for what other processes write, and once more at the end."""
+        seen = None
+        with closing(connect(store)) as db:
+            while not stop.wait(_POLL_S):
+                with suppress(sqlite3.Error):  # Ingest reports a store that is out of order.
+                    if (version := db.execute("PRAGMA data_version").fetchall()) != seen:
+                        seen = version
+                        self.ring()
         self.ring()
 
     def looks(self, stop: threading.Event, is_unfinished: Callable[[], object]) -> Iterator[None]:

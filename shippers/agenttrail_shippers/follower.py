@@ -19,7 +19,7 @@ TICK_S, _QUIET_TICK_S = 0.25, 0.6
 _ACTIVE_S, _MOST_ACTIVE = 3600, 100
 _SWEEP_SHARE, _UNWATCHED_SWEEP_SHARE = 0.001, 0.03  # Of one core.
 _LONGEST_SWEEP_PAUSE_S = 300
-_HEARTBEAT_S = 30
+_HEARTBEAT_S, _QUIET_PROJECTS_S = 30, 5
 
 
 class Follower:
@@ -35,16 +35,19 @@ class Follower:
         self._logs_changed = True  # Since the processes were last looked at.
         self._unwatched: list[str] = []
         self._active: set[str] = set()
-        self._missing: list[str] = []
+        self._missing: set[str] = set()
+        self._missing_in_projects: set[str] = set()
         self._reported: ShipperReport | None = None
-        self._sweep_at = self._swept_at = self._tick_at = self._heartbeat_at = float("-inf")
+        self._sweep_at = self._swept_at = self._tick_at = self._heartbeat_at = self._projects_at = float("-inf")
 
     def _sweep(self) -> None:
         shipper, started = self._shipper, time.thread_time()
         shipper.sweep()
         cost, survey = time.thread_time() - started, shipper.survey
         self._unwatched = self._watcher.watch(root for _, root in survey.roots)
-        self._missing = [folder.path for folder in survey.folders if not folder.exists]
+        missing = {folder.path for folder in survey.folders if not folder.exists}
+        self._missing = missing & {str(root) for source in shipper.sources for root in source.roots(())}
+        self._missing_in_projects = missing - self._missing
         newest = sorted(survey.logs.values(), key=lambda log: -log.modified_at)
         self._active = {log.path for log in newest[:_MOST_ACTIVE] if log.modified_at > time.time() - _ACTIVE_S}
         watched = tuple(f"{root}/" for _, root in survey.roots)
@@ -52,6 +55,13 @@ class Follower:
         share = _UNWATCHED_SWEEP_SHARE if self._unwatched else _SWEEP_SHARE
         self._swept_at = self._clock()
         self._sweep_at = self._swept_at + survey_pause(cost, share, most_s=_LONGEST_SWEEP_PAUSE_S)
+
+    def _has_a_folder_appeared(self) -> bool:
+        """Projects can be many, so while no agent is active they are looked at less often."""
+        paths = self._missing
+        if self._active or self._clock() >= self._projects_at:
+            paths, self._projects_at = paths | self._missing_in_projects, self._clock() + _QUIET_PROJECTS_S
+        return any(os.access(path, os.F_OK) for path in paths)
 
     def _report(self) -> None:
         report = self._shipper.report()
@@ -72,7 +82,7 @@ class Follower:
         if ticked:
             self._tick_at = self._clock() + TICK_S
             hints |= self._active
-            shipper.needs_sweep |= any(os.access(path, os.F_OK) for path in self._missing)
+            shipper.needs_sweep |= self._has_a_folder_appeared()
         swept = self._clock() >= self._sweep_at or (
             shipper.needs_sweep and (not shipper.busy or self._clock() >= self._swept_at + 1)
         )

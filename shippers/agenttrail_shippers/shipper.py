@@ -28,6 +28,7 @@ _SYNC_STEP_BYTES = 8 * 2**20  # No live line waits for `sync`, and large batches
 _MOST_FILES = 128  # In one step, which holds them open.
 _INNER_ACTIVE_S = 3600  # A session in a database that has been quiet for longer is left to the sweep.
 _LIVE, _HISTORY, _READ = range(3)
+Progress = Callable[[int, int], None]  # It is told the bytes done, and the total.
 
 
 @dataclass
@@ -72,8 +73,6 @@ class Shipper:
         self._bytes_done = 0
         self.survey = Survey()
         self.needs_sweep = True
-        # `sync` reads the next batch once this is set. A sink that no longer needs the interpreter may set it early.
-        self.may_read_on = threading.Event()
 
     @property
     def busy(self) -> bool:
@@ -192,10 +191,7 @@ class Shipper:
         return _Batch(list(events.values()), reached, finished)
 
     def _send(self, batch: _Batch) -> Mapping[str, int]:
-        try:
-            return self._sink.send(batch.events) if batch.events else {}
-        finally:
-            self.may_read_on.set()
+        return self._sink.send(batch.events) if batch.events else {}
 
     def _settle(self, batch: _Batch, confirmation: Callable[[], Mapping[str, int]]) -> None:
         """Wait for the sink to confirm the batch, and move its checkpoints."""
@@ -218,20 +214,38 @@ class Shipper:
         batch = self._gather(budget)
         self._settle(batch, partial(self._send, batch))
 
-    def sync(self, progress: Callable[[int, int], None] = lambda done, total: None) -> ShipperReport:
-        """Deliver all that is new, and return the report that the collector also gets."""
-        self.needs_sweep = True
+    def _read_ahead(self, progress: Progress, lull: threading.Event) -> None:
+        """Empty the queue, and read each batch while the sink finishes the one before."""
+
+        def send(batch: _Batch) -> Mapping[str, int]:
+            try:
+                return self._send(batch)
+            finally:
+                lull.set()
+
+        batch = self._gather(_SYNC_STEP_BYTES)
         with ThreadPoolExecutor(1) as sender:
-            while self.needs_sweep:
-                self.sweep()
-                batch = self._gather(_SYNC_STEP_BYTES)
-                while self.busy:
-                    progress(*self.progress())
-                    self.may_read_on.clear()
-                    sending = sender.submit(self._send, batch)
-                    self.may_read_on.wait()
-                    sent, batch = batch, self._gather(_SYNC_STEP_BYTES)
-                    self._settle(sent, sending.result)
+            while self.busy:
+                progress(*self.progress())
+                lull.clear()
+                sending = sender.submit(send, batch)
+                lull.wait()
+                sent, batch = batch, self._gather(_SYNC_STEP_BYTES)
+                self._settle(sent, sending.result)
+
+    def sync(self, progress: Progress = lambda done, total: None, lull: threading.Event | None = None) -> ShipperReport:
+        """Deliver all that is new, and return the report that the collector also gets.
+
+        Give a `lull` if the sink sets it once the rest of a batch needs no interpreter.
+        """
+        self.needs_sweep = True
+        while self.needs_sweep:
+            self.sweep()
+            if lull:
+                self._read_ahead(progress, lull)
+            while self.busy:
+                progress(*self.progress())
+                self.step(_SYNC_STEP_BYTES)
         report = self.report()
         self._sink.report(report)
         return report

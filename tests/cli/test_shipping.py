@@ -2,9 +2,11 @@
 
 import signal
 import sqlite3
+import threading
 
 from support.logs import Claude, busy_home
-from support.world import eventually
+from support.receivers import Gateway
+from support.world import PATIENCE_S, eventually
 
 
 def connection_to(world):
@@ -77,3 +79,17 @@ def test_ship_names_its_sessions_and_says_when_it_cannot_deliver(world, new_worl
     server.process.terminate()
     assert server.process.wait() == 0
     assert f"Cannot reach the collector at {server.url}" in world.run("ship", "--once", status=1, **variables).stderr
+
+
+def test_ctrl_c_ends_ship_once_while_the_collector_stalls(world):
+    Claude(world.home).turn(0, "Go")
+    asked, go_on = threading.Event(), threading.Event()
+    with Gateway() as gateway:
+        gateway.judge = lambda body: (asked.set(), go_on.wait(), None)[-1]
+        try:
+            process = world.start("ship", "--once", AGENTTRAIL_URL=gateway.url, AGENTTRAIL_TOKEN="any")
+            eventually(asked.is_set)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(PATIENCE_S / 2) == 130
+        finally:
+            go_on.set()

@@ -32,3 +32,12 @@ def test_damage_is_left_to_the_decoder(noise):
     one_long_field = b"\x7a\x7f" + bytes(127)
 
     assert not protobuf_exceeds(60, one_long_field + noise, REQUEST)
+
+
+@pytest.mark.parametrize(("buckets", "exceeds"), [(10, False), (300, True)])
+def test_packed_numbers_count_too(buckets, exceeds):
+    request = SIGNALS["metrics"].request()
+    metric = request.resource_metrics.add().scope_metrics.add().metrics.add(description="Long. " * 100)
+    metric.exponential_histogram.data_points.add().positive.bucket_counts.extend([1] * buckets)
+
+    assert protobuf_exceeds(100, request.SerializeToString(), type(request)) == exceeds

@@ -4,6 +4,7 @@ import errno
 import itertools
 import os
 import shutil
+import threading
 from contextlib import closing, contextmanager
 
 import pytest
@@ -134,16 +135,16 @@ def test_what_sync_read_ahead_is_not_taken_for_delivered_when_a_batch_fails(worl
     for at, prompt in enumerate(prompts):
         logs[prompt[0]].user(at, prompt)
     with world.store() as store, world.shipper(store) as shipper:
-        batches = itertools.count()
+        batches, lull = itertools.count(), threading.Event()
 
         def let_it_read_on():
-            shipper.may_read_on.set()
+            lull.set()
             if next(batches) == failing:
                 raise Unavailable("The disk is full.")
 
-        store.on_indexing = let_it_read_on
+        store.indexing.set = let_it_read_on
         with pytest.raises(Unavailable):
-            shipper.sync()
+            shipper.sync(lull=lull)
     stored = len(world.texts("prompt"))
     world.sync()
 

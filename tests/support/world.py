@@ -78,7 +78,7 @@ class World:
         """Start afresh from what is on disk, as the command does, and return the report."""
         with self.store() as store, self.shipper(store) as shipper:
             expire(store)
-            return shipper.sync()
+            return shipper.sync(lull=store.indexing)
 
     def skipped(self):
         return {each.reason: each.count for each in self.sync().skipped}

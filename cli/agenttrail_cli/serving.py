@@ -25,6 +25,7 @@ from agenttrail_cli.terminal import progress_bar
 from agenttrail_cli.threads import keep_tuning
 from agenttrail_collector.access import Access
 from agenttrail_collector.limits import MAX_SOCKET_MESSAGE_BYTES, LimitedConnection, allow_descriptors
+from agenttrail_collector.merging import keep_merging
 from agenttrail_collector.metrics import metrics_routes
 from agenttrail_collector.otlp_grpc import start_grpc
 from agenttrail_collector.retention import keep_expiring
@@ -111,7 +112,7 @@ def serve(
         tasks: list[Task] = [partial(server.serve_until, http), partial(keep_expiring, store), *also(store)]
         tasks += [partial(keep_delivering_spools, settings, store), hook_courier(settings, store).run]
         tasks += [*notifying_tasks(settings, store), partial(keep_tuning, receiver.pace, store.wakeups)]
-        tasks.append(partial(store.wakeups.watch, store.path))
+        tasks += [partial(store.wakeups.watch, store.path), partial(keep_merging, store)]
         if find_machine:
             shipper = held.enter_context(open_shipper(find_machine(settings), settings, store, settings.home))
             tasks.append(Follower(shipper, store, held.enter_context(progress_bar())).run)

@@ -19,6 +19,7 @@ from agenttrail.database import empty_the_wal, free_pages
 from agenttrail.errors import Unavailable
 from agenttrail.times import microseconds
 from agenttrail_collector import words
+from agenttrail_collector.merging import merge_some
 from agenttrail_collector.packing import unpack_body
 from agenttrail_collector.recordings import key_frame_by
 from agenttrail_collector.store import REMOVE_WORDS, Store
@@ -70,8 +71,8 @@ def purge(store: Store) -> Iterator[float]:
             yield took_s
         if steps > 1:  # Deleted words stay in an index until it is merged.
             with store.writing() as db:
-                _merge(index, -_MERGE_PAGES, db)  # A negative count starts a merge of the whole.
-            yield from repeat(partial(_merge, index, _MERGE_PAGES))
+                merge_some(index, -_MERGE_PAGES, db)  # A negative count starts a merge of the whole.
+            yield from repeat(partial(merge_some, index, _MERGE_PAGES))
     yield from repeat(partial(free_pages, most=_VACUUM_PAGES))
     empty_the_wal(store.path)
 
@@ -126,12 +127,6 @@ def _trim_recordings(floor: float, db: sqlite3.Connection) -> bool:
     db.execute("DELETE FROM links WHERE recording IN (SELECT number FROM recordings WHERE seen_at < ?)", (floor,))
     db.execute("DELETE FROM recordings WHERE seen_at < ?", (floor,))
     return False
-
-
-def _merge(index: str, pages: int, db: sqlite3.Connection) -> bool:
-    before = db.total_changes
-    db.execute(f"INSERT INTO {index} ({index}, rank) VALUES ('merge', ?)", (pages,))
-    return db.total_changes - before >= 2
 
 
 def keep_expiring(store: Store, stop: threading.Event) -> None:

@@ -73,7 +73,8 @@ MIGRATIONS = [
             BEGIN DELETE FROM moments WHERE session = old.number; END""",
         # Which events hold a word, and no more: see words.py.
         "CREATE VIRTUAL TABLE words USING fts5(text, content='', detail=none, columnsize=0, tokenize='ascii')",
-        "INSERT INTO words (words, rank) VALUES ('automerge', 16), ('crisismerge', 48)",  # Fewer, larger merges.
+        # Fewer, larger merges.
+        "INSERT INTO words (words, rank) VALUES ('automerge', 16), ('usermerge', 16), ('crisismerge', 48)",
         "INSERT INTO words (words, rank) VALUES ('hashsize', 16777216)",  # One segment even for a large batch.
         """CREATE TABLE recordings (
             number INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -106,7 +107,7 @@ MIGRATIONS = [
         )""",
         "CREATE INDEX lines_by_time ON lines (ts, seq)",
         "CREATE VIRTUAL TABLE line_words USING fts5(text, content='', detail=none, columnsize=0, tokenize='ascii')",
-        "INSERT INTO line_words (line_words, rank) VALUES ('automerge', 16), ('crisismerge', 48)",
+        "INSERT INTO line_words (line_words, rank) VALUES ('automerge', 16), ('usermerge', 16), ('crisismerge', 48)",
         """CREATE TABLE frames (
             number INTEGER PRIMARY KEY AUTOINCREMENT,
             recording INTEGER NOT NULL,

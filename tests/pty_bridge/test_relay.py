@@ -74,9 +74,11 @@ def test_ctrl_z_gives_the_shell_back_and_fg_resumes(world, source, redirect):
     shell.expect(b"shell> ")
     shell.type(f"sh agent {redirect}\n".encode())
     shell.expect(b"ready")
+    [program] = (each for each in psutil.Process(shell.process.pid).children(True) if each.cmdline()[1:2] == ["-Sc"])
     shell.type(b"\x1a")
     shell.expect(b"Stopped")
     shell.expect(b"shell> ")
+    eventually(lambda: program.status() == psutil.STATUS_STOPPED)  # Until then, its pending read could take our keys.
     shell.type(b"fg\n")
     shell.expect(b"sh agent")
     shell.type(b"hello\n")

@@ -1,6 +1,7 @@
 """Measure importing a corpus and querying it, beside agentsview, and again at ten times the size."""
 
 import json
+import os
 import shutil
 import statistics
 from collections.abc import Iterator
@@ -25,7 +26,9 @@ class Corpus(NamedTuple):
 @cache
 def corpus(sessions: int = USUAL_SESSIONS) -> Corpus:
     home, week = folder(), Week()
-    return Corpus(home, week, week.write(home, sessions))
+    logs = week.write(home, sessions)
+    os.sync()  # Or the first commits would wait for it to be written out.
+    return Corpus(home, week, logs)
 
 
 @cache

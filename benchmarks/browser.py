@@ -21,6 +21,18 @@ _NOTE_MARKS = """pattern => {
 }"""
 
 
+def frame_after(condition: str) -> str:
+    """Return a script that makes `window.drawn` a promise of the time of the frame after `condition` first holds.
+
+    The page keeps the time itself, since Playwright's own waits look only every half second after the first few.
+    """
+    return f"""window.drawn = new Promise((done) => {{
+        const there = (selector) => document.querySelector(selector);
+        const look = () => requestAnimationFrame({condition} ? () => done(performance.now()) : look);
+        look();
+    }})"""
+
+
 @contextmanager
 def chromium() -> Iterator[Browser]:
     if not (program := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):

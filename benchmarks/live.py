@@ -1,41 +1,61 @@
 """Measure how soon a session, and a line appended to its log, is on the page."""
 
 import shutil
+import statistics
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 
-from browser import chromium, open_wall, tall_page, visit
+from playwright.sync_api import Page
+
+from browser import chromium, frame_after, open_wall, tall_page, visit
 from history import corpus, imported
 from scratch import EVERY_SESSION, PATIENCE_S, Agentsview, Server, Tool, wait_for
 from table import Row, delays, spread, under
 from writers import Writers
 
-_AGENTS, _LINES_A_SECOND, _WATCH_S = 10, 10, 12
+_AGENTS, _LINES_A_SECOND, _WATCH_S, _STARTS = 10, 10, 12, 5
 
 
 def _is_importing(server: Server) -> bool:
     return any(each["report"]["bytes_total"] for each in server.get("/status")["shippers"])
 
 
-def first_run() -> Iterator[Row]:
+def _delays_while_importing(page: Page, server: Server, writers: Writers) -> list[float]:
+    open_wall(page, server)
+    with writers.writing(_LINES_A_SECOND):
+        wait_for(lambda: not _is_importing(server), "the import to end", 600, pause=0.5)
+    time.sleep(2)
+    return writers.delays(page.evaluate("marks"))
+
+
+@contextmanager
+def _first_start() -> Iterator[tuple[Page, Server, Writers, float]]:
+    """Start a browser, then `up` on an empty store. The number is the seconds until the newest session was drawn."""
     home, _, (newest, *_) = corpus()
     with closing(Writers(home, _AGENTS)) as writers, chromium() as browser:
-        page, began = tall_page(browser), time.perf_counter()
+        page = tall_page(browser)
+        page.add_init_script(frame_after(f"""there('[data-session="{newest.stem}"]')"""))
+        began = time.time()
         with Tool(home).serving() as server:
             visit(page, server, "/timeline")
             page.wait_for_selector(f'[data-session="{newest.stem}"]', timeout=PATIENCE_S * 1000)
-            shown_s = time.perf_counter() - began
-            open_wall(page, server)
-            with writers.writing(_LINES_A_SECOND):
-                wait_for(lambda: not _is_importing(server), "the import to end", 600, pause=0.5)
-            time.sleep(2)
-            waits = writers.delays(page.evaluate("marks"))
+            yield page, server, writers, page.evaluate("drawn.then((at) => performance.timeOrigin + at)") / 1000 - began
+
+
+def first_run() -> Iterator[Row]:
+    (home, _, (newest, *_)), starts = corpus(), []
+    for left in reversed(range(_STARTS)):
+        with _first_start() as (page, server, writers, shown_s):
+            starts.append(shown_s)
+            if not left:
+                waits = _delays_while_importing(page, server, writers)
     began = time.perf_counter()
     with Agentsview(home).serving() as peer:
         wait_for(lambda: peer.api.get(f"/sessions/{newest.stem}").is_success, "agentsview's newest session", 600, 0.05)
         theirs = f"agentsview {time.perf_counter() - began:.1f} s, to its API"
-    yield under("Start to the newest session on the page, first run", shown_s, 2, "s", peer=theirs, digits=1)
+    measure, worst = "Start to the newest session on the page, first run", f" (worst {max(starts):.1f} s)"
+    yield under(measure, statistics.median(starts), 2, "s", worst, peer=theirs, digits=1)
     yield delays(f"Append to page during that import, {_AGENTS} agents", waits, 100, 1000)
 
 

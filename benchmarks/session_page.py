@@ -14,7 +14,7 @@ from agenttrail.cleaning import clean
 from agenttrail.events import Session, TimelineEvent, Tokens
 from agenttrail.ids import digest
 from agenttrail_collector.store import Store
-from browser import chromium, visit
+from browser import chromium, frame_after, visit
 from scratch import Server, Tool
 from table import Row, delays
 
@@ -22,13 +22,7 @@ EVENTS, OPEN_TARGET_MS, FRAME_TARGET_MS, OPENINGS, MOVES = 50_000, 1000, 50, 5, 
 SESSION = Session("claude-code", "long", project="/work/shop")
 REPLY = "The **total** is wrong in `cart.py`:\n\n- a coupon counts twice\n- tax is rounded early\n\nI will mend both."
 
-# From navigation to the frame after the one in which the strip and the first rows' text are there.
-OPENED = """window.opened = new Promise((done) => {
-    const there = (selector) => document.querySelector(selector);
-    const look = () => there("[data-glyph]") && there(".transcript .prompt") && !there(".unloaded")
-        ? requestAnimationFrame(() => done(performance.now())) : requestAnimationFrame(look);
-    look();
-})"""
+OPENED = frame_after("there('[data-glyph]') && there('.transcript .prompt') && !there('.unloaded')")
 WATCH_FRAMES = """() => {
     const times = (window.frameTimes = []);
     const note = () => window.frameTimes === times && (times.push(performance.now()), requestAnimationFrame(note));
@@ -72,7 +66,7 @@ def opened(browser: Browser, collector: Server) -> tuple[Page, float]:
     page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.add_init_script(OPENED)
     visit(page, collector, f"/sessions/{SESSION.id}")
-    return page, page.evaluate("window.opened")
+    return page, page.evaluate("window.drawn")
 
 
 def clicked(browser: Browser, collector: Server) -> float:
@@ -83,7 +77,7 @@ def clicked(browser: Browser, collector: Server) -> float:
         page.evaluate("addEventListener('click', () => (window.clickedAt = performance.now()), true)")
         page.evaluate(f"() => {{ {OPENED} }}")
         link.click()
-        return float(page.evaluate("window.opened.then((at) => at - clickedAt)"))
+        return float(page.evaluate("window.drawn.then((at) => at - clickedAt)"))
 
 
 def frames(page: Page, gesture: Callable[[], None]) -> list[float]:

@@ -1,6 +1,6 @@
 // Keep data fresh. The socket says only that the store moved; each view then fetches what it lacks.
 
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { ApiError, get, getAll, type Bookmark, type Session, type Status, type TimelineEvent } from "./api";
 
 const REFRESH_MS = 10_000; // States change, and sessions expire, with time alone.
@@ -49,7 +49,8 @@ type Loader<T> = (signal: AbortSignal, previous: T | undefined, since: number) =
 /** Run `load` now and after each change, one run at a time and `pauseMs` apart. A new `key` starts afresh. */
 export function useLive<T>(key: string, load: Loader<T>, pauseMs = PAUSE_MS): Live<T> {
   const [result, setResult] = useState<Live<T> & { key: string }>({ key });
-  useEffect(() => {
+  // A plain effect would hold the request back until the empty view had been painted.
+  useLayoutEffect(() => {
     const abort = new AbortController();
     let data: T | undefined;
     let replaced = store.replaced;

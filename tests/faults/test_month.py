@@ -5,10 +5,9 @@ import os
 import random
 import sys
 from contextlib import ExitStack, closing
+from functools import cache
 
-from agenttrail import cleaning
 from agenttrail.settings import Endpoint
-from agenttrail_collector import queries
 from agenttrail_collector.export.exporter import Exporter
 from agenttrail_collector.metrics import Metrics
 from agenttrail_collector.retention import expire, purge, retire
@@ -35,9 +34,10 @@ def size_of(folder):
 
 def blocks_in_use():
     """Count Python's allocations, without those of the caches that have a bound and take longer than this to fill."""
-    cleaning.clean_session.cache_clear()
-    cleaning._short_name.cache_clear()
-    queries._final_row.cache_clear()
+    cached = type(cache(len))
+    for each in gc.get_objects():
+        if type(each) is cached and each.cache_parameters()["maxsize"] and each.__module__.startswith("agenttrail"):
+            each.cache_clear()
     gc.collect()
     return sys.getallocatedblocks()
 

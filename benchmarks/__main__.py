@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))  # For the test receivers.
+sys.path.append(str(Path(__file__).parents[1] / "tests"))  # For the test receivers, and starting Chromium.
 
 import bridge
 import crowd

@@ -1,7 +1,5 @@
 """Chromium, and the time at which each mark first shows on a page."""
 
-import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,6 +7,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 from actor import MARK
 from scratch import Server, folder
+from support.chromium import find_chromium, launch
 
 _NOTE_MARKS = """pattern => {
     window.marks = {};
@@ -35,14 +34,10 @@ def frame_after(condition: str) -> str:
 
 @contextmanager
 def chromium() -> Iterator[Browser]:
-    if not (program := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
+    if not (program := find_chromium()):
         raise SystemExit("Chromium is not on PATH. Install it, or leave out the parts that need it.")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=program,
-            env={"HOME": str(folder()), "PATH": os.environ["PATH"]},
-            args=["--disable-background-networking"],
-        )
+        browser = launch(playwright, program, folder())
         yield browser
         browser.close()
 

@@ -1,11 +1,11 @@
 import os
-import shutil
 import signal
 import time
 
 import hypothesis
 import pytest
 
+from support.chromium import find_chromium, launch
 from support.world import PATIENCE_S, World
 
 # In CI the examples are the same on each run, and nowhere does a slow machine fail a test.
@@ -56,14 +56,10 @@ def world(new_world):
 def browser(tmp_path_factory):
     from playwright.sync_api import sync_playwright
 
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not program:
+    if not (program := find_chromium()):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
-    environment = {"HOME": str(tmp_path_factory.mktemp("browser")), "PATH": os.environ["PATH"]}
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program, env=environment, args=["--disable-background-networking"]
-        )
+        yield launch(playwright, program, tmp_path_factory.mktemp("browser"))
 
 
 @pytest.fixture

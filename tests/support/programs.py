@@ -1,6 +1,7 @@
 """Recorded terminals: real programs under `agenttrail run`, and recordings with chosen times."""
 
 import sys
+from contextlib import contextmanager
 from itertools import count
 
 from agenttrail.events import Session
@@ -58,6 +59,7 @@ class Recording:
 
     def __init__(self, store, name="rec", at=0, agent="a", ticket="T-1"):
         self._store, self.id, self._seq = store, name, count()
+        self._deliver = store.send_terminal
         self.session = Session(HARNESS, name, agent=agent, ticket=ticket)
         self._event("session_start", at, since=START + at, title=f"program {name}")
 
@@ -65,8 +67,16 @@ class Recording:
         self._store.send([event(kind, at, self.session, route="terminal", data={"recording": self.id} | data)])
 
     def _send(self, at, kind, texts):
-        self._store.send_terminal([TerminalRecord(self.id, next(self._seq), START + at, kind, each) for each in texts])
+        self._deliver([TerminalRecord(self.id, next(self._seq), START + at, kind, each) for each in texts])
         return self
+
+    @contextmanager
+    def in_one_commit(self):
+        """Commits are 20 ms apart, which is slow for hundreds of frames."""
+        self._deliver = (records := []).extend
+        yield self
+        self._deliver = self._store.send_terminal
+        self._deliver(records)
 
     def lines(self, at, *texts):
         return self._send(at, "terminal_line", texts)

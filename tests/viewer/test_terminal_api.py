@@ -69,8 +69,7 @@ def test_recordings_and_frames_are_paged_and_frames_can_begin_at_a_moment(world)
 
 @pytest.mark.parametrize("frames", [0, 199, 200, 401])
 def test_an_asciicast_of_any_length_has_each_frame_and_resize_once(world, frames):
-    with world.store() as store:
-        recording = Recording(store).lines(0, "x")
+    with world.store() as store, Recording(store).lines(0, "x").in_one_commit() as recording:
         for at in range(frames):
             recording.draw(at, f"<{at}>", key=at in (0, 100), size=(80, 24) if at < 100 else (100, 30))
 

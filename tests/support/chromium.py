@@ -1,0 +1,20 @@
+"""How the tests and the benchmarks find Chromium and start it."""
+
+import os
+import shutil
+
+# The address bar's popups are pages of their own, which cost each new window most of a second of CPU.
+_ADDRESS_BAR = ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup"]
+# Our flag replaces Playwright's, so it repeats the features that would use the network or show a stale frame.
+_UNWANTED = ["AimEnabled", "HttpsUpgrades", "MediaRouter", "NetworkTimeServiceQuerying", "OptimizationHints"]
+_UNWANTED += ["PaintHolding", "PreconnectToSearch"]
+
+
+def find_chromium():
+    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+
+
+def launch(playwright, program, home):
+    flags = ["--disable-background-networking", f"--disable-features={','.join(_ADDRESS_BAR + _UNWANTED)}"]
+    environment = {"HOME": str(home), "PATH": os.environ["PATH"]}
+    return playwright.chromium.launch(executable_path=program, env=environment, args=flags)

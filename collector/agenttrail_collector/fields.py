@@ -7,6 +7,7 @@ from google.protobuf.message import Message
 
 _VARINT, _SIZED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}  # By wire type. The two that remain only open and close a group.
+_CONTINUING_BYTES = bytes(range(0x80, 0x100))  # All of a varint's but its last.
 _UP_TO_A_JSON_FIELD = rb'(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{]'
 
 
@@ -21,7 +22,7 @@ def _varint(body: bytes, at: int) -> tuple[int, int]:
 
 def protobuf_exceeds(most: int, body: bytes, kind: type[Message]) -> bool:
     """Damage is left for the decoder to name."""
-    if len(body) <= 2 * most:
+    if len(body) <= most:
         return False
     at, inside = 0, [(len(body), kind.DESCRIPTOR)]
     with suppress(IndexError):  # The body has ended.
@@ -38,9 +39,10 @@ def protobuf_exceeds(most: int, body: bytes, kind: type[Message]) -> bool:
                 field = inside[-1][1].fields_by_number.get(tag >> 3 & 0xFFFF)
                 if field and field.message_type:
                     inside.append((at + size, field.message_type))
-                else:
-                    at += size
-                    most -= size if field and field.type == field.TYPE_UINT64 else 0  # Packed, a byte each at least.
+                    continue
+                if field and field.type == field.TYPE_UINT64:  # Packed numbers.
+                    most -= len(body[at : at + size].translate(None, _CONTINUING_BYTES))
+                at += size
     return most < 0
 
 

@@ -34,10 +34,11 @@ def test_damage_is_left_to_the_decoder(noise):
     assert not protobuf_exceeds(60, one_long_field + noise, REQUEST)
 
 
-@pytest.mark.parametrize(("buckets", "exceeds"), [(10, False), (300, True)])
-def test_packed_numbers_count_too(buckets, exceeds):
+@pytest.mark.parametrize("count", [1, 2**40])
+@pytest.mark.parametrize(("buckets", "exceeds"), [(93, False), (94, True)])
+def test_packed_numbers_count_as_one_each_whatever_their_size(buckets, exceeds, count):
     request = SIGNALS["metrics"].request()
-    metric = request.resource_metrics.add().scope_metrics.add().metrics.add(description="Long. " * 100)
-    metric.exponential_histogram.data_points.add().positive.bucket_counts.extend([1] * buckets)
+    metric = request.resource_metrics.add().scope_metrics.add().metrics.add()
+    metric.exponential_histogram.data_points.add().positive.bucket_counts.extend([count] * buckets)
 
     assert protobuf_exceeds(100, request.SerializeToString(), type(request)) == exceeds

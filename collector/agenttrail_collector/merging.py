@@ -26,11 +26,11 @@ def merge_some(index: str, pages: int, db: sqlite3.Connection) -> bool:
 
 
 def catch_up(store: Store, stop: threading.Event) -> None:
-    """Other writers get at least half of the time."""
+    """Other writers get at least half of the time. It gives way to another process, which could hold up a stop."""
     for index in _INDEXES:
         more, took_s = True, 0.0
         while more and not stop.wait(took_s):
-            with store.writing() as db:
+            with store.writing(wait=False) as db:
                 began, more = time.monotonic(), merge_some(index, _PAGES_A_STEP, db)
             took_s = time.monotonic() - began
 

@@ -118,10 +118,10 @@ class Store:
                 )
 
     @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
+    def writing(self, wait: bool = True) -> Iterator[sqlite3.Connection]:
         with self._lock:
             try:
-                with transaction(self._db):
+                with transaction(self._db, wait):
                     yield self._db
                 self.observer(self._changes)
                 self.wakeups.ring()

@@ -26,7 +26,7 @@ class Wakeups:
             alarm.set()
 
     def watch(self, store: Path, stop: threading.Event) -> None:
-        """Ring for what other processes write, and once more at the end."""
+        """Ring for each write, so as to catch those of other processes, and once more at the end."""
         seen = None
         with ExitStack() as at_the_end:
             at_the_end.callback(self.ring)

@@ -102,10 +102,14 @@ def explained(db: Database, action: str = "read") -> Iterator[None]:
 
 
 @contextmanager
-def transaction(db: Database) -> Iterator[None]:
-    """Commit all or nothing, or raise `Unavailable`."""
+def transaction(db: Database, wait: bool = True) -> Iterator[None]:
+    """Commit all or nothing, or raise `Unavailable`. Without `wait`, it raises at once if another is writing."""
     with explained(db, "write to"):
-        db.execute("BEGIN IMMEDIATE")
+        with ExitStack() as afterwards:
+            if not wait:
+                db.execute("PRAGMA busy_timeout = 0")
+                afterwards.callback(db.execute, f"PRAGMA busy_timeout = {_BUSY_TIMEOUT_S * 1000}")
+            db.execute("BEGIN IMMEDIATE")
         with db:
             yield
 

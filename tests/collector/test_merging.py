@@ -1,29 +1,66 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
-from agenttrail_collector.merging import keep_merging
+from agenttrail_collector import merging
 from support.logs import event
-from support.world import eventually
+from support.programs import Recording
+from support.world import PATIENCE_S, eventually
+
+
+def segments(store, index="words"):
+    with store.readers.view() as db:
+        return db.execute(f"SELECT count(DISTINCT segid) FROM {index}_idx").fetchone()[0]
+
+
+def write_needles(store, times):
+    for at in times:
+        store.send([event("prompt", at, body=f"needle {at}")])
+
+
+@contextmanager
+def merger(store):
+    stop = threading.Event()
+    task = (pool := ThreadPoolExecutor()).submit(merging.keep_merging, store, stop)
+    try:
+        yield
+    finally:
+        stop.set()
+        store.wakeups.ring()
+        pool.shutdown(wait=False)
+    task.result(PATIENCE_S)
 
 
 def test_segments_are_merged_between_writes_and_search_finds_the_same(world):
-    def segments():
-        with store.readers.view() as db:
-            return db.execute("SELECT count(DISTINCT segid) FROM words_idx").fetchone()[0]
-
-    stop = threading.Event()
-    with world.store() as store, ThreadPoolExecutor() as pool:
-        for at in range(20):
-            store.send([event("prompt", at, body=f"needle {at}")])
-        before, merging = segments(), pool.submit(keep_merging, store, stop)
-        try:
-            eventually(lambda: segments() == 1)
-            for at in range(20, 40):
-                store.send([event("prompt", at, body=f"needle {at}")])
-            eventually(lambda: segments() < 16)
-        finally:
-            stop.set()
-            store.wakeups.ring()
-        merging.result()
+    with world.store() as store:
+        write_needles(store, range(20))
+        before = segments(store)
+        with merger(store):
+            eventually(lambda: segments(store) == 1)
+            write_needles(store, range(20, 40))
+            eventually(lambda: segments(store) < 16)
 
     assert (before, len(world.search("needle"))) == (20, 40)
+
+
+def test_a_collector_merges_the_index_of_terminal_lines_too(world):
+    with world.store() as store:
+        world.serve("collect", "--retention", "36500d")
+        recording = Recording(store)
+        for at in range(20):
+            recording.lines(at, f"needle {at}")
+
+        eventually(lambda: 0 < segments(store, "line_words") < 16)
+
+
+def test_a_process_that_holds_the_store_does_not_keep_the_merger_from_stopping(world, monkeypatch):
+    monkeypatch.setattr("agenttrail.database._BUSY_TIMEOUT_S", 3600)
+    tried, catch_up = threading.Event(), merging.catch_up
+    with world.store() as store, world.store() as other:
+        write_needles(other, range(20))
+        monkeypatch.setattr(merging, "catch_up", lambda store, _: tried.set() or catch_up(store, threading.Event()))
+        with other.writing(), merger(store):
+            assert tried.wait(PATIENCE_S)
+
+        with store.writing() as db:  # Its other writers still wait.
+            assert db.execute("PRAGMA busy_timeout").fetchone() == (3_600_000,)

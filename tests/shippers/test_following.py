@@ -13,7 +13,7 @@ from watchdog.observers.api import BaseObserver
 from agenttrail.errors import Unavailable
 from agenttrail_shippers.follower import Follower
 from agenttrail_shippers.shipper import STEP_BYTES
-from support.logs import Claude, Codex
+from support.logs import Claude, Codex, EventsDb
 from support.world import eventually
 
 
@@ -103,6 +103,21 @@ def test_a_harness_folder_that_appears_or_is_made_anew_after_the_start_is_read(w
         shutil.rmtree(world.home / ".codex")
         second = Codex(world.home, 10).turn(11, "Second")
         eventually(lambda: follower.poll() or second.id in world.sessions())
+
+
+def test_a_quiet_projects_first_database_is_found_within_five_seconds(world, monkeypatch):
+    monkeypatch.setattr("agenttrail_shippers.follower.survey_pause", lambda *_, most_s: most_s)
+    monkeypatch.setattr("agenttrail_shippers.follower._MOST_ACTIVE", 0)
+    project, now = world.root / "project", [0.0]
+    Claude(world.home).user(0, "Go", cwd=str(project))
+    with following(world, clock=lambda: now[0]) as follower:
+        now[0] += 1
+        follower.poll()
+        EventsDb(project).add(9, "session_start", backend="gptme").db.close()
+        now[0] += 5
+        follower.poll()
+
+    assert {row["harness"] for row in world.sessions().values()} == {"claude-code", "gptme"}
 
 
 def test_at_the_inotify_limit_logs_are_polled_and_the_report_says_so(world, monkeypatch):

@@ -6,8 +6,8 @@ that level holds large segments, and a live line would wait for them all.
 
 import sqlite3
 import threading
-import time
 from contextlib import suppress
+from functools import partial
 
 from agenttrail.errors import Unavailable
 from agenttrail_collector.store import Store
@@ -28,11 +28,9 @@ def merge_some(index: str, pages: int, db: sqlite3.Connection) -> bool:
 def catch_up(store: Store, stop: threading.Event) -> None:
     """Other writers get at least half of the time. It gives way to another process, which could hold up a stop."""
     for index in _INDEXES:
-        more, took_s = True, 0.0
-        while more and not stop.wait(took_s):
-            with store.writing(wait=False) as db:
-                began, more = time.monotonic(), merge_some(index, _PAGES_A_STEP, db)
-            took_s = time.monotonic() - began
+        for took_s in store.in_steps(partial(merge_some, index, _PAGES_A_STEP), wait=False):
+            if stop.wait(took_s):
+                return
 
 
 def keep_merging(store: Store, stop: threading.Event) -> None:

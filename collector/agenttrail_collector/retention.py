@@ -10,8 +10,7 @@ short transactions with pauses between them, in which this process and others ca
 import logging
 import sqlite3
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 
@@ -34,8 +33,6 @@ _RETIRE = """UPDATE sessions SET key = 'retired ' || number, root_key = '', sess
     (SELECT root_key FROM families WHERE active_at < ? AND written_at <= ? AND root_key NOT IN bookmarked)"""
 _RETIRED = "SELECT number FROM sessions WHERE root_key = ''"
 
-Step = Callable[[sqlite3.Connection], bool]  # Does a little, and returns whether there may be more to do.
-
 
 def retire(store: Store) -> int:
     """Take the expired sessions out of use, and return how many they were."""
@@ -55,25 +52,17 @@ def retire(store: Store) -> int:
 
 def purge(store: Store) -> Iterator[float]:
     """Delete what is retired or too old, and free its space. After each transaction, yield how long it took."""
-
-    def repeat(step: Step) -> Iterator[float]:
-        more = True
-        while more:
-            with store.writing() as db:
-                began, more = time.monotonic(), step(db)
-            yield time.monotonic() - began
-
     floor = store.clock() - store.destination().retention_s
     for step, index in ((_delete_some, "words"), (partial(_trim_recordings, floor), "line_words")):
         steps = 0
-        for took_s in repeat(step):
+        for took_s in store.in_steps(step):
             steps += 1
             yield took_s
         if steps > 1:  # Deleted words stay in an index until it is merged.
             with store.writing() as db:
                 merge_some(index, -_MERGE_PAGES, db)  # A negative count starts a merge of the whole.
-            yield from repeat(partial(merge_some, index, _MERGE_PAGES))
-    yield from repeat(partial(free_pages, most=_VACUUM_PAGES))
+            yield from store.in_steps(partial(merge_some, index, _MERGE_PAGES))
+    yield from store.in_steps(partial(free_pages, most=_VACUUM_PAGES))
     empty_the_wal(store.path)
 
 

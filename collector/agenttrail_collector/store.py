@@ -128,6 +128,14 @@ class Store:
             finally:
                 self._changes, self._texts = [], []
 
+    def in_steps(self, step: Callable[[sqlite3.Connection], bool], wait: bool = True) -> Iterator[float]:
+        """Repeat `step`, a transaction each, while it says that there may be more to do. Yield how long each took."""
+        more = True
+        while more:
+            with self.writing(wait) as db:
+                began, more = time.monotonic(), step(db)
+            yield time.monotonic() - began
+
     def destination(self) -> Destination:
         with self._lock, explained(self._db):
             return Destination(*self._db.execute("SELECT id || '.' || epoch, retention_s FROM store").fetchone())

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from agenttrail_collector.connections import connect
@@ -28,14 +28,15 @@ class Wakeups:
     def watch(self, store: Path, stop: threading.Event) -> None:
         """Ring for each write, so as to catch those of other processes, and once more at the end."""
         seen = None
-        with ExitStack() as at_the_end:
-            at_the_end.callback(self.ring)
-            db = at_the_end.enter_context(closing(connect(store)))
-            while not stop.wait(_POLL_S):
-                with suppress(sqlite3.Error):  # Ingest reports a store that is out of order.
-                    if (version := db.execute("PRAGMA data_version").fetchall()) != seen:
-                        seen = version
-                        self.ring()
+        try:
+            with closing(connect(store)) as db:
+                while not stop.wait(_POLL_S):
+                    with suppress(sqlite3.Error):  # Ingest reports a store that is out of order.
+                        if (version := db.execute("PRAGMA data_version").fetchall()) != seen:
+                            seen = version
+                            self.ring()
+        finally:
+            self.ring()
 
     def looks(self, stop: threading.Event, is_unfinished: Callable[[], object]) -> Iterator[None]:
         """Yield each time that a task should look at the store, twice a second at most."""

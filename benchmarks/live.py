@@ -54,8 +54,8 @@ def first_run() -> Iterator[Row]:
     with Agentsview(home).serving() as peer:
         wait_for(lambda: peer.api.get(f"/sessions/{newest.stem}").is_success, "agentsview's newest session", 600, 0.05)
         theirs = f"agentsview {time.perf_counter() - began:.1f} s, to its API"
-    measure, worst = "Start to the newest session on the page, first run", f" (worst {max(starts):.1f} s)"
-    yield under(measure, statistics.median(starts), 2, "s", worst, peer=theirs, digits=1)
+    usual = f" at worst (median {statistics.median(starts):.1f} s)"
+    yield under("Start to the newest session on the page, first run", max(starts), 2, "s", usual, theirs, digits=1)
     yield delays(f"Append to page during that import, {_AGENTS} agents", waits, 100, 1000)
 
 

@@ -31,7 +31,7 @@ def whole(world):
     return world
 
 
-@settings(many_worlds, max_examples=6)
+@many_worlds
 @given(rng=st.randoms(use_true_random=True))
 def test_files_arriving_in_pieces_in_any_order_with_restarts_give_the_same_store(whole, new_world, rng):
     world, left = new_world(), files_in(whole.home)

@@ -16,7 +16,7 @@ import grpc
 import psutil
 from google.protobuf.json_format import ParseDict
 
-from agenttrail_collector.ingest import SIGNALS
+from agenttrail_collector.receivers.pipeline import SIGNALS
 from scratch import Server, Tool
 from table import Row, delays, under
 

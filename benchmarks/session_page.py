@@ -13,7 +13,7 @@ from playwright.sync_api import Browser, Page
 from agenttrail.cleaning import clean
 from agenttrail.events import Session, TimelineEvent, Tokens
 from agenttrail.ids import digest
-from agenttrail_collector.store import Store
+from agenttrail_collector.store.writer import Store
 from browser import chromium, frame_after, visit
 from scratch import Server, Tool
 from table import Row, delays

@@ -13,7 +13,7 @@ from agenttrail.events import LANE_OF
 from agenttrail.otlp import attributes
 from agenttrail.settings import AgentEventsColumns, Endpoint, Folders, Price, Settings, load_settings
 from agenttrail_cli.commands import app
-from agenttrail_collector.rows import SessionRow
+from agenttrail_collector.queries.rows import SessionRow
 
 DOCS = Path(__file__).parent.parent / "docs"
 COMMANDS = typer.main.get_command(app).commands

@@ -22,8 +22,8 @@ from agenttrail_cli.listing import store_path
 from agenttrail_cli.setup.checks import setup_problems
 from agenttrail_cli.shipping import collector_sink, open_shipper, this_machine
 from agenttrail_cli.terminal import plural, progress_bar
-from agenttrail_collector import schema
-from agenttrail_collector.queries import reading
+from agenttrail_collector.database import schema
+from agenttrail_collector.queries.sessions import reading
 from agenttrail_pty.spool import FOLDER
 from agenttrail_pty.spool_reader import finished_spools, problem_of, spooled_bytes
 from agenttrail_shippers.otlp_sink import TO_EVERYTHING

@@ -10,8 +10,8 @@ from importlib.metadata import version
 
 from agenttrail.settings import Endpoint, Settings
 from agenttrail_collector.export.exporter import Exporter, delete_unused_ledgers
-from agenttrail_collector.metrics import Metrics
-from agenttrail_collector.store import Store
+from agenttrail_collector.server.metrics import Metrics
+from agenttrail_collector.store.writer import Store
 
 _PATIENCE_AT_EXIT_S = 1
 

@@ -15,7 +15,7 @@ from agenttrail.errors import AgenttrailError
 from agenttrail.own_collector import OwnCollector
 from agenttrail.settings import Settings
 from agenttrail_cli.terminal import note
-from agenttrail_collector.access import Access
+from agenttrail_collector.auth.access import Access
 
 
 def _address(settings: Settings) -> tuple[str, int]:

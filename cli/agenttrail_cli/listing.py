@@ -19,10 +19,10 @@ from agenttrail.errors import AgenttrailError
 from agenttrail.settings import Settings
 from agenttrail.times import iso, parse_moment
 from agenttrail_cli.terminal import note
-from agenttrail_collector import schema
-from agenttrail_collector.queries import FACETS, Queries, SessionFilter, reading
-from agenttrail_collector.rows import EventRow, SessionRow
-from agenttrail_collector.states import NEEDS_A_PERSON, State
+from agenttrail_collector.database import schema
+from agenttrail_collector.queries.rows import EventRow, SessionRow
+from agenttrail_collector.queries.sessions import FACETS, Queries, SessionFilter, reading
+from agenttrail_collector.sessions.state import NEEDS_A_PERSON, State
 
 T = TypeVar("T")
 _STATE_COLOURS: dict[str, str] = {

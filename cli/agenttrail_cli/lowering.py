@@ -10,9 +10,9 @@ from agenttrail.settings import Settings
 from agenttrail.times import format_duration
 from agenttrail_cli.listing import store_path
 from agenttrail_cli.terminal import plural
-from agenttrail_collector import schema
-from agenttrail_collector.queries import reading
-from agenttrail_collector.retention import would_expire
+from agenttrail_collector.database import schema
+from agenttrail_collector.queries.sessions import reading
+from agenttrail_collector.store.retention import would_expire
 
 
 def confirm_retention(settings: Settings) -> None:

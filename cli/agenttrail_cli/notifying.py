@@ -3,10 +3,10 @@
 from agenttrail.settings import Settings
 from agenttrail_cli.links import local_url
 from agenttrail_cli.tasks import Task
-from agenttrail_collector.attention import Noticer
-from agenttrail_collector.sleeps import SleepRecorder
-from agenttrail_collector.store import Store
-from agenttrail_collector.webhook import Webhook
+from agenttrail_collector.alerts.attention import Noticer
+from agenttrail_collector.alerts.webhook import Webhook
+from agenttrail_collector.sessions.sleeps import SleepRecorder
+from agenttrail_collector.store.writer import Store
 
 
 def notifying_tasks(settings: Settings, store: Store) -> list[Task]:

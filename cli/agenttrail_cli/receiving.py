@@ -1,8 +1,8 @@
 """Give the collector what it needs to take in OTLP."""
 
 from agenttrail.otlp.native import Translator
-from agenttrail_collector.ingest import Receiver
-from agenttrail_collector.store import Store
+from agenttrail_collector.receivers.pipeline import Receiver
+from agenttrail_collector.store.writer import Store
 from agenttrail_shippers.harnesses.claude_code.telemetry import ClaudeCodeTelemetry
 from agenttrail_shippers.harnesses.codex.telemetry import CodexTelemetry
 from agenttrail_shippers.harnesses.gemini_cli.telemetry import gemini_cli_telemetry

@@ -14,9 +14,9 @@ from agenttrail.settings import Settings
 from agenttrail_cli.listing import store_path
 from agenttrail_cli.shipping import open_shipper, read_all, this_machine
 from agenttrail_cli.terminal import plural
-from agenttrail_collector import schema
-from agenttrail_collector.queries import reading
-from agenttrail_collector.store import Store
+from agenttrail_collector.database import schema
+from agenttrail_collector.queries.sessions import reading
+from agenttrail_collector.store.writer import Store
 from agenttrail_viewer.report import ReportRow, render, report_rows
 
 _MOST_HOURS = 100 * 365 * 24

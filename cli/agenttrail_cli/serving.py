@@ -23,14 +23,14 @@ from agenttrail_cli.shipping import FindMachine, hook_courier, keep_delivering_s
 from agenttrail_cli.tasks import Task, run_together, stop_on_signals
 from agenttrail_cli.terminal import progress_bar
 from agenttrail_cli.threads import keep_tuning
-from agenttrail_collector.access import Access
-from agenttrail_collector.health import health_routes
-from agenttrail_collector.limits import MAX_SOCKET_MESSAGE_BYTES, LimitedConnection, allow_descriptors
-from agenttrail_collector.merging import keep_merging
-from agenttrail_collector.metrics import metrics_routes
-from agenttrail_collector.otlp_grpc import start_grpc
-from agenttrail_collector.retention import keep_expiring
-from agenttrail_collector.store import Store
+from agenttrail_collector.auth.access import Access
+from agenttrail_collector.receivers.grpc import start_grpc
+from agenttrail_collector.receivers.limits import MAX_SOCKET_MESSAGE_BYTES, LimitedConnection, allow_descriptors
+from agenttrail_collector.server.health import health_routes
+from agenttrail_collector.server.metrics import metrics_routes
+from agenttrail_collector.store.index_compaction import keep_merging
+from agenttrail_collector.store.retention import keep_expiring
+from agenttrail_collector.store.writer import Store
 from agenttrail_shippers.follower import Follower
 from agenttrail_viewer.app import create_app
 

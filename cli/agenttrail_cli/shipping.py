@@ -20,10 +20,10 @@ from agenttrail_cli.hooks.delivery import Courier
 from agenttrail_cli.links import local_url, own_collector
 from agenttrail_cli.tasks import run_together, stop_on_signals
 from agenttrail_cli.terminal import note, plural, progress_bar
-from agenttrail_collector.queries import reading
-from agenttrail_collector.retention import expire, retire
-from agenttrail_collector.store import Store
-from agenttrail_collector.trusted_time import note_earlier_reading
+from agenttrail_collector.queries.sessions import reading
+from agenttrail_collector.store.retention import expire, retire
+from agenttrail_collector.store.trusted_time import note_earlier_reading
+from agenttrail_collector.store.writer import Store
 from agenttrail_pty.spool import HEADER
 from agenttrail_pty.spool_reader import finished_spools
 from agenttrail_shippers.checkpoints import Checkpoints, machine_name

@@ -12,8 +12,8 @@ from contextlib import suppress
 
 import psutil
 
-from agenttrail_collector.pacing import Pace
-from agenttrail_collector.wakeups import Wakeups
+from agenttrail_collector.database.changes import Wakeups
+from agenttrail_collector.receivers.pacing import Pace
 
 _USUAL_TURN_S, _CROWDED_TURN_S = 0.0005, 0.005
 

@@ -2,7 +2,7 @@
 
 from agenttrail.events import LANES
 from agenttrail_collector.export.loki import STATE_CODES
-from agenttrail_collector.states import State
+from agenttrail_collector.sessions.state import State
 from agenttrail_dashboards import links, panels, queries
 from agenttrail_dashboards.panels import Column, Panel, loki_now, loki_range
 from agenttrail_dashboards.queries import STEP

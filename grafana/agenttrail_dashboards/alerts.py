@@ -5,7 +5,7 @@ Rules about agents ask Loki. Its entries carry the time of the event, so history
 
 from dataclasses import dataclass
 
-from agenttrail_collector.states import State
+from agenttrail_collector.sessions.state import State
 from agenttrail_dashboards import links, pipeline, queries
 
 WAITING_S = 300

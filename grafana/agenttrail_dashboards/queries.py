@@ -4,7 +4,7 @@ Every aggregation groups `by` something, since Loki would otherwise make a serie
 """
 
 from agenttrail_collector.export.loki import STATE_CODES
-from agenttrail_collector.states import State
+from agenttrail_collector.sessions.state import State
 
 TOKENS = {
     "Input": "input_tokens",

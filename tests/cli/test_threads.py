@@ -5,7 +5,7 @@ import pytest
 
 from agenttrail.terminal import TerminalRecord
 from agenttrail_cli.threads import keep_tuning
-from agenttrail_collector.pacing import Pace
+from agenttrail_collector.receivers.pacing import Pace
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="only Linux has it")

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agenttrail.errors import Unavailable
-from agenttrail_collector.bodies import SLOW_S, TIERS, Body, Room
+from agenttrail_collector.receivers.bodies import SLOW_S, TIERS, Body, Room
 
 SMALL = TIERS[0]
 

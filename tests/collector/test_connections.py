@@ -3,7 +3,7 @@ import time
 import pytest
 
 from agenttrail.errors import Unavailable
-from agenttrail_collector.queries import viewing
+from agenttrail_collector.queries.sessions import viewing
 from support.logs import event
 
 COUNTING = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 10000) SELECT count(*) FROM n"

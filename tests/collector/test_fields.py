@@ -5,8 +5,8 @@ from google.protobuf.json_format import ParseDict
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agenttrail_collector.fields import json_exceeds, protobuf_exceeds
-from agenttrail_collector.ingest import SIGNALS
+from agenttrail_collector.receivers.field_count import json_exceeds, protobuf_exceeds
+from agenttrail_collector.receivers.pipeline import SIGNALS
 
 REQUEST = SIGNALS["logs"].request
 TRICKY = 'a "quote", a [list], a {map} and a \\' * 9

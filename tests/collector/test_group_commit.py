@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agenttrail_collector.group_commit import GroupCommit
+from agenttrail_collector.store.group_commit import GroupCommit
 from support.world import eventually
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from agenttrail.events import Session
-from agenttrail_collector.retention import expire
+from agenttrail_collector.store.retention import expire
 from support.logs import DAY, START, event, stamp
 from support.signs import attempts, call, exited, request, result, seen
 

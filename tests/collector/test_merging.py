@@ -2,7 +2,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from agenttrail_collector import merging
+from agenttrail_collector.store import index_compaction
 from support.logs import event
 from support.programs import Recording
 from support.world import PATIENCE_S, eventually
@@ -21,7 +21,7 @@ def write_needles(store, times):
 @contextmanager
 def merger(store):
     stop = threading.Event()
-    task = (pool := ThreadPoolExecutor()).submit(merging.keep_merging, store, stop)
+    task = (pool := ThreadPoolExecutor()).submit(index_compaction.keep_merging, store, stop)
     try:
         yield
     finally:
@@ -55,10 +55,12 @@ def test_a_collector_merges_the_index_of_terminal_lines_too(world):
 
 def test_a_process_that_holds_the_store_does_not_keep_the_merger_from_stopping(world, monkeypatch):
     monkeypatch.setattr("agenttrail.database._BUSY_TIMEOUT_S", 3600)
-    tried, catch_up = threading.Event(), merging.catch_up
+    tried, catch_up = threading.Event(), index_compaction.catch_up
     with world.store() as store, world.store() as other:
         write_needles(other, range(20))
-        monkeypatch.setattr(merging, "catch_up", lambda store, _: tried.set() or catch_up(store, threading.Event()))
+        monkeypatch.setattr(
+            index_compaction, "catch_up", lambda store, _: tried.set() or catch_up(store, threading.Event())
+        )
         with other.writing(), merger(store):
             assert tried.wait(PATIENCE_S)
 

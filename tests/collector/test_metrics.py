@@ -12,7 +12,7 @@ from agenttrail.errors import Unavailable
 from agenttrail.events import Session, Tokens
 from agenttrail.settings import Endpoint
 from agenttrail_collector.export.exporter import Exporter
-from agenttrail_collector.metrics import Metrics
+from agenttrail_collector.server.metrics import Metrics
 from support.logs import START, event
 from support.receivers import Loki
 from support.tools import tool

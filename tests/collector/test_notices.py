@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from agenttrail.events import Session
-from agenttrail_collector.attention import Noticer, needs
-from agenttrail_collector.webhook import Webhook
+from agenttrail_collector.alerts.attention import Noticer, needs
+from agenttrail_collector.alerts.webhook import Webhook
 from support.logs import START, Claude, event
 from support.signs import attempts, call, request, seen
 from support.world import eventually

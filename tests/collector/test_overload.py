@@ -16,10 +16,10 @@ from fastapi.testclient import TestClient
 
 from agenttrail.otlp.encoding import encode_logs
 from agenttrail_cli.receiving import receiver_for
-from agenttrail_collector.access import Access
-from agenttrail_collector.ingest import SIGNALS
-from agenttrail_collector.otlp_grpc import start_grpc
-from agenttrail_collector.otlp_http import ingest_routes
+from agenttrail_collector.auth.access import Access
+from agenttrail_collector.receivers.grpc import start_grpc
+from agenttrail_collector.receivers.http import ingest_routes
+from agenttrail_collector.receivers.pipeline import SIGNALS
 from support.logs import event
 from support.world import PATIENCE_S, World
 
@@ -97,9 +97,9 @@ def test_senders_that_stall_hold_up_no_other(server, channel):
 
 
 def test_both_ports_share_the_room_and_small_requests_have_their_own(world, monkeypatch):
-    from agenttrail_collector.bodies import TIERS, Body
+    from agenttrail_collector.receivers.bodies import TIERS, Body
 
-    monkeypatch.setattr("agenttrail_collector.bodies.SLOW_S", float("inf"))
+    monkeypatch.setattr("agenttrail_collector.receivers.bodies.SLOW_S", float("inf"))
     with world.store() as store, ExitStack() as held:
         receiver, access = receiver_for(store), Access("token")
         grpc_server, port = start_grpc(receiver, access, "127.0.0.1:0")

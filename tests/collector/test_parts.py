@@ -12,12 +12,12 @@ from google.protobuf.json_format import MessageToDict
 from agenttrail.events import Session
 from agenttrail.otlp.encoding import encode_logs
 from agenttrail_cli.receiving import receiver_for
-from agenttrail_collector.bodies import TooLarge
-from agenttrail_collector.ingest import SIGNALS
-from agenttrail_collector.intake import Undecodable, take
-from agenttrail_collector.otlp_json import Json
-from agenttrail_collector.otlp_protobuf import Protobuf
-from agenttrail_collector.parts import HEAD_BYTES, TAIL_BYTES
+from agenttrail_collector.receivers.bodies import TooLarge
+from agenttrail_collector.receivers.intake import Undecodable, take
+from agenttrail_collector.receivers.otlp_json import Json
+from agenttrail_collector.receivers.otlp_protobuf import Protobuf
+from agenttrail_collector.receivers.pipeline import SIGNALS
+from agenttrail_collector.receivers.splitting import HEAD_BYTES, TAIL_BYTES
 from support.logs import START, event
 from support.world import PATIENCE_S
 
@@ -52,7 +52,7 @@ def encoded(request):
 
 @pytest.fixture
 def always_in_parts(monkeypatch):
-    monkeypatch.setattr("agenttrail_collector.intake._LIGHT_WEIGHT", 0)
+    monkeypatch.setattr("agenttrail_collector.receivers.intake._LIGHT_WEIGHT", 0)
     return replace(LOGS, part_weight=3000)
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from agenttrail.bookmarks import Bookmark
 from agenttrail.terminal import Frame, TerminalRecord
-from agenttrail_collector import recording_budget
-from agenttrail_collector.display import folded
+from agenttrail_collector.terminals import recording_budget
+from agenttrail_collector.terminals.frames import folded
 from support.logs import START
 from support.programs import Recording
 from support.terminal import stored_lines

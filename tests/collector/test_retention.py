@@ -1,7 +1,7 @@
 import os
 import random
 
-from agenttrail_collector.retention import GRACE_S, expire
+from agenttrail_collector.store.retention import GRACE_S, expire
 from support.logs import DAY, START, Claude, Codex, event
 
 

@@ -3,8 +3,8 @@ from contextlib import closing
 import pytest
 
 from agenttrail.events import Tokens
-from agenttrail_collector.connections import connect
-from agenttrail_collector.shares import Share, shares
+from agenttrail_collector.database.connections import connect
+from agenttrail_collector.queries.by_model import Share, shares
 from support.logs import busy_home, event
 
 

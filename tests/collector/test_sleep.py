@@ -8,7 +8,7 @@ import pytest
 
 from agenttrail.settings import Settings
 from agenttrail_cli.notifying import notifying_tasks
-from agenttrail_collector.attention import needs
+from agenttrail_collector.alerts.attention import needs
 from support.logs import DAY, START, event, stamp
 from support.programs import Recording
 from support.signs import attempts, call, seen
@@ -167,7 +167,7 @@ def test_the_time_for_which_the_machine_was_off_is_silence_and_earlier_sleeps_ar
 
 
 def test_two_collectors_count_a_sleep_once_and_the_one_that_is_left_goes_on(laptop):
-    from agenttrail_collector.sleeps import SleepRecorder
+    from agenttrail_collector.sessions.sleeps import SleepRecorder
 
     with laptop.collecting() as store:
         store.send([event("prompt", 0)])

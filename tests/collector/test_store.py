@@ -8,7 +8,7 @@ import pytest
 from agenttrail.errors import Unavailable
 from agenttrail.events import Tokens
 from agenttrail.settings import Price
-from agenttrail_collector.prices import price
+from agenttrail_collector.sessions.prices import price
 from support.logs import SONNET, START, event
 
 

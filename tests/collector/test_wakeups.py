@@ -1,7 +1,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from agenttrail_collector import wakeups
+from agenttrail_collector.database import changes
 from support.exports import exporter
 from support.logs import START, event
 from support.receivers import Loki
@@ -9,8 +9,8 @@ from support.world import PATIENCE_S, eventually
 
 
 def test_a_quiet_task_looks_again_after_a_write_or_while_unfinished_and_ends_with_the_rest(world, monkeypatch):
-    monkeypatch.setattr(wakeups, "QUIET_S", 3600)
-    monkeypatch.setattr(wakeups, "_GAP_S", 0)
+    monkeypatch.setattr(changes, "QUIET_S", 3600)
+    monkeypatch.setattr(changes, "_GAP_S", 0)
     stop, unfinished, asked = threading.Event(), [True, True], []
 
     def is_unfinished():
@@ -31,7 +31,7 @@ def test_a_quiet_task_looks_again_after_a_write_or_while_unfinished_and_ends_wit
 
 
 def test_what_another_process_writes_rings_too(world, monkeypatch):
-    monkeypatch.setattr(wakeups, "_POLL_S", 0.01)
+    monkeypatch.setattr(changes, "_POLL_S", 0.01)
     stop = threading.Event()
     with world.store() as store, world.store() as other, ThreadPoolExecutor() as pool:
         alarm = store.wakeups.alarm()

@@ -4,15 +4,15 @@ import unicodedata
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from agenttrail_collector import words
+from agenttrail_collector.database import search_index
 
 
 def plainly(text):
-    return " ".join(words._SINGLES.split(words.folded(text))).split(" ")
+    return " ".join(search_index._SINGLES.split(search_index.folded(text))).split(" ")
 
 
 def as_the_index_sees(text):
-    return words.indexed(text).encode(errors="surrogatepass").lower().decode(errors="surrogatepass").split(" ")
+    return search_index.indexed(text).encode(errors="surrogatepass").lower().decode(errors="surrogatepass").split(" ")
 
 
 @given(st.text(st.sampled_from("aEs ßÖö…→配İǰΣς\u0301\u212a\u1100\u1161\uac00\u11a8\u3099か\u0345") | st.characters()))
@@ -26,4 +26,4 @@ def test_no_character_that_joins_the_one_before_is_taken_alone():
     seconds = {chr(int(pair[1], 16)) for pair in pairs if len(pair) == 2 and not pair[0].startswith("<")}
 
     assert len(seconds) > 50
-    assert {words._alone(each) for each in seconds} == {None}
+    assert {search_index._alone(each) for each in seconds} == {None}

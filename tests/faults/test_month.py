@@ -10,8 +10,8 @@ from functools import cache
 from agenttrail import redaction
 from agenttrail.settings import Endpoint
 from agenttrail_collector.export.exporter import Exporter
-from agenttrail_collector.metrics import Metrics
-from agenttrail_collector.retention import expire, purge, retire
+from agenttrail_collector.server.metrics import Metrics
+from agenttrail_collector.store.retention import expire, purge, retire
 from support.exports import drain
 from support.logs import DAY, START, Claude, event
 from support.programs import Recording

@@ -10,7 +10,7 @@ from google.protobuf.json_format import ParseDict
 
 from agenttrail.otlp.encoding import encode_logs, encode_terminal
 from agenttrail.terminal import Frame, TerminalRecord
-from agenttrail_collector.ingest import SIGNALS
+from agenttrail_collector.receivers.pipeline import SIGNALS
 from support import traffic
 from support.leaks import readable
 from support.logs import START, Claude, event, stamp

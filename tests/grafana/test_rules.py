@@ -7,7 +7,7 @@ from urllib.parse import quote_plus
 import pytest
 import yaml
 
-from agenttrail_collector.states import NEEDS_A_PERSON, State
+from agenttrail_collector.sessions.state import NEEDS_A_PERSON, State
 from support.fleet import ODD_AGENT, ODD_ID, STATES
 from support.grafana import RULES, rule_parts
 from support.logs import DAY

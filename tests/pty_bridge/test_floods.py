@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from agenttrail.terminal import TerminalRecord
-from agenttrail_collector.display import output
+from agenttrail_collector.terminals.frames import output
 from agenttrail_pty import sender, spool
 from agenttrail_pty.spool_reader import SpoolReader, write_note
 from agenttrail_shippers.source import Machine

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from agenttrail.terminal import Frame
-from agenttrail_collector.display import folded
+from agenttrail_collector.terminals.frames import folded
 from support.playback import KEY, Resize, lines, play
 from support.terminal import RUN, Terminal, deliver, need, python, stored_lines
 from support.world import eventually

@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.trace import StatusCode, use_span
 
 from agenttrail_cli.receiving import receiver_for
-from agenttrail_collector.ingest import SIGNALS
+from agenttrail_collector.receivers.pipeline import SIGNALS
 from support.logs import SONNET, START
 
 USAGE = {

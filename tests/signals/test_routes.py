@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from agenttrail_cli.receiving import receiver_for
-from agenttrail_collector.ingest import SIGNALS
+from agenttrail_collector.receivers.pipeline import SIGNALS
 from support.gemini_cli import MODEL, Gemini
 from support.logs import SONNET, START, Claude, Codex, Log, codex_usage, stamp, uuid7
 from support.signals import Hooks, Telemetry, in_every_order

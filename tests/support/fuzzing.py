@@ -20,17 +20,17 @@ from agenttrail.bookmarks import Bookmark
 from agenttrail.otlp.encoding import encode_bookmarks, encode_logs, encode_spans, encode_terminal
 from agenttrail.terminal import Frame, TerminalRecord, checked_frame
 from agenttrail_cli.receiving import receiver_for
-from agenttrail_collector.display import output
 from agenttrail_collector.export.feeds import View
 from agenttrail_collector.export.ledger import Ledger
 from agenttrail_collector.export.loki import LokiBatch
 from agenttrail_collector.export.otlp import MirrorBatch, OtlpBatch
 from agenttrail_collector.export.packer import Packer
-from agenttrail_collector.ingest import SIGNALS
-from agenttrail_collector.intake import Undecodable, decoding, take
-from agenttrail_collector.metrics import Metrics
-from agenttrail_collector.otlp_json import Json
-from agenttrail_collector.otlp_protobuf import Protobuf
+from agenttrail_collector.receivers.intake import Undecodable, decoding, take
+from agenttrail_collector.receivers.otlp_json import Json
+from agenttrail_collector.receivers.otlp_protobuf import Protobuf
+from agenttrail_collector.receivers.pipeline import SIGNALS
+from agenttrail_collector.server.metrics import Metrics
+from agenttrail_collector.terminals.frames import output
 from agenttrail_pty import spool
 from agenttrail_pty.playback import Playback
 from agenttrail_pty.spool_reader import Entry

@@ -4,7 +4,7 @@ import json
 from typing import NamedTuple
 
 from agenttrail.terminal import Frame
-from agenttrail_collector.display import output
+from agenttrail_collector.terminals.frames import output
 from agenttrail_pty import spool
 from agenttrail_pty.playback import Playback
 from agenttrail_pty.spool_reader import Entry

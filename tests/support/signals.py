@@ -10,7 +10,7 @@ from google.protobuf.json_format import ParseDict
 from agenttrail_cli.hooks import spool
 from agenttrail_cli.hooks.delivery import Courier
 from agenttrail_cli.receiving import receiver_for
-from agenttrail_collector.ingest import SIGNALS
+from agenttrail_collector.receivers.pipeline import SIGNALS
 from agenttrail_shippers.source import Machine
 from support.logs import START
 

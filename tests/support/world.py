@@ -12,10 +12,10 @@ from contextlib import closing, contextmanager
 import httpx2
 
 from agenttrail.settings import Settings
-from agenttrail_collector.queries import reading
-from agenttrail_collector.retention import expire
-from agenttrail_collector.store import Store
-from agenttrail_collector.trusted_time import HOLD_S, note_reading
+from agenttrail_collector.queries.sessions import reading
+from agenttrail_collector.store.retention import expire
+from agenttrail_collector.store.trusted_time import HOLD_S, note_reading
+from agenttrail_collector.store.writer import Store
 from agenttrail_shippers.checkpoints import Checkpoints
 from agenttrail_shippers.harnesses import all_sources
 from agenttrail_shippers.shipper import Shipper

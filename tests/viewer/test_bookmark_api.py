@@ -7,8 +7,8 @@ from agenttrail.bookmarks import Bookmark
 from agenttrail.events import Session
 from agenttrail.settings import Settings
 from agenttrail_cli.receiving import receiver_for
-from agenttrail_collector.access import Access
-from agenttrail_collector.retention import expire
+from agenttrail_collector.auth.access import Access
+from agenttrail_collector.store.retention import expire
 from agenttrail_viewer.app import create_app
 from agenttrail_viewer.bookmarks import bookmark_rows
 from support.logs import DAY, START, Claude, event, stamp

@@ -11,7 +11,7 @@ from fastapi.testclient import TestClient
 from agenttrail.credentials import derive
 from agenttrail.settings import Settings
 from agenttrail_cli.receiving import receiver_for
-from agenttrail_collector.access import Access
+from agenttrail_collector.auth.access import Access
 from agenttrail_viewer.app import create_app
 from support.logs import DAY
 
@@ -81,7 +81,7 @@ def test_a_link_that_came_too_late_is_not_revived_by_a_step_back(start, move_clo
 def test_the_record_of_used_links_is_bounded_and_forgetting_one_does_not_revive_it(
     world, start, move_clock, monkeypatch
 ):
-    monkeypatch.setattr("agenttrail_collector.sign_in._MOST_REMEMBERED", 3)
+    monkeypatch.setattr("agenttrail_collector.auth.sign_in._MOST_REMEMBERED", 3)
     client, tickets = start(), []
     for second in range(0, 50, 10):
         move_clock(second)

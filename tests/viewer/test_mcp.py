@@ -12,7 +12,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from agenttrail.bookmarks import Bookmark
 from agenttrail.events import Session
-from agenttrail_collector.access import Access
+from agenttrail_collector.auth.access import Access
 from agenttrail_viewer.mcp_server import REPLY_CHARACTERS
 from support.logs import START, event, stamp
 from support.programs import Recording

@@ -3,8 +3,8 @@
 import json
 from contextlib import closing
 
-from agenttrail_collector.connections import connect
-from agenttrail_collector.outline import outline
+from agenttrail_collector.database.connections import connect
+from agenttrail_collector.queries.outline import outline
 from support.logs import START
 from support.sessions import Script
 

@@ -6,7 +6,7 @@ import pytest
 from websockets.exceptions import ConnectionClosedError, InvalidStatus
 from websockets.sync.client import connect
 
-from agenttrail_collector.access import Access
+from agenttrail_collector.auth.access import Access
 from agenttrail_viewer.live_terminals import BYTES_A_SECOND, Traffic, Viewer
 from support.logs import START, stamp
 from support.programs import Recording

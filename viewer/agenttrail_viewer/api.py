@@ -12,13 +12,13 @@ from typing_extensions import TypedDict
 
 from agenttrail.events import Kind
 from agenttrail.times import parse_moment
-from agenttrail_collector.connections import connect
-from agenttrail_collector.outline import outline
-from agenttrail_collector.pacing import Pace
-from agenttrail_collector.queries import FACETS, SessionFilter, Status
-from agenttrail_collector.rows import EventRow, HitRow, SessionRow
-from agenttrail_collector.states import State
-from agenttrail_collector.store import Store
+from agenttrail_collector.database.connections import connect
+from agenttrail_collector.queries.outline import outline
+from agenttrail_collector.queries.rows import EventRow, HitRow, SessionRow
+from agenttrail_collector.queries.sessions import FACETS, SessionFilter, Status
+from agenttrail_collector.receivers.pacing import Pace
+from agenttrail_collector.sessions.state import State
+from agenttrail_collector.store.writer import Store
 from agenttrail_viewer.paging import EVENT_CURSOR, NUMBER_CURSOR, Page, Paged, Whole, page, position, sessions_after
 from agenttrail_viewer.views import QuickJson, view
 

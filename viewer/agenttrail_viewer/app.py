@@ -14,12 +14,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agenttrail.errors import AgenttrailError, NotFound, Unavailable
 from agenttrail.settings import Settings
-from agenttrail_collector.access import Access
-from agenttrail_collector.guard import Guard
-from agenttrail_collector.ingest import Receiver
-from agenttrail_collector.limits import SmallBodies
-from agenttrail_collector.otlp_http import ingest_routes
-from agenttrail_collector.sign_in import SignIn
+from agenttrail_collector.auth.access import Access
+from agenttrail_collector.auth.sign_in import SignIn
+from agenttrail_collector.receivers.http import ingest_routes
+from agenttrail_collector.receivers.limits import SmallBodies
+from agenttrail_collector.receivers.pipeline import Receiver
+from agenttrail_collector.server.guard import Guard
 from agenttrail_viewer.api import api_routes
 from agenttrail_viewer.attention import attention_routes
 from agenttrail_viewer.bookmarks import bookmark_routes

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from agenttrail_collector.attention import Need, needs
-from agenttrail_collector.store import Store
+from agenttrail_collector.alerts.attention import Need, needs
+from agenttrail_collector.store.writer import Store
 from agenttrail_viewer.paging import Page
 from agenttrail_viewer.views import view
 

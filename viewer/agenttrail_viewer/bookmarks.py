@@ -11,9 +11,9 @@ from agenttrail.bookmarks import MAX_LABEL, Bookmark, clean_label
 from agenttrail.cleaning import MAX_NAME, name, repair
 from agenttrail.errors import NotFound
 from agenttrail.times import iso, parse_time
-from agenttrail_collector import bookmark_store
-from agenttrail_collector.queries import Queries
-from agenttrail_collector.store import Store
+from agenttrail_collector.queries.sessions import Queries
+from agenttrail_collector.store import bookmark_store
+from agenttrail_collector.store.writer import Store
 from agenttrail_viewer.paging import Page
 from agenttrail_viewer.views import view
 

@@ -16,10 +16,10 @@ from msgspec.json import decode, encode
 from pydantic import BaseModel, Field, ValidationError
 
 from agenttrail.terminal import Frame
-from agenttrail_collector.connections import connect
-from agenttrail_collector.packing import unpack_body
-from agenttrail_collector.recordings import Recordings, Shot
-from agenttrail_collector.store import Store
+from agenttrail_collector.database.connections import connect
+from agenttrail_collector.database.event_codec import unpack_body
+from agenttrail_collector.store.writer import Store
+from agenttrail_collector.terminals.recordings import Recordings, Shot
 from agenttrail_viewer.terminals import FrameRow, frame_row
 
 BYTES_A_SECOND = 512 * 1024  # For each viewer, after a burst of one second's worth.

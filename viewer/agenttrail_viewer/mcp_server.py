@@ -18,9 +18,9 @@ from starlette.types import Receive, Scope, Send
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import Kind
 from agenttrail.times import microseconds, parse_moment
-from agenttrail_collector.queries import Queries, SessionFilter, reading
-from agenttrail_collector.rows import EventRow, SessionRow
-from agenttrail_collector.states import State
+from agenttrail_collector.queries.rows import EventRow, SessionRow
+from agenttrail_collector.queries.sessions import Queries, SessionFilter, reading
+from agenttrail_collector.sessions.state import State
 from agenttrail_viewer.bookmarks import BookmarkRow, bookmark_rows
 from agenttrail_viewer.paging import EVENT_CURSOR, LINE_CURSOR, SESSION_CURSOR, cursor_of, position, sessions_after
 from agenttrail_viewer.views import TIME_LIMIT_S

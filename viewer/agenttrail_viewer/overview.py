@@ -9,10 +9,10 @@ from typing_extensions import TypedDict
 
 from agenttrail.errors import NotFound
 from agenttrail.times import iso
-from agenttrail_collector.queries import Queries
-from agenttrail_collector.shares import Share, shares
-from agenttrail_collector.states import State
-from agenttrail_collector.store import Store
+from agenttrail_collector.queries.by_model import Share, shares
+from agenttrail_collector.queries.sessions import Queries
+from agenttrail_collector.sessions.state import State
+from agenttrail_collector.store.writer import Store
 from agenttrail_viewer.paging import Page
 from agenttrail_viewer.views import view
 

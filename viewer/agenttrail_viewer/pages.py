@@ -16,8 +16,8 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from agenttrail_collector.guard import SIGN_IN_PATH
-from agenttrail_collector.sign_in import SignIn, SignInRefused
+from agenttrail_collector.auth.sign_in import SignIn, SignInRefused
+from agenttrail_collector.server.guard import SIGN_IN_PATH
 from agenttrail_viewer import STATIC
 
 _PAGE_PATHS = re.compile(r"/((timeline|bookmarks|compare|recordings/[^/]+)/?|sessions/.*)?")

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from typing_extensions import TypedDict
 
 from agenttrail.errors import AgenttrailError
-from agenttrail_collector.rows import SessionRow
+from agenttrail_collector.queries.rows import SessionRow
 
 _MAX_PAGE_CHARACTERS = 8_000_000
 T = TypeVar("T")

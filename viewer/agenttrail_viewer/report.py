@@ -8,7 +8,7 @@ from html import escape
 
 from agenttrail.events import LANES
 from agenttrail.times import iso
-from agenttrail_collector.queries import Queries, SessionFilter
+from agenttrail_collector.queries.sessions import Queries, SessionFilter
 from agenttrail_viewer import STATIC
 
 _FILTERS = ("harness", "status", "model", "kind")

@@ -13,10 +13,10 @@ from typing_extensions import TypedDict
 from agenttrail.errors import AgenttrailError
 from agenttrail.ids import digest
 from agenttrail.times import parse_moment
-from agenttrail_collector.display import output
-from agenttrail_collector.queries import Queries
-from agenttrail_collector.recordings import LineRow, RecordingRow, Shot, Stretch, recording_row
-from agenttrail_collector.store import Store
+from agenttrail_collector.queries.sessions import Queries
+from agenttrail_collector.store.writer import Store
+from agenttrail_collector.terminals.frames import output
+from agenttrail_collector.terminals.recordings import LineRow, RecordingRow, Shot, Stretch, recording_row
 from agenttrail_viewer.paging import LINE_CURSOR, NUMBER_CURSOR, Page, Paged, page, position
 from agenttrail_viewer.views import view
 

@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager
 import msgspec
 from fastapi.responses import JSONResponse
 
-from agenttrail_collector.queries import Queries, viewing
-from agenttrail_collector.store import Store
+from agenttrail_collector.queries.sessions import Queries, viewing
+from agenttrail_collector.store.writer import Store
 
 TIME_LIMIT_S = 10
 

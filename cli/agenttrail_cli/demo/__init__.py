@@ -17,7 +17,7 @@ from agenttrail_cli.demo.steps import Story
 from agenttrail_cli.demo.stories import DYING, LOOPING, STALLING, STORIES, WAITING
 from agenttrail_cli.serving import serve
 from agenttrail_cli.tasks import Task
-from agenttrail_collector.store import Store
+from agenttrail_collector.store.writer import Store
 from agenttrail_shippers.source import Machine
 
 Part = tuple[type[SimulatedAgent], Story]

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agenttrail.events import Session
-from agenttrail_collector.store import Store
+from agenttrail_collector.store.writer import Store
 from agenttrail_pty.linking import Link
 from agenttrail_pty.sender import Sender
 from agenttrail_pty.spool import PIPED_OUT, SpoolWriter

@@ -12,8 +12,8 @@ from agenttrail.events import TimelineEvent, Tokens
 from agenttrail_collector.export.feeds import Feed, Known, Stored, StoredEvent, StoredRecord, View
 from agenttrail_collector.export.ledger import Ledger, Parcel
 from agenttrail_collector.export.withholding import without_text
-from agenttrail_collector.prices import BILLION
-from agenttrail_collector.summary import Summary
+from agenttrail_collector.sessions.prices import BILLION
+from agenttrail_collector.sessions.summary import Summary
 
 Memory = dict[str, Any]  # What a visit to a session leaves for the next.
 

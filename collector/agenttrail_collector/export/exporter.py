@@ -15,7 +15,8 @@ from agenttrail.database import empty_the_wal, failure, private_folder
 from agenttrail.errors import Unavailable
 from agenttrail.ids import digest
 from agenttrail.settings import Endpoint
-from agenttrail_collector.connections import connect
+from agenttrail_collector.database.changes import QUIET_S
+from agenttrail_collector.database.connections import connect
 from agenttrail_collector.export.batch import Batch
 from agenttrail_collector.export.feeds import View
 from agenttrail_collector.export.ledger import HISTORY, LIVE, Ledger, Parcel, Queued
@@ -24,9 +25,8 @@ from agenttrail_collector.export.otlp import MirrorBatch, OtlpBatch, TraceBatch
 from agenttrail_collector.export.packer import Packer
 from agenttrail_collector.export.transport import Reply, Transport
 from agenttrail_collector.export.wire import REPORT, empty_parcel, halves, within_limit
-from agenttrail_collector.retention import deletion_floor
-from agenttrail_collector.store import Store
-from agenttrail_collector.wakeups import QUIET_S
+from agenttrail_collector.store.retention import deletion_floor
+from agenttrail_collector.store.writer import Store
 
 logger = logging.getLogger(__name__)
 

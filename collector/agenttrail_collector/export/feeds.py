@@ -9,11 +9,11 @@ from agenttrail.bookmarks import Bookmark
 from agenttrail.delivery import ShipperReport
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.terminal import TerminalRecord
-from agenttrail_collector import bookmark_store
-from agenttrail_collector.packing import COLUMNS, unpack, unpack_body
-from agenttrail_collector.queries import REPORTS, Queries
-from agenttrail_collector.retention import deletion_floor
-from agenttrail_collector.summary import Summary
+from agenttrail_collector.database.event_codec import COLUMNS, unpack, unpack_body
+from agenttrail_collector.queries.sessions import REPORTS, Queries
+from agenttrail_collector.sessions.summary import Summary
+from agenttrail_collector.store import bookmark_store
+from agenttrail_collector.store.retention import deletion_floor
 
 Feed = Literal["events", "lines", "frames", "bookmarks"]
 _TIMES = {"bookmarks": "changed_at * 1000000"}

@@ -13,8 +13,8 @@ from agenttrail_collector.export.feeds import Known, StoredRecord, View
 from agenttrail_collector.export.ledger import Ledger, Parcel
 from agenttrail_collector.export.state_samples import Sample, is_repeated, samples
 from agenttrail_collector.export.wire import LOKI_PUSH, cut, loki_parcel, selectable
-from agenttrail_collector.recordings import Stretch
-from agenttrail_collector.states import NEEDS_A_PERSON, Phase, State
+from agenttrail_collector.sessions.state import NEEDS_A_PERSON, Phase, State
+from agenttrail_collector.terminals.recordings import Stretch
 
 _BY_CODE: tuple[State, ...] = ("ended", "idle", "working", "waiting", "stalled", "looping", "lost", "failed")
 STATE_CODES = {state: code for code, state in enumerate(_BY_CODE)}

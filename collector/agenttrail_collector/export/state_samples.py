@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from agenttrail_collector.states import Phase
+from agenttrail_collector.sessions.state import Phase
 
 _REPEAT_S = 60
 _REPEATED_FOR_S = {"ended": 0, "failed": 1800, "lost": 1800}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from agenttrail.copies import COPIES, MATCH
 from agenttrail.events import UNTOLD, TimelineEvent
 from agenttrail.ids import digest
-from agenttrail_collector.loops import failure_of
+from agenttrail_collector.sessions.loops import failure_of
 
 # The texts in `data` that are ids, or names from a short list.
 _NAMES = {"agent", "by", "category", "child_session_id", "forked_from", "model", "outcome", "process", "recording"}

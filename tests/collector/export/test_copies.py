@@ -7,8 +7,8 @@ import pytest
 from agenttrail.copies import copy_of, filler
 from agenttrail.events import UNTOLD, Session, Tokens
 from agenttrail.ids import digest
-from agenttrail_collector.ingest import SIGNALS
-from agenttrail_collector.ingest import Receiver as Ingest
+from agenttrail_collector.receivers.pipeline import SIGNALS
+from agenttrail_collector.receivers.pipeline import Receiver as Ingest
 from support.exports import export, spent_by, spent_in
 from support.logs import SONNET, START, event
 from support.programs import Recording

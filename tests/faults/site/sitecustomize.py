@@ -18,7 +18,7 @@ def _stepped_time():
 time.time = _stepped_time
 
 if os.environ.get("FAULTS_EARLY_ACK"):
-    from agenttrail_collector.store import Store
+    from agenttrail_collector.store.writer import Store
 
     _commit = Store.receive
     Store.receive = lambda *arguments: threading.Timer(0.1, _commit, arguments).start()

@@ -1,0 +1,1 @@
+"""Work out which sessions need a person, and tell that person."""

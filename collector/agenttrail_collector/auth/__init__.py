@@ -1,0 +1,1 @@
+"""Credentials, what each may do, and signing a browser in."""

@@ -1,0 +1,102 @@
+"""Decide whether the token or a ticket signs a browser in, and see that a ticket does so only once.
+
+A used ticket leaves an empty file in the data folder. Only one process can create that file, and it needs no block
+of a full disk. These files are dropped by their number and never by the clock, so a wrong clock revives no ticket.
+"""
+
+import os
+import secrets
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from agenttrail.errors import AgenttrailError
+from agenttrail_collector.auth.access import TICKET_LIFE_S, Access
+
+_MOST_REMEMBERED = 1000
+_CLOCK_SLACK_S = 60
+_HANDOVER_LIFE_S = 60
+_WRONG = "That is not this collector's token. It may have been replaced, or be one that can only send or scrape."
+_USED = "That link has been used, and it works only once."
+_EXPIRED = "That link has expired."
+
+
+class SignInRefused(AgenttrailError):
+    """Its message is shown on the signed-out page."""
+
+
+def _expiry(ticket_name: str) -> int:
+    seconds = ticket_name.partition(".")[0]
+    return int(seconds) if seconds.isdecimal() else 0
+
+
+class SignIn:
+    def __init__(self, access: Access, home: Path) -> None:
+        self._access = access
+        self._folder = home / "used-links"
+        self._handovers: dict[str, float] = {}
+        self._lock = threading.Lock()
+        with suppress(OSError):  # A folder does need a block, so it is made before the disk can fill.
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+
+    def key_for(self, given: str) -> str:
+        """Return the browser's key in exchange for the token, or for a ticket, which this uses up.
+
+        Raises:
+            SignInRefused: It is neither, or the ticket cannot be taken.
+        """
+        if not self._access.is_token(given):
+            self._use_ticket(given)
+        return self._access.browser_key
+
+    def start_handover(self, given: str) -> str:
+        """Like `key_for`, but return a code that can stand in an address, and gives the key once, from this process."""
+        self.key_for(given)
+        code, now = secrets.token_hex(16), time.monotonic()
+        with self._lock:
+            self._handovers = {each: end for each, end in self._handovers.items() if end > now}
+            self._handovers[code] = now + _HANDOVER_LIFE_S
+        return code
+
+    def finish_handover(self, code: str) -> str:
+        with self._lock:
+            end = self._handovers.pop(code, None)
+        if end is None or end <= time.monotonic():
+            raise SignInRefused(_USED if end is None else _EXPIRED)
+        return self._access.browser_key
+
+    def _use_ticket(self, given: str) -> None:
+        if not (name := self._access.ticket_name(given)):
+            raise SignInRefused(_WRONG)
+        try:
+            is_first_use = self._record(name)
+        except OSError as error:
+            raise SignInRefused(
+                f"That link works once, and the collector cannot record its use: {error.strerror}. "
+                "The link that `agenttrail open` prints still works."
+            ) from error
+        if not is_first_use:
+            raise SignInRefused(_USED)
+        # A ticket that was made while the clock was fast would otherwise last for as long as the clock was wrong.
+        if not 0 < _expiry(name) - time.time() <= TICKET_LIFE_S + _CLOCK_SLACK_S:
+            raise SignInRefused(_EXPIRED)
+
+    def _record(self, name: str) -> bool:
+        """Return whether this is the ticket's first use. One older than all that are remembered counts as used."""
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        try:
+            (self._folder / name).touch(mode=0o600, exist_ok=False)
+        except FileExistsError:
+            return False
+        descriptor = os.open(self._folder, os.O_RDONLY)
+        try:
+            with suppress(OSError):  # Some file systems cannot sync a folder.
+                os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+        names = sorted(os.listdir(self._folder), key=lambda each: (_expiry(each), each))
+        for old in names[:-_MOST_REMEMBERED]:
+            with suppress(OSError):
+                (self._folder / old).unlink()
+        return name in names[-_MOST_REMEMBERED:]

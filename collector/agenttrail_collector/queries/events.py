@@ -1,0 +1,102 @@
+"""Read events from one view of the store. Those of expired sessions are never returned."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+from agenttrail.events import Session
+from agenttrail.times import microseconds
+from agenttrail_collector.database.event_codec import COLUMNS, unpack
+from agenttrail_collector.queries.rows import EventRow, event_row
+from agenttrail_collector.sessions.sleeps import sleeps_beside
+from agenttrail_collector.terminals.recordings import SILENT_AFTER_S, Recordings
+
+Position = tuple[int, int, str, int]  # An event's place in time order: ts, seq, id and its session's number.
+# The sessions that have not expired, given the floor.
+KEPT = """sessions JOIN families USING (root_key) WHERE (families.active_at >= ? OR root_key IN bookmarked)
+    AND key NOT IN (SELECT key FROM replaced)"""
+
+
+def among(column: str, numbers: Sequence[int]) -> str:
+    return f"AND {column} IN ({', '.join(map(str, numbers))})" if numbers else ""
+
+
+@lru_cache(maxsize=500)
+def session_of(about: str) -> Session:
+    return Session(**json.loads(about))
+
+
+class EventQueries:
+    def __init__(self, db: sqlite3.Connection, now: float, floor: float | None = None) -> None:
+        """`floor` is the time before which all has expired. By default it is the retention before `now`."""
+        self.db, self._now = db, now
+        self.retention_s, self.revision = db.execute("SELECT retention_s, revision FROM store").fetchone()
+        self.floor = now - self.retention_s if floor is None else floor
+        self._sessions: dict[int, Session] = {}
+        self.sleeps = sleeps_beside(db)
+        # A recording is live until it has missed three heartbeats, and it misses none while the machine sleeps.
+        self.recordings = Recordings(db, self.sleeps.before(now, SILENT_AFTER_S), self.floor)
+
+    def session(self, number: int) -> Session:
+        if number not in self._sessions:
+            (about,) = self.db.execute("SELECT about FROM sessions WHERE number = ?", (number,)).fetchone()
+            self._sessions[number] = session_of(about)
+        return self._sessions[number]
+
+    def _events(
+        self, sessions: Sequence[int], conditions: Sequence[str], parameters: Sequence[Any], order: str
+    ) -> Iterator[tuple[Position, EventRow]]:
+        scope = among("session", sessions) or f"AND +session IN (SELECT number FROM {KEPT})"
+        select = f"""SELECT session, number, price, {COLUMNS} FROM events
+            WHERE {" AND ".join(conditions) or 1} {scope} ORDER BY {order}"""
+        for session, number, price, *row in self.db.execute(select, (*parameters, *([] if sessions else [self.floor]))):
+            event = unpack(self.session(session), row)
+            yield (microseconds(event.ts), event.seq, event.id, session), event_row(event, number, price)
+
+    def events(
+        self,
+        sessions: Sequence[int] = (),
+        after: Position | None = None,
+        kinds: Sequence[str] = (),
+        event_id: str | None = None,
+        newest_first: bool = False,
+    ) -> Iterator[tuple[Position, EventRow]]:
+        """Yield the events of these sessions, or of all, in time order."""
+        conditions: list[str] = []
+        parameters: list[Any] = []
+        if kinds:
+            conditions.append(f"kind IN ({', '.join('?' * len(kinds))})")
+            parameters += kinds
+        if event_id:
+            conditions.append("id = ?")
+            parameters.append(event_id)
+        return self.in_time_order(sessions, conditions, parameters, after, newest_first)
+
+    def in_time_order(
+        self,
+        sessions: Sequence[int],
+        conditions: list[str],
+        parameters: list[Any],
+        after: Position | None,
+        newest_first: bool,
+    ) -> Iterator[tuple[Position, EventRow]]:
+        past, direction = ("<", "DESC") if newest_first else (">", "")
+        if after:
+            conditions.append(f"ts {past}= ? AND (ts, seq, id, session) {past} (?, ?, ?, ?)")
+            parameters += [after[0], *after]
+        return self._events(
+            sessions,
+            conditions,
+            parameters,
+            ", ".join(f"{name} {direction}" for name in ("ts", "seq", "id", "session")),
+        )
+
+    def changes(self, after_number: int, sessions: Sequence[int] = ()) -> Iterator[EventRow]:
+        """Yield the events stored or changed since the one with this number, in the order that happened."""
+        return (row for _, row in self._events(sessions, ["number > ?"], [after_number], "number"))
+
+    def last_number(self) -> int:
+        number: int = self.db.execute("SELECT coalesce(max(number), 0) FROM events").fetchone()[0]
+        return number

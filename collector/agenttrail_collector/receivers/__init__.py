@@ -1,0 +1,1 @@
+"""Take OTLP over HTTP and gRPC in bounded memory, and acknowledge it after the commit."""

@@ -1,0 +1,102 @@
+"""Take OTLP requests in bounded memory, whichever way they came.
+
+Light requests, as live agents send, are stored side by side. The others take turns, a part at a time, and a request of
+one part does not queue behind one of many. A request that fails midway keeps its earlier parts, and sending those
+again is harmless.
+"""
+
+import asyncio
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fastapi.concurrency import run_in_threadpool
+from google.protobuf.json_format import ParseError
+from google.protobuf.message import DecodeError, Message
+from msgspec import MsgspecError
+
+from agenttrail.errors import AgenttrailError
+from agenttrail_collector.receivers.bodies import TIERS, TooLarge
+from agenttrail_collector.receivers.limits import MAX_FIELDS, MAX_NESTING, MAX_RECORDS, MAX_SHARED_BYTES
+from agenttrail_collector.receivers.pipeline import Receiver, Signal
+from agenttrail_collector.receivers.splitting import Divider, Encoding, Part
+
+_LIGHT_WEIGHT = 2**18
+_DAMAGE = (DecodeError, ParseError, MsgspecError, zlib.error, ArithmeticError, ValueError, TypeError, RecursionError)
+
+
+class Undecodable(AgenttrailError):
+    """The request will never be taken."""
+
+
+@contextmanager
+def decoding(signal: Signal) -> Iterator[None]:
+    """Raise Undecodable on damage, without the error's own words, which can quote the request."""
+    try:
+        yield
+    except _DAMAGE as error:
+        raise Undecodable(
+            f"The body is not an OTLP {signal.request.__name__}, or is nested over {MAX_NESTING} deep "
+            f"({type(error).__name__})."
+        ) from None
+
+
+def _check_limits(signal: Signal, encoding: Encoding, body: bytearray) -> None:
+    if encoding.exceeds(MAX_FIELDS, body, signal.descriptor):
+        raise TooLarge(f"A request can hold {MAX_FIELDS:,} fields at most.")
+    shared = 0
+    for count, (origin, _) in enumerate(encoding.records(body, signal.descriptor), 1):
+        if count > MAX_RECORDS and signal.is_stored:
+            raise TooLarge(f"A request can hold {MAX_RECORDS:,} records at most.")
+        if (shared := shared + origin.size) > MAX_SHARED_BYTES:
+            raise TooLarge(
+                f"A request's resources, counted once for each record, can be {MAX_SHARED_BYTES // 2**30} GiB at most."
+            )
+
+
+def _whole(receiver: Receiver, signal: Signal, encoding: Encoding, body: bytearray, most: int) -> Message | None:
+    """Return the reply, or None if the request weighs more than that. One that does not is within every limit."""
+    with decoding(signal):
+        if not Divider(encoding, signal.descriptor, signal.is_dense).fits(body, most):
+            return None
+        request = encoding.parse(body, signal.request)
+    return receiver.export(signal, request)
+
+
+def _one_part(receiver: Receiver, signal: Signal, encoding: Encoding, part: Part) -> dict[str, int]:
+    with decoding(signal):
+        request = encoding.parse(encoding.joined(part.groups, signal.descriptor), signal.request)
+    return receiver.store_part(signal, request, part.cut, part.left_out)
+
+
+def _in_parts(receiver: Receiver, signal: Signal, encoding: Encoding, body: bytearray) -> Message:
+    refused = Counter[str]()
+    with decoding(signal):
+        _check_limits(signal, encoding, body)
+    parts = Divider(encoding, signal.descriptor, signal.is_dense).parts(body, signal.part_weight)
+    while True:
+        with decoding(signal):
+            if not (part := next(parts, None)):
+                return signal.reply(refused)
+        refused.update(receiver.capacity.storing.submit(_one_part, receiver, signal, encoding, part).result())
+
+
+async def take(receiver: Receiver, signal: Signal, encoding: Encoding, body: bytearray) -> Message:
+    """Store what can be stored, and return the reply.
+
+    Raises:
+        Unavailable: The client should send it again.
+        TooLarge: Nothing was stored.
+        Undecodable: It is not OTLP.
+    """
+    loop, capacity, reply = asyncio.get_running_loop(), receiver.capacity, None
+    if len(body) <= TIERS[0].largest:
+        reply = await run_in_threadpool(_whole, receiver, signal, encoding, body, _LIGHT_WEIGHT)
+    if reply is None and len(body) <= signal.part_weight:
+        reply = await loop.run_in_executor(
+            capacity.storing, _whole, receiver, signal, encoding, body, signal.part_weight
+        )
+    if reply is None:
+        reply = await loop.run_in_executor(capacity.dividing, _in_parts, receiver, signal, encoding, body)
+    return reply

@@ -1,0 +1,126 @@
+"""How much a client may ask of a collector, and the refusals. docs/limits.md states them."""
+
+import asyncio
+import logging
+import resource
+import time
+from collections.abc import AsyncIterator
+
+from fastapi import HTTPException, Request
+from starlette.requests import ClientDisconnect
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from agenttrail_collector.auth.access import INGEST_PATHS
+
+logger = logging.getLogger(__name__)
+
+MAX_REQUEST_BYTES = 64 * 2**20  # Of OTLP, after decompression.
+MAX_RECORDS, MAX_FIELDS = 100_000, 2_000_000
+MAX_SHARED_BYTES = 2**30  # Of a request's resources and scopes, counted once for each record.
+MAX_RESOURCE_BYTES = 2**20  # With its scope.
+MAX_RECORD_BYTES = 8 * 2**20
+MAX_RECORD_FIELDS = 250_000
+MAX_NESTING = 100  # Protobuf's own limit.
+MAX_REPORT_BYTES = 4 * 2**20
+MAX_API_BYTES = 2**20
+MAX_SOCKET_MESSAGE_BYTES = 2**16
+MAX_CONNECTIONS = 500  # Of HTTP with WebSocket, and as many of gRPC.
+FIRST_REQUEST_S = 30
+_DESCRIPTORS = 8 * MAX_CONNECTIONS  # A viewer's socket also holds the store open.
+_LINGER_S, _WARN_EVERY_S = 1, 60
+_CROWDED = f"The collector has {MAX_CONNECTIONS} connections, which is the most that it takes. Try again shortly."
+_CROWDED_REPLY = (
+    "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nConnection: close\r\nContent-Type: text/plain\r\n"
+    f"Content-Length: {len(_CROWDED)}\r\n\r\n{_CROWDED}"
+).encode()
+
+
+class Warnings:
+    """Tells the person at the collector what its clients are being refused, each thing once a minute at most."""
+
+    def __init__(self) -> None:
+        self._last, self._quiet_until = "", 0.0
+
+    def tell(self, message: str) -> None:
+        if message != self._last or time.monotonic() >= self._quiet_until:
+            self._last, self._quiet_until = message, time.monotonic() + _WARN_EVERY_S
+            logger.warning("%s", message)
+
+
+def size_limit(limit: int) -> str:
+    return f"This request can be {limit // 2**20} MiB at most, also after decompression."
+
+
+def check_declared_size(request: Request, limit: int) -> None:
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > limit:
+        raise HTTPException(413, size_limit(limit))
+
+
+async def chunks_of(request: Request, limit: int) -> AsyncIterator[bytes]:
+    check_declared_size(request, limit)
+    size = 0
+    try:
+        async for chunk in request.stream():
+            if (size := size + len(chunk)) > limit:
+                raise HTTPException(413, size_limit(limit))
+            yield chunk
+    except ClientDisconnect:
+        raise HTTPException(400, "The request was cut short.") from None
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    body = bytearray()
+    async for chunk in chunks_of(request, limit):
+        body += chunk
+    return bytes(body)
+
+
+class SmallBodies:
+    """Holds every route to `MAX_API_BYTES`, but for those of ingest, which have limits of their own."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"].startswith(INGEST_PATHS):
+            return await self._app(scope, receive, send)
+        try:
+            unread = [{"type": "http.request", "body": await read_body(Request(scope, receive), MAX_API_BYTES)}]
+        except HTTPException as error:
+            return await JSONResponse({"detail": error.detail}, error.status_code)(scope, receive, send)
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return await self._app(scope, replay, send)
+
+
+class LimitedConnection(H11Protocol):
+    """Uvicorn's own limit acts only on a request, so silent sockets could use up our descriptors."""
+
+    _warnings = Warnings()
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        if len(self.connections) < MAX_CONNECTIONS:
+            super().connection_made(transport)
+            self.loop.call_later(FIRST_REQUEST_S, self._close_if_silent)
+            return
+        self._warnings.tell(_CROWDED)
+        transport.set_protocol(asyncio.Protocol())
+        transport.write(_CROWDED_REPLY)
+        self.loop.call_later(_LINGER_S, transport.abort)  # Closing on an unread request would destroy the reply.
+
+    def _close_if_silent(self) -> None:
+        if self in self.connections and not self.cycle:  # A WebSocket has left this protocol.
+            self.transport.close()
+
+
+def allow_descriptors() -> None:
+    """A shell's usual limit, 256 on macOS, would be reached before ours."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _DESCRIPTORS)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,0 +1,1 @@
+"""The collector's HTTP application: the guard before it, `/healthz` and `/metrics`."""

@@ -1,0 +1,103 @@
+"""Close every HTTP and WebSocket route but `/healthz` to those without a credential.
+
+No cookie counts, because browsers send a cookie to every port of a host. Our pages keep a key in their origin's
+storage and add it to each request. A browser cannot do that when it follows a link, so the pages themselves are open.
+They come from an application of their own, which has no store.
+"""
+
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+
+from agenttrail_collector.auth.access import Access, Role, may
+from agenttrail_collector.receivers.http import refusal
+
+SIGN_IN_PATH = "/sign-in"
+_KEY_HEADER = "agenttrail-key"  # A proxy in front of us may need `Authorization` for its own password.
+_SUBPROTOCOL = "agenttrail"  # A page can add no header to a WebSocket, so it offers this and then its key.
+_NOT_PAGES = ("/api/", "/v1/", "/mcp", "/metrics", "/openapi.json")
+_HEADERS = [
+    (
+        b"content-security-policy",
+        b"default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "  # xterm.js writes styles.
+        b"base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    ),
+    (b"cross-origin-resource-policy", b"same-origin"),
+    (b"cross-origin-opener-policy", b"same-origin"),
+    (b"referrer-policy", b"no-referrer"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"cache-control", b"no-store"),
+]
+_REASONS: dict[Role | None, str] = {
+    None: "Send `Authorization: Bearer TOKEN`.",
+    "sender": "This token can only send.",
+    "scraper": "This token can only scrape.",
+    "browser": "A browser's key can only read the API and change bookmarks.",
+}
+
+
+def _opens_pages(connection: HTTPConnection) -> bool:
+    """A program that asks for a page without the token is still refused, as on any other route."""
+    return (
+        "text/html" in connection.headers.get("accept", "")
+        or connection.scope["path"].startswith("/static/")
+        or not {"token", "handover"}.isdisjoint(connection.query_params)
+    )
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, pages: ASGIApp, access: Access) -> None:
+        self._app, self._pages, self._access = app, pages, access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
+        connection = HTTPConnection(scope)
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message.get("headers", ()), *_HEADERS, *self._old_cookie_removal(connection)]
+            elif message["type"] == "websocket.accept" and _SUBPROTOCOL in scope.get("subprotocols", ()):
+                message["subprotocol"] = _SUBPROTOCOL
+            await send(message)
+
+        answer = self._answer(connection)
+        # No browser can ask for an OTLP reply, and terminals get a hundred a second.
+        is_otlp = answer is self._app and scope.get("method") == "POST" and scope["path"].startswith("/v1/")
+        await answer(scope, receive, send if is_otlp else send_with_headers)
+
+    def _answer(self, connection: HTTPConnection) -> ASGIApp:
+        """Return what answers this request: the application, the pages or a refusal."""
+        method, path = connection.scope.get("method"), connection.scope["path"]
+        if path == "/healthz":
+            return self._app
+        if (method, path) == ("POST", SIGN_IN_PATH):
+            return self._pages
+        role = self._role(connection)
+        if method in ("GET", "HEAD") and not path.startswith(_NOT_PAGES):
+            return self._pages if role == "owner" or _opens_pages(connection) else _refuse(connection, role)
+        return self._app if role and may(role, method or "GET", path) else _refuse(connection, role)
+
+    def _role(self, connection: HTTPConnection) -> Role | None:
+        if role := self._access.bearer_role(connection.headers.get("authorization", "")):
+            return role
+        keys = [connection.headers.get(_KEY_HEADER, ""), *connection.scope.get("subprotocols", ())]
+        return "browser" if any(map(self._access.is_browser_key, keys)) else None
+
+    def _old_cookie_removal(self, connection: HTTPConnection) -> list[tuple[bytes, bytes]]:
+        name = self._access.old_cookie_name
+        return [(b"set-cookie", f"{name}=; Max-Age=0; Path=/".encode())] if name in connection.cookies else []
+
+
+def _refuse(connection: HTTPConnection, role: Role | None) -> ASGIApp:
+    if connection.scope["type"] == "websocket":
+        return WebSocketClose(1008)
+    status = 403 if role else 401
+    if connection.scope["path"].startswith("/v1/"):
+        response = refusal(Request(connection.scope), status, _REASONS[role])
+    else:
+        response = JSONResponse({"detail": _REASONS[role]}, status)
+    response.headers["WWW-Authenticate"] = "Bearer"
+    return response

@@ -1,0 +1,1 @@
+"""What follows from a session's events: its state, its totals and its cost."""

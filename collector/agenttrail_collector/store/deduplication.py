@@ -1,0 +1,247 @@
+"""Find the events that two routes report under different ids, so that the store keeps one of each.
+
+A pair is joined under the better route's id, and `data.copies` names the ids that it took in, so a copy that is sent
+again finds its place. A pair is never parted again. Sessions that only a log reports cost one look-up a batch.
+"""
+
+import json
+import sqlite3
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from agenttrail.copies import COPIES, LONGEST_GAP_S, MATCH
+from agenttrail.events import RANK, UNTOLD, Session, TimelineEvent, merge
+from agenttrail.ids import digest
+from agenttrail.redaction import MASK
+from agenttrail.times import EARLIEST, LATEST, microseconds
+from agenttrail_collector.database.event_codec import COLUMNS, unpack
+
+UNMATCHED = "unmatched"  # The count, in a session's summary, of its events that have `data.match`.
+Key = tuple[str, str]  # A session's key, and an event's id.
+
+# So few that the whole session can be searched.
+_RARE = ("prompt", "compaction", "error", "session_end")
+_FOLLOWERS = ("tool_result", "permission_request", "permission_decision")
+_TRAITS = ("tool", "detail", "tokens", "turn_id", "status", "retried")
+_NEIGHBOURS = 100  # On each side in time. It bounds the work done for each copy.
+_WITHOUT_BODY = COLUMNS.replace("events.body", "NULL")
+_HAS_MATCH = f"""data LIKE '%"{MATCH}"%'"""
+
+
+def key_of(event: TimelineEvent) -> Key:
+    return event.session.key, event.id
+
+
+def _table(event: TimelineEvent, name: str) -> dict[str, Any]:
+    table = event.data.get(name)
+    return table if isinstance(table, dict) else {}
+
+
+def _trait(event: TimelineEvent, name: str) -> object:
+    if name == "retried":
+        return bool(event.data.get(name))
+    value = event.tokens[:4] if name == "tokens" and event.tokens else getattr(event, name)
+    return None if value == UNTOLD else value
+
+
+def _agree(ours: object, theirs: object) -> bool:
+    if ours == theirs or None in (ours, theirs) or "" in (ours, theirs):
+        return True
+    if not (isinstance(ours, str) and isinstance(theirs, str)):
+        return False
+    # Two releases can mask one text differently, so texts need only agree up to the first mask.
+    return any(
+        MASK in one and other.startswith(one.partition(MASK)[0]) for one, other in ((ours, theirs), (theirs, ours))
+    )
+
+
+def _can_pair(copy: TimelineEvent, other: TimelineEvent) -> bool:
+    rule, routes = _table(copy, MATCH), {copy.route, *_table(copy, COPIES)}
+    if not isinstance(rule.get("on"), list):
+        return False
+    within_s = rule.get("within_s")
+    if not isinstance(within_s, int | float):
+        within_s = LATEST if copy.kind in _RARE else LONGEST_GAP_S
+    in_subagent = rule.get("subagents") and other.session.root_key == copy.session.key
+    return bool(
+        abs(copy.ts - other.ts) <= within_s
+        and (other.session.key == copy.session.key or in_subagent)
+        and RANK[other.route] <= RANK["hook"]
+        and routes.isdisjoint({other.route, *_table(other, COPIES)})
+        and rule.get("filler") == _table(other, MATCH).get("filler")
+        and all(_agree(_trait(copy, name), _trait(other, name)) for name in _TRAITS if name in rule["on"])
+    )
+
+
+def _pairs(events: Iterable[TimelineEvent]) -> Iterator[tuple[Key, Key]]:
+    """Yield the copies and events that could be one, likeliest first: with the same text, then nearest in time."""
+    by_kind: dict[str, list[TimelineEvent]] = {}
+    for event in sorted(events, key=lambda event: event.ts):
+        by_kind.setdefault(event.kind, []).append(event)
+    found = []
+    for members in by_kind.values():
+        routes = {event.route for event in members}
+        others = {route: [event for event in members if event.route != route] for route in routes}
+        for copy in (event for event in members if "on" in _table(event, MATCH)):
+            at = bisect_left(others[copy.route], copy.ts, key=lambda event: event.ts)
+            found += [
+                (other.detail != copy.detail, abs(other.ts - copy.ts), key_of(copy), key_of(other))
+                for other in others[copy.route][max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS]
+                if _can_pair(copy, other)
+            ]
+    return ((copy, other) for _, _, copy, other in sorted(found))
+
+
+def _as(event: TimelineEvent, session: Session, event_id: str, call_id: str | None) -> TimelineEvent:
+    """Return a report under another identity, which remembers the one that it had."""
+    copies = _table(event, COPIES) | {event.route: _table(event, COPIES).get(event.route, event.id)}
+    copies = {route: each for route, each in copies.items() if each != event_id}
+    return replace(event, session=session, id=event_id, call_id=call_id, data=event.data | {COPIES: copies})
+
+
+@dataclass
+class Matched:
+    events: list[TimelineEvent]  # To be merged into the store.
+    # Stored events to take out first, each with the place of the event that it became, if any.
+    retired: list[tuple[TimelineEvent, Key | None]] = field(default_factory=list)
+
+
+class _Family:
+    """Matches one batch's events for a root session and its subagents."""
+
+    def __init__(self, db: sqlite3.Connection, root_key: str, events: Sequence[TimelineEvent]) -> None:
+        self._db, self._retired = db, list[tuple[TimelineEvent, Key | None]]()
+        self._arrived: dict[Key, TimelineEvent] = {}
+        for event in events:
+            self._add(event)
+        query = "SELECT number, about FROM sessions WHERE root_key = ? OR key IN (SELECT value FROM json_each(?))"
+        rows = db.execute(query, (root_key, json.dumps([*{key for key, _ in self._arrived}])))
+        self._sessions = {number: Session(**json.loads(about)) for number, about in rows}
+        self._numbers = {session.key: number for number, session in self._sessions.items()}
+
+    def _add(self, event: TimelineEvent) -> None:
+        key = key_of(event)
+        self._arrived[key] = merge(self._arrived[key], event) if key in self._arrived else event
+
+    def _select(self, where: str, *values: object, columns: str = _WITHOUT_BODY) -> list[TimelineEvent]:
+        query = f"SELECT session, {columns} FROM events WHERE session IN (SELECT value FROM json_each(?)) AND {where}"
+        rows = self._db.execute(query, (json.dumps([*self._sessions]), *values))
+        return [unpack(self._sessions[number], row) for number, *row in rows]
+
+    def _stored(self, key: Key) -> TimelineEvent | None:
+        query, number = f"SELECT {COLUMNS} FROM events WHERE session = ? AND id = ?", self._numbers.get(key[0], 0)
+        row = self._db.execute(query, (number, key[1])).fetchone()
+        return unpack(self._sessions[number], row) if row else None
+
+    def _merged(self, key: Key) -> TimelineEvent | None:
+        stored, arrived = self._stored(key), self._arrived.get(key)
+        return merge(stored, arrived) if stored and arrived else stored or arrived
+
+    def _move(self, key: Key, session: Session, event_id: str, call_id: str | None) -> None:
+        """Put what is stored and what arrived under `key` under another identity."""
+        if key == (session.key, event_id):
+            return
+        if stored := self._stored(key):
+            self._retired.append((stored, (session.key, event_id)))
+        for event in filter(None, (stored, self._arrived.pop(key, None))):
+            self._add(_as(event, session, event_id, call_id))
+
+    def _join(self, lesser: Key, better: TimelineEvent, call_id: str | None) -> None:
+        self._move(lesser, better.session, better.id, better.call_id or call_id)
+        if better.kind == "tool_call" and call_id:
+            self._follow(lesser[0], call_id, better)
+
+    def _follow(self, session_key: str, call_id: str, call: TimelineEvent) -> None:
+        for kind in _FOLLOWERS if call.call_id else ():
+            self._move((session_key, digest(kind, call_id)), call.session, digest(kind, call.call_id), call.call_id)
+
+    def _nearby(self) -> dict[Key, TimelineEvent]:
+        """Return the events, as they would be stored, that could pair with those that arrived."""
+        found: dict[Key, TimelineEvent] = {}
+        for kind in {event.kind for event in self._arrived.values()}:
+            times = [event.ts for event in self._arrived.values() if event.kind == kind]
+            span = (EARLIEST, LATEST) if kind in _RARE else (min(times) - LONGEST_GAP_S, max(times) + LONGEST_GAP_S)
+            has_copy = any(MATCH in event.data for event in self._arrived.values() if event.kind == kind)
+            where = f"kind = ? AND ts BETWEEN ? AND ? {'' if has_copy else f'AND {_HAS_MATCH}'}"
+            found |= {key_of(event): event for event in self._select(where, kind, *map(microseconds, span))}
+        for key, event in self._arrived.items():
+            stored = found.get(key) or self._stored(key)
+            found[key] = merge(stored, event) if stored else event
+        return found
+
+    def _rejoin(self, nearby: dict[Key, TimelineEvent]) -> None:
+        """Join the copies that an event already names: they were sent again, or another collector matched them."""
+        for holder in list(nearby.values()):
+            for copy_id in map(str, _table(holder, COPIES).values()):
+                for key in {(holder.session.key, copy_id), (holder.session.root_key, copy_id)} - {key_of(holder)}:
+                    if key in nearby and MATCH in nearby[key].data:
+                        self._join(key, holder, nearby.pop(key).call_id)
+
+    def _follow_matched_calls(self) -> None:
+        for event in [each for each in self._arrived.values() if _table(each, MATCH).get("follows_call")]:
+            call = event.session.key, digest("tool_call", event.call_id)
+            if event.call_id and call not in self._arrived and not self._stored(call):
+                where = "kind = 'tool_call' AND ts > ? AND data LIKE ? LIMIT 1"
+                for holder in self._select(where, microseconds(event.ts - 24 * LONGEST_GAP_S), f'%"{call[1]}"%'):
+                    self._follow(event.session.key, event.call_id, holder)
+
+    def _date_late_requests(self) -> None:
+        """A hook is dated when it runs. A request that this puts after its call's result goes back to the call."""
+        ends = [each for each in self._arrived.values() if each.kind in ("permission_request", "tool_result")]
+        for session_key, call_id in {(each.session.key, each.call_id) for each in ends if each.call_id}:
+            key = session_key, digest("permission_request", call_id)
+            if (request := self._merged(key)) and request.route == "hook":
+                call, result = (self._merged((session_key, digest(of, call_id))) for of in ("tool_call", "tool_result"))
+                if call and result and call.ts <= result.ts < request.ts:
+                    self._retired += [(stored, key) for stored in filter(None, [self._stored(key)])]
+                    self._arrived[key] = replace(request, ts=call.ts, seq=call.seq)
+
+    def _drop_fillers(self) -> None:
+        start = digest("session_start", "")
+        for session_key in {key for key, _ in self._arrived}:
+            stored, arrived = self._stored((session_key, start)), self._arrived.get((session_key, start))
+            had_log, has_log = (bool(event and event.route == "log") for event in (stored, arrived))
+            if has_log and not had_log:
+                copies = self._select(f"session = ? AND {_HAS_MATCH}", self._numbers.get(session_key, 0))
+                self._retired += [(event, None) for event in copies if _table(event, MATCH).get("filler")]
+            if has_log or had_log:
+                for key in [key for key, event in self._arrived.items() if _table(event, MATCH).get("filler")]:
+                    if key[0] == session_key:
+                        del self._arrived[key]
+
+    def match(self) -> Matched:
+        self._drop_fillers()
+        self._follow_matched_calls()
+        nearby = self._nearby()
+        self._rejoin(nearby)
+        became: dict[Key, Key] = {}
+        for pair in _pairs(nearby.values()):
+            keys = [became.get(became.get(key, key), became.get(key, key)) for key in pair]
+            better, lesser = sorted((nearby[key] for key in keys), key=lambda event: RANK[event.route])
+            if _can_pair(lesser, better) or _can_pair(better, lesser):  # Either may have been joined since.
+                self._join(key_of(lesser), better, lesser.call_id)
+                nearby[key_of(better)] = merge(better, _as(lesser, better.session, better.id, better.call_id))
+                became[key_of(lesser)] = key_of(better)
+        self._date_late_requests()
+        return Matched(list(self._arrived.values()), self._retired)
+
+
+def match(db: sqlite3.Connection, events: Sequence[TimelineEvent]) -> Matched:
+    # Telemetry may not know that a session is a subagent, or whose, so the best route that names a root decides.
+    named = [event for event in events if event.session.root_key != event.session.key]
+    roots = {each.session.key: each.session.root_key for each in sorted(named, key=lambda each: -RANK[each.route])}
+    families: dict[str, list[TimelineEvent]] = {}
+    for event in events:
+        families.setdefault(roots.get(event.session.key, event.session.key), []).append(event)
+    query = f"""SELECT key FROM sessions WHERE key IN (SELECT value FROM json_each(?))
+        AND json_extract(summary, '$.counts.{UNMATCHED}') > 0"""
+    matched = Matched([])
+    for root_key, members in families.items():
+        keys = json.dumps([root_key, *{event.session.key for event in members}])
+        if any(MATCH in event.data for event in members) or db.execute(query, (keys,)).fetchone():
+            family = _Family(db, root_key, members).match()
+            members, matched.retired = family.events, matched.retired + family.retired
+        matched.events += members
+    return matched

@@ -1,0 +1,168 @@
+"""Delete the sessions that are past retention, and give their space back.
+
+Queries hide a session as soon as it expires, so deleting can wait. It does wait for one that was written to just
+now: the old beginning of a long session looks expired until its end has arrived. It also waits for a jump of the clock
+to be believed.
+
+A family first gives up its keys, in one quick transaction, so that it can be sent anew at once. Its rows then go in
+short transactions with pauses between them, in which this process and others can write.
+"""
+
+import logging
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from itertools import takewhile
+
+from agenttrail.database import empty_the_wal, free_pages
+from agenttrail.errors import Unavailable
+from agenttrail.times import DAY_S, LATEST, microseconds
+from agenttrail_collector.database import search_index
+from agenttrail_collector.database.event_codec import unpack_body
+from agenttrail_collector.store.index_compaction import merge_some
+from agenttrail_collector.store.trusted_time import note_reading, trusted_time
+from agenttrail_collector.store.writer import REMOVE_WORDS, Store
+from agenttrail_collector.terminals.recording_budget import remove_lines
+from agenttrail_collector.terminals.recordings import Recordings, Stretch, key_frame_by
+
+logger = logging.getLogger(__name__)
+
+GRACE_S = 600
+_MERGE_PAGES = 200
+_VACUUM_PAGES = 500
+_ROWS_AT_A_TIME, _CHARACTERS_AT_A_TIME = 2000, 2**20
+_RETIRE = """UPDATE sessions SET key = 'retired ' || number, root_key = '', session_id = '' WHERE root_key IN
+    (SELECT root_key FROM families WHERE active_at < ? AND written_at <= ? AND root_key NOT IN bookmarked)"""
+_RETIRED = "SELECT number FROM sessions WHERE root_key = ''"
+
+
+def deletion_floor(db: sqlite3.Connection, now: float) -> float:
+    """Return the time before which data may be deleted."""
+    retention_s: float = db.execute("SELECT retention_s FROM store").fetchone()[0]
+    return trusted_time(db, now) - retention_s
+
+
+def would_expire(db: sqlite3.Connection, floor: float) -> tuple[int, int]:
+    """Return how many sessions would go at this floor, and how many recordings would lose output."""
+    sessions = """SELECT count(*) FROM sessions JOIN families USING (root_key)
+        WHERE families.active_at < ? AND root_key NOT IN bookmarked AND key NOT IN (SELECT key FROM replaced)"""
+    return db.execute(sessions, (floor,)).fetchone()[0], len({part[0] for part in _expired_parts(db, floor)})
+
+
+def retire(store: Store) -> int:
+    """Take the expired sessions out of use, and return how many they were."""
+    now = store.clock()
+    settled = now - (0 if store.retention_lowered else GRACE_S)
+    with store.writing() as db:
+        # A lower retention is an order to delete, which a night with the machine off should not put off.
+        note_reading(db, now, believed_jump_s=DAY_S if store.retention_lowered else 0)
+        floor = deletion_floor(db, now)
+        retired = db.execute(_RETIRE, (floor, settled)).rowcount
+        db.execute("DELETE FROM families WHERE root_key NOT IN (SELECT root_key FROM sessions)")
+        db.execute("DELETE FROM replaced WHERE NOT EXISTS (SELECT 1 FROM sessions WHERE key IN (replaced.key, by_key))")
+        db.execute(
+            "DELETE FROM bookmarks WHERE changed_at < ? AND session_key NOT IN (SELECT key FROM sessions)", (floor,)
+        )
+        db.execute("DELETE FROM shippers WHERE reported_at < ?", (floor,))
+    store.retention_lowered = False
+    return retired
+
+
+def purge(store: Store) -> Iterator[float]:
+    """Delete what is retired or too old, and free its space. After each transaction, yield how long it took."""
+    with store.writing() as db:
+        floor = deletion_floor(db, store.clock())
+    for step, index in ((_delete_some, "words"), (partial(_trim_recordings, floor), "line_words")):
+        steps = 0
+        for took_s in store.in_steps(step):
+            steps += 1
+            yield took_s
+        if steps > 1:  # Deleted words stay in an index until it is merged.
+            with store.writing() as db:
+                merge_some(index, -_MERGE_PAGES, db)  # A negative count starts a merge of the whole.
+            yield from store.in_steps(partial(merge_some, index, _MERGE_PAGES))
+    yield from store.in_steps(partial(free_pages, most=_VACUUM_PAGES))
+    empty_the_wal(store.path)
+
+
+def expire(store: Store, stop: threading.Event | None = None) -> int:
+    """Return how many sessions went. What is left at a `stop` goes the next time."""
+    retired, stop = retire(store), stop or threading.Event()
+    for took_s in purge(store):
+        if stop.wait(took_s):
+            break
+    return retired
+
+
+def _delete_some(db: sqlite3.Connection) -> bool:
+    if not (session := db.execute(_RETIRED).fetchone()):
+        return False
+    select = "SELECT number, kind, tool, detail, body FROM events WHERE session = ? ORDER BY ts, seq"
+    texts, size = {}, 0
+    with closing(db.execute(select, session)) as rows:
+        for number, kind, tool, detail, body in rows:
+            texts[number] = (
+                ""
+                if kind == "usage"
+                else search_index.indexed(search_index.searchable(tool, detail, unpack_body(body)))
+            )
+            size += len(texts[number])
+            if size >= _CHARACTERS_AT_A_TIME or len(texts) >= _ROWS_AT_A_TIME:
+                break
+        else:
+            db.execute("DELETE FROM sessions WHERE number = ?", session)
+    db.executemany(REMOVE_WORDS, sorted(each for each in texts.items() if each[1]))
+    db.executemany("DELETE FROM events WHERE number = ?", ((number,) for number in texts))
+    return True
+
+
+def _expired_parts(db: sqlite3.Connection, floor: float) -> Iterator[tuple[int, float, float]]:
+    """Yield a recording's number, and from when until when it is past the floor and shows no bookmarked session."""
+    kept: dict[int, list[Stretch]] = {}
+    for stretch in Recordings(db, LATEST, LATEST).bookmarked():
+        kept.setdefault(stretch.number, []).append(stretch)
+    old = db.execute("SELECT number, started_at, seen_at FROM recordings WHERE started_at < ?", (floor,)).fetchall()
+    for recording, started_at, seen_at in old:
+        since, end = 0.0, LATEST if seen_at < floor else floor
+        for stretch in kept.get(recording, ()):
+            if max(since, started_at) < min(stretch.since, end):
+                yield recording, since, min(stretch.since, end)
+            since = stretch.until or LATEST
+        if since < end:
+            yield recording, since, end
+
+
+def _is_before(microsecond: int, line: tuple[int, str, int]) -> bool:
+    return line[2] < microsecond
+
+
+def _trim_recordings(floor: float, db: sqlite3.Connection) -> bool:
+    """Recordings expire by age. Delete some of what is past the floor, and return whether there was any."""
+    room = _ROWS_AT_A_TIME
+    for recording, since, until in _expired_parts(db, floor):
+        start, end = microseconds(since), microseconds(until)
+        select = "SELECT number, text, ts FROM lines WHERE recording = ? AND ts >= ? ORDER BY seq LIMIT ?"
+        with closing(db.execute(select, (recording, start, room))) as rows:
+            lines = [row[:2] for row in takewhile(partial(_is_before, end), rows)]
+        remove_lines(db, lines)
+        # What follows keeps the key frame on which it builds.
+        key = 2**62 if until == LATEST else key_frame_by(db, recording, end) or 0
+        frames = "SELECT number FROM frames WHERE recording = ? AND ts >= ? AND seq < ? LIMIT ?"
+        gone = db.execute(f"DELETE FROM frames WHERE number IN ({frames})", (recording, start, key, room)).rowcount
+        if (room := room - max(len(lines), gone)) <= 0:
+            return True
+        if (since, until) == (0, LATEST):
+            db.execute("DELETE FROM links WHERE recording = ?", (recording,))
+            db.execute("DELETE FROM recordings WHERE number = ?", (recording,))
+    return room < _ROWS_AT_A_TIME
+
+
+def keep_expiring(store: Store, stop: threading.Event) -> None:
+    while not stop.is_set():
+        try:
+            expire(store, stop)
+        except Unavailable as error:
+            logger.warning("%s Expired sessions will be deleted later.", error)
+        stop.wait(GRACE_S)

@@ -1,0 +1,187 @@
+"""Hold recordings to their share of the disk, inside the transaction that writes to them.
+
+A recording over its budget keeps its beginning and its end, and loses its middle. When all together are over theirs,
+the largest gives way. So each has at most one gap, which grows, and a line there says how much is missing.
+Bookmarked recordings are neither trimmed nor counted, and nor are those stored before there was a budget.
+"""
+
+import heapq
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
+
+from agenttrail.terminal import Frame, TerminalRecord
+from agenttrail_collector.database import search_index
+from agenttrail_collector.database.event_codec import pack_body, unpack_body
+from agenttrail_collector.database.schema import FRAME_BYTES, LINE_BYTES
+from agenttrail_collector.terminals.frames import folded
+from agenttrail_collector.terminals.recordings import BOOKMARKED_RECORDINGS
+
+ONE_RECORDING_BYTES = 256 * 2**20
+ALL_RECORDINGS_BYTES = 2 * 2**30
+LAST_LINES_KEPT = 100
+TRIMMED = "terminal lines over the recordings' disk budget"
+_STEP_BYTES = 2**16  # The least that is trimmed at once, and how much a recording grows between looks at the total.
+_MOST_BYTES_AT_ONCE = 2**22  # Beyond what the write itself added, so that no write takes long.
+_MERGE_AFTER = 0.25  # Of all recordings' size.
+_BYTES_A_MERGED_PAGE = 2048  # At this rate, one merge ends before the next is due.
+_NO_SEQ = 2**62
+_BUDGETED = f"""SELECT number, size FROM recordings
+    WHERE size IS NOT NULL AND number NOT IN ({BOOKMARKED_RECORDINGS}) ORDER BY size DESC"""
+_REMOVE_WORDS = "INSERT INTO line_words (line_words, rowid, text) VALUES ('delete', ?, ?)"
+
+
+@dataclass
+class _Gap:
+    """Its fields are JSON."""
+
+    first: int  # The first seq that it covers, or until something is trimmed, where that will begin.
+    last_line: int = -1
+    last_frame: int = -1
+    lines: int = 0
+    seq: int | None = None  # Of the line that marks it, which took the place of the first record to go.
+    ts: int = 0
+
+    @property
+    def text(self) -> str:
+        lines = f"{self.lines:,} line{'' if self.lines == 1 else 's'}"
+        return f"[{lines} and part of the replay were removed here, to keep recordings within their disk budget]"
+
+
+class _Row(NamedTuple):
+    seq: int
+    ts: int
+    size: int
+    number: int
+    text: str | None  # A frame has none.
+
+
+def _gap_of(db: sqlite3.Connection, recording: int) -> _Gap | None:
+    (saved,) = db.execute("SELECT gap FROM recordings WHERE number = ?", (recording,)).fetchone()
+    return _Gap(**json.loads(saved)) if saved else None
+
+
+def _save(db: sqlite3.Connection, recording: int, gap: _Gap) -> None:
+    db.execute("UPDATE recordings SET gap = ? WHERE number = ?", (json.dumps(asdict(gap)), recording))
+
+
+def untrimmed(db: sqlite3.Connection, recording: int, records: list[TerminalRecord]) -> list[TerminalRecord]:
+    """Leave out what was stored once and has been trimmed, which a sender may repeat after a crash."""
+    gap = _gap_of(db, recording)
+    if not gap:
+        return records
+    last = {"terminal_line": gap.last_line, "terminal_gap": gap.last_line, "terminal_frame": gap.last_frame}
+    return [each for each in records if not gap.first <= each.seq <= last.get(each.kind, -1)]
+
+
+def _rows(db: sqlite3.Connection, recording: int, after: int, before: int, size: int, backwards: bool) -> list[_Row]:
+    """Return lines and frames between two seqs, up to about that size. The last lines and the last frame stay."""
+
+    def of(table: str, columns: str, kept: int) -> Iterator[_Row]:
+        tail = f"SELECT seq FROM {table} WHERE recording = ?1 ORDER BY seq DESC LIMIT 1 OFFSET {kept - 1}"
+        select = f"""SELECT seq, ts, {columns} FROM {table} WHERE recording = ?1 AND seq > ?2
+            AND seq < min(?3, ({tail})) ORDER BY seq {"DESC" if backwards else ""}"""
+        with closing(db.execute(select, (recording, after, before))) as rows:
+            yield from map(_Row._make, rows)
+
+    lines, frames = (
+        of("lines", f"{LINE_BYTES}, number, text", LAST_LINES_KEPT),
+        of("frames", f"{FRAME_BYTES}, number, NULL", 1),
+    )
+    found = []
+    for row in heapq.merge(lines, frames, key=lambda row: row.seq, reverse=backwards):
+        found.append(row)
+        if (size := size - row.size) <= 0:
+            break
+    return found
+
+
+def _frame_after(db: sqlite3.Connection, recording: int, seq: int) -> tuple[int, Frame] | None:
+    """Return the number of the next frame, and the whole screen that it shows."""
+    following = "SELECT number, seq FROM frames WHERE recording = ? AND seq > ? ORDER BY seq LIMIT 1"
+    if not (found := db.execute(following, (recording, seq)).fetchone()):
+        return None
+    key = "SELECT coalesce(max(seq), 0) FROM frames WHERE recording = ?1 AND is_key AND seq <= ?2"
+    select = f"SELECT body FROM frames WHERE recording = ?1 AND seq BETWEEN ({key}) AND ?2 ORDER BY seq"
+    screen = folded(Frame.decode(unpack_body(body) or "") for (body,) in db.execute(select, (recording, found[1])))
+    return (found[0], screen) if screen else None
+
+
+def _mark(db: sqlite3.Connection, recording: int, gap: _Gap, number: int | None) -> None:
+    """The mark keeps the number of the line that it replaces, so an exporter that has sent that line sends no more."""
+    select = "SELECT number, text FROM lines WHERE recording = ? AND seq = ?"
+    if old := db.execute(select, (recording, gap.seq)).fetchone():
+        remove_lines(db, [old])
+        number = old[0]
+    insert = "INSERT INTO lines VALUES (?, ?, ?, ?, ?)"
+    number = db.execute(insert, (number, recording, gap.seq, gap.ts, gap.text)).lastrowid
+    db.execute("INSERT INTO line_words (rowid, text) VALUES (?, ?)", (number, search_index.indexed(gap.text)))
+
+
+def remove_lines(db: sqlite3.Connection, lines: Sequence[tuple[int, str]]) -> None:
+    db.executemany(_REMOVE_WORDS, ((number, search_index.indexed(text)) for number, text in sorted(lines)))
+    db.executemany("DELETE FROM lines WHERE number = ?", ((number,) for number, _ in lines))
+
+
+def _trim(db: sqlite3.Connection, recording: int, size: int) -> int:
+    """Widen the gap by about that size, towards the end and then towards the beginning. Return the size removed."""
+    gap, size = _gap_of(db, recording) or _Gap(0), max(size, _STEP_BYTES)
+    after, before = (gap.first - 1, gap.first) if gap.seq is None else (gap.seq, gap.seq)
+    rows = _rows(db, recording, after, _NO_SEQ, size, False) or _rows(db, recording, -1, before, size, True)
+    if not rows:
+        return 0
+    lines = [(row.number, row.text) for row in rows if row.text is not None]
+    frames = [row for row in rows if row.text is None]
+    replaced = None
+    if gap.seq is None:
+        gap.seq, gap.ts, replaced = rows[0].seq, rows[0].ts, None if rows[0].text is None else rows[0].number
+    gap.first, gap.lines = min(gap.first, rows[-1].seq), gap.lines + len(lines)
+    gap.last_line = max([gap.last_line, *(row.seq for row in rows if row.text is not None)])
+    gap.last_frame = max([gap.last_frame, *(row.seq for row in frames)])
+    resumed = _frame_after(db, recording, max(gap.seq, gap.last_frame))
+    db.executemany("DELETE FROM frames WHERE number = ?", ((row.number,) for row in frames))
+    remove_lines(db, lines)
+    if resumed:  # The replay goes on from a whole screen, with the mark in its scrollback.
+        body = pack_body(resumed[1]._replace(scrolled=[gap.text]).encode())
+        db.execute("UPDATE frames SET is_key = 1, body = ? WHERE number = ?", (body, resumed[0]))
+    _mark(db, recording, gap, replaced)
+    _save(db, recording, gap)
+    counting = "INSERT INTO drops VALUES (?, ?) ON CONFLICT (reason) DO UPDATE SET count = count + excluded.count"
+    db.executemany(counting, [(TRIMMED, len(lines))] if lines else [])
+    return sum(row.size for row in rows)
+
+
+def _shrink_index(db: sqlite3.Connection, removed: int, total: int) -> None:
+    """Removed words stay in the index until it is merged whole. Start that now and then, and do a share of it."""
+    trimmed = removed + db.execute("SELECT trimmed FROM store").fetchone()[0]
+    anew, pages = trimmed > total * _MERGE_AFTER, removed // _BYTES_A_MERGED_PAGE + 1
+    db.execute("UPDATE store SET trimmed = ?", (0 if anew else trimmed,))
+    db.execute("INSERT INTO line_words (line_words, rank) VALUES ('merge', ?)", (-pages if anew else pages,))
+
+
+def size_of(db: sqlite3.Connection, recording: int) -> int:
+    size: int = db.execute("SELECT coalesce(size, 0) FROM recordings WHERE number = ?", (recording,)).fetchone()[0]
+    return size
+
+
+def enforce(db: sqlite3.Connection, recording: int, size_before: int, last_seq: int) -> bool:
+    """Call after writing to a recording. Return whether anything was trimmed."""
+    size = size_of(db, recording)
+    if size <= size_before or (size_before and size // _STEP_BYTES == size_before // _STEP_BYTES):
+        return False
+    if size > ONE_RECORDING_BYTES // 2 and not _gap_of(db, recording):
+        _save(db, recording, _Gap(last_seq + 1))
+    sizes: dict[int, int] = dict(db.execute(_BUDGETED))
+    most, removed = size - size_before + _MOST_BYTES_AT_ONCE, 0
+    if recording in sizes and size > ONE_RECORDING_BYTES:
+        removed = _trim(db, recording, min(most, size - ONE_RECORDING_BYTES))
+    wanted = min(most, sum(sizes.values()) - ALL_RECORDINGS_BYTES)
+    for number in sizes:
+        while removed < wanted and (some := _trim(db, number, wanted - removed)):
+            removed += some
+    if removed:
+        _shrink_index(db, removed, sum(sizes.values()))
+    return removed > 0

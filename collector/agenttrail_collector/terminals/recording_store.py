@@ -1,0 +1,128 @@
+"""Write what recorded terminals send, inside the store's transaction."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
+
+from agenttrail.events import Session, TimelineEvent
+from agenttrail.ids import digest
+from agenttrail.terminal import HARNESS, Frame, TerminalRecord
+from agenttrail.times import microseconds
+from agenttrail_collector.database import search_index
+from agenttrail_collector.database.event_codec import pack_body
+from agenttrail_collector.terminals import recording_budget
+from agenttrail_collector.terminals.recordings import SILENT_AFTER_S
+
+_NEWS_EVERY_S = 2  # How often output alone makes a session's row worth fetching again.
+GAP = "terminal output that the spool could not hold"
+_KEEP_FAMILIES = """UPDATE families SET active_at = max(active_at, ?)
+    WHERE root_key IN (SELECT root_key FROM sessions JOIN links ON key = session_key WHERE recording = ?)"""
+_TIMES = "SELECT number, active_at, seen_at FROM recordings WHERE id = ?"
+_CURRENT_SESSION = "SELECT session_key FROM links WHERE recording = ? ORDER BY own, since DESC LIMIT 1"
+
+
+def _number(db: sqlite3.Connection, recording: str, ts: float) -> int:
+    insert = "INSERT OR IGNORE INTO recordings (id, started_at, active_at, seen_at, size) VALUES (?1, ?2, ?2, ?2, 0)"
+    db.execute(insert, (recording, ts))
+    number: int = db.execute("SELECT number FROM recordings WHERE id = ?", (recording,)).fetchone()[0]
+    return number
+
+
+def ticket_event(session: Session, ticket: str, ts: float) -> TimelineEvent:
+    detail = f"ticket: {ticket}" if ticket else "The ticket was removed"
+    return TimelineEvent(
+        session,
+        digest("ticket", ts),
+        ts,
+        "config",
+        route="terminal",
+        seq=2 * 10**9,
+        detail=detail,
+        data={"ticket": ticket},
+    )
+
+
+def write_links(db: sqlite3.Connection, events: Sequence[TimelineEvent]) -> Iterator[TimelineEvent]:
+    """Take in the events that speak of a recording. Yield one that hands a changed ticket on to a new session."""
+    for event in events:
+        recording, since = event.data.get("recording"), event.data.get("since")
+        if event.route != "terminal" or not isinstance(recording, str):
+            continue
+        number, own = _number(db, recording, event.ts), event.harness == HARNESS
+        if event.kind == "session_end":
+            exit_code = code if isinstance(code := event.data.get("exit_code"), int) else None
+            db.execute(
+                "UPDATE recordings SET ended_at = ?, exit_code = ? WHERE number = ?", (event.ts, exit_code, number)
+            )
+        elif isinstance(since, int | float):
+            db.execute("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?)", (number, own, since, event.session.key))
+            if own:
+                command = str(event.data.get("title", ""))
+                db.execute(
+                    "UPDATE recordings SET started_at = ?, command = ? WHERE number = ?", (event.ts, command, number)
+                )
+            ticket, changed_at = db.execute(
+                "SELECT ticket, ticket_at FROM recordings WHERE number = ?", (number,)
+            ).fetchone()
+            if changed_at and not own:
+                yield ticket_event(event.session, ticket, max(changed_at, event.ts))
+
+
+def note_ticket(db: sqlite3.Connection, session: Session, ticket: str, ts: float) -> None:
+    """A ticket outlasts `/clear`, so the terminals that show the session now remember it."""
+    for (number,) in db.execute("SELECT recording FROM links WHERE session_key = ?", (session.key,)).fetchall():
+        if db.execute(_CURRENT_SESSION, (number,)).fetchone() == (session.key,):
+            db.execute("UPDATE recordings SET ticket = ?, ticket_at = ? WHERE number = ?", (ticket, ts, number))
+
+
+def _write_lines(db: sqlite3.Connection, recording: int, lines: Sequence[TerminalRecord]) -> int:
+    """Return how many of the new ones stand for gaps."""
+    bounds = (recording, min(each.seq for each in lines), max(each.seq for each in lines))
+    known = {seq for (seq,) in db.execute("SELECT seq FROM lines WHERE recording = ? AND seq BETWEEN ? AND ?", bounds)}
+    last = db.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'lines'").fetchone()[0]
+    new = list(enumerate({each.seq: each for each in lines if each.seq not in known}.values(), last + 1))
+    rows = ((number, recording, each.seq, microseconds(each.ts), each.text) for number, each in new)
+    db.executemany("INSERT INTO lines VALUES (?, ?, ?, ?, ?)", rows)
+    db.executemany(
+        "INSERT INTO line_words (rowid, text) VALUES (?, ?)",
+        ((number, search_index.indexed(each.text)) for number, each in new),
+    )
+    return sum(each.kind == "terminal_gap" for _, each in new)
+
+
+def _last_seen(seen_at: float, heartbeats: Sequence[float]) -> float:
+    """A heartbeat from well before the last one means that the sender's clock was fast, and has been put right."""
+    for ts in heartbeats:
+        seen_at = ts if ts < seen_at - SILENT_AFTER_S else max(seen_at, ts)
+    return seen_at
+
+
+def write_records(db: sqlite3.Connection, records: Sequence[TerminalRecord], revision: int) -> tuple[bool, int]:
+    """Return whether a session's row may have changed, and how many gaps arrived."""
+    changed, gaps = False, 0
+    for recording, group in groupby(records, attrgetter("recording")):
+        batch = list(group)
+        if not (known := db.execute(_TIMES, (recording,)).fetchall()):
+            known = [(_number(db, recording, batch[0].ts), batch[0].ts, batch[0].ts)]
+        [(number, active_at, seen_at)] = known
+        size, batch = recording_budget.size_of(db, number), recording_budget.untrimmed(db, number, batch)
+        frames = [each for each in batch if each.kind == "terminal_frame"]
+        rows = (
+            (number, each.seq, microseconds(each.ts), Frame.is_key(each.text), pack_body(each.text)) for each in frames
+        )
+        db.executemany("INSERT OR IGNORE INTO frames VALUES (NULL, ?, ?, ?, ?, ?)", rows)
+        if lines := [each for each in batch if each.kind in ("terminal_line", "terminal_gap")]:
+            gaps += _write_lines(db, number, lines)
+        if frames or lines:
+            changed |= recording_budget.enforce(db, number, size, max(each.seq for each in batch))
+        active_at = max([active_at, *(each.ts for each in frames + lines)])
+        now_seen = max(active_at, _last_seen(seen_at, [each.ts for each in batch if each.kind == "terminal_alive"]))
+        db.execute("UPDATE recordings SET active_at = ?, seen_at = ? WHERE number = ?", (active_at, now_seen, number))
+        is_news = now_seen // _NEWS_EVERY_S != seen_at // _NEWS_EVERY_S
+        if lines or is_news:
+            db.execute(_KEEP_FAMILIES, (now_seen, number))
+        if is_news:
+            db.execute(f"UPDATE sessions SET revision = ? WHERE key = ({_CURRENT_SESSION})", (revision, number))
+            changed = True
+    return changed, gaps

@@ -1,0 +1,224 @@
+"""Read recorded terminals: which session each stretch belongs to, its lines, and its frames."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+from typing_extensions import TypedDict
+
+from agenttrail.errors import NotFound
+from agenttrail.terminal import HEARTBEAT_S, Frame
+from agenttrail.times import LATEST, iso, microseconds
+from agenttrail_collector.database.event_codec import unpack_body
+from agenttrail_collector.database.search_index import narrowing
+from agenttrail_collector.terminals.frames import folded
+
+SILENT_AFTER_S = 3 * HEARTBEAT_S
+_BOOKMARKED_SESSIONS = "SELECT key FROM sessions WHERE root_key IN bookmarked"
+BOOKMARKED_RECORDINGS = f"SELECT recording FROM links WHERE session_key IN ({_BOOKMARKED_SESSIONS})"
+
+
+class Stretch(NamedTuple):
+    """The part of a recording that shows one session."""
+
+    number: int
+    recording: str
+    session_key: str
+    since: float
+    until: float | None  # When the terminal moved on to another session.
+    command: str
+    active_at: float
+    ended_at: float | None
+    exit_code: int | None
+    live: bool
+    seen_at: float
+    floor: float  # What it showed before this time has expired. It is 0 if its session is bookmarked.
+
+    def alive_until(self, now: float) -> float:
+        return now if self.live else self.until or self.ended_at or self.seen_at
+
+    def holds(self, ts: float) -> bool:
+        return microseconds(self.since) <= microseconds(ts) < microseconds(self.until or LATEST)
+
+
+class RecordingRow(TypedDict):
+    recording_id: str
+    session_key: str
+    command: str
+    started_at: str
+    last_output_at: str
+    ended_at: str | None
+    exit_code: int | None
+    live: bool
+
+
+class LineRow(TypedDict):
+    recording_id: str
+    seq: int
+    ts: str
+    text: str
+
+
+class Shot(NamedTuple):
+    seq: int
+    ts: float
+    frame: Frame
+
+
+def recording_row(stretch: Stretch) -> RecordingRow:
+    ended_at = stretch.until or stretch.ended_at
+    return {
+        "recording_id": stretch.recording,
+        "session_key": stretch.session_key,
+        "command": stretch.command,
+        "started_at": iso(stretch.since),
+        "last_output_at": iso(min(stretch.active_at, stretch.until or LATEST)),
+        "ended_at": iso(ended_at) if ended_at else None,
+        "exit_code": stretch.exit_code,
+        "live": stretch.live,
+    }
+
+
+def key_frame_by(db: sqlite3.Connection, recording: int, microsecond: int) -> int | None:
+    """Return the seq of the key frame on which the screen at that moment builds."""
+    select = "SELECT max(seq) FROM frames WHERE recording = ? AND is_key AND ts <= ?"
+    seq: int | None = db.execute(select, (recording, microsecond)).fetchone()[0]
+    return seq
+
+
+class Recordings:
+    def __init__(self, db: sqlite3.Connection, heard_since: float, floor: float) -> None:
+        """A recording is live only if it has given a sign of life after `heard_since`."""
+        self._db, self._heard_since, self._floor = db, heard_since, floor
+
+    def stretches(self, condition: str = "1", parameters: Sequence[Any] = ()) -> list[Stretch]:
+        """Return the stretches of the recordings that meet the condition, oldest first, unless they have expired."""
+        select = f"""SELECT number, id, session_key, since, lead(since) OVER (PARTITION BY number ORDER BY since),
+                command, active_at, ended_at, exit_code, seen_at, session_key IN ({_BOOKMARKED_SESSIONS})
+            FROM recordings JOIN links ON recording = number
+            WHERE {condition} AND (seen_at >= ? OR number IN ({BOOKMARKED_RECORDINGS}))
+            AND (NOT own OR NOT EXISTS (SELECT 1 FROM links WHERE recording = number AND NOT own)) ORDER BY since"""
+        stretches = []
+        for number, name, key, since, until, command, active_at, ended_at, code, seen_at, kept in self._db.execute(
+            select, (*parameters, self._floor)
+        ):
+            if seen_at < self._floor and not kept:
+                continue
+            live = not until and not ended_at and seen_at > self._heard_since
+            stretches.append(
+                Stretch(
+                    number,
+                    name,
+                    key,
+                    since,
+                    until,
+                    command,
+                    active_at,
+                    ended_at,
+                    None if until else code,
+                    live,
+                    seen_at,
+                    0 if kept else self._floor,
+                )
+            )
+        return stretches
+
+    def bookmarked(self, condition: str = "1", parameters: Sequence[Any] = ()) -> list[Stretch]:
+        found = self.stretches(f"{condition} AND number IN ({BOOKMARKED_RECORDINGS})", parameters)
+        return [each for each in found if not each.floor]
+
+    def of_sessions(self, keys: Iterable[str]) -> list[Stretch]:
+        showing = "number IN (SELECT recording FROM links WHERE session_key IN (SELECT value FROM json_each(?)))"
+        wanted = set(keys)
+        return [each for each in self.stretches(showing, [json.dumps([*wanted])]) if each.session_key in wanted]
+
+    def of_session(self, key: str) -> list[Stretch]:
+        return self.of_sessions([key])
+
+    def named(self, recording: str) -> list[Stretch]:
+        if not (found := self.stretches("id = ?", [recording])):
+            raise NotFound(f"No recording has the id {recording!r}. It may have expired.")
+        return found
+
+    def lines(
+        self, stretches: Sequence[Stretch], after: tuple[int, int] | None = None, backwards: bool = False
+    ) -> Iterator[tuple[tuple[int, int], LineRow]]:
+        """Yield the lines of these stretches in the order in which they appeared, each with its position."""
+        select = f"""SELECT seq, ts, text FROM lines WHERE recording = ? AND seq {"<" if backwards else ">"} ?
+            AND ts >= ? AND ts < ? ORDER BY seq {"DESC" if backwards else ""}"""
+        sign = -1 if backwards else 1
+        for index, stretch in list(enumerate(stretches))[::sign]:
+            if after is None or sign * index >= sign * after[0]:
+                start = after[1] if after and index == after[0] else -sign * 2**62
+                times = microseconds(max(stretch.since, stretch.floor)), microseconds(stretch.until or LATEST)
+                for seq, ts, text in self._db.execute(select, (stretch.number, start, *times)):
+                    yield (
+                        (index, seq),
+                        {"recording_id": stretch.recording, "seq": seq, "ts": iso(ts / 1e6), "text": text},
+                    )
+
+    def candidates(
+        self, expression: str, stretches: Sequence[Stretch], until: int | None
+    ) -> Iterable[tuple[int, int, int, str]]:
+        """Return the recording, seq, microsecond and text of the lines that the index offers, newest first."""
+        if not stretches:
+            return ()
+        first = min(max(each.since, each.floor) for each in stretches)
+        last = min(until or 2**62, microseconds(max(each.active_at for each in stretches) + 1))
+        condition, parameters = narrowing(self._db, "lines", "line_words", expression)
+        select = f"""SELECT recording, seq, ts, text FROM lines WHERE ts BETWEEN ? AND ?
+            AND +recording IN ({", ".join(str(each.number) for each in stretches)})
+            AND {condition} ORDER BY ts DESC, seq DESC, recording"""
+        return self._db.execute(select, (microseconds(first), last, *parameters))
+
+    def shots(self, number: int, after: int = -1) -> Iterator[Shot]:
+        select = "SELECT seq, ts, body FROM frames WHERE recording = ? AND seq > ? ORDER BY seq"
+        for seq, ts, body in self._db.execute(select, (number, after)):
+            yield Shot(seq, ts / 1e6, Frame.decode(unpack_body(body) or ""))
+
+    def _first_kept(self, number: int, at: float) -> float:
+        """Return the first time from `at` on that has not expired."""
+        if at >= self._floor:
+            return at
+        kept = (each for each in self.bookmarked("number = ?", [number]) if at < (each.until or LATEST))
+        return min([self._floor, *(max(at, each.since) for each in kept)])
+
+    def screen(self, number: int, at: float = LATEST, earlier: Shot | None = None) -> Shot | None:
+        """Return the screen at that time as one key frame, or the first screen if there was none by then.
+
+        Given an `earlier` answer, it reads only the frames since.
+        """
+        moment = microseconds(self._first_kept(number, at)) + 999  # Times are given out in milliseconds.
+        key = key_frame_by(self._db, number, moment)
+        if earlier and key is not None and key <= earlier.seq:
+            shots: Iterator[Shot] = chain([earlier], self.shots(number, earlier.seq))
+        else:
+            shots = self.shots(number, -1 if key is None else key - 1)
+        if not (last := next(shots, None)):
+            return None
+
+        def until_then() -> Iterator[Frame]:
+            nonlocal last
+            for shot in shots:
+                if microseconds(shot.ts) > moment:
+                    return
+                last = shot
+                yield shot.frame
+
+        screen = folded(chain([last.frame], until_then()))
+        # A line that only flashed past in that very frame is then still there to scroll back to.
+        return (
+            last._replace(
+                frame=screen._replace(scrolled=[each for each in last.frame.scrolled if each and at < LATEST])
+            )
+            if screen
+            else None
+        )
+
+    def replay(self, number: int, at: float) -> Iterator[Shot]:
+        """Yield the screen at that time, and then every frame after it."""
+        if first := self.screen(number, at):
+            yield first
+            yield from self.shots(number, first.seq)

@@ -24,8 +24,8 @@ from agenttrail_cli.shipping import collector_sink, open_shipper, this_machine
 from agenttrail_cli.terminal import plural, progress_bar
 from agenttrail_collector.database import schema
 from agenttrail_collector.queries.sessions import reading
-from agenttrail_pty.spool import FOLDER
-from agenttrail_pty.spool_reader import finished_spools, problem_of, spooled_bytes
+from agenttrail_pty.spool.reader import finished_spools, problem_of, spooled_bytes
+from agenttrail_pty.spool.writer import FOLDER
 from agenttrail_shippers.otlp_sink import TO_EVERYTHING
 
 

@@ -5,10 +5,10 @@ import signal
 import sys
 
 from agenttrail.home import data_folder
-from agenttrail_pty.acp_relay import PROTOCOL, AcpRelay
-from agenttrail_pty.recording import Recording
-from agenttrail_pty.relay import Recorder, Relay, exit_as, screen_size
-from agenttrail_pty.spool import SpoolWriter
+from agenttrail_pty.relay.acp_relay import PROTOCOL, AcpRelay
+from agenttrail_pty.relay.recorder import Recording
+from agenttrail_pty.relay.terminal_relay import Recorder, Relay, exit_as, screen_size
+from agenttrail_pty.spool.writer import SpoolWriter
 
 DRAIN_S = 5
 _OPTIONS = ("--agent", "--ticket")
@@ -49,7 +49,7 @@ def _say_why(spool: str) -> None:
     from pathlib import Path
 
     from agenttrail_cli.terminal import without_controls
-    from agenttrail_pty.spool_reader import problem_of
+    from agenttrail_pty.spool.reader import problem_of
 
     if problem := problem_of(Path(spool)):
         _say(without_controls(problem))
@@ -94,7 +94,7 @@ def run(command: list[str], agent: str | None, ticket: str | None, acp: bool = F
         about: dict[str, object] = {"command": command, "cwd": os.getcwd(), "agent": agent, "ticket": ticket}
         about |= {name: about[name] or os.environ.get(f"AGENTTRAIL_{name.upper()}") for name in ("agent", "ticket")}
         spool = SpoolWriter(home, about | ({"protocol": PROTOCOL} if acp else {}), screen_size())
-        recording = Recording(spool, [sys.executable, "-P", "-m", "agenttrail_cli.companion", spool.path])
+        recording = Recording(spool, [sys.executable, "-P", "-m", "agenttrail_pty.delivery.companion", spool.path])
     except OSError as error:
         _say(f"This run is not recorded, because its spool cannot be made: {error}")
     status = relay.run(command, _environment(), recording or Recorder())

@@ -24,8 +24,8 @@ from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.store.retention import expire, retire
 from agenttrail_collector.store.trusted_time import note_earlier_reading
 from agenttrail_collector.store.writer import Store
-from agenttrail_pty.spool import HEADER
-from agenttrail_pty.spool_reader import finished_spools
+from agenttrail_pty.spool.reader import finished_spools
+from agenttrail_pty.spool.writer import HEADER
 from agenttrail_shippers.checkpoints import Checkpoints, machine_name
 from agenttrail_shippers.harnesses import agent_sources, all_sources
 from agenttrail_shippers.shipper import Shipper
@@ -80,7 +80,7 @@ def read_all(shipper: Shipper, lull: threading.Event | None = None) -> ShipperRe
 def deliver_spools(settings: Settings, sink: TerminalSink, stopped: Callable[[], bool] = lambda: False) -> None:
     """Deliver the recordings that their own runs could not."""
     if folders := finished_spools(settings.home):
-        from agenttrail_pty.sender import deliver_finished
+        from agenttrail_pty.delivery.sender import deliver_finished
 
         deliver_finished(folders, sink, this_machine(settings), agent_sources, stopped)
 

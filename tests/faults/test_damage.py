@@ -10,8 +10,8 @@ import pytest
 from agenttrail.errors import AgenttrailError, Unavailable
 from agenttrail.settings import Settings
 from agenttrail_cli.shipping import deliver_spools
-from agenttrail_pty import spool
-from agenttrail_pty.spool_reader import problem_of
+from agenttrail_pty.spool import writer
+from agenttrail_pty.spool.reader import problem_of
 from support.exports import export
 from support.logs import Claude, event
 from support.receivers import Loki
@@ -93,8 +93,8 @@ def test_damage_that_is_met_later_ends_all_writing(world):
 
 
 def write_spool(world, line):
-    writer = spool.SpoolWriter(str(world.data), {"command": ["echo"], "cwd": "/work"}, (80, 24))
-    writer.output(spool.PIPED_OUT, line)
+    writer = writer.SpoolWriter(str(world.data), {"command": ["echo"], "cwd": "/work"}, (80, 24))
+    writer.output(writer.PIPED_OUT, line)
     writer.finish(0)
     return world.data / "spool" / writer.id
 

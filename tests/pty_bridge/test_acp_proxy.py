@@ -9,10 +9,10 @@ from contextlib import closing
 
 import pytest
 
-from agenttrail_pty.acp_sender import AcpSender
-from agenttrail_pty.sender import deliver_finished
-from agenttrail_pty.spool import SpoolWriter
-from agenttrail_pty.spool_reader import SpoolReader
+from agenttrail_pty.delivery.acp_sender import AcpSender
+from agenttrail_pty.delivery.sender import deliver_finished
+from agenttrail_pty.spool.reader import SpoolReader
+from agenttrail_pty.spool.writer import SpoolWriter
 from agenttrail_shippers.source import Machine
 from support.acp import Exchange
 from support.terminal import deliver, piped, python, sender_of, spools

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from agenttrail.terminal import Frame
-from agenttrail_pty import spool
-from agenttrail_pty.playback import Playback
+from agenttrail_pty.screen.playback import Playback
+from agenttrail_pty.spool import writer
 from support.playback import KEY, Resize, drawn, entries, lines, play, start
 
 UP, ERASE = "\x1b[A", "\r\x1b[2K"
@@ -92,9 +92,9 @@ def in_segments(script, size, restarting):
     """Each read opens a segment."""
     playback, offset, made = Playback("recording", None, lambda *_: None), 0, []
     for number, entry in enumerate(entries(script, size)):
-        if entry.kind == spool.RESIZE:
+        if entry.kind == writer.RESIZE:
             size = json.loads(entry.payload)
-        if entry.kind == spool.TERMINAL:
+        if entry.kind == writer.TERMINAL:
             playback.end_segment()
             made += playback.take()
             if restarting:

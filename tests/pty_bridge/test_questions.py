@@ -2,8 +2,8 @@
 
 import pytest
 
-from agenttrail_pty.lines import Shown
-from agenttrail_pty.questions import Questions, question_on
+from agenttrail_pty.screen.lines import Shown
+from agenttrail_pty.screen.questions import Questions, question_on
 from support.programs import Program
 from support.world import eventually
 

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 import psutil
 import pytest
 
-from agenttrail_pty.linking import Linker
+from agenttrail_pty.delivery.linking import Linker
 from agenttrail_shippers.follower import Follower
 from agenttrail_shippers.harnesses import agent_sources
 from agenttrail_shippers.processes import BEAT_S, ProcessWatcher

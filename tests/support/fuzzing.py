@@ -31,9 +31,9 @@ from agenttrail_collector.receivers.otlp_protobuf import Protobuf
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from agenttrail_collector.server.metrics import Metrics
 from agenttrail_collector.terminals.frames import output
-from agenttrail_pty import spool
-from agenttrail_pty.playback import Playback
-from agenttrail_pty.spool_reader import Entry
+from agenttrail_pty.screen.playback import Playback
+from agenttrail_pty.spool import writer
+from agenttrail_pty.spool.reader import Entry
 from support import traffic
 from support.leaks import readable
 from support.logs import START, busy_home
@@ -227,18 +227,18 @@ def _screen_entries(choose):
         return json.dumps([pick(choose, [40, 0, 2, 3, 7, 200]), pick(choose, [6, 0, 1, 2, 50])])
 
     now = 100.0
-    yield Entry(spool.START, now, f'{{"offset": 0, "size": {size()}}}'.encode())
+    yield Entry(writer.START, now, f'{{"offset": 0, "size": {size()}}}'.encode())
     for _ in range(1 + choose.below(30)):
         now += pick(choose, [0.05, 0.001, 2])
         match choose.below(10):
             case 7:
-                yield Entry(spool.RESIZE, now, size().encode())
+                yield Entry(writer.RESIZE, now, size().encode())
             case 8:
-                yield Entry(spool.TICK, now, b"")
+                yield Entry(writer.TICK, now, b"")
             case 9:
-                yield Entry(spool.TERMINAL, now, choose.bytes())
+                yield Entry(writer.TERMINAL, now, choose.bytes())
             case _:
-                yield Entry(spool.TERMINAL, now, "".join(pick(choose, PIECES) for _ in range(4)).encode())
+                yield Entry(writer.TERMINAL, now, "".join(pick(choose, PIECES) for _ in range(4)).encode())
 
 
 def screens(choose):

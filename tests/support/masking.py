@@ -18,9 +18,9 @@ from typing import NamedTuple
 
 from agenttrail.cleaning import safe_text
 from agenttrail.terminal import Frame, checked_frame
-from agenttrail_pty import spool
-from agenttrail_pty.playback import Playback
-from agenttrail_pty.spool_reader import Entry
+from agenttrail_pty.screen.playback import Playback
+from agenttrail_pty.spool import writer
+from agenttrail_pty.spool.reader import Entry
 from support.logs import START, Claude
 from support.world import World
 
@@ -124,10 +124,10 @@ ON_A_SCREEN = {
 def through_a_screen(size, reads):
     """Return the lines, and the rows of every frame, as the collector would store them."""
     playback = Playback("recording", None, lambda *_: None)
-    playback.play(Entry(spool.START, 100, json.dumps({"offset": 0, "size": size}).encode()))
+    playback.play(Entry(writer.START, 100, json.dumps({"offset": 0, "size": size}).encode()))
     for number, read in enumerate(reads):
-        playback.play(Entry(spool.TERMINAL, 100 + number / 20, read.replace("\n", "\r\n").encode()))
-        playback.play(Entry(spool.TICK, 100.01 + number / 20, b""))
+        playback.play(Entry(writer.TERMINAL, 100 + number / 20, read.replace("\n", "\r\n").encode()))
+        playback.play(Entry(writer.TICK, 100.01 + number / 20, b""))
     playback.finish()
     lines, frames = [], []
     for record in playback.take():

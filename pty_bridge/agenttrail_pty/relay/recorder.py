@@ -5,8 +5,8 @@ import select
 import signal
 import time
 
-from agenttrail_pty.relay import Recorder
-from agenttrail_pty.spool import SpoolWriter
+from agenttrail_pty.relay.terminal_relay import Recorder
+from agenttrail_pty.spool.writer import SpoolWriter
 
 _RING_EVERY_S = 0.02
 _FIRST_RESTART_S, _LAST_RESTART_S = 0.2, 30

@@ -16,14 +16,14 @@ from itertools import count
 
 from agenttrail.cleaning import safe_text
 from agenttrail.terminal import MAX_LINE, TerminalKind, TerminalRecord
-from agenttrail_pty import spool
-from agenttrail_pty.lines import Line, Lines, Shown
-from agenttrail_pty.masking import Masker, Span, joined
-from agenttrail_pty.painter import Painter
-from agenttrail_pty.questions import Questions
-from agenttrail_pty.repeats import EXACT_REPEATS, Loop, Run
-from agenttrail_pty.screen import Row, Screen, is_wide
-from agenttrail_pty.spool_reader import Entry
+from agenttrail_pty.screen.emulator import Row, Screen, is_wide
+from agenttrail_pty.screen.lines import Line, Lines, Shown
+from agenttrail_pty.screen.masking import Masker, Span, joined
+from agenttrail_pty.screen.painter import Painter
+from agenttrail_pty.screen.questions import Questions
+from agenttrail_pty.screen.repeats import EXACT_REPEATS, Loop, Run
+from agenttrail_pty.spool import writer
+from agenttrail_pty.spool.reader import Entry
 from agenttrail_shippers.values import Record
 
 _FRAME_S, _SYNCHRONIZED_FRAME_S = 0.04, 0.15
@@ -31,7 +31,7 @@ _FRAME_CHARACTERS = 2**16
 _NUMBERS_A_SEGMENT = 2**24
 _TURNING_POINTS = re.compile(r"(\x1b(?:c|\[(?:[23]J|\?(?:47|1047|1049|2026)[hl]))|\x1b\[(?:1;1)?H\x1b\[0?J)")
 _MOVEMENT = re.compile(r"\x1b(?:\[[\d;]*[A-HJLMPSTXdf]|[78M])")
-_OUTPUTS = (spool.TERMINAL, spool.PIPED_OUT, spool.PIPED_ERR)
+_OUTPUTS = (writer.TERMINAL, writer.PIPED_OUT, writer.PIPED_ERR)
 
 
 class Playback:
@@ -108,8 +108,8 @@ class Playback:
         if kind in _OUTPUTS:
             self._offset += len(entry.payload)
             text = self._decoders[kind].decode(entry.payload)
-            self._output(text if kind == spool.TERMINAL else text.replace("\n", "\r\n"))
-        elif kind == spool.START:
+            self._output(text if kind == writer.TERMINAL else text.replace("\n", "\r\n"))
+        elif kind == writer.START:
             start = json.loads(entry.payload)
             if (missing := start["offset"] - self._offset) > 0:
                 if self._run.held:  # Its count needs a screen to be shown above.
@@ -120,11 +120,11 @@ class Playback:
                 )
             self._offset = start["offset"]
             self._resize(start["size"])
-        elif kind == spool.RESIZE:
+        elif kind == writer.RESIZE:
             self._resize(json.loads(entry.payload))
-        elif kind == spool.EXIT:
+        elif kind == writer.EXIT:
             self.status = int(entry.payload)
-        limit = _SYNCHRONIZED_FRAME_S if self._synchronized else 0 if kind == spool.TICK else _FRAME_S
+        limit = _SYNCHRONIZED_FRAME_S if self._synchronized else 0 if kind == writer.TICK else _FRAME_S
         if self._unpainted and (self.now - self._dirty_since >= limit or self._unpainted >= _FRAME_CHARACTERS):
             self._end_frame()
         if not self._unpainted:

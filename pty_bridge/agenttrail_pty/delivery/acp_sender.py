@@ -14,10 +14,10 @@ from agenttrail.cleaning import clean
 from agenttrail.delivery import Sink
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.ids import digest
-from agenttrail_pty import spool
-from agenttrail_pty.acp_relay import FROM_EDITOR, PROTOCOL
-from agenttrail_pty.endings import ending
-from agenttrail_pty.spool_reader import Entry, SpoolReader, write_note
+from agenttrail_pty.delivery.exit_status import ending
+from agenttrail_pty.relay.acp_relay import FROM_EDITOR, PROTOCOL
+from agenttrail_pty.spool import writer
+from agenttrail_pty.spool.reader import Entry, SpoolReader, write_note
 from agenttrail_shippers.harnesses.acp.connection import Connection
 from agenttrail_shippers.holders import newest_child
 from agenttrail_shippers.source import Machine
@@ -50,14 +50,14 @@ class AcpSender:
         self._ended = self.done = False
 
     def _play(self, entry: Entry) -> None:
-        if entry.kind == spool.START:
+        if entry.kind == writer.START:
             offset = json.loads(entry.payload)["offset"]
             if offset > self._offset:
                 self._connection.missed(offset - self._offset)
             self._offset = offset
-        elif entry.kind == spool.EXIT:
+        elif entry.kind == writer.EXIT:
             self._close(entry.ts, int(entry.payload))
-        elif entry.kind in (FROM_EDITOR, spool.PIPED_OUT):
+        elif entry.kind in (FROM_EDITOR, writer.PIPED_OUT):
             self._offset += len(entry.payload)
             self._connection.feed("editor" if entry.kind == FROM_EDITOR else "agent", entry.ts, entry.payload)
 

@@ -16,13 +16,13 @@ from agenttrail.delivery import TerminalSink
 from agenttrail.events import Kind, Session, Status, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.terminal import HARNESS, TerminalRecord
-from agenttrail_pty.acp_sender import AcpSender, is_acp
-from agenttrail_pty.endings import ending
-from agenttrail_pty.linking import Link, Linker
-from agenttrail_pty.playback import Playback
-from agenttrail_pty.questions import Sighting
-from agenttrail_pty.spool import RULES
-from agenttrail_pty.spool_reader import PROBLEM, SpoolReader, UnreadableSpool, finished_spools, write_note
+from agenttrail_pty.delivery.acp_sender import AcpSender, is_acp
+from agenttrail_pty.delivery.exit_status import ending
+from agenttrail_pty.delivery.linking import Link, Linker
+from agenttrail_pty.screen.playback import Playback
+from agenttrail_pty.screen.questions import Sighting
+from agenttrail_pty.spool.reader import PROBLEM, SpoolReader, UnreadableSpool, finished_spools, write_note
+from agenttrail_pty.spool.writer import RULES
 from agenttrail_shippers.source import Machine, Source
 from agenttrail_shippers.values import Record
 

@@ -10,7 +10,7 @@ import os
 import struct
 import time
 
-from agenttrail_pty.clock import Clock
+from agenttrail_pty.spool.clock import Clock
 
 FORMAT = 1
 RULES = 2  # Of playback. A header or checkpoint that names none is from 0.1.0.

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from agenttrail_pty.lines import Shown
+from agenttrail_pty.screen.lines import Shown
 
 _GONE_AFTER_S = 0.2  # A repaint can hide it for a frame.
 _MENU_LINES, _FOOT_LINES, _LONGEST_LINE = 24, 4, 1000

@@ -13,7 +13,7 @@ from itertools import accumulate
 
 from agenttrail.redaction import MASK, Span, merged, secrets
 from agenttrail.redaction.values import is_long_and_random, is_ordinary
-from agenttrail_pty.screen import Row
+from agenttrail_pty.screen.emulator import Row
 from agenttrail_shippers.values import Record
 
 __all__ = ["Masker", "Span", "joined", "padded"]

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from agenttrail_pty.lines import Line
+from agenttrail_pty.screen.lines import Line
 
 EXACT_REPEATS = 100  # A run is kept line by line up to this length.
 _PAUSE_S = 0.3  # The count is given out when the run pauses for this long,

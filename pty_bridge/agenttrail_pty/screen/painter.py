@@ -5,8 +5,8 @@ that was not visible can leak, and no recorded sequence can act on a viewer's te
 """
 
 from agenttrail.terminal import Frame
-from agenttrail_pty.masking import Span, padded
-from agenttrail_pty.screen import Row, Screen
+from agenttrail_pty.screen.emulator import Row, Screen
+from agenttrail_pty.screen.masking import Span, padded
 
 _MOST_COLOURED_SCROLLED = 100  # Nobody reads the colours of a flood, and they are slow to read back.
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from agenttrail_pty.linking import Link
+from agenttrail_pty.delivery.linking import Link
 from agenttrail_shippers.checkpoints import Checkpoints
 from agenttrail_shippers.discovery import survey_pause
 from agenttrail_shippers.otlp_sink import OtlpSink

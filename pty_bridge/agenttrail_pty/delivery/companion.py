@@ -18,11 +18,11 @@ from agenttrail.errors import AgenttrailError
 from agenttrail.own_collector import OwnCollector
 from agenttrail.terminal import HEARTBEAT_S
 from agenttrail_cli.running import DRAIN_S
-from agenttrail_pty.acp_sender import AcpSender, is_acp
-from agenttrail_pty.clock import STEP_S, Clock
-from agenttrail_pty.own_logs import OwnLogs
-from agenttrail_pty.sender import Sender
-from agenttrail_pty.spool_reader import PROBLEM, SpoolReader, trim_spools, write_note
+from agenttrail_pty.delivery.acp_sender import AcpSender, is_acp
+from agenttrail_pty.delivery.own_logs import OwnLogs
+from agenttrail_pty.delivery.sender import Sender
+from agenttrail_pty.spool.clock import STEP_S, Clock
+from agenttrail_pty.spool.reader import PROBLEM, SpoolReader, trim_spools, write_note
 from agenttrail_shippers.checkpoints import machine_name
 from agenttrail_shippers.harnesses import agent_sources
 from agenttrail_shippers.otlp_sink import OtlpSink

@@ -12,7 +12,7 @@ import avt
 from avt.util import TextUnwrapper
 
 from agenttrail.terminal import MAX_COLUMNS, MAX_ROWS
-from agenttrail_pty.scrolling import Scroller
+from agenttrail_pty.screen.scrolling import Scroller
 from agenttrail_shippers.values import Record
 
 # Titles, links, the clipboard and images draw no text; a huge repeat count would draw too much.

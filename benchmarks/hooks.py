@@ -6,7 +6,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 
-from agenttrail_cli.hooks import spool
+from agenttrail_shippers.hooks import spool
 from scratch import Server, Tool, wait_for
 from table import Row, delays
 

@@ -16,17 +16,17 @@ from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent
 from agenttrail.settings import Settings
 from agenttrail.times import format_duration
-from agenttrail_cli.hooks.delivery import troubles
 from agenttrail_cli.links import own_collector
 from agenttrail_cli.listing import store_path
-from agenttrail_cli.setup.checks import setup_problems
 from agenttrail_cli.shipping import collector_sink, open_shipper, this_machine
 from agenttrail_cli.terminal import plural, progress_bar
 from agenttrail_collector.database import schema
 from agenttrail_collector.queries.sessions import reading
 from agenttrail_pty.spool.reader import finished_spools, problem_of, spooled_bytes
 from agenttrail_pty.spool.writer import FOLDER
-from agenttrail_shippers.otlp_sink import TO_EVERYTHING
+from agenttrail_shippers.delivery.otlp_sink import TO_EVERYTHING
+from agenttrail_shippers.hooks.delivery import troubles
+from agenttrail_shippers.installer.checks import setup_problems
 
 
 class _Nowhere:

@@ -10,7 +10,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 def main() -> None:
     # An agent is waiting for these, so Typer and the rest are not imported.
     if sys.argv[1:2] == ["hook"] and "--help" not in sys.argv:
-        from agenttrail_cli.hooks.spool import hook
+        from agenttrail_shippers.hooks.spool import hook
 
         hook(*sys.argv[2:3])
     if sys.argv[1:2] in (["run"], ["acp"]):

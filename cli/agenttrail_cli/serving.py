@@ -31,7 +31,7 @@ from agenttrail_collector.server.metrics import metrics_routes
 from agenttrail_collector.store.index_compaction import keep_merging
 from agenttrail_collector.store.retention import keep_expiring
 from agenttrail_collector.store.writer import Store
-from agenttrail_shippers.follower import Follower
+from agenttrail_shippers.delivery.follower import Follower
 from agenttrail_viewer.app import create_app
 
 # Exporters send every 5 s, which is also uvicorn's default here, and not all resend on a connection that just closed.

@@ -16,7 +16,6 @@ from agenttrail.delivery import ShipperReport, Sink, TerminalSink
 from agenttrail.errors import AgenttrailError
 from agenttrail.settings import Settings
 from agenttrail.times import format_duration
-from agenttrail_cli.hooks.delivery import Courier
 from agenttrail_cli.links import local_url, own_collector
 from agenttrail_cli.tasks import run_together, stop_on_signals
 from agenttrail_cli.terminal import note, plural, progress_bar
@@ -26,13 +25,14 @@ from agenttrail_collector.store.trusted_time import note_earlier_reading
 from agenttrail_collector.store.writer import Store
 from agenttrail_pty.spool.reader import finished_spools
 from agenttrail_pty.spool.writer import HEADER
-from agenttrail_shippers.checkpoints import Checkpoints, machine_name
 from agenttrail_shippers.harnesses import agent_sources, all_sources
-from agenttrail_shippers.shipper import Shipper
+from agenttrail_shippers.hooks.delivery import Courier
+from agenttrail_shippers.logs.checkpoints import Checkpoints, machine_name
+from agenttrail_shippers.logs.shipper import Shipper
 from agenttrail_shippers.source import Machine
 
 if TYPE_CHECKING:
-    from agenttrail_shippers.otlp_sink import OtlpSink
+    from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 
 _SPOOLS_EVERY_S = 2
 _OBJECTS_BETWEEN_COLLECTIONS = 1_000_000  # More than a batch has, or each would be searched for cycles in vain.
@@ -120,7 +120,7 @@ def sync(settings: Settings) -> None:
 
 def collector_sink(settings: Settings) -> "OtlpSink":
     """Return a sink to the URL that the user named, or else to this data folder's own collector."""
-    from agenttrail_shippers.otlp_sink import OtlpSink
+    from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 
     url, token = settings.url or local_url(settings), token_for_sending(settings.home, settings.token, settings.url)
     retention_s = settings.retention or DEFAULT_RETENTION_S
@@ -128,8 +128,8 @@ def collector_sink(settings: Settings) -> "OtlpSink":
 
 
 def ship(settings: Settings, once: bool) -> None:
-    from agenttrail_cli.setup.checks import keep_checking_setup
-    from agenttrail_shippers.follower import Follower
+    from agenttrail_shippers.delivery.follower import Follower
+    from agenttrail_shippers.installer.checks import keep_checking_setup
 
     machine = replace(this_machine(settings), agent=settings.agent, ticket=settings.ticket)
     with (

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from agenttrail_shippers.checkpoints import machine_name
+from agenttrail_shippers.logs.checkpoints import machine_name
 from agenttrail_shippers.source import Machine
 
 FILE_NAME = "hostnames"

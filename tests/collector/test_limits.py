@@ -18,13 +18,13 @@ from websockets.sync.client import connect
 
 from agenttrail import cleaning, terminal
 from agenttrail.errors import Unavailable
-from agenttrail_cli.hooks import spool
 from agenttrail_collector.database import search_index
 from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.receivers import bodies, limits
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from agenttrail_shippers import jsonl
 from agenttrail_shippers.harnesses.acp import connection
+from agenttrail_shippers.hooks import spool
 from agenttrail_viewer.views import TIME_LIMIT_S
 from support.world import PATIENCE_S, World, eventually
 

@@ -16,7 +16,7 @@ from agenttrail.errors import Unavailable
 from agenttrail.otlp.encoding import encode_logs
 from agenttrail_collector.export.ledger import Parcel
 from agenttrail_collector.export.wire import LOKI_PUSH
-from agenttrail_shippers.otlp_sink import OtlpSink
+from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 from support.exports import drain, exporter
 from support.logs import START, Claude, event
 from support.receivers import Gateway, Loki

@@ -15,7 +15,7 @@ from agenttrail.delivery import ShipperReport
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.times import iso
 from agenttrail_cli.stack.configs import render
-from agenttrail_shippers.otlp_sink import OtlpSink
+from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 from support.fleet import ODD_ID, STATES, Fleet
 from support.logql import LogQL
 from support.logs import DAY

@@ -11,8 +11,8 @@ import pytest
 from watchdog.observers.api import BaseObserver
 
 from agenttrail.errors import Unavailable
-from agenttrail_shippers.follower import Follower
-from agenttrail_shippers.shipper import STEP_BYTES
+from agenttrail_shippers.delivery.follower import Follower
+from agenttrail_shippers.logs.shipper import STEP_BYTES
 from support.logs import Claude, Codex, EventsDb
 from support.world import eventually
 
@@ -106,8 +106,8 @@ def test_a_harness_folder_that_appears_or_is_made_anew_after_the_start_is_read(w
 
 
 def test_a_quiet_projects_first_database_is_found_within_five_seconds(world, monkeypatch):
-    monkeypatch.setattr("agenttrail_shippers.follower.survey_pause", lambda *_, least_s=0, most_s=30: most_s)
-    monkeypatch.setattr("agenttrail_shippers.follower._MOST_ACTIVE", 0)
+    monkeypatch.setattr("agenttrail_shippers.delivery.follower.survey_pause", lambda *_, least_s=0, most_s=30: most_s)
+    monkeypatch.setattr("agenttrail_shippers.delivery.follower._MOST_ACTIVE", 0)
     project, now = world.root / "project", [0.0]
     Claude(world.home).user(0, "Go", cwd=str(project))
     with following(world, clock=lambda: now[0]) as follower:
@@ -144,7 +144,7 @@ def test_at_the_inotify_limit_logs_are_polled_and_the_report_says_so(world, monk
 
 @pytest.mark.parametrize("failing", range(4))
 def test_what_sync_read_ahead_is_not_taken_for_delivered_when_a_batch_fails(world, monkeypatch, failing):
-    monkeypatch.setattr("agenttrail_shippers.shipper._SYNC_STEP_BYTES", 1000)
+    monkeypatch.setattr("agenttrail_shippers.logs.shipper._SYNC_STEP_BYTES", 1000)
     prompts = [f"{name} {at} {'x' * 1000}" for at in range(3) for name in "ab"]
     logs = {name: Claude(world.home, name) for name in "ab"}
     for at, prompt in enumerate(prompts):

@@ -11,11 +11,11 @@ import psutil
 import pytest
 
 from agenttrail_pty.delivery.linking import Linker
-from agenttrail_shippers.follower import Follower
+from agenttrail_shippers.delivery.follower import Follower
 from agenttrail_shippers.harnesses import agent_sources
-from agenttrail_shippers.processes import BEAT_S, ProcessWatcher
+from agenttrail_shippers.logs.watcher import Watcher
+from agenttrail_shippers.processes.monitor import BEAT_S, ProcessWatcher
 from agenttrail_shippers.source import Machine
-from agenttrail_shippers.watcher import Watcher
 from support.logs import DAY, SONNET, START, Codex, Gptme, Log, stamp
 from support.signals import Telemetry
 
@@ -47,7 +47,7 @@ def hints(monkeypatch):
     """No write gives a file event. The only ones are those that the test adds here."""
     pending = set()
     monkeypatch.setattr(Watcher, "wait", lambda self, timeout: {pending.pop() for _ in range(len(pending))})
-    monkeypatch.setattr("agenttrail_shippers.follower._SWEEP_SHARE", 1e-12)  # As with thousands of logs.
+    monkeypatch.setattr("agenttrail_shippers.delivery.follower._SWEEP_SHARE", 1e-12)  # As with thousands of logs.
     return pending
 
 
@@ -126,7 +126,7 @@ def test_a_log_that_was_idle_for_hours_is_polled_while_its_process_lives(world, 
 
 @pytest.mark.parametrize("age", [7200, 30 * DAY])
 def test_a_resumed_log_is_found_by_its_process(world, hints, no_proc, program, monkeypatch, age):
-    monkeypatch.setattr("agenttrail_shippers.follower._OPEN_LOGS_SHARE", 1e6, raising=False)
+    monkeypatch.setattr("agenttrail_shippers.delivery.follower._OPEN_LOGS_SHARE", 1e6, raising=False)
     log = idle_for(Codex(world.home).turn(1, "Long ago"), age)
     with following(world, "darwin") as wait:
         program("codex", log.path)
@@ -137,7 +137,7 @@ def test_a_resumed_log_is_found_by_its_process(world, hints, no_proc, program, m
 
 
 def test_while_idle_no_process_is_read_again(world, hints, no_proc, program, monkeypatch):
-    monkeypatch.setattr("agenttrail_shippers.follower._OPEN_LOGS_SHARE", 1e6, raising=False)
+    monkeypatch.setattr("agenttrail_shippers.delivery.follower._OPEN_LOGS_SHARE", 1e6, raising=False)
     bystander, read, real = program("editor"), [], psutil.Process.cmdline
     with following(world, "darwin") as wait:
         wait(4)

@@ -8,7 +8,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 
 from agenttrail.errors import AgenttrailError, Unavailable
 from agenttrail.otlp.decoding import decode_logs
-from agenttrail_shippers.otlp_sink import OtlpSink
+from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 from support.logs import event
 from support.receivers import Gateway
 

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from agenttrail_shippers import holders
-from agenttrail_shippers.processes import BEAT_S, ProcessWatcher
+from agenttrail_shippers.processes import holders
+from agenttrail_shippers.processes.monitor import BEAT_S, ProcessWatcher
 from support.logs import START, Claude, Codex, Log, stamp
 from support.world import eventually
 

@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from agenttrail_cli.hooks import spool
-from agenttrail_cli.hooks.delivery import remote_of, troubles
+from agenttrail_shippers.hooks import spool
+from agenttrail_shippers.hooks.delivery import remote_of, troubles
 from support.signals import deliver_hooks, put
 from support.terminal import need, piped
 from support.world import COMMAND, PATIENCE_S, eventually
@@ -87,7 +87,7 @@ def test_a_hook_imports_only_the_standard_library_and_its_own_few_modules(world)
     added = imported(*python, "-m", "agenttrail_cli") - imported(*python, "-c", "import runpy")
 
     assert {name for name in added if not name.startswith("agenttrail")} <= {"fcntl"}
-    assert "agenttrail_cli.hooks.spool" in added
+    assert "agenttrail_shippers.hooks.spool" in added
 
 
 def test_an_unreadable_payload_is_counted_and_one_of_a_newer_format_is_kept(world):

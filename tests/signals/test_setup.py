@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 
 from agenttrail.errors import AgenttrailError
 from agenttrail.settings import load_settings
-from agenttrail_cli.hooks.delivery import remote_of
-from agenttrail_cli.setup import jsonc, setup
+from agenttrail_cli.setup import setup
+from agenttrail_shippers.hooks.delivery import remote_of
+from agenttrail_shippers.installer import jsonc
 from support.installed import PATHS
 from support.world import USUAL_PORT, eventually
 

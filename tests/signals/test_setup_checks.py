@@ -8,8 +8,9 @@ import pytest
 
 from agenttrail.address import announce
 from agenttrail.settings import load_settings
-from agenttrail_cli.setup import checks, setup
-from agenttrail_cli.setup.checks import keep_checking_setup, setup_problems
+from agenttrail_cli.setup import setup
+from agenttrail_shippers.installer import checks
+from agenttrail_shippers.installer.checks import keep_checking_setup, setup_problems
 from support.installed import PATHS, install, script, set_up_as_the_first_release_did
 from support.logs import Claude
 from support.world import USUAL_PORT, eventually
@@ -123,7 +124,7 @@ def test_a_running_check_tells_a_later_downgrade_once_and_stops_while_an_agent_h
     (home / "asked").touch()
     becomes("echo codex-cli 0.177.4")
     monkeypatch.setattr(checks, "CHECK_EVERY_S", 0)
-    monkeypatch.setattr("agenttrail_cli.setup.releases.ANSWER_WITHIN_S", 10**6)
+    monkeypatch.setattr("agenttrail_shippers.installer.releases.ANSWER_WITHIN_S", 10**6)
     thread = threading.Thread(target=keep_checking_setup, args=[world.data, stop := threading.Event()], daemon=True)
     thread.start()
     try:

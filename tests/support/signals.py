@@ -7,10 +7,10 @@ from unittest.mock import patch
 
 from google.protobuf.json_format import ParseDict
 
-from agenttrail_cli.hooks import spool
-from agenttrail_cli.hooks.delivery import Courier
 from agenttrail_cli.receiving import receiver_for
 from agenttrail_collector.receivers.pipeline import SIGNALS
+from agenttrail_shippers.hooks import spool
+from agenttrail_shippers.hooks.delivery import Courier
 from agenttrail_shippers.source import Machine
 from support.logs import START
 

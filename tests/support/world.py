@@ -16,9 +16,9 @@ from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.store.retention import expire
 from agenttrail_collector.store.trusted_time import HOLD_S, note_reading
 from agenttrail_collector.store.writer import Store
-from agenttrail_shippers.checkpoints import Checkpoints
 from agenttrail_shippers.harnesses import all_sources
-from agenttrail_shippers.shipper import Shipper
+from agenttrail_shippers.logs.checkpoints import Checkpoints
+from agenttrail_shippers.logs.shipper import Shipper
 from agenttrail_shippers.source import Machine
 
 COMMAND = [os.environ["TESTED_COMMAND"]] if "TESTED_COMMAND" in os.environ else [sys.executable, "-m", "agenttrail_cli"]

@@ -44,7 +44,7 @@ def hook(
     harness: Annotated[str, Argument(help="`claude-code` or `gemini-cli`. By default, the payload tells.")] = "",
 ) -> None:
     """Take one hook's JSON from standard input. Harnesses call this; `setup` tells them to."""
-    from agenttrail_cli.hooks import spool
+    from agenttrail_shippers.hooks import spool
 
     spool.hook(harness)
 

@@ -24,8 +24,8 @@ def up(
 ) -> None:
     """Follow this machine's agents, and serve the live timeline."""
     from agenttrail_cli.serving import serve
-    from agenttrail_cli.setup.checks import keep_checking_setup
     from agenttrail_cli.shipping import this_machine
+    from agenttrail_shippers.installer.checks import keep_checking_setup
 
     settings = settings_for_writing(port=port, grpc_port=grpc_port, listen=listen, retention=retention)
     forward = None

@@ -19,7 +19,7 @@ from agenttrail_cli.stack.grafana import DATA_SOURCES, Grafana, Row
 from agenttrail_cli.stack.lifecycle import Stack, patiently
 from agenttrail_cli.stack.marked import SPANS, Marked
 from agenttrail_cli.terminal import plural
-from agenttrail_shippers.otlp_sink import OtlpSink
+from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 
 TARGET_S = 1  # From sending a line to finding it.
 _PATIENCE_S = 60

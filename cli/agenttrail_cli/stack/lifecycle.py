@@ -25,7 +25,7 @@ from agenttrail_cli.stack.files import lay_out
 from agenttrail_cli.stack.grafana import DATA_SOURCES, Grafana, LoginRefused
 from agenttrail_cli.stack.prepare import PASSWORD_FILE
 from agenttrail_cli.terminal import note
-from agenttrail_shippers.otlp_sink import OtlpSink
+from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 
 START_S = 180
 _CLONES_PROJECT = "agenttrail"

@@ -19,7 +19,7 @@ from agenttrail_pty.relay.acp_relay import FROM_EDITOR, PROTOCOL
 from agenttrail_pty.spool import writer
 from agenttrail_pty.spool.reader import Entry, SpoolReader, write_note
 from agenttrail_shippers.harnesses.acp.connection import Connection
-from agenttrail_shippers.holders import newest_child
+from agenttrail_shippers.processes.holders import newest_child
 from agenttrail_shippers.source import Machine
 
 _CHECKPOINT = "checkpoint.json"

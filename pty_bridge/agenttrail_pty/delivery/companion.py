@@ -23,9 +23,9 @@ from agenttrail_pty.delivery.own_logs import OwnLogs
 from agenttrail_pty.delivery.sender import Sender
 from agenttrail_pty.spool.clock import STEP_S, Clock
 from agenttrail_pty.spool.reader import PROBLEM, SpoolReader, trim_spools, write_note
-from agenttrail_shippers.checkpoints import machine_name
+from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 from agenttrail_shippers.harnesses import agent_sources
-from agenttrail_shippers.otlp_sink import OtlpSink
+from agenttrail_shippers.logs.checkpoints import machine_name
 from agenttrail_shippers.source import Machine
 
 _TICK_S = 0.25

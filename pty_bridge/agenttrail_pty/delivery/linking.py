@@ -18,8 +18,8 @@ import psutil
 
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import Session
-from agenttrail_shippers.discovery import Log, survey, survey_pause
-from agenttrail_shippers.holders import UNREADABLE, written_files
+from agenttrail_shippers.logs.discovery import Log, survey, survey_pause
+from agenttrail_shippers.processes.holders import UNREADABLE, written_files
 from agenttrail_shippers.source import Machine, Source
 from agenttrail_shippers.values import Record
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agenttrail_pty.delivery.linking import Link
-from agenttrail_shippers.checkpoints import Checkpoints
-from agenttrail_shippers.discovery import survey_pause
-from agenttrail_shippers.otlp_sink import OtlpSink
-from agenttrail_shippers.processes import ProcessWatcher
-from agenttrail_shippers.shipper import Shipper
+from agenttrail_shippers.delivery.otlp_sink import OtlpSink
+from agenttrail_shippers.logs.checkpoints import Checkpoints
+from agenttrail_shippers.logs.discovery import survey_pause
+from agenttrail_shippers.logs.shipper import Shipper
+from agenttrail_shippers.processes.monitor import ProcessWatcher
 
 _LOOK_S, _PROCESSES_S = 0.1, 0.25
 

@@ -142,7 +142,7 @@ def _start_sender(home: str, folder: str) -> None:
         os.closerange(3, lock)
         os.closerange(lock + 1, 1024)
         os.chdir("/")
-        os.execv(sys.executable, [sys.executable, "-P", "-m", "agenttrail_cli.hooks.sender", home, str(lock)])
+        os.execv(sys.executable, [sys.executable, "-P", "-m", "agenttrail_shippers.hooks.sender", home, str(lock)])
     finally:
         os._exit(0)
 

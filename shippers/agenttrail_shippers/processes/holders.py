@@ -8,7 +8,7 @@ from contextlib import suppress
 import psutil
 
 from agenttrail.events import Session
-from agenttrail_shippers.discovery import Log, Survey
+from agenttrail_shippers.logs.discovery import Log, Survey
 from agenttrail_shippers.process_notes import ProcessNote
 from agenttrail_shippers.source import Source
 

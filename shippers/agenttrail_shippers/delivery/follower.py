@@ -13,11 +13,11 @@ from collections.abc import Callable
 
 from agenttrail.delivery import ShipperReport, Sink
 from agenttrail.errors import Unavailable
-from agenttrail_shippers.discovery import survey_pause
-from agenttrail_shippers.holders import OpenLogs
-from agenttrail_shippers.processes import ProcessWatcher
-from agenttrail_shippers.shipper import Shipper
-from agenttrail_shippers.watcher import Watcher
+from agenttrail_shippers.logs.discovery import survey_pause
+from agenttrail_shippers.logs.shipper import Shipper
+from agenttrail_shippers.logs.watcher import Watcher
+from agenttrail_shippers.processes.holders import OpenLogs
+from agenttrail_shippers.processes.monitor import ProcessWatcher
 
 logger = logging.getLogger(__name__)
 

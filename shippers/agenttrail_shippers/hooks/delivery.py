@@ -16,9 +16,9 @@ from agenttrail.config import read_config, text_setting
 from agenttrail.delivery import Sink
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent
-from agenttrail_cli.hooks import spool
 from agenttrail_shippers.harnesses.claude_code import hooks as claude_code
 from agenttrail_shippers.harnesses.gemini_cli import hooks as gemini_cli
+from agenttrail_shippers.hooks import spool
 from agenttrail_shippers.parser import masked
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, json_object, text

@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from agenttrail_cli.setup import hook_command, jsonc
-from agenttrail_cli.setup.releases import Release
 from agenttrail_shippers.harnesses.claude_code.hooks import HOOKS as CLAUDE_CODE_HOOKS
 from agenttrail_shippers.harnesses.gemini_cli.hooks import HOOKS as GEMINI_CLI_HOOKS
+from agenttrail_shippers.installer import hook_command, jsonc
+from agenttrail_shippers.installer.releases import Release
 from agenttrail_shippers.values import Record, items, mapping, text
 
 SEND_TOKEN = re.compile(r"agt_send_[0-9a-f]+")

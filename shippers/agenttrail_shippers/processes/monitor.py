@@ -14,10 +14,10 @@ from agenttrail.delivery import Sink
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.ids import digest
-from agenttrail_shippers import holders
-from agenttrail_shippers.discovery import Log, survey_pause
+from agenttrail_shippers.logs.discovery import Log, survey_pause
+from agenttrail_shippers.logs.shipper import Shipper
 from agenttrail_shippers.process_notes import ProcessNote
-from agenttrail_shippers.shipper import Shipper
+from agenttrail_shippers.processes import holders
 from agenttrail_shippers.values import Record
 
 BEAT_S = 4 * 60  # How often a process is vouched for while its log is silent.

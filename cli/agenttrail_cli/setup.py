@@ -20,9 +20,10 @@ from agenttrail.credentials import access_token, derive
 from agenttrail.database import private_folder
 from agenttrail.errors import AgenttrailError, Unavailable
 from agenttrail.settings import Settings
-from agenttrail_cli.hooks import spool
 from agenttrail_cli.links import check_listener, local_url
-from agenttrail_cli.setup.harnesses import (
+from agenttrail_cli.terminal import note, plural
+from agenttrail_shippers.hooks import spool
+from agenttrail_shippers.installer.harnesses import (
     BOM,
     RECORD_FILE,
     RECORD_FORMAT,
@@ -31,10 +32,9 @@ from agenttrail_cli.setup.harnesses import (
     read_record,
     read_settings,
 )
-from agenttrail_cli.setup.hook_command import launcher
-from agenttrail_cli.setup.plans import SEND_TOKEN, Plan, Target
-from agenttrail_cli.setup.releases import RECENT_DAYS, Copy, describe, oldest_in_use
-from agenttrail_cli.terminal import note, plural
+from agenttrail_shippers.installer.hook_command import launcher
+from agenttrail_shippers.installer.plans import SEND_TOKEN, Plan, Target
+from agenttrail_shippers.installer.releases import RECENT_DAYS, Copy, describe, oldest_in_use
 from agenttrail_shippers.values import Record, mapping
 
 _GPTME = "gptme takes its telemetry settings only from variables, which docs/signals.md lists."

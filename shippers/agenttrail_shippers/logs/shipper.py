@@ -18,8 +18,8 @@ from agenttrail.cleaning import name
 from agenttrail.delivery import ShipperReport, Sink, Skipped
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent, merge
-from agenttrail_shippers.checkpoints import Checkpoint, Checkpoints
-from agenttrail_shippers.discovery import Log, Survey, survey
+from agenttrail_shippers.logs.checkpoints import Checkpoint, Checkpoints
+from agenttrail_shippers.logs.discovery import Log, Survey, survey
 from agenttrail_shippers.source import Reader, Source
 from agenttrail_shippers.values import Record
 

@@ -12,10 +12,10 @@ from pathlib import Path
 from agenttrail.config import DEFAULT_RETENTION_S
 from agenttrail.credentials import token_for_sending
 from agenttrail.errors import AgenttrailError, Unavailable
-from agenttrail_cli.hooks import spool
-from agenttrail_cli.hooks.delivery import POLL_S, PROBLEM, deliver, remote_of
-from agenttrail_shippers.checkpoints import machine_name
-from agenttrail_shippers.otlp_sink import OtlpSink
+from agenttrail_shippers.delivery.otlp_sink import OtlpSink
+from agenttrail_shippers.hooks import spool
+from agenttrail_shippers.hooks.delivery import POLL_S, PROBLEM, deliver, remote_of
+from agenttrail_shippers.logs.checkpoints import machine_name
 from agenttrail_shippers.source import Machine
 
 _IDLE_S, _PATIENCE_S, _RETRY_S = 60, 600, 1

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agenttrail.errors import AgenttrailError
-from agenttrail_cli.setup import releases
-from agenttrail_cli.setup.plans import CLAUDE_CODE, GEMINI_CLI, CodexSettings, JsonSettings
-from agenttrail_cli.setup.releases import Program
+from agenttrail_shippers.installer import releases
+from agenttrail_shippers.installer.plans import CLAUDE_CODE, GEMINI_CLI, CodexSettings, JsonSettings
+from agenttrail_shippers.installer.releases import Program
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, json_object, mapping
 

@@ -1,0 +1,1 @@
+"""Keep a shipper running, and send its events to a collector."""

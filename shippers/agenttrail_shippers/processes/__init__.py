@@ -1,0 +1,1 @@
+"""Find which process writes which log, and report whether it is alive."""

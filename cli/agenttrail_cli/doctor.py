@@ -7,19 +7,19 @@ from datetime import datetime
 from itertools import groupby
 from pathlib import Path
 
-from agenttrail.address import running_collector
 from agenttrail.cleaning import printable
 from agenttrail.config import DEFAULT_RETENTION_S
 from agenttrail.database import check_whole
-from agenttrail.delivery import Destination, FolderReport, ShipperReport
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent
+from agenttrail.sending.address import running_collector
+from agenttrail.sending.sink import Destination, FolderReport, ShipperReport
 from agenttrail.settings import Settings
 from agenttrail.times import format_duration
 from agenttrail_cli.links import own_collector
 from agenttrail_cli.listing import store_path
-from agenttrail_cli.shipping import collector_sink, open_shipper, this_machine
-from agenttrail_cli.terminal import plural, progress_bar
+from agenttrail_cli.printing import plural, progress_bar
+from agenttrail_cli.wiring.shipping import collector_sink, open_shipper, this_machine
 from agenttrail_collector.database import schema
 from agenttrail_collector.queries.sessions import reading
 from agenttrail_pty.spool.reader import finished_spools, problem_of, spooled_bytes

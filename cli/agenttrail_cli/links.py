@@ -9,12 +9,12 @@ import threading
 import webbrowser
 from urllib.parse import quote
 
-from agenttrail.address import EVERYWHERE, LOOPBACK, host_and_port, running_collector, url_from_here
-from agenttrail.credentials import access_token
 from agenttrail.errors import AgenttrailError
-from agenttrail.own_collector import OwnCollector
+from agenttrail.sending.address import EVERYWHERE, LOOPBACK, host_and_port, running_collector, url_from_here
+from agenttrail.sending.credentials import access_token
+from agenttrail.sending.own_collector import OwnCollector
 from agenttrail.settings import Settings
-from agenttrail_cli.terminal import note
+from agenttrail_cli.printing import note
 from agenttrail_collector.auth.access import Access
 
 

@@ -18,7 +18,7 @@ from agenttrail.database import open_database
 from agenttrail.errors import AgenttrailError
 from agenttrail.settings import Settings
 from agenttrail.times import iso, parse_moment
-from agenttrail_cli.terminal import note
+from agenttrail_cli.printing import note
 from agenttrail_collector.database import schema
 from agenttrail_collector.queries.rows import EventRow, SessionRow
 from agenttrail_collector.queries.sessions import FACETS, Queries, SessionFilter, reading

@@ -9,7 +9,7 @@ from agenttrail.errors import AgenttrailError
 from agenttrail.settings import Settings
 from agenttrail.times import format_duration
 from agenttrail_cli.listing import store_path
-from agenttrail_cli.terminal import plural
+from agenttrail_cli.printing import plural
 from agenttrail_collector.database import schema
 from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.store.retention import would_expire

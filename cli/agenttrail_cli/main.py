@@ -28,7 +28,7 @@ def main() -> None:
     from agenttrail.database import is_full
     from agenttrail.errors import AgenttrailError
     from agenttrail_cli.commands import app
-    from agenttrail_cli.terminal import filter_output
+    from agenttrail_cli.printing import filter_output
 
     filter_output()
     logging.basicConfig(format="agenttrail: %(message)s", level=logging.WARNING)

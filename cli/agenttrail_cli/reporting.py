@@ -12,8 +12,8 @@ from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent
 from agenttrail.settings import Settings
 from agenttrail_cli.listing import store_path
-from agenttrail_cli.shipping import open_shipper, read_all, this_machine
-from agenttrail_cli.terminal import plural
+from agenttrail_cli.printing import plural
+from agenttrail_cli.wiring.shipping import open_shipper, read_all, this_machine
 from agenttrail_collector.database import schema
 from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.store.writer import Store

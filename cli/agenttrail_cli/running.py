@@ -48,7 +48,7 @@ def _say(message: str) -> None:
 def _say_why(spool: str) -> None:
     from pathlib import Path
 
-    from agenttrail_cli.terminal import without_controls
+    from agenttrail_cli.printing import without_controls
     from agenttrail_pty.spool.reader import problem_of
 
     if problem := problem_of(Path(spool)):

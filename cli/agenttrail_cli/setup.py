@@ -14,14 +14,14 @@ from tempfile import NamedTemporaryFile
 
 import typer
 
-from agenttrail.address import is_loopback
 from agenttrail.cleaning import printable, safe_text
-from agenttrail.credentials import access_token, derive
 from agenttrail.database import private_folder
 from agenttrail.errors import AgenttrailError, Unavailable
+from agenttrail.sending.address import is_loopback
+from agenttrail.sending.credentials import access_token, derive
 from agenttrail.settings import Settings
 from agenttrail_cli.links import check_listener, local_url
-from agenttrail_cli.terminal import note, plural
+from agenttrail_cli.printing import note, plural
 from agenttrail_shippers.hooks import spool
 from agenttrail_shippers.installer.harnesses import (
     BOM,

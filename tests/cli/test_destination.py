@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from agenttrail.address import announce
 from agenttrail.agent import session
 from agenttrail.errors import Unavailable
-from agenttrail.own_collector import OwnCollector
+from agenttrail.sending.address import announce
+from agenttrail.sending.own_collector import OwnCollector
 from support.chaos import PIPES
 from support.installed import script
 from support.logs import Claude

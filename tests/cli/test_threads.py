@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from agenttrail.terminal import TerminalRecord
-from agenttrail_cli.threads import keep_tuning
+from agenttrail_cli.wiring.threads import keep_tuning
 from agenttrail_collector.receivers.pacing import Pace
 
 

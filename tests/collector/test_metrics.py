@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from prometheus_client import generate_latest
 
-from agenttrail.credentials import derive
-from agenttrail.delivery import ShipperReport
 from agenttrail.errors import Unavailable
 from agenttrail.events import Session, Tokens
+from agenttrail.sending.credentials import derive
+from agenttrail.sending.sink import ShipperReport
 from agenttrail.settings import Endpoint
 from agenttrail_collector.export.exporter import Exporter
 from agenttrail_collector.server.metrics import Metrics

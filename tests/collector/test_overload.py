@@ -15,7 +15,7 @@ from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
 from agenttrail.otlp.encoding import encode_logs
-from agenttrail_cli.receiving import receiver_for
+from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.auth.access import Access
 from agenttrail_collector.receivers.grpc import start_grpc
 from agenttrail_collector.receivers.http import ingest_routes

@@ -11,7 +11,7 @@ from google.protobuf.json_format import MessageToDict
 
 from agenttrail.events import Session
 from agenttrail.otlp.encoding import encode_logs
-from agenttrail_cli.receiving import receiver_for
+from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.receivers.bodies import TooLarge
 from agenttrail_collector.receivers.intake import Undecodable, take
 from agenttrail_collector.receivers.otlp_json import Json

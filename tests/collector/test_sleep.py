@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from agenttrail.settings import Settings
-from agenttrail_cli.notifying import notifying_tasks
+from agenttrail_cli.wiring.notifying import notifying_tasks
 from agenttrail_collector.alerts.attention import needs
 from support.logs import DAY, START, event, stamp
 from support.programs import Recording

@@ -9,7 +9,7 @@ import pytest
 
 from agenttrail.errors import AgenttrailError, Unavailable
 from agenttrail.settings import Settings
-from agenttrail_cli.shipping import deliver_spools
+from agenttrail_cli.wiring.shipping import deliver_spools
 from agenttrail_pty.spool import writer
 from agenttrail_pty.spool.reader import problem_of
 from support.exports import export

@@ -11,8 +11,8 @@ import pytest
 import yaml
 from prometheus_client import CollectorRegistry, Counter, start_http_server
 
-from agenttrail.delivery import ShipperReport
 from agenttrail.events import Session, TimelineEvent
+from agenttrail.sending.sink import ShipperReport
 from agenttrail.times import iso
 from agenttrail_cli.stack.configs import render
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink

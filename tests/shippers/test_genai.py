@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.trace import StatusCode, use_span
 
-from agenttrail_cli.receiving import receiver_for
+from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from support.logs import SONNET, START
 

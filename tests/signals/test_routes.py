@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agenttrail_cli.receiving import receiver_for
+from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from support.gemini_cli import MODEL, Gemini
 from support.logs import SONNET, START, Claude, Codex, Log, codex_usage, stamp, uuid7

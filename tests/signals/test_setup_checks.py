@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from agenttrail.address import announce
+from agenttrail.sending.address import announce
 from agenttrail.settings import load_settings
 from agenttrail_cli.setup import setup
 from agenttrail_shippers.installer import checks

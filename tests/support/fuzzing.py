@@ -19,7 +19,7 @@ from google.protobuf.json_format import MessageToDict
 from agenttrail.bookmarks import Bookmark
 from agenttrail.otlp.encoding import encode_bookmarks, encode_logs, encode_spans, encode_terminal
 from agenttrail.terminal import Frame, TerminalRecord, checked_frame
-from agenttrail_cli.receiving import receiver_for
+from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.export.feeds import View
 from agenttrail_collector.export.ledger import Ledger
 from agenttrail_collector.export.loki import LokiBatch

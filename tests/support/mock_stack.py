@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import yaml
 
-from agenttrail.credentials import derive
+from agenttrail.sending.credentials import derive
 from agenttrail_cli.stack.files import ROOT
 from agenttrail_cli.stack.lifecycle import Stack
 from support.receivers import Loki, Tempo

@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 from google.protobuf.json_format import ParseDict
 
-from agenttrail_cli.receiving import receiver_for
+from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from agenttrail_shippers.hooks import spool
 from agenttrail_shippers.hooks.delivery import Courier

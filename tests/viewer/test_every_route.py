@@ -11,9 +11,9 @@ from starlette.routing import Mount, WebSocketRoute
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from agenttrail.credentials import derive
+from agenttrail.sending.credentials import derive
 from agenttrail.settings import Settings
-from agenttrail_cli.receiving import receiver_for
+from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.auth.access import Access
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from agenttrail_collector.server.health import health_routes

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from fastapi.testclient import TestClient
 
-from agenttrail.credentials import derive
+from agenttrail.sending.credentials import derive
 from agenttrail.settings import Settings
-from agenttrail_cli.receiving import receiver_for
+from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.auth.access import Access
 from agenttrail_viewer.app import create_app
 from support.logs import DAY

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler
 import httpx2
 from playwright.sync_api import expect
 
-from agenttrail.credentials import derive
+from agenttrail.sending.credentials import derive
 from support.logs import Claude
 from support.world import PATIENCE_S, eventually
 

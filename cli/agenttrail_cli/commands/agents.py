@@ -14,7 +14,7 @@ app = typer.Typer()
 @app.command()
 def ship(once: Annotated[bool, Option("--once", help="Send what is new, and exit.")] = False) -> None:
     """Follow this machine's agents, and send their events to the collector at AGENTTRAIL_URL."""
-    from agenttrail_cli import shipping
+    from agenttrail_cli.wiring import shipping
 
     shipping.ship(load_settings(), once)
 
@@ -22,7 +22,7 @@ def ship(once: Annotated[bool, Option("--once", help="Send what is new, and exit
 @app.command()
 def sync(retention: Retention = None) -> None:
     """Read what is new into the local store, and exit."""
-    from agenttrail_cli import shipping
+    from agenttrail_cli.wiring import shipping
 
     shipping.sync(settings_for_writing(retention=retention))
 

@@ -23,8 +23,8 @@ def up(
     grafana: Annotated[bool, Option("--grafana", help="Start the Grafana stack in Docker, and forward to it.")] = False,
 ) -> None:
     """Follow this machine's agents, and serve the live timeline."""
-    from agenttrail_cli.serving import serve
-    from agenttrail_cli.shipping import this_machine
+    from agenttrail_cli.wiring.serving import serve
+    from agenttrail_cli.wiring.shipping import this_machine
     from agenttrail_shippers.installer.checks import keep_checking_setup
 
     settings = settings_for_writing(port=port, grpc_port=grpc_port, listen=listen, retention=retention)
@@ -58,7 +58,7 @@ def stack_init(folder: Path) -> None:
 @app.command()
 def collect(port: Port = None, grpc_port: GrpcPort = None, listen: Listen = None, retention: Retention = None) -> None:
     """Serve the timeline of what other machines ship here, and read no local logs."""
-    from agenttrail_cli.serving import serve
+    from agenttrail_cli.wiring.serving import serve
 
     settings = settings_for_writing(port=port, grpc_port=grpc_port, listen=listen, retention=retention)
     serve(settings, None, open_browser=False)

@@ -15,8 +15,8 @@ from agenttrail_cli.demo.harnesses import SimulatedClaude, SimulatedCodex, Simul
 from agenttrail_cli.demo.stage import HOST, Stage, Stopped
 from agenttrail_cli.demo.steps import Story
 from agenttrail_cli.demo.stories import DYING, LOOPING, STALLING, STORIES, WAITING
-from agenttrail_cli.serving import serve
-from agenttrail_cli.tasks import Task
+from agenttrail_cli.wiring.serving import serve
+from agenttrail_cli.wiring.tasks import Task
 from agenttrail_collector.store.writer import Store
 from agenttrail_shippers.source import Machine
 

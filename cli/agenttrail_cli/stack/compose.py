@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agenttrail.address import url_from_here
 from agenttrail.errors import AgenttrailError
+from agenttrail.sending.address import url_from_here
 
 _ANSWER_S = 30
 _OLDEST = (2, 17)  # The first to know `restart` under `depends_on`.

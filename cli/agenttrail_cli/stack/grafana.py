@@ -5,8 +5,8 @@ from typing import Any
 
 import httpx2
 
-from agenttrail.address import is_loopback
 from agenttrail.errors import AgenttrailError, NotFound, Unavailable
+from agenttrail.sending.address import is_loopback
 
 DATA_SOURCES = ("loki", "tempo", "prometheus")  # Their uids.
 Query = Mapping[str, Any]

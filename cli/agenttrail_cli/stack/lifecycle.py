@@ -12,19 +12,19 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from agenttrail.address import url_from_here
-from agenttrail.credentials import derive, token_for_sending
 from agenttrail.errors import AgenttrailError
 from agenttrail.ids import digest
+from agenttrail.sending.address import url_from_here
+from agenttrail.sending.credentials import derive, token_for_sending
 from agenttrail.settings import Settings
 from agenttrail.times import format_duration
 from agenttrail_cli.links import own_collector
-from agenttrail_cli.shipping import open_store
+from agenttrail_cli.printing import note
 from agenttrail_cli.stack.compose import NoDocker, Project, find_compose, projects
 from agenttrail_cli.stack.files import lay_out
 from agenttrail_cli.stack.grafana import DATA_SOURCES, Grafana, LoginRefused
 from agenttrail_cli.stack.prepare import PASSWORD_FILE
-from agenttrail_cli.terminal import note
+from agenttrail_cli.wiring.shipping import open_store
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 
 START_S = 180

@@ -9,15 +9,15 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from agenttrail.address import is_loopback
-from agenttrail.credentials import access_token, derive, kept_secret
 from agenttrail.errors import AgenttrailError
+from agenttrail.sending.address import is_loopback
+from agenttrail.sending.credentials import access_token, derive, kept_secret
 from agenttrail.settings import Settings, Url
 from agenttrail.times import format_duration
 from agenttrail_cli.links import local_url
-from agenttrail_cli.shipping import open_store
 from agenttrail_cli.stack.configs import render
 from agenttrail_cli.stack.files import ROOT, read_tree, write_tree
+from agenttrail_cli.wiring.shipping import open_store
 
 PASSWORD_FILE = "grafana-password"
 _USUAL_VIEWER = b"http://127.0.0.1:14318"  # As the dashboards have it: Grafana expands no variable in them.

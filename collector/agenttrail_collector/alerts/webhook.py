@@ -12,8 +12,8 @@ from typing import Any
 
 import httpx2
 
-from agenttrail.address import is_loopback
 from agenttrail.errors import Unavailable
+from agenttrail.sending.address import is_loopback
 from agenttrail_collector.alerts.attention import NEWS_FOR_S, Need, needs
 from agenttrail_collector.queries.sessions import viewing
 from agenttrail_collector.store.writer import Store

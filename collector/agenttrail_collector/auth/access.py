@@ -5,7 +5,7 @@ import secrets
 import time
 from typing import Literal
 
-from agenttrail.credentials import derive
+from agenttrail.sending.credentials import derive
 
 Role = Literal["owner", "sender", "scraper", "browser"]
 INGEST_PATHS = ("/v1/", "/api/ingest")

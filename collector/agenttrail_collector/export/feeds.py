@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from agenttrail.bookmarks import Bookmark
-from agenttrail.delivery import ShipperReport
 from agenttrail.events import Session, TimelineEvent
+from agenttrail.sending.sink import ShipperReport
 from agenttrail.terminal import TerminalRecord
 from agenttrail_collector.database.event_codec import COLUMNS, unpack, unpack_body
 from agenttrail_collector.queries.sessions import REPORTS, Queries

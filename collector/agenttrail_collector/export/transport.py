@@ -12,8 +12,8 @@ import httpx2
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
-from agenttrail.address import is_loopback
 from agenttrail.errors import AgenttrailError, Unavailable
+from agenttrail.sending.address import is_loopback
 from agenttrail.settings import Endpoint
 from agenttrail_collector.export.ledger import Parcel
 from agenttrail_collector.export.wire import LOGS, LOKI_PUSH, TRACES

@@ -14,8 +14,8 @@ from typing_extensions import TypedDict
 
 from agenttrail.bookmarks import Bookmark
 from agenttrail.database import failure
-from agenttrail.delivery import ShipperReport
 from agenttrail.errors import AgenttrailError, NotFound, Unavailable
+from agenttrail.sending.sink import ShipperReport
 from agenttrail.times import LATEST, iso
 from agenttrail_collector.database.connections import Readers
 from agenttrail_collector.queries.events import KEPT, EventQueries, Position, among, session_of

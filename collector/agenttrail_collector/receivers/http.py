@@ -13,8 +13,8 @@ from google.rpc import code_pb2, status_pb2
 from pydantic import ValidationError
 
 from agenttrail.cleaning import name
-from agenttrail.delivery import Destination, FolderReport, ShipperReport, Skipped
 from agenttrail.errors import Unavailable
+from agenttrail.sending.sink import Destination, FolderReport, ShipperReport, Skipped
 from agenttrail.terminal import PAUSE_HEADER
 from agenttrail_collector.queries.sessions import REPORTS
 from agenttrail_collector.receivers.bodies import Body, TooLarge

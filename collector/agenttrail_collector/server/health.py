@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from agenttrail.own_collector import proof
+from agenttrail.sending.own_collector import proof
 
 
 def health_routes(secret: str) -> APIRouter:

@@ -17,9 +17,9 @@ from agenttrail.bookmarks import Bookmark
 from agenttrail.cleaning import clean
 from agenttrail.copies import MATCH
 from agenttrail.database import explained, open_database, transaction
-from agenttrail.delivery import Destination, ShipperReport
 from agenttrail.events import Session, TimelineEvent, merge
 from agenttrail.ids import digest
+from agenttrail.sending.sink import Destination, ShipperReport
 from agenttrail.settings import Price
 from agenttrail.terminal import TerminalRecord
 from agenttrail_collector.database import schema, search_index

@@ -24,16 +24,16 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
-from agenttrail.address import is_loopback, running_collector
 from agenttrail.cleaning import clean, clean_session
 from agenttrail.config import text_setting
-from agenttrail.credentials import token_for_sending
 from agenttrail.errors import Unavailable
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.otlp.attributes import SCOPE, SESSION_ATTRIBUTES, VERSION
 from agenttrail.otlp.encoding import encode_logs, encode_spans
 from agenttrail.otlp.native import plain_values
-from agenttrail.own_collector import OwnCollector
+from agenttrail.sending.address import is_loopback, running_collector
+from agenttrail.sending.credentials import token_for_sending
+from agenttrail.sending.own_collector import OwnCollector
 
 logger = logging.getLogger(__name__)
 

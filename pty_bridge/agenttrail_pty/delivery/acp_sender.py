@@ -11,9 +11,9 @@ import time
 import psutil
 
 from agenttrail.cleaning import clean
-from agenttrail.delivery import Sink
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.ids import digest
+from agenttrail.sending.sink import Sink
 from agenttrail_pty.delivery.exit_status import ending
 from agenttrail_pty.relay.acp_relay import FROM_EDITOR, PROTOCOL
 from agenttrail_pty.spool import writer

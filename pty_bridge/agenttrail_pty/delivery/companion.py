@@ -13,9 +13,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from agenttrail.config import DEFAULT_RETENTION_S, text_setting
-from agenttrail.credentials import token_for_sending
 from agenttrail.errors import AgenttrailError
-from agenttrail.own_collector import OwnCollector
+from agenttrail.sending.credentials import token_for_sending
+from agenttrail.sending.own_collector import OwnCollector
 from agenttrail.terminal import HEARTBEAT_S
 from agenttrail_cli.running import DRAIN_S
 from agenttrail_pty.delivery.acp_sender import AcpSender, is_acp

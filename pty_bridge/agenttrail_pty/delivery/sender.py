@@ -12,9 +12,9 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from agenttrail.cleaning import clean
-from agenttrail.delivery import TerminalSink
 from agenttrail.events import Kind, Session, Status, TimelineEvent
 from agenttrail.ids import digest
+from agenttrail.sending.sink import TerminalSink
 from agenttrail.terminal import HARNESS, TerminalRecord
 from agenttrail_pty.delivery.acp_sender import AcpSender, is_acp
 from agenttrail_pty.delivery.exit_status import ending

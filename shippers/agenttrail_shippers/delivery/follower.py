@@ -11,8 +11,8 @@ import threading
 import time
 from collections.abc import Callable
 
-from agenttrail.delivery import ShipperReport, Sink
 from agenttrail.errors import Unavailable
+from agenttrail.sending.sink import ShipperReport, Sink
 from agenttrail_shippers.logs.discovery import survey_pause
 from agenttrail_shippers.logs.shipper import Shipper
 from agenttrail_shippers.logs.watcher import Watcher

@@ -17,13 +17,13 @@ from google.protobuf.message import DecodeError, Message
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
-from agenttrail.address import is_loopback
 from agenttrail.cleaning import safe_line, safe_text
-from agenttrail.delivery import Destination, ShipperReport
 from agenttrail.errors import AgenttrailError, Unavailable
 from agenttrail.events import TimelineEvent
 from agenttrail.otlp.encoding import encode_logs, encode_spans, encode_terminal
-from agenttrail.own_collector import OwnCollector
+from agenttrail.sending.address import is_loopback
+from agenttrail.sending.own_collector import OwnCollector
+from agenttrail.sending.sink import Destination, ShipperReport
 from agenttrail.terminal import PAUSE_HEADER, TerminalRecord
 from agenttrail_shippers.values import json_object, number, text
 

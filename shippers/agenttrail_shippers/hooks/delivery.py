@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from agenttrail.cleaning import clean
 from agenttrail.config import read_config, text_setting
-from agenttrail.delivery import Sink
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent
+from agenttrail.sending.sink import Sink
 from agenttrail_shippers.harnesses.claude_code import hooks as claude_code
 from agenttrail_shippers.harnesses.gemini_cli import hooks as gemini_cli
 from agenttrail_shippers.hooks import spool

@@ -10,8 +10,8 @@ from contextlib import closing
 from pathlib import Path
 
 from agenttrail.config import DEFAULT_RETENTION_S
-from agenttrail.credentials import token_for_sending
 from agenttrail.errors import AgenttrailError, Unavailable
+from agenttrail.sending.credentials import token_for_sending
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 from agenttrail_shippers.hooks import spool
 from agenttrail_shippers.hooks.delivery import POLL_S, PROBLEM, deliver, remote_of

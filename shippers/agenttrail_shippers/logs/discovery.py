@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from agenttrail.cleaning import name
-from agenttrail.delivery import FolderReport
+from agenttrail.sending.sink import FolderReport
 from agenttrail_shippers.source import Source
 
 _SURVEY_SHARE = 0.003  # Of one core.

@@ -15,9 +15,9 @@ from functools import partial
 from typing import NamedTuple
 
 from agenttrail.cleaning import name
-from agenttrail.delivery import ShipperReport, Sink, Skipped
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent, merge
+from agenttrail.sending.sink import ShipperReport, Sink, Skipped
 from agenttrail_shippers.logs.checkpoints import Checkpoint, Checkpoints
 from agenttrail_shippers.logs.discovery import Log, Survey, survey
 from agenttrail_shippers.source import Reader, Source

@@ -10,10 +10,10 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 from agenttrail.cleaning import clean
-from agenttrail.delivery import Sink
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.ids import digest
+from agenttrail.sending.sink import Sink
 from agenttrail_shippers.logs.discovery import Log, survey_pause
 from agenttrail_shippers.logs.shipper import Shipper
 from agenttrail_shippers.process_notes import ProcessNote

@@ -12,9 +12,9 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from agenttrail.address import RunningCollector, is_loopback, running_collector, running_collectors
-from agenttrail.credentials import derive
 from agenttrail.errors import Unavailable
+from agenttrail.sending.address import RunningCollector, is_loopback, running_collector, running_collectors
+from agenttrail.sending.credentials import derive
 
 _TIMEOUT_S = 10
 _LONGEST_ANSWER = 1000

@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Literal
 
-from agenttrail.address import is_loopback
 from agenttrail.database import private_folder
 from agenttrail.errors import AgenttrailError
+from agenttrail.sending.address import is_loopback
 
 _PREFIX = "agt_"  # Lets masking find our own tokens when an agent prints one.
 

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agenttrail.config import DEFAULT_RETENTION_S
-from agenttrail.credentials import token_for_sending
-from agenttrail.delivery import ShipperReport, Sink, TerminalSink
 from agenttrail.errors import AgenttrailError
+from agenttrail.sending.credentials import token_for_sending
+from agenttrail.sending.sink import ShipperReport, Sink, TerminalSink
 from agenttrail.settings import Settings
 from agenttrail.times import format_duration
 from agenttrail_cli.links import local_url, own_collector
-from agenttrail_cli.tasks import run_together, stop_on_signals
-from agenttrail_cli.terminal import note, plural, progress_bar
+from agenttrail_cli.printing import note, plural, progress_bar
+from agenttrail_cli.wiring.tasks import run_together, stop_on_signals
 from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.store.retention import expire, retire
 from agenttrail_collector.store.trusted_time import note_earlier_reading

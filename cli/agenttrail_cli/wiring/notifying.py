@@ -2,7 +2,7 @@
 
 from agenttrail.settings import Settings
 from agenttrail_cli.links import local_url
-from agenttrail_cli.tasks import Task
+from agenttrail_cli.wiring.tasks import Task
 from agenttrail_collector.alerts.attention import Noticer
 from agenttrail_collector.alerts.webhook import Webhook
 from agenttrail_collector.sessions.sleeps import SleepRecorder

@@ -10,19 +10,19 @@ from functools import partial
 
 import uvicorn
 
-from agenttrail.address import announce, host_and_port, running_collector
-from agenttrail.credentials import access_token
 from agenttrail.errors import AgenttrailError
+from agenttrail.sending.address import announce, host_and_port, running_collector
+from agenttrail.sending.credentials import access_token
 from agenttrail.settings import Endpoint, Settings
 from agenttrail.times import kept_for
-from agenttrail_cli.exporting import exporting
 from agenttrail_cli.links import local_url, show_link
-from agenttrail_cli.notifying import notifying_tasks
-from agenttrail_cli.receiving import receiver_for
-from agenttrail_cli.shipping import FindMachine, hook_courier, keep_delivering_spools, open_shipper, open_store
-from agenttrail_cli.tasks import Task, run_together, stop_on_signals
-from agenttrail_cli.terminal import progress_bar
-from agenttrail_cli.threads import keep_tuning
+from agenttrail_cli.printing import progress_bar
+from agenttrail_cli.wiring.exporting import exporting
+from agenttrail_cli.wiring.notifying import notifying_tasks
+from agenttrail_cli.wiring.receiving import receiver_for
+from agenttrail_cli.wiring.shipping import FindMachine, hook_courier, keep_delivering_spools, open_shipper, open_store
+from agenttrail_cli.wiring.tasks import Task, run_together, stop_on_signals
+from agenttrail_cli.wiring.threads import keep_tuning
 from agenttrail_collector.auth.access import Access
 from agenttrail_collector.receivers.grpc import start_grpc
 from agenttrail_collector.receivers.limits import MAX_SOCKET_MESSAGE_BYTES, LimitedConnection, allow_descriptors

@@ -1,0 +1,1 @@
+"""Put the parts together into a running collector or shipper."""

@@ -7,7 +7,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 from actor import MARK
 from scratch import Server, folder
-from support.chromium import find_chromium, launch
+from support.browser.chromium import find_chromium, launch
 
 _NOTE_MARKS = """pattern => {
     window.marks = {};

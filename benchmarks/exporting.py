@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from scratch import wait_for
-from support.receivers import Loki, Tempo
+from support.stack.receivers import Loki, Tempo
 
 
 @contextmanager

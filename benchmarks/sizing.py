@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from corpus import Week
 from exporting import receivers, wait_until_exported
 from scratch import Tool
-from support.receivers import Entry
+from support.stack.receivers import Entry
 from table import Row
 
 SESSIONS = 60

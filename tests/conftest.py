@@ -6,8 +6,8 @@ import time
 import hypothesis
 import pytest
 
-from support.chromium import find_chromium, launch
-from support.installed import without_agents
+from support.browser.chromium import find_chromium, launch
+from support.harnesses.installed import without_agents
 from support.world import PATIENCE_S, USUAL_PORT, World
 
 # In CI the examples are the same on each run, and nowhere does a slow machine fail a test.

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from support.model_api import model_api
+from support.harnesses.model_api import model_api
 
 
 @pytest.fixture(autouse=True)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from support import real_agents
-from support.installed import PATHS, script, set_up_as_the_first_release_did
-from support.model_api import REPLY
-from support.real_agents import NEWEST, OLD
-from support.terminal import Terminal, piped
+from support.harnesses import real_agents
+from support.harnesses.installed import PATHS, script, set_up_as_the_first_release_did
+from support.harnesses.model_api import REPLY
+from support.harnesses.real_agents import NEWEST, OLD
+from support.terminals.terminal import Terminal, piped
 from support.world import COMMAND, eventually
 
 AGENTTRAIL = COMMAND[0] if len(COMMAND) == 1 else Path(sys.executable).with_name("agenttrail")

@@ -7,8 +7,8 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from support import real_agents
-from support.terminal import RUN, Terminal
+from support.harnesses import real_agents
+from support.terminals.terminal import RUN, Terminal
 from support.world import PATIENCE_S, eventually
 
 expect.set_options(timeout=PATIENCE_S * 1000)

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from agenttrail.events import Tokens
-from support.logs import DAY, START, Claude, EventsDb, Gptme, Records, busy_home, event
+from support.harnesses.logs import DAY, START, Claude, EventsDb, Gptme, Records, busy_home, event
 from support.world import COMMAND, PATIENCE_S, Server, eventually
 
 

@@ -12,10 +12,10 @@ from agenttrail.errors import Unavailable
 from agenttrail.sending.address import announce
 from agenttrail.sending.own_collector import OwnCollector
 from support.chaos import PIPES
-from support.installed import script
-from support.logs import Claude
-from support.receivers import Gateway
-from support.terminal import RUN, piped, sender_of, spools, stored_lines
+from support.harnesses.installed import script
+from support.harnesses.logs import Claude
+from support.stack.receivers import Gateway
+from support.terminals.terminal import RUN, piped, sender_of, spools, stored_lines
 from support.world import eventually
 
 

@@ -8,9 +8,9 @@ import pytest
 from agenttrail.errors import AgenttrailError
 from agenttrail.settings import load_settings
 from agenttrail.times import format_duration, parse_moment
-from support.logs import DAY, START, event
-from support.programs import Recording
-from support.terminal import Terminal
+from support.harnesses.logs import DAY, START, event
+from support.terminals.programs import Recording
+from support.terminals.terminal import Terminal
 from support.world import COMMAND
 
 

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from support.logs import Claude
+from support.harnesses.logs import Claude
 from support.world import COMMAND, PATIENCE_S
 
 CONTROLS = "\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\r\f\v"

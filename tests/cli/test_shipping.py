@@ -4,8 +4,8 @@ import signal
 import sqlite3
 import threading
 
-from support.logs import Claude, busy_home
-from support.receivers import Gateway
+from support.harnesses.logs import Claude, busy_home
+from support.stack.receivers import Gateway
 from support.world import PATIENCE_S, eventually
 
 

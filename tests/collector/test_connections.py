@@ -4,7 +4,7 @@ import pytest
 
 from agenttrail.errors import Unavailable
 from agenttrail_collector.queries.sessions import viewing
-from support.logs import event
+from support.harnesses.logs import event
 
 COUNTING = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 10000) SELECT count(*) FROM n"
 

@@ -7,7 +7,7 @@ import pytest
 
 from agenttrail.events import Session
 from agenttrail_collector.store.retention import expire
-from support.logs import DAY, START, event, stamp
+from support.harnesses.logs import DAY, START, event, stamp
 from support.signs import attempts, call, exited, request, result, seen
 
 PROMPT, ALIVE = event("prompt", 0), seen(0.5, process="alive")

@@ -7,7 +7,7 @@ import pytest
 
 from agenttrail.copies import copy_of
 from agenttrail.events import Session, Tokens
-from support.logs import event
+from support.harnesses.logs import event
 
 
 def spent(at, route="log", output=5, **fields):

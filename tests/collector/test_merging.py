@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from agenttrail_collector.store import index_compaction
-from support.logs import event
-from support.programs import Recording
+from support.harnesses.logs import event
+from support.terminals.programs import Recording
 from support.world import PATIENCE_S, eventually
 
 

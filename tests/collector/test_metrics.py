@@ -13,8 +13,8 @@ from agenttrail.sending.sink import ShipperReport
 from agenttrail.settings import Endpoint
 from agenttrail_collector.export.exporter import Exporter
 from agenttrail_collector.server.metrics import Metrics
-from support.logs import START, event
-from support.receivers import Loki
+from support.harnesses.logs import START, event
+from support.stack.receivers import Loki
 from support.tools import tool
 
 

@@ -11,7 +11,7 @@ import pytest
 from agenttrail.events import Session
 from agenttrail_collector.alerts.attention import Noticer, needs
 from agenttrail_collector.alerts.webhook import Webhook
-from support.logs import START, Claude, event
+from support.harnesses.logs import START, Claude, event
 from support.signs import attempts, call, request, seen
 from support.world import eventually
 

@@ -20,7 +20,7 @@ from agenttrail_collector.auth.access import Access
 from agenttrail_collector.receivers.grpc import start_grpc
 from agenttrail_collector.receivers.http import ingest_routes
 from agenttrail_collector.receivers.pipeline import SIGNALS
-from support.logs import event
+from support.harnesses.logs import event
 from support.world import PATIENCE_S, World
 
 MIB = 2**20

@@ -3,7 +3,7 @@ from contextlib import closing
 from agenttrail.terminal import TerminalRecord
 from agenttrail_collector.receivers.pacing import Pace
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
-from support.logs import START
+from support.harnesses.logs import START
 from support.world import eventually
 
 

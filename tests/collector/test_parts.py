@@ -18,7 +18,7 @@ from agenttrail_collector.receivers.otlp_json import Json
 from agenttrail_collector.receivers.otlp_protobuf import Protobuf
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from agenttrail_collector.receivers.splitting import HEAD_BYTES, TAIL_BYTES
-from support.logs import START, event
+from support.harnesses.logs import START, event
 from support.world import PATIENCE_S
 
 LOGS, TRACES = SIGNALS["logs"], SIGNALS["traces"]

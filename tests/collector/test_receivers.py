@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
 from agenttrail.otlp.encoding import encode_logs
-from support.logs import START, event
+from support.harnesses.logs import START, event
 from support.world import PATIENCE_S, World
 
 PROTOBUF, JSON = {"Content-Type": "application/x-protobuf"}, {"Content-Type": "application/json"}

@@ -8,9 +8,9 @@ from agenttrail.bookmarks import Bookmark
 from agenttrail.terminal import Frame, TerminalRecord
 from agenttrail_collector.terminals import recording_budget
 from agenttrail_collector.terminals.frames import folded
-from support.logs import START
-from support.programs import Recording
-from support.terminal import stored_lines
+from support.harnesses.logs import START
+from support.terminals.programs import Recording
+from support.terminals.terminal import stored_lines
 
 MARK = re.compile(r"\[([\d,]+) lines and part of the replay were removed here, .*\]")
 

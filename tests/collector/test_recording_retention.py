@@ -10,9 +10,9 @@ from agenttrail.bookmarks import Bookmark
 from agenttrail.events import Session
 from agenttrail_collector.store.retention import GRACE_S, expire
 from agenttrail_collector.store.trusted_time import HOLD_S
-from support.logs import DAY, START
-from support.programs import Recording
-from support.terminal import RUN, piped, spools, stored_lines
+from support.harnesses.logs import DAY, START
+from support.terminals.programs import Recording
+from support.terminals.terminal import RUN, piped, spools, stored_lines
 from support.world import eventually
 
 

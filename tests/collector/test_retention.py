@@ -2,7 +2,7 @@ import os
 import random
 
 from agenttrail_collector.store.retention import GRACE_S, expire
-from support.logs import DAY, START, Claude, Codex, event
+from support.harnesses.logs import DAY, START, Claude, Codex, event
 
 
 def dated(log, at):

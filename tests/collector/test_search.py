@@ -1,7 +1,7 @@
 import pytest
 
 from agenttrail.errors import AgenttrailError
-from support.logs import event
+from support.harnesses.logs import event
 
 BODIES = {
     "japanese": "明日の配送設定を確認してください。",

@@ -5,7 +5,7 @@ import pytest
 from agenttrail.events import Tokens
 from agenttrail_collector.database.connections import connect
 from agenttrail_collector.queries.by_model import Share, shares
-from support.logs import busy_home, event
+from support.harnesses.logs import busy_home, event
 
 
 def shares_of(world, session):

@@ -9,9 +9,9 @@ import pytest
 from agenttrail.settings import Settings
 from agenttrail_cli.wiring.notifying import notifying_tasks
 from agenttrail_collector.alerts.attention import needs
-from support.logs import DAY, START, event, stamp
-from support.programs import Recording
+from support.harnesses.logs import DAY, START, event, stamp
 from support.signs import attempts, call, seen
+from support.terminals.programs import Recording
 
 HOUR = 3600
 

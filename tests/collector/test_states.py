@@ -1,7 +1,7 @@
 import pytest
 
 from agenttrail.events import Session
-from support.logs import START, event, stamp
+from support.harnesses.logs import START, event, stamp
 
 PROMPT, CALL, DONE = event("prompt", 0), event("tool_call", 1), event("turn_end", 2)
 FAILED = event("turn_end", 2, status="error")

@@ -9,7 +9,7 @@ from agenttrail.errors import Unavailable
 from agenttrail.events import Tokens
 from agenttrail.settings import Price
 from agenttrail_collector.sessions.prices import price
-from support.logs import SONNET, START, event
+from support.harnesses.logs import SONNET, START, event
 
 
 def test_the_store_ends_the_same_in_any_order_of_arrival(new_world):

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from agenttrail_collector.database import changes
 from support.exports import exporter
-from support.logs import START, event
-from support.receivers import Loki
+from support.harnesses.logs import START, event
+from support.stack.receivers import Loki
 from support.world import PATIENCE_S, eventually
 
 

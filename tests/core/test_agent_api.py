@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from agenttrail.agent import session, telemetry
-from support.receivers import Gateway
+from support.stack.receivers import Gateway
 from support.world import PATIENCE_S, World, eventually
 
 EXAMPLE = Path(__file__).parents[2] / "examples/custom_agent.py"

@@ -4,7 +4,7 @@ from agenttrail.cleaning import clean
 from agenttrail.events import Session, Tokens, merge
 from agenttrail.otlp.decoding import decode_logs, decode_spans
 from agenttrail.otlp.encoding import encode_logs, encode_spans
-from support.logs import SONNET, START, event
+from support.harnesses.logs import SONNET, START, event
 
 MAIN = Session("claude-code", "main", project="/work/shop", host="laptop")
 CHILD = Session(

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agenttrail.cleaning import MAX_BODY, clean, safe_text
-from support.logs import Claude, Codex, Gptme, event
+from support.harnesses.logs import Claude, Codex, Gptme, event
 
 # Joined here, so that no scanner takes this file for a leak.
 FILLER = "x1Y2z3W4" * 5

@@ -13,9 +13,9 @@ from agenttrail_cli.wiring.shipping import deliver_spools
 from agenttrail_pty.spool import writer
 from agenttrail_pty.spool.reader import problem_of
 from support.exports import export
-from support.logs import Claude, event
-from support.receivers import Loki
-from support.terminal import stored_lines
+from support.harnesses.logs import Claude, event
+from support.stack.receivers import Loki
+from support.terminals.terminal import stored_lines
 
 
 def overwrite(path, table):

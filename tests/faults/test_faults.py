@@ -20,8 +20,8 @@ import psutil
 
 from support import chaos
 from support.exports import spent_in
-from support.receivers import Loki, Tempo
-from support.terminal import RUN, spools, stored_lines
+from support.stack.receivers import Loki, Tempo
+from support.terminals.terminal import RUN, spools, stored_lines
 from support.world import PATIENCE_S, eventually
 
 FAULTS, SEED, EARLY_ACK = int(os.environ.get("FAULTS", 24)), int(os.environ.get("SEED", 1)), os.environ.get("EARLY_ACK")

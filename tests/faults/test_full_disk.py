@@ -18,9 +18,9 @@ from agenttrail_collector.export.ledger import Parcel
 from agenttrail_collector.export.wire import LOKI_PUSH
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 from support.exports import drain, exporter
-from support.logs import START, Claude, event
-from support.receivers import Gateway, Loki
-from support.terminal import need, piped
+from support.harnesses.logs import START, Claude, event
+from support.stack.receivers import Gateway, Loki
+from support.terminals.terminal import need, piped
 from support.world import COMMAND, Server, eventually
 
 LARGE = random.Random(1).randbytes(400_000).hex()  # It fits in no room that a refused write leaves behind.

@@ -13,10 +13,10 @@ from agenttrail_collector.export.exporter import Exporter
 from agenttrail_collector.server.metrics import Metrics
 from agenttrail_collector.store.retention import expire, purge, retire
 from support.exports import drain
-from support.logs import DAY, START, Claude, event
-from support.programs import Recording
-from support.receivers import Receiver
-from support.signals import Hooks
+from support.harnesses.logs import DAY, START, Claude, event
+from support.harnesses.signals import Hooks
+from support.stack.receivers import Receiver
+from support.terminals.programs import Recording
 
 
 class Drain(Receiver):

@@ -12,11 +12,11 @@ from agenttrail.otlp.encoding import encode_logs, encode_terminal
 from agenttrail.terminal import Frame, TerminalRecord
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from support import traffic
+from support.harnesses.logs import START, Claude, event, stamp
+from support.harnesses.signals import Hooks, put
 from support.leaks import readable
-from support.logs import START, Claude, event, stamp
-from support.receivers import Gateway, Loki, Receiver, Tempo
-from support.signals import Hooks, put
-from support.terminal import piped, spools
+from support.stack.receivers import Gateway, Loki, Receiver, Tempo
+from support.terminals.terminal import piped, spools
 from support.world import COMMAND, PATIENCE_S, eventually
 
 MARK = "Zq7Xw9Kp"
@@ -53,7 +53,9 @@ def send_by_every_route(world, server):
     for sent in traffic.hooks(TEXT):
         for at, payload in sent.fired:
             put(world, sent.harness, json.dumps(payload).encode(), now + at / 1000)
-    with patch("support.signals.START", int(time.time()) - 10):  # Exporters hold old telemetry back for a minute.
+    with patch(
+        "support.harnesses.signals.START", int(time.time()) - 10
+    ):  # Exporters hold old telemetry back for a minute.
         telemetry = traffic.telemetry(TEXT)
     for sent in telemetry:
         for name, request in traffic.requests(sent).items():

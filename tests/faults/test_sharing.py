@@ -6,8 +6,8 @@ import sqlite3
 from collections import Counter
 from contextlib import closing
 
-from support.logs import Claude, Records, busy_home
-from support.receivers import Gateway, Loki
+from support.harnesses.logs import Claude, Records, busy_home
+from support.stack.receivers import Gateway, Loki
 from support.world import PATIENCE_S, Server, eventually
 
 

@@ -16,10 +16,10 @@ from agenttrail.sending.sink import ShipperReport
 from agenttrail.times import iso
 from agenttrail_cli.stack.configs import render
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
-from support.fleet import ODD_ID, STATES, Fleet
-from support.logql import LogQL
-from support.logs import DAY
-from support.receivers import Loki, Tempo
+from support.harnesses.logs import DAY
+from support.stack.fleet import ODD_ID, STATES, Fleet
+from support.stack.logql import LogQL
+from support.stack.receivers import Loki, Tempo
 from support.tools import tool
 from support.world import PATIENCE_S, World, eventually
 

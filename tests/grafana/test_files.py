@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from support.grafana import (
+from support.stack.grafana import (
     BOARDS,
     FOLDER,
     ROOT,
@@ -20,7 +20,7 @@ from support.grafana import (
     provisioned,
     variable,
 )
-from support.logql import logcli
+from support.stack.logql import logcli
 from support.tools import tool
 
 COUNT_TRACEQL_ERRORS = """

@@ -9,9 +9,9 @@ import pytest
 
 from agenttrail.events import LANES
 from agenttrail_collector.export.loki import STATE_CODES
-from support.fleet import ODD_AGENT, ODD_ID, ODD_TICKET, STATES
-from support.grafana import BOARDS, PANELS, SOURCES, documented, expressions, filled, parts, variable
-from support.logql import names
+from support.stack.fleet import ODD_AGENT, ODD_ID, ODD_TICKET, STATES
+from support.stack.grafana import BOARDS, PANELS, SOURCES, documented, expressions, filled, parts, variable
+from support.stack.logql import names
 
 OLD = ("old-failure", "old-wait")
 

@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from agenttrail_collector.sessions.state import NEEDS_A_PERSON, State
-from support.fleet import ODD_AGENT, ODD_ID, STATES
-from support.grafana import RULES, rule_parts
-from support.logs import DAY
+from support.harnesses.logs import DAY
+from support.stack.fleet import ODD_AGENT, ODD_ID, STATES
+from support.stack.grafana import RULES, rule_parts
 from support.tools import tool
 
 GRAFANA = "https://grafana.example.com/"

@@ -14,8 +14,8 @@ from agenttrail_pty.delivery.sender import deliver_finished
 from agenttrail_pty.spool.reader import SpoolReader
 from agenttrail_pty.spool.writer import SpoolWriter
 from agenttrail_shippers.source import Machine
-from support.acp import Exchange
-from support.terminal import deliver, piped, python, sender_of, spools
+from support.harnesses.acp import Exchange
+from support.terminals.terminal import deliver, piped, python, sender_of, spools
 from support.world import COMMAND, PATIENCE_S, eventually
 
 ACP = [*COMMAND, "acp", "--"]

@@ -12,10 +12,10 @@ from agenttrail_pty.delivery.sender import Sender
 from agenttrail_pty.spool import writer
 from agenttrail_pty.spool.reader import SpoolReader
 from agenttrail_shippers.source import Machine
-from support.acp import Exchange
-from support.logs import DAY
-from support.programs import Program
-from support.terminal import spools, stored_lines
+from support.harnesses.acp import Exchange
+from support.harnesses.logs import DAY
+from support.terminals.programs import Program
+from support.terminals.terminal import spools, stored_lines
 from support.world import eventually
 
 HOUR = 3600

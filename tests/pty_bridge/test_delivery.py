@@ -10,7 +10,18 @@ import pytest
 
 from agenttrail_pty.spool import writer
 from agenttrail_pty.spool.reader import finished_spools, spooled_bytes, trim_spools
-from support.terminal import ISOLATED, RUN, Terminal, deliver, need, piped, python, sender_of, spools, stored_lines
+from support.terminals.terminal import (
+    ISOLATED,
+    RUN,
+    Terminal,
+    deliver,
+    need,
+    piped,
+    python,
+    sender_of,
+    spools,
+    stored_lines,
+)
 from support.world import eventually
 
 # Over a segment in each act, so that the sender has checkpoints to resume from.

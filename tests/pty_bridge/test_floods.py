@@ -13,8 +13,8 @@ from agenttrail_pty.delivery import sender
 from agenttrail_pty.spool import writer
 from agenttrail_pty.spool.reader import SpoolReader, write_note
 from agenttrail_shippers.source import Machine
-from support.playback import KEY, drawn, lines
-from support.terminal import RUN, deliver, piped, spools, stored_lines
+from support.terminals.playback import KEY, drawn, lines
+from support.terminals.terminal import RUN, deliver, piped, spools, stored_lines
 from support.world import eventually
 
 

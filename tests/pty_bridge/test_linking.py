@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from support.logs import START, Claude, Codex, Gptme, stamp
-from support.terminal import RUN, Terminal, deliver, piped, python, spools, stored_lines
+from support.harnesses.logs import START, Claude, Codex, Gptme, stamp
+from support.terminals.terminal import RUN, Terminal, deliver, piped, python, spools, stored_lines
 from support.world import eventually
 
 ECHOES = python("""

@@ -8,7 +8,7 @@ import pytest
 from agenttrail.terminal import Frame
 from agenttrail_pty.screen.playback import Playback
 from agenttrail_pty.spool import writer
-from support.playback import KEY, Resize, drawn, entries, lines, play, start
+from support.terminals.playback import KEY, Resize, drawn, entries, lines, play, start
 
 UP, ERASE = "\x1b[A", "\r\x1b[2K"
 

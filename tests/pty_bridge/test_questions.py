@@ -4,7 +4,7 @@ import pytest
 
 from agenttrail_pty.screen.lines import Shown
 from agenttrail_pty.screen.questions import Questions, question_on
-from support.programs import Program
+from support.terminals.programs import Program
 from support.world import eventually
 
 POINTER = "\N{HEAVY RIGHT-POINTING ANGLE QUOTATION MARK ORNAMENT}"

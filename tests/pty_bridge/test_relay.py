@@ -10,7 +10,7 @@ import termios
 import psutil
 import pytest
 
-from support.terminal import RUN, Terminal, deliver, need, piped, python, spools, stored_lines
+from support.terminals.terminal import RUN, Terminal, deliver, need, piped, python, spools, stored_lines
 from support.world import eventually
 
 

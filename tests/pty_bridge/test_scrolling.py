@@ -7,8 +7,8 @@ import pytest
 
 from agenttrail.terminal import Frame
 from agenttrail_collector.terminals.frames import folded
-from support.playback import KEY, Resize, lines, play
-from support.terminal import RUN, Terminal, deliver, need, python, stored_lines
+from support.terminals.playback import KEY, Resize, lines, play
+from support.terminals.terminal import RUN, Terminal, deliver, need, python, stored_lines
 from support.world import eventually
 
 LOG = [f"10.0.0.{n % 250} GET /item/{n} 200" for n in range(300)]

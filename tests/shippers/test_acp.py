@@ -5,10 +5,10 @@ import json
 import pytest
 
 from agenttrail_shippers.harnesses.acp.agents import identify
-from support.acp import Exchange
-from support.gemini_cli import Gemini
-from support.logs import SONNET, START, Claude, Codex, Gptme, stamp
-from support.opencode import OpenCode
+from support.harnesses.acp import Exchange
+from support.harnesses.gemini_cli import Gemini
+from support.harnesses.logs import SONNET, START, Claude, Codex, Gptme, stamp
+from support.harnesses.opencode import OpenCode
 
 
 def busy_exchange():

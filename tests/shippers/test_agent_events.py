@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from support.logs import START, Claude, EventsDb, stamp, uuid7
+from support.harnesses.logs import START, Claude, EventsDb, stamp, uuid7
 
 
 def test_rows_in_a_live_wal_give_their_whole_story(world):

@@ -1,6 +1,6 @@
 import pytest
 
-from support.logs import SONNET, Claude, Log, stamp
+from support.harnesses.logs import SONNET, Claude, Log, stamp
 
 COUNTS = ("prompts", "tool_calls", "tool_errors", "output_tokens", "errors", "compactions")
 REFUSED = "The user doesn't want to proceed with this tool use."

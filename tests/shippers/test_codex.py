@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from support.logs import Codex, Log, stamp, uuid7
+from support.harnesses.logs import Codex, Log, stamp, uuid7
 
 COUNTS = ("prompts", "tool_calls", "tool_errors", "input_tokens", "cache_read_tokens", "output_tokens")
 DONE = "Script completed\nWall time 0.1 seconds\nOutput:\n"

@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from agenttrail_shippers.long_lines import Shortener
-from support.logs import Claude, Codex, Gptme, Log, Records, busy_home
+from support.harnesses.logs import Claude, Codex, Gptme, Log, Records, busy_home
 from support.world import COMMAND
 
 NOT_JSON = "line that is not one JSON object in UTF-8"

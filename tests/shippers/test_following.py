@@ -13,7 +13,7 @@ from watchdog.observers.api import BaseObserver
 from agenttrail.errors import Unavailable
 from agenttrail_shippers.delivery.follower import Follower
 from agenttrail_shippers.logs.shipper import STEP_BYTES
-from support.logs import Claude, Codex, EventsDb
+from support.harnesses.logs import Claude, Codex, EventsDb
 from support.world import eventually
 
 

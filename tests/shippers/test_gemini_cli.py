@@ -1,8 +1,8 @@
 import os
 import time
 
-from support.gemini_cli import Gemini
-from support.logs import DAY, Log, stamp
+from support.harnesses.gemini_cli import Gemini
+from support.harnesses.logs import DAY, Log, stamp
 
 COUNTS = ("prompts", "tool_calls", "tool_errors", "input_tokens", "cache_read_tokens", "output_tokens")
 FAILED = "<untrusted_context>\nOutput: boom\nExit Code: 2\nProcess Group PGID: 56\n</untrusted_context>"

@@ -13,7 +13,7 @@ from opentelemetry.trace import StatusCode, use_span
 
 from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.receivers.pipeline import SIGNALS
-from support.logs import SONNET, START
+from support.harnesses.logs import SONNET, START
 
 USAGE = {
     "request.model": SONNET,

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from agenttrail_shippers.harnesses.gptme.replies import Call, enabled_tools, split
-from support.logs import SONNET, Gptme, Log, Records, stamp
+from support.harnesses.logs import SONNET, Gptme, Log, Records, stamp
 
 EDIT = "<<<<<<< ORIGINAL\nold\n=======\nnew\n>>>>>>> UPDATED"
 

@@ -1,4 +1,4 @@
-from support.logs import SONNET, Claude, Codex, Gptme, Records, stamp
+from support.harnesses.logs import SONNET, Claude, Codex, Gptme, Records, stamp
 
 
 def test_records_give_their_whole_story(world):

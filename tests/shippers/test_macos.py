@@ -16,8 +16,8 @@ from agenttrail_shippers.harnesses import agent_sources
 from agenttrail_shippers.logs.watcher import Watcher
 from agenttrail_shippers.processes.monitor import BEAT_S, ProcessWatcher
 from agenttrail_shippers.source import Machine
-from support.logs import DAY, SONNET, START, Codex, Gptme, Log, stamp
-from support.signals import Telemetry
+from support.harnesses.logs import DAY, SONNET, START, Codex, Gptme, Log, stamp
+from support.harnesses.signals import Telemetry
 
 # It holds the files that it is given, below as many forks as it is told, until its input ends.
 HOLDER = """import os, sys

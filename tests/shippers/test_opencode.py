@@ -3,9 +3,9 @@ import time
 
 import pytest
 
-from support.logs import DAY, START
-from support.opencode import OpenCode
-from support.terminal import RUN, Terminal, python
+from support.harnesses.logs import DAY, START
+from support.harnesses.opencode import OpenCode
+from support.terminals.terminal import RUN, Terminal, python
 from support.world import eventually
 
 COUNTS = ("prompts", "tool_calls", "tool_errors", "input_tokens", "cache_read_tokens", "output_tokens")

@@ -9,8 +9,8 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from agenttrail.errors import AgenttrailError, Unavailable
 from agenttrail.otlp.decoding import decode_logs
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
-from support.logs import event
-from support.receivers import Gateway
+from support.harnesses.logs import event
+from support.stack.receivers import Gateway
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import pytest
 
 from agenttrail_shippers.processes import holders
 from agenttrail_shippers.processes.monitor import BEAT_S, ProcessWatcher
-from support.logs import START, Claude, Codex, Log, stamp
+from support.harnesses.logs import START, Claude, Codex, Log, stamp
 from support.world import eventually
 
 # It runs each line that it is given, and answers with an empty one.

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support import traffic
-from support.logs import Claude, Gptme, busy_home
+from support.harnesses.logs import Claude, Gptme, busy_home
 
 TEXT = "café 設定 مرحبا 👩‍🔬 one\u2028two\x85three"  # Python's `splitlines` would split it.
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from support.installed import NEWEST, install
+from support.harnesses.installed import NEWEST, install
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ import pytest
 
 from agenttrail_shippers.hooks import spool
 from agenttrail_shippers.hooks.delivery import remote_of, troubles
-from support.signals import deliver_hooks, put
-from support.terminal import need, piped
+from support.harnesses.signals import deliver_hooks, put
+from support.terminals.terminal import need, piped
 from support.world import COMMAND, PATIENCE_S, eventually
 
 

@@ -6,9 +6,9 @@ import pytest
 
 from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.receivers.pipeline import SIGNALS
-from support.gemini_cli import MODEL, Gemini
-from support.logs import SONNET, START, Claude, Codex, Log, codex_usage, stamp, uuid7
-from support.signals import Hooks, Telemetry, in_every_order
+from support.harnesses.gemini_cli import MODEL, Gemini
+from support.harnesses.logs import SONNET, START, Claude, Codex, Log, codex_usage, stamp, uuid7
+from support.harnesses.signals import Hooks, Telemetry, in_every_order
 
 COUNTS = ("prompts", "tool_calls", "tool_errors", "errors", "input_tokens", "output_tokens")
 REMOVE = {"command": "rm notes.txt"}

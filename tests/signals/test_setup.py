@@ -16,7 +16,7 @@ from agenttrail.settings import load_settings
 from agenttrail_cli.setup import setup
 from agenttrail_shippers.hooks.delivery import remote_of
 from agenttrail_shippers.installer import jsonc
-from support.installed import PATHS
+from support.harnesses.installed import PATHS
 from support.world import USUAL_PORT, eventually
 
 THEIR_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "notify // done"}]}

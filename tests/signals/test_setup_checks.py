@@ -11,8 +11,8 @@ from agenttrail.settings import load_settings
 from agenttrail_cli.setup import setup
 from agenttrail_shippers.installer import checks
 from agenttrail_shippers.installer.checks import keep_checking_setup, setup_problems
-from support.installed import PATHS, install, script, set_up_as_the_first_release_did
-from support.logs import Claude
+from support.harnesses.installed import PATHS, install, script, set_up_as_the_first_release_did
+from support.harnesses.logs import Claude
 from support.world import USUAL_PORT, eventually
 
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from agenttrail_cli.stack import doctor, lifecycle
-from support.mock_stack import Backend, MockGrafana
+from support.stack.mock_stack import Backend, MockGrafana
 from support.world import World
 
 

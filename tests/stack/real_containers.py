@@ -19,7 +19,7 @@ from agenttrail_cli.stack.doctor import examine_stack
 from agenttrail_cli.stack.files import ROOT
 from agenttrail_cli.stack.lifecycle import own_project, wait_for
 from agenttrail_cli.stack.provisioned import dashboard_uids
-from support.logs import Claude
+from support.harnesses.logs import Claude
 from support.world import eventually
 
 OUTPUT = ROOT / "dist" / "stack"

@@ -10,9 +10,9 @@ from agenttrail.errors import AgenttrailError
 from agenttrail.settings import Settings, load_settings
 from agenttrail_cli.stack import lifecycle
 from agenttrail_cli.stack.compose import find_compose
-from support.logs import Claude, stamp
-from support.mock_stack import PASSWORD, MockDocker
-from support.stack import compose_config
+from support.harnesses.logs import Claude, stamp
+from support.stack.configs import compose_config
+from support.stack.mock_stack import PASSWORD, MockDocker
 from support.world import eventually
 
 pytestmark = pytest.mark.usefixtures("docker")

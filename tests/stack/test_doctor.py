@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from agenttrail_cli.stack.doctor import examine_stack
-from support.mock_stack import Backend
+from support.stack.mock_stack import Backend
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from agenttrail.settings import Settings
 from agenttrail.times import parse_duration
 from agenttrail_cli.commands import app
 from agenttrail_cli.stack.files import ROOT, lay_out
-from support.stack import compose_config, loki_config, tempo_config
+from support.stack.configs import compose_config, loki_config, tempo_config
 from support.tools import tool
 
 DAY = 86_400

@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from agenttrail_cli.stack.files import ROOT
-from support.receivers import Loki, Tempo
-from support.stack import compose_config
+from support.stack.configs import compose_config
+from support.stack.receivers import Loki, Tempo
 from support.tools import tool
 from support.world import eventually
 

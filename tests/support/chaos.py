@@ -22,7 +22,7 @@ class Line:
     """A TCP relay on loopback, with a fixed address, to whichever port its far end has now."""
 
     def __init__(self):
-        from support.receivers import Receiver  # The writers start faster without it.
+        from support.stack.receivers import Receiver  # The writers start faster without it.
 
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url, self.port = f"http://127.0.0.1:{self._listener.getsockname()[1]}", None
@@ -161,7 +161,7 @@ def replay(journal):
 
 def receive(kind, journal, clock_file):
     """Run a strict receiver that saves each request before it answers. Its clock is the furthest that any has been."""
-    from support import receivers
+    from support.stack import receivers
 
     def clock():
         return time.time() + struct.unpack("dd", Path(clock_file).read_bytes())[1]

@@ -35,10 +35,10 @@ from agenttrail_pty.screen.playback import Playback
 from agenttrail_pty.spool import writer
 from agenttrail_pty.spool.reader import Entry
 from support import traffic
+from support.harnesses.logs import START, busy_home
+from support.harnesses.signals import deliver_hooks, put
 from support.leaks import readable
-from support.logs import START, busy_home
 from support.mutation import KEY, garbled, json_lines, mutated, pick
-from support.signals import deliver_hooks, put
 from support.world import World
 
 TEXT = "make test"

@@ -21,7 +21,7 @@ from agenttrail.terminal import Frame, checked_frame
 from agenttrail_pty.screen.playback import Playback
 from agenttrail_pty.spool import writer
 from agenttrail_pty.spool.reader import Entry
-from support.logs import START, Claude
+from support.harnesses.logs import START, Claude
 from support.world import World
 
 LISTS = Path(__file__).parents[1] / "fixtures" / "masking"

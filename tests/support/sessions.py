@@ -4,8 +4,8 @@ from itertools import count
 
 from agenttrail.events import Session, Tokens
 from agenttrail.terminal import HARNESS
-from support.logs import SONNET, START, event
-from support.programs import Recording
+from support.harnesses.logs import SONNET, START, event
+from support.terminals.programs import Recording
 
 PROMPT = "Fix the checkout total, which is wrong whenever a coupon is applied twice. " + "Keep the tests green. " * 5
 PLAN = [{"text": "Find the bug", "status": "completed"}, {"text": "Mend it", "status": "in_progress"}]

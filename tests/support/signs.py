@@ -1,6 +1,6 @@
 """The events from which states follow. A time is given in seconds after `START`."""
 
-from support.logs import START, event
+from support.harnesses.logs import START, event
 
 
 def call(at, command="make", session="s"):

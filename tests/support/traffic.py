@@ -2,11 +2,11 @@
 
 import json
 
-from support.acp import Exchange
-from support.gemini_cli import Gemini
-from support.logs import SONNET, Claude, Codex, EventsDb, Gptme, Records
-from support.opencode import OpenCode
-from support.signals import Hooks, Telemetry
+from support.harnesses.acp import Exchange
+from support.harnesses.gemini_cli import Gemini
+from support.harnesses.logs import SONNET, Claude, Codex, EventsDb, Gptme, Records
+from support.harnesses.opencode import OpenCode
+from support.harnesses.signals import Hooks, Telemetry
 
 PATCH = "Index: a.py\n--- a.py\n+++ a.py\n@@ -1 +1 @@\n-old\n+new\n"
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from agenttrail.ids import digest
-from support.logs import DAY
-from support.receivers import Loki
-from support.terminal import spools
+from support.harnesses.logs import DAY
+from support.stack.receivers import Loki
+from support.terminals.terminal import spools
 from support.world import eventually
 from upgrade.reading import ROOT, everything, in_loki
 

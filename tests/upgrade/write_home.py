@@ -28,9 +28,9 @@ socket.gethostname = lambda: "laptop"
 """
 exec(SITE)
 
-from support.logs import Claude, busy_home, stamp  # noqa: E402
-from support.receivers import Loki  # noqa: E402
-from support.terminal import RUN, piped, python, sender_of, spools, stored_lines  # noqa: E402
+from support.harnesses.logs import Claude, busy_home, stamp  # noqa: E402
+from support.stack.receivers import Loki  # noqa: E402
+from support.terminals.terminal import RUN, piped, python, sender_of, spools, stored_lines  # noqa: E402
 from support.world import COMMAND, World, eventually  # noqa: E402
 
 LONG_RUN = """

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from support.programs import Program
-from support.reader import Reader
+from support.browser.reader import Reader
 from support.sessions import checkout
+from support.terminals.programs import Program
 from support.world import PATIENCE_S, World
 
 expect.set_options(timeout=PATIENCE_S * 1000)

@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from agenttrail.events import Session, Tokens
-from support.logs import START, event, stamp
-from support.programs import Recording
+from support.harnesses.logs import START, event, stamp
+from support.terminals.programs import Recording
 from support.world import World
 
 MARKUP = "<img src=x onerror=alert(1)>"

@@ -1,6 +1,6 @@
 import pytest
 
-from support.logs import busy_home, stamp
+from support.harnesses.logs import busy_home, stamp
 from support.world import World
 
 

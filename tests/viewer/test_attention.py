@@ -5,7 +5,7 @@ import time
 from playwright.sync_api import expect
 
 from agenttrail.events import Session
-from support.logs import START, event
+from support.harnesses.logs import START, event
 from support.signs import request
 from support.world import eventually
 

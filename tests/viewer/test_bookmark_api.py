@@ -11,7 +11,7 @@ from agenttrail_collector.auth.access import Access
 from agenttrail_collector.store.retention import expire
 from agenttrail_viewer.app import create_app
 from agenttrail_viewer.bookmarks import bookmark_rows
-from support.logs import DAY, START, Claude, event, stamp
+from support.harnesses.logs import DAY, START, Claude, event, stamp
 
 ACCESS = Access("owner")
 NEW = {"session": "main", "ts": stamp(1), "label": "Here"}

@@ -13,7 +13,7 @@ from agenttrail.settings import Settings
 from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.auth.access import Access
 from agenttrail_viewer.app import create_app
-from support.logs import DAY
+from support.harnesses.logs import DAY
 
 TOKEN = "owner"
 KEY = derive(TOKEN, "browser")

@@ -14,8 +14,8 @@ from agenttrail.bookmarks import Bookmark
 from agenttrail.events import Session
 from agenttrail_collector.auth.access import Access
 from agenttrail_viewer.mcp_server import REPLY_CHARACTERS
-from support.logs import START, event, stamp
-from support.programs import Recording
+from support.harnesses.logs import START, event, stamp
+from support.terminals.programs import Recording
 from support.world import COMMAND, PATIENCE_S
 
 PADDING = "padding " * 20

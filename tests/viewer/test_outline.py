@@ -5,7 +5,7 @@ from contextlib import closing
 
 from agenttrail_collector.database.connections import connect
 from agenttrail_collector.queries.outline import outline
-from support.logs import START
+from support.harnesses.logs import START
 from support.sessions import Script
 
 

@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from support.logs import DAY, SONNET, START, Claude, Codex, EventsDb, Gptme, Records, busy_home, stamp
+from support.harnesses.logs import DAY, SONNET, START, Claude, Codex, EventsDb, Gptme, Records, busy_home, stamp
 
 ATTACK = "<script>alert(1)</script><img src=x onerror=alert(2)>\"'"
 

@@ -7,8 +7,8 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from support.logs import START, stamp
-from support.programs import Recording
+from support.harnesses.logs import START, stamp
+from support.terminals.programs import Recording
 from support.world import eventually
 
 

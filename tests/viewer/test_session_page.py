@@ -7,10 +7,10 @@ import time
 from playwright.sync_api import expect
 
 from agenttrail.copies import copy_of
-from support.logs import DAY, SONNET, START, stamp
-from support.programs import Recording
-from support.reader import Reader, clock
+from support.browser.reader import Reader, clock
+from support.harnesses.logs import DAY, SONNET, START, stamp
 from support.sessions import Script, checkout, record
+from support.terminals.programs import Recording
 from support.world import eventually
 
 KEEP_TEXTS = """(element) => {

@@ -9,7 +9,7 @@ import httpx2
 from playwright.sync_api import expect
 
 from agenttrail.sending.credentials import derive
-from support.logs import Claude
+from support.harnesses.logs import Claude
 from support.world import PATIENCE_S, eventually
 
 

@@ -6,8 +6,8 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from support.logs import DAY, START, stamp
-from support.reader import Reader, clock
+from support.browser.reader import Reader, clock
+from support.harnesses.logs import DAY, START, stamp
 from support.sessions import PROMPT, Script, checkout
 from support.world import eventually
 

@@ -8,8 +8,8 @@ from websockets.sync.client import connect
 
 from agenttrail_collector.auth.access import Access
 from agenttrail_viewer.live_terminals import BYTES_A_SECOND, Traffic, Viewer
-from support.logs import START, stamp
-from support.programs import Recording
+from support.harnesses.logs import START, stamp
+from support.terminals.programs import Recording
 from support.world import PATIENCE_S
 
 

@@ -7,8 +7,8 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from support.logs import START, Claude, event
-from support.programs import Program
+from support.harnesses.logs import START, Claude, event
+from support.terminals.programs import Program
 from support.world import eventually
 
 ATTACK = "<script>alert(1)</script><img src=x onerror=alert(2)>"

@@ -11,9 +11,9 @@ import pytest
 from agenttrail.errors import Unavailable
 from support.chaos import Line
 from support.exports import TOKENS, export, spent_by, spent_in
-from support.logs import START, Claude, busy_home, stamp
-from support.programs import Recording
-from support.receivers import CUT, HANG, Loki, Tempo
+from support.harnesses.logs import START, Claude, busy_home, stamp
+from support.stack.receivers import CUT, HANG, Loki, Tempo
+from support.terminals.programs import Recording
 from support.world import PATIENCE_S, eventually
 
 

@@ -10,10 +10,10 @@ from agenttrail.ids import digest
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from agenttrail_collector.receivers.pipeline import Receiver as Ingest
 from support.exports import export, spent_by, spent_in
-from support.logs import SONNET, START, event
-from support.programs import Recording
-from support.receivers import Loki, Receiver, Tempo
+from support.harnesses.logs import SONNET, START, event
 from support.signs import attempts, call, seen
+from support.stack.receivers import Loki, Receiver, Tempo
+from support.terminals.programs import Recording
 
 HELPER = Session("test", "helper", relation="subagent", parent_id="s", root_id="s")
 LOG_BEGINS = event("session_start", key=digest("session_start", ""))

@@ -10,9 +10,9 @@ from agenttrail.errors import AgenttrailError, Unavailable
 from agenttrail.events import Session
 from agenttrail_collector.export.wire import MAX_BYTES
 from support.exports import drain, export, exporter
-from support.logs import DAY, START, Claude, event
-from support.programs import Recording
-from support.receivers import CUT, Gateway, Loki, Tempo
+from support.harnesses.logs import DAY, START, Claude, event
+from support.stack.receivers import CUT, Gateway, Loki, Tempo
+from support.terminals.programs import Recording
 
 RECEIVERS = {"loki": Loki, "tempo": Tempo, "forward": Gateway}
 

@@ -6,9 +6,9 @@ from agenttrail.bookmarks import Bookmark
 from agenttrail.events import Session, Tokens
 from agenttrail.otlp.span_tree import trace_id
 from support.exports import export, spent_by, spent_in
-from support.logs import DAY, SONNET, START, Codex, Records, busy_home, event
-from support.programs import Recording
-from support.receivers import Loki
+from support.harnesses.logs import DAY, SONNET, START, Codex, Records, busy_home, event
+from support.stack.receivers import Loki
+from support.terminals.programs import Recording
 
 ABOUT = Session("test", "s", agent="shop`s", ticket="T-1", project="/work/shop", host="laptop")
 

@@ -2,8 +2,8 @@ import pytest
 
 from agenttrail.events import Session, Tokens
 from support.exports import export
-from support.logs import SONNET, START, Claude, busy_home, event
-from support.receivers import Gateway, Loki, Tempo
+from support.harnesses.logs import SONNET, START, Claude, busy_home, event
+from support.stack.receivers import Gateway, Loki, Tempo
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import json
 
 from agenttrail_shippers.harnesses.acp.connection import Connection
 from agenttrail_shippers.source import Machine
-from support.logs import START
+from support.harnesses.logs import START
 
 OPTIONS = [{"optionId": "yes", "kind": "allow_once"}, {"optionId": "no", "kind": "reject_once"}]
 

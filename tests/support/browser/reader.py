@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 
 from playwright.sync_api import expect
 
-from support.logs import START, stamp
+from support.harnesses.logs import START, stamp
 from support.world import eventually
 
 EDGE_PX, LANE_PX = 12, 22

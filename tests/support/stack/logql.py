@@ -9,7 +9,7 @@ import re
 import subprocess
 from collections import defaultdict
 
-from support.receivers import amount
+from support.stack.receivers import amount
 from support.tools import tool
 
 STRING = r'"[^"]*"|`[^`]*`'

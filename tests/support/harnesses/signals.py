@@ -12,7 +12,7 @@ from agenttrail_collector.receivers.pipeline import SIGNALS
 from agenttrail_shippers.hooks import spool
 from agenttrail_shippers.hooks.delivery import Courier
 from agenttrail_shippers.source import Machine
-from support.logs import START
+from support.harnesses.logs import START
 
 _TYPES = {str: "stringValue", bool: "boolValue", int: "intValue", float: "doubleValue"}
 

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 
-from support.logs import SONNET, START
+from support.harnesses.logs import SONNET, START
 
 TOKENS = {"input": 10, "output": 5, "reasoning": 2, "cache": {"read": 100, "write": 20}}
 SCHEMA = """PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;

@@ -13,7 +13,7 @@ import yaml
 from agenttrail.sending.credentials import derive
 from agenttrail_cli.stack.files import ROOT
 from agenttrail_cli.stack.lifecycle import Stack
-from support.receivers import Loki, Tempo
+from support.stack.receivers import Loki, Tempo
 
 PASSWORD = "a-generated-password"
 _PLAIN_LOG_QUERY = re.compile(r'\{(\w+="[^"]*"(?:, \w+="[^"]*")*)\}(?: \|= "([^"]*)")?')

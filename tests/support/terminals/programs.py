@@ -6,7 +6,7 @@ from itertools import count
 
 from agenttrail.events import Session
 from agenttrail.terminal import HARNESS, Frame, TerminalRecord
-from support.logs import START, event
+from support.harnesses.logs import START, event
 from support.world import eventually
 
 _PUPPET = """

@@ -1,6 +1,6 @@
 """Write a small Gemini CLI chat."""
 
-from support.logs import Log, stamp
+from support.harnesses.logs import Log, stamp
 
 MODEL = "gemini-2.5-pro"
 TOKENS = {"input": 110, "output": 5, "cached": 100, "thoughts": 2, "tool": 0}

@@ -15,7 +15,7 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from support.stack import loki_config, tempo_config
+from support.stack.configs import loki_config, tempo_config
 
 NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "KB": 2**10, "MB": 2**20}

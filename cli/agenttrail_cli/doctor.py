@@ -22,8 +22,8 @@ from agenttrail_cli.printing import plural, progress_bar
 from agenttrail_cli.wiring.shipping import collector_sink, open_shipper, this_machine
 from agenttrail_collector.database import schema
 from agenttrail_collector.queries.sessions import reading
+from agenttrail_pty.spool.layout import FOLDER
 from agenttrail_pty.spool.reader import finished_spools, problem_of, spooled_bytes
-from agenttrail_pty.spool.writer import FOLDER
 from agenttrail_shippers.delivery.otlp_sink import TO_EVERYTHING
 from agenttrail_shippers.hooks.delivery import troubles
 from agenttrail_shippers.installer.checks import setup_problems

@@ -6,11 +6,10 @@ import sys
 
 from agenttrail.home import data_folder
 from agenttrail_pty.relay.acp_relay import PROTOCOL, AcpRelay
-from agenttrail_pty.relay.recorder import Recording
+from agenttrail_pty.relay.recorder import DRAIN_S, Recording
 from agenttrail_pty.relay.terminal_relay import Recorder, Relay, exit_as, screen_size
 from agenttrail_pty.spool.writer import SpoolWriter
 
-DRAIN_S = 5
 _OPTIONS = ("--agent", "--ticket")
 
 

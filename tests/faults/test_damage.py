@@ -10,8 +10,9 @@ import pytest
 from agenttrail.errors import AgenttrailError, Unavailable
 from agenttrail.settings import Settings
 from agenttrail_cli.wiring.shipping import deliver_spools
-from agenttrail_pty.spool import writer
+from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.reader import problem_of
+from agenttrail_pty.spool.writer import SpoolWriter
 from support.exports import export
 from support.harnesses.logs import Claude, event
 from support.stack.receivers import Loki
@@ -93,8 +94,8 @@ def test_damage_that_is_met_later_ends_all_writing(world):
 
 
 def write_spool(world, line):
-    writer = writer.SpoolWriter(str(world.data), {"command": ["echo"], "cwd": "/work"}, (80, 24))
-    writer.output(writer.PIPED_OUT, line)
+    writer = SpoolWriter(str(world.data), {"command": ["echo"], "cwd": "/work"}, (80, 24))
+    writer.output(layout.PIPED_OUT, line)
     writer.finish(0)
     return world.data / "spool" / writer.id
 

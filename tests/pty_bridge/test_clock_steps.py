@@ -9,8 +9,9 @@ import pytest
 
 from agenttrail_pty.delivery.acp_sender import AcpSender
 from agenttrail_pty.delivery.sender import Sender
-from agenttrail_pty.spool import writer
+from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.reader import SpoolReader
+from agenttrail_pty.spool.writer import SpoolWriter
 from agenttrail_shippers.source import Machine
 from support.harnesses.acp import Exchange
 from support.harnesses.logs import DAY
@@ -36,11 +37,11 @@ class Run:
 
     def __init__(self, world, store, clocks, **about):
         self.store, self.clocks = store, clocks
-        self.writer = writer.SpoolWriter(str(world.data), {"command": ["agent"], "cwd": "/work"} | about, (80, 24))
+        self.writer = SpoolWriter(str(world.data), {"command": ["agent"], "cwd": "/work"} | about, (80, 24))
         self.reader, machine = SpoolReader.claim(spools(world)[0]), Machine("laptop", world.home, world.home)
         self.sender = AcpSender(self.reader, machine) if about else Sender(self.reader, machine, lambda _: [])
 
-    def show(self, data, kind=writer.PIPED_OUT):
+    def show(self, data, kind=layout.PIPED_OUT):
         self.writer.output(kind, data)
         for _ in range(10):
             self.clocks.true += 0.1
@@ -111,7 +112,7 @@ def test_a_flood_is_known_without_the_wall_clock(world, monkeypatch):
     with world.store() as store, closing(Run(world, store, clocks)) as run:
         clocks.step = -HOUR
         for _ in range(4):
-            run.writer.output(writer.PIPED_OUT, bytes(writer.SEGMENT_BYTES))
+            run.writer.output(layout.PIPED_OUT, bytes(layout.SEGMENT_BYTES))
 
         assert [run.reader.flooding(time.monotonic() + later) for later in (0, 1)] == [True, False]
 

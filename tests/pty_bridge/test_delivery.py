@@ -8,8 +8,9 @@ import subprocess
 import psutil
 import pytest
 
-from agenttrail_pty.spool import writer
+from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.reader import finished_spools, spooled_bytes, trim_spools
+from agenttrail_pty.spool.writer import SpoolWriter
 from support.terminals.terminal import (
     ISOLATED,
     RUN,
@@ -184,9 +185,9 @@ def test_on_a_full_disk_the_agent_finishes_and_the_loss_is_marked(world):
 
 
 def write_spool(world, megabytes, **options):
-    writer = writer.SpoolWriter(str(world.data), {"command": ["seq"], "cwd": "/work"}, (80, 24), **options)
+    writer = SpoolWriter(str(world.data), {"command": ["seq"], "cwd": "/work"}, (80, 24), **options)
     for number in range(megabytes * 16):
-        writer.output(writer.PIPED_OUT, b"\r" * 65_526 + b"line %04d\n" % number)
+        writer.output(layout.PIPED_OUT, b"\r" * 65_526 + b"line %04d\n" % number)
     writer.finish(0)
 
 
@@ -203,7 +204,7 @@ def test_at_a_cap_the_oldest_output_goes_and_is_counted(world, cap):
 
 def test_a_spool_from_a_later_release_is_kept(world):
     write_spool(world, 1)
-    header = spools(world)[0] / writer.HEADER
+    header = spools(world)[0] / layout.HEADER
     header.write_text(json.dumps(json.loads(header.read_text()) | {"format": 99}))
     world.run("sync")
     assert spooled_bytes(header.parent) > 2**20

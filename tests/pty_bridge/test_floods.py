@@ -10,8 +10,9 @@ import pytest
 from agenttrail.terminal import TerminalRecord
 from agenttrail_collector.terminals.frames import output
 from agenttrail_pty.delivery import sender
-from agenttrail_pty.spool import writer
+from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.reader import SpoolReader, write_note
+from agenttrail_pty.spool.writer import SpoolWriter
 from agenttrail_shippers.source import Machine
 from support.terminals.playback import KEY, drawn, lines
 from support.terminals.terminal import RUN, deliver, piped, spools, stored_lines
@@ -60,15 +61,15 @@ def test_the_screen_goes_on_after_a_run():
 
 def write_spool(world, name, steps, status=0):
     """Each step of its delivery brings one line."""
-    writer = writer.SpoolWriter(str(world.data), {"command": [name], "cwd": "/work"}, (80, 1))
+    writer = SpoolWriter(str(world.data), {"command": [name], "cwd": "/work"}, (80, 1))
     for number in range(steps):
-        writer.output(writer.PIPED_OUT, b"\r" * 2**16 + f"{name} {number}\n".encode())
+        writer.output(layout.PIPED_OUT, b"\r" * 2**16 + f"{name} {number}\n".encode())
     writer.finish(status)
 
 
 def test_a_count_is_searchable_while_the_program_runs(world):
-    writer = writer.SpoolWriter(str(world.data), {"command": ["yes"], "cwd": "/work"}, (80, 24))
-    writer.output(writer.PIPED_OUT, b"y\n" * 5000)
+    writer = SpoolWriter(str(world.data), {"command": ["yes"], "cwd": "/work"}, (80, 24))
+    writer.output(layout.PIPED_OUT, b"y\n" * 5000)
     with world.store() as store, closing(SpoolReader.claim(spools(world)[0])) as reader:
         sending = sender.Sender(reader, Machine("laptop", world.home, world.home), lambda _: [])
 
@@ -119,14 +120,14 @@ def test_spools_take_turns_also_with_one_that_finishes_meanwhile(world, monkeypa
 
 @pytest.mark.parametrize("checkpoint", [None, {"segment": 1}])
 def test_a_segment_that_0_1_0_partly_delivered_is_not_counted_again(world, checkpoint):
-    writer = writer.SpoolWriter(str(world.data), {"command": ["yes"], "cwd": "/work"}, (80, 24))
+    writer = SpoolWriter(str(world.data), {"command": ["yes"], "cwd": "/work"}, (80, 24))
     for data in (b"y\n" * 300 + b"\r" * 2**16, b"y\n" * 300 + b"\r" * (2**20 - 2**16), b"y\n" * 5000):
-        writer.output(writer.PIPED_OUT, data)
+        writer.output(layout.PIPED_OUT, data)
     writer.finish(0)
     [folder] = spools(world)
-    header = json.loads((folder / writer.HEADER).read_text())
+    header = json.loads((folder / layout.HEADER).read_text())
     write_note(
-        folder / writer.HEADER, {name: header[name] for name in ("format", "id", "started_at", "command", "cwd")}
+        folder / layout.HEADER, {name: header[name] for name in ("format", "id", "started_at", "command", "cwd")}
     )
     if checkpoint:
         write_note(folder / "checkpoint.json", checkpoint)

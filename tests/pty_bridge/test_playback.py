@@ -7,7 +7,7 @@ import pytest
 
 from agenttrail.terminal import Frame
 from agenttrail_pty.screen.playback import Playback
-from agenttrail_pty.spool import writer
+from agenttrail_pty.spool import layout
 from support.terminals.playback import KEY, Resize, drawn, entries, lines, play, start
 
 UP, ERASE = "\x1b[A", "\r\x1b[2K"
@@ -92,9 +92,9 @@ def in_segments(script, size, restarting):
     """Each read opens a segment."""
     playback, offset, made = Playback("recording", None, lambda *_: None), 0, []
     for number, entry in enumerate(entries(script, size)):
-        if entry.kind == writer.RESIZE:
+        if entry.kind == layout.RESIZE:
             size = json.loads(entry.payload)
-        if entry.kind == writer.TERMINAL:
+        if entry.kind == layout.TERMINAL:
             playback.end_segment()
             made += playback.take()
             if restarting:

@@ -32,7 +32,7 @@ from agenttrail_collector.receivers.pipeline import SIGNALS
 from agenttrail_collector.server.metrics import Metrics
 from agenttrail_collector.terminals.frames import output
 from agenttrail_pty.screen.playback import Playback
-from agenttrail_pty.spool import writer
+from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.reader import Entry
 from support import traffic
 from support.harnesses.logs import START, busy_home
@@ -227,18 +227,18 @@ def _screen_entries(choose):
         return json.dumps([pick(choose, [40, 0, 2, 3, 7, 200]), pick(choose, [6, 0, 1, 2, 50])])
 
     now = 100.0
-    yield Entry(writer.START, now, f'{{"offset": 0, "size": {size()}}}'.encode())
+    yield Entry(layout.START, now, f'{{"offset": 0, "size": {size()}}}'.encode())
     for _ in range(1 + choose.below(30)):
         now += pick(choose, [0.05, 0.001, 2])
         match choose.below(10):
             case 7:
-                yield Entry(writer.RESIZE, now, size().encode())
+                yield Entry(layout.RESIZE, now, size().encode())
             case 8:
-                yield Entry(writer.TICK, now, b"")
+                yield Entry(layout.TICK, now, b"")
             case 9:
-                yield Entry(writer.TERMINAL, now, choose.bytes())
+                yield Entry(layout.TERMINAL, now, choose.bytes())
             case _:
-                yield Entry(writer.TERMINAL, now, "".join(pick(choose, PIECES) for _ in range(4)).encode())
+                yield Entry(layout.TERMINAL, now, "".join(pick(choose, PIECES) for _ in range(4)).encode())
 
 
 def screens(choose):

@@ -19,7 +19,7 @@ from typing import NamedTuple
 from agenttrail.cleaning import safe_text
 from agenttrail.terminal import Frame, checked_frame
 from agenttrail_pty.screen.playback import Playback
-from agenttrail_pty.spool import writer
+from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.reader import Entry
 from support.harnesses.logs import START, Claude
 from support.world import World
@@ -124,10 +124,10 @@ ON_A_SCREEN = {
 def through_a_screen(size, reads):
     """Return the lines, and the rows of every frame, as the collector would store them."""
     playback = Playback("recording", None, lambda *_: None)
-    playback.play(Entry(writer.START, 100, json.dumps({"offset": 0, "size": size}).encode()))
+    playback.play(Entry(layout.START, 100, json.dumps({"offset": 0, "size": size}).encode()))
     for number, read in enumerate(reads):
-        playback.play(Entry(writer.TERMINAL, 100 + number / 20, read.replace("\n", "\r\n").encode()))
-        playback.play(Entry(writer.TICK, 100.01 + number / 20, b""))
+        playback.play(Entry(layout.TERMINAL, 100 + number / 20, read.replace("\n", "\r\n").encode()))
+        playback.play(Entry(layout.TICK, 100.01 + number / 20, b""))
     playback.finish()
     lines, frames = [], []
     for record in playback.take():

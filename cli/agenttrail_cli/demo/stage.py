@@ -13,8 +13,9 @@ from agenttrail.events import Session
 from agenttrail_collector.store.writer import Store
 from agenttrail_pty.delivery.linking import Link
 from agenttrail_pty.delivery.sender import Sender
+from agenttrail_pty.spool.layout import PIPED_OUT
 from agenttrail_pty.spool.reader import Entry, SpoolReader
-from agenttrail_pty.spool.writer import PIPED_OUT, SpoolWriter
+from agenttrail_pty.spool.writer import SpoolWriter
 from agenttrail_shippers.harnesses import agent_sources
 from agenttrail_shippers.source import Machine
 

@@ -23,8 +23,8 @@ from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.store.retention import expire, retire
 from agenttrail_collector.store.trusted_time import note_earlier_reading
 from agenttrail_collector.store.writer import Store
+from agenttrail_pty.spool.layout import HEADER
 from agenttrail_pty.spool.reader import finished_spools
-from agenttrail_pty.spool.writer import HEADER
 from agenttrail_shippers.harnesses import agent_sources, all_sources
 from agenttrail_shippers.hooks.delivery import Courier
 from agenttrail_shippers.logs.checkpoints import Checkpoints, machine_name

@@ -16,7 +16,7 @@ from agenttrail.ids import digest
 from agenttrail.sending.sink import Sink
 from agenttrail_pty.delivery.exit_status import ending
 from agenttrail_pty.relay.acp_relay import FROM_EDITOR, PROTOCOL
-from agenttrail_pty.spool import writer
+from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.reader import Entry, SpoolReader, write_note
 from agenttrail_shippers.harnesses.acp.connection import Connection
 from agenttrail_shippers.processes.holders import newest_child
@@ -50,14 +50,14 @@ class AcpSender:
         self._ended = self.done = False
 
     def _play(self, entry: Entry) -> None:
-        if entry.kind == writer.START:
+        if entry.kind == layout.START:
             offset = json.loads(entry.payload)["offset"]
             if offset > self._offset:
                 self._connection.missed(offset - self._offset)
             self._offset = offset
-        elif entry.kind == writer.EXIT:
+        elif entry.kind == layout.EXIT:
             self._close(entry.ts, int(entry.payload))
-        elif entry.kind in (FROM_EDITOR, writer.PIPED_OUT):
+        elif entry.kind in (FROM_EDITOR, layout.PIPED_OUT):
             self._offset += len(entry.payload)
             self._connection.feed("editor" if entry.kind == FROM_EDITOR else "agent", entry.ts, entry.payload)
 

@@ -17,10 +17,10 @@ from agenttrail.errors import AgenttrailError
 from agenttrail.sending.credentials import token_for_sending
 from agenttrail.sending.own_collector import OwnCollector
 from agenttrail.terminal import HEARTBEAT_S
-from agenttrail_cli.running import DRAIN_S
 from agenttrail_pty.delivery.acp_sender import AcpSender, is_acp
 from agenttrail_pty.delivery.own_logs import OwnLogs
 from agenttrail_pty.delivery.sender import Sender
+from agenttrail_pty.relay.recorder import DRAIN_S
 from agenttrail_pty.spool.clock import STEP_S, Clock
 from agenttrail_pty.spool.reader import PROBLEM, SpoolReader, trim_spools, write_note
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink

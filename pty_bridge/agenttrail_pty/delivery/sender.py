@@ -21,8 +21,8 @@ from agenttrail_pty.delivery.exit_status import ending
 from agenttrail_pty.delivery.linking import Link, Linker
 from agenttrail_pty.screen.playback import Playback
 from agenttrail_pty.screen.questions import Sighting
+from agenttrail_pty.spool.layout import RULES
 from agenttrail_pty.spool.reader import PROBLEM, SpoolReader, UnreadableSpool, finished_spools, write_note
-from agenttrail_pty.spool.writer import RULES
 from agenttrail_shippers.source import Machine, Source
 from agenttrail_shippers.values import Record
 

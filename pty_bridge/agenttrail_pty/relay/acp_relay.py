@@ -10,7 +10,7 @@ import select
 import signal
 
 from agenttrail_pty.relay.terminal_relay import Recorder, Relay, read_some, write_all
-from agenttrail_pty.spool import writer
+from agenttrail_pty.spool import layout
 
 PROTOCOL = "acp"  # In the spool's header.
 FROM_EDITOR = b"0"  # A kind of entry. An empty one is the end of the stream.
@@ -87,5 +87,5 @@ class AcpRelay(Relay):
 
     def _write(self, target: int, data: bytes) -> bool:
         if target == 1 and data:
-            self._tap.record(writer.PIPED_OUT, data)
+            self._tap.record(layout.PIPED_OUT, data)
         return super()._write(target, data)

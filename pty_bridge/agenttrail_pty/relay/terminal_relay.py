@@ -17,7 +17,7 @@ from typing import Any
 
 from agenttrail_pty.relay.modes import Modes
 from agenttrail_pty.relay.monitor import FORWARDED, STATUS, monitor
-from agenttrail_pty.spool import writer
+from agenttrail_pty.spool import layout
 
 _READ, _BURST = 2**16, 2**10
 _DEFAULT_SIZE = (120, 30)
@@ -112,7 +112,7 @@ class Relay:
         else:
             ours, theirs = os.pipe()
         os.set_blocking(ours, False)
-        kind = writer.TERMINAL if interactive else writer.PIPED_OUT if target == 1 else writer.PIPED_ERR
+        kind = layout.TERMINAL if interactive else layout.PIPED_OUT if target == 1 else layout.PIPED_ERR
         self._outputs[ours], self._streams[target] = (target, kind), theirs
 
     def run(self, command: list[str], environment: dict[str, str], recorder: Recorder) -> int:

@@ -22,7 +22,7 @@ from agenttrail_pty.screen.masking import Masker, Span, joined
 from agenttrail_pty.screen.painter import Painter
 from agenttrail_pty.screen.questions import Questions
 from agenttrail_pty.screen.repeats import EXACT_REPEATS, Loop, Run
-from agenttrail_pty.spool import writer
+from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.reader import Entry
 from agenttrail_shippers.values import Record
 
@@ -31,7 +31,7 @@ _FRAME_CHARACTERS = 2**16
 _NUMBERS_A_SEGMENT = 2**24
 _TURNING_POINTS = re.compile(r"(\x1b(?:c|\[(?:[23]J|\?(?:47|1047|1049|2026)[hl]))|\x1b\[(?:1;1)?H\x1b\[0?J)")
 _MOVEMENT = re.compile(r"\x1b(?:\[[\d;]*[A-HJLMPSTXdf]|[78M])")
-_OUTPUTS = (writer.TERMINAL, writer.PIPED_OUT, writer.PIPED_ERR)
+_OUTPUTS = (layout.TERMINAL, layout.PIPED_OUT, layout.PIPED_ERR)
 
 
 class Playback:
@@ -108,8 +108,8 @@ class Playback:
         if kind in _OUTPUTS:
             self._offset += len(entry.payload)
             text = self._decoders[kind].decode(entry.payload)
-            self._output(text if kind == writer.TERMINAL else text.replace("\n", "\r\n"))
-        elif kind == writer.START:
+            self._output(text if kind == layout.TERMINAL else text.replace("\n", "\r\n"))
+        elif kind == layout.START:
             start = json.loads(entry.payload)
             if (missing := start["offset"] - self._offset) > 0:
                 if self._run.held:  # Its count needs a screen to be shown above.
@@ -120,11 +120,11 @@ class Playback:
                 )
             self._offset = start["offset"]
             self._resize(start["size"])
-        elif kind == writer.RESIZE:
+        elif kind == layout.RESIZE:
             self._resize(json.loads(entry.payload))
-        elif kind == writer.EXIT:
+        elif kind == layout.EXIT:
             self.status = int(entry.payload)
-        limit = _SYNCHRONIZED_FRAME_S if self._synchronized else 0 if kind == writer.TICK else _FRAME_S
+        limit = _SYNCHRONIZED_FRAME_S if self._synchronized else 0 if kind == layout.TICK else _FRAME_S
         if self._unpainted and (self.now - self._dirty_since >= limit or self._unpainted >= _FRAME_CHARACTERS):
             self._end_frame()
         if not self._unpainted:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 
 from agenttrail.errors import AgenttrailError
 from agenttrail.locks import is_locked
-from agenttrail_pty.spool import writer
+from agenttrail_pty.spool import layout
 from agenttrail_shippers.values import Record, json_object, text
 
 PROBLEM = "problem.json"  # Why its own run could not deliver it.
@@ -40,16 +40,16 @@ def _is_locked(path: Path) -> bool:
 
 
 def _segments(folder: Path) -> list[Path]:
-    return sorted(folder.glob(f"*{writer.SEGMENT_SUFFIX}"))
+    return sorted(folder.glob(f"*{layout.SEGMENT_SUFFIX}"))
 
 
 def _entries(segment: Path, position: int) -> Iterator[Entry]:
     try:
         with open(segment, "rb") as file:
             file.seek(position)
-            while len(head := file.read(writer.HEAD.size)) == writer.HEAD.size:
-                kind, ts, length = writer.HEAD.unpack(head)
-                if length > writer.SEGMENT_BYTES or not ts or len(payload := file.read(length)) < length:
+            while len(head := file.read(layout.HEAD.size)) == layout.HEAD.size:
+                kind, ts, length = layout.HEAD.unpack(head)
+                if length > layout.SEGMENT_BYTES or not ts or len(payload := file.read(length)) < length:
                     return
                 yield Entry(kind, ts, payload)
     except FileNotFoundError:  # The cap took it.
@@ -58,8 +58,8 @@ def _entries(segment: Path, position: int) -> Iterator[Entry]:
 
 def finished_spools(home: Path) -> list[Path]:
     """Return the spools whose relay has ended, oldest first."""
-    headers = sorted((home / writer.FOLDER).glob(f"*/{writer.HEADER}"))
-    return [header.parent for header in headers if not _is_locked(header.with_name(writer.WRITER_LOCK))]
+    headers = sorted((home / layout.FOLDER).glob(f"*/{layout.HEADER}"))
+    return [header.parent for header in headers if not _is_locked(header.with_name(layout.WRITER_LOCK))]
 
 
 def spooled_bytes(folder: Path) -> int:
@@ -99,8 +99,8 @@ class SpoolReader:
     """Only one process at a time has a spool's reader."""
 
     def __init__(self, folder: Path, lock: int) -> None:
-        self.folder, self._lock, self._writer_lock = folder, lock, folder / writer.WRITER_LOCK
-        self.header = self.note(writer.HEADER)
+        self.folder, self._lock, self._writer_lock = folder, lock, folder / layout.WRITER_LOCK
+        self.header = self.note(layout.HEADER)
         self.segment = self._position = 0  # The segment in hand, and how far into it we are.
         self._first_seen: dict[int, float] = {}  # Of the last two segments, on the monotonic clock.
 
@@ -118,17 +118,17 @@ class SpoolReader:
             return None
         reader = cls(folder, lock)
         found = reader.header.get("format")
-        if found == writer.FORMAT:
+        if found == layout.FORMAT:
             return reader
         with closing(reader):
             if isinstance(found, int):
                 raise UnreadableSpool(
-                    f"{folder} uses spool format {found}, but this release reads {writer.FORMAT}. "
+                    f"{folder} uses spool format {found}, but this release reads {layout.FORMAT}. "
                     "Upgrade agenttrail to deliver it."
                 )
-            if (folder / writer.HEADER).exists() and _segments(folder):
+            if (folder / layout.HEADER).exists() and _segments(folder):
                 raise UnreadableSpool(
-                    f"{folder / writer.HEADER} is damaged. The raw output is in the files beside it; "
+                    f"{folder / layout.HEADER} is damaged. The raw output is in the files beside it; "
                     "delete the folder when you no longer need them."
                 )
             reader.delete()  # It was just delivered, or the disk was too full for it ever to begin.
@@ -145,7 +145,7 @@ class SpoolReader:
         return _is_locked(self._writer_lock)
 
     def _numbers(self) -> list[int]:
-        return sorted(int(name[:10]) for name in os.listdir(self.folder) if name.endswith(writer.SEGMENT_SUFFIX))
+        return sorted(int(name[:10]) for name in os.listdir(self.folder) if name.endswith(layout.SEGMENT_SUFFIX))
 
     def flooding(self, now: float) -> bool:
         """Say whether output is coming much faster than it can be played, with room to spare for it.
@@ -155,14 +155,14 @@ class SpoolReader:
         with suppress(FileNotFoundError):
             numbers = self._numbers()
             self._first_seen = {number: self._first_seen.get(number, now) for number in numbers[-2:]}
-            if 3 <= len(numbers) <= writer.CAP_BYTES // writer.SEGMENT_BYTES // 2:
+            if 3 <= len(numbers) <= layout.CAP_BYTES // layout.SEGMENT_BYTES // 2:
                 return now - self._first_seen[numbers[-2]] < _FLOOD_S
         return False
 
     def entries(self, budget: int) -> Iterator[Entry]:
         """Yield about `budget` bytes of whole entries, all from the segment in hand."""
-        for entry in _entries(self.folder / writer.segment_name(self.segment), self._position):
-            size = writer.HEAD.size + len(entry.payload)
+        for entry in _entries(self.folder / layout.segment_name(self.segment), self._position):
+            size = layout.HEAD.size + len(entry.payload)
             self._position, budget = self._position + size, budget - size
             yield entry
             if budget <= 0:
@@ -172,7 +172,7 @@ class SpoolReader:
         """Once the relay has ended, return the time of its last entry, and the exit status if it recorded one."""
         for path in reversed(_segments(self.folder)):
             for last in deque(_entries(path, 0), 1):
-                return last.ts, int(last.payload) if last.kind == writer.EXIT else None
+                return last.ts, int(last.payload) if last.kind == layout.EXIT else None
         return 0, None
 
     def following(self) -> int | None:
@@ -183,11 +183,11 @@ class SpoolReader:
         """Go to the start of a segment, and delete those before it."""
         self.segment, self._position = segment, 0
         for path in _segments(self.folder):
-            if path.name < writer.segment_name(segment):
+            if path.name < layout.segment_name(segment):
                 path.unlink(missing_ok=True)
 
     def delete(self) -> None:
-        (self.folder / writer.HEADER).unlink(missing_ok=True)
+        (self.folder / layout.HEADER).unlink(missing_ok=True)
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def close(self) -> None:

@@ -7,31 +7,28 @@ oldest is. Each segment opens with the count of all output before it, so a reade
 import fcntl
 import json
 import os
-import struct
 import time
 
 from agenttrail_pty.spool.clock import Clock
-
-FORMAT = 1
-RULES = 2  # Of playback. A header or checkpoint that names none is from 0.1.0.
-FOLDER, HEADER, WRITER_LOCK, SEGMENT_SUFFIX = "spool", "header.json", "writer.lock", ".seg"
-CAP_BYTES = 128 * 2**20
-SEGMENT_BYTES, SEGMENT_S = 2**20, 30
-
-# An entry is this head, then its payload.
-HEAD = struct.Struct("<cdI")  # Kind, Unix time by the recording's `Clock`, payload length.
-START = b"s"  # JSON: `offset` and `size`.
-TERMINAL, PIPED_OUT, PIPED_ERR = b"o", b"1", b"2"  # Output. A pipe's has no carriage returns added.
-RESIZE = b"r"  # JSON: [columns, rows].
-TICK = b"t"  # Time passed with no output. With these, a reader needs no clock of its own.
-EXIT = b"x"  # JSON: the exit status, or minus the signal.
+from agenttrail_pty.spool.layout import (
+    CAP_BYTES,
+    EXIT,
+    FOLDER,
+    FORMAT,
+    HEAD,
+    HEADER,
+    RESIZE,
+    RULES,
+    SEGMENT_BYTES,
+    SEGMENT_S,
+    START,
+    TICK,
+    WRITER_LOCK,
+    segment_name,
+)
 
 _PAUSE_S, _TICK_S, _TICKS_FOR_S = 0.008, 0.1, 3.6
 _RETRY_S = 0.5
-
-
-def segment_name(number: int) -> str:
-    return f"{number:010}{SEGMENT_SUFFIX}"
 
 
 def _create(path: str) -> int:

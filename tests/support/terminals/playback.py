@@ -6,7 +6,7 @@ from typing import NamedTuple
 from agenttrail.terminal import Frame
 from agenttrail_collector.terminals.frames import output
 from agenttrail_pty.screen.playback import Playback
-from agenttrail_pty.spool import writer
+from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.reader import Entry
 
 KEY = "sk-ant-api03-" + "Zq7Xw9Kp2Lm4" * 5
@@ -18,7 +18,7 @@ class Resize(NamedTuple):
 
 
 def start(at, offset, size):
-    return Entry(writer.START, at, json.dumps({"offset": offset, "size": size}).encode())
+    return Entry(layout.START, at, json.dumps({"offset": offset, "size": size}).encode())
 
 
 def entries(script, size):
@@ -28,11 +28,11 @@ def entries(script, size):
     for step in script:
         pause = step if isinstance(step, int | float) else 0.02
         if isinstance(step, Resize):
-            yield Entry(writer.RESIZE, now, json.dumps(step).encode())
+            yield Entry(layout.RESIZE, now, json.dumps(step).encode())
         elif pause is not step:
             data = step if isinstance(step, bytes) else step.replace("\n", "\r\n").encode()
-            yield Entry(writer.TERMINAL, now, data)
-        yield from (Entry(writer.TICK, now + 0.008 + tenth / 10, b"") for tenth in range(max(1, int(pause * 10))))
+            yield Entry(layout.TERMINAL, now, data)
+        yield from (Entry(layout.TICK, now + 0.008 + tenth / 10, b"") for tenth in range(max(1, int(pause * 10))))
         now += pause
 
 

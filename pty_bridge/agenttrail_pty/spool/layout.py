@@ -1,0 +1,21 @@
+"""The files of a spool, and the entries in its segments."""
+
+import struct
+
+FORMAT = 1
+RULES = 2  # Of playback. A header or checkpoint that names none is from 0.1.0.
+FOLDER, HEADER, WRITER_LOCK, SEGMENT_SUFFIX = "spool", "header.json", "writer.lock", ".seg"
+CAP_BYTES = 128 * 2**20
+SEGMENT_BYTES, SEGMENT_S = 2**20, 30
+
+# An entry is this head, then its payload.
+HEAD = struct.Struct("<cdI")  # Kind, Unix time by the recording's `Clock`, payload length.
+START = b"s"  # JSON: `offset` and `size`.
+TERMINAL, PIPED_OUT, PIPED_ERR = b"o", b"1", b"2"  # Output. A pipe's has no carriage returns added.
+RESIZE = b"r"  # JSON: [columns, rows].
+TICK = b"t"  # Time passed with no output. With these, a reader needs no clock of its own.
+EXIT = b"x"  # JSON: the exit status, or minus the signal.
+
+
+def segment_name(number: int) -> str:
+    return f"{number:010}{SEGMENT_SUFFIX}"

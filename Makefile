@@ -25,7 +25,8 @@ test: .venv/installed-dev
 
 # These need no program that a Mac lacks. The few among them that are marked `linux` are skipped elsewhere.
 PORTABLE := tests/core tests/shippers tests/cli/test_commands.py tests/test_installing.py \
-	$(patsubst %,tests/collector/test_%.py,history notices overload receivers sleep states store) \
+	tests/collector/sessions tests/collector/alerts tests/collector/store/test_store.py \
+	$(patsubst %,tests/collector/receivers/test_%.py,overload receivers) \
 	$(patsubst %,tests/pty_bridge/test_%.py,delivery linking relay)
 
 test-portable: .venv/installed-dev

@@ -12,15 +12,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # For the test receivers, and starting Chromium.
 
-import bridge
-import crowd
-import history
-import hooks
-import idling
-import live
-import overload
-import session_page
-import sizing
+from parts import bridge, crowd, history, hooks, idling, live, overload, session_page, sizing
 from table import HEADING
 
 PARTS = {

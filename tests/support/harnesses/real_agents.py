@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 KEY = "a-dummy-key-for-the-mock-model"
-_INSTALLED = Path(__file__).parents[2] / ".tools/agents"  # By `.ci/check-agents`.
+_INSTALLED = Path(__file__).parents[3] / ".tools/agents"  # By `.ci/check-agents`.
 NEWEST = _INSTALLED / "newest/node_modules/.bin"
 OLD = _INSTALLED / "old/node_modules/.bin"
 

@@ -141,7 +141,7 @@ def test_a_store_that_is_made_while_the_clock_is_fast_keeps_the_recording_that_w
     piped(world, [*RUN, "echo", "zanzibar"])
     eventually(lambda: [*world.data.glob("spool/*/problem.json")])
     (clock := world.root / "clock").write_bytes(struct.pack("dd", 8 * DAY, 0))
-    fast = {"PYTHONPATH": str(Path(__file__).parents[1] / "faults" / "site"), "FAULTS_CLOCK": str(clock)}
+    fast = {"PYTHONPATH": str(Path(__file__).parents[2] / "faults" / "site"), "FAULTS_CLOCK": str(clock)}
     eventually(lambda: world.run("sync", **fast) and not spools(world))
     world.run("sync", **fast)
 

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from playwright.sync_api import Page
 
 from browser import chromium, frame_after, open_wall, tall_page, visit
-from history import corpus, imported
+from parts.history import corpus, imported
 from scratch import EVERY_SESSION, PATIENCE_S, Agentsview, Server, Tool, wait_for
 from table import Row, delays, spread, under
 from writers import Writers

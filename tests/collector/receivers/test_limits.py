@@ -216,6 +216,6 @@ def test_a_query_that_runs_too_long_is_stopped(world):
     ],
 )
 def test_the_manual_states_the_limit(what, limit):
-    rows = (line.split(" | ") for line in (Path(__file__).parents[2] / "docs/limits.md").read_text().splitlines())
+    rows = (line.split(" | ") for line in (Path(__file__).parents[3] / "docs/limits.md").read_text().splitlines())
 
     assert [row[1] for row in rows if row[0].startswith(f"| {what}")] == [limit]

@@ -100,7 +100,7 @@ def test_the_pipeline_shows_its_lag_backlog_and_drops(world, store):
 
 def test_promtool_accepts_the_page_and_the_manual_lists_exactly_its_metrics(store):
     page = generate_latest(watch(store).registry)
-    manual = (Path(__file__).parents[2] / "docs" / "exports.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "exports.md").read_text()
 
     subprocess.run([tool("promtool"), "check", "metrics"], input=page, check=True)
     assert set(re.findall(r"# TYPE (\S+)", page.decode())) == set(re.findall(r"(?m)^\| `(agenttrail_\w+)`", manual))

@@ -8,7 +8,8 @@ import random
 import sys
 import time
 
-FRAME_S, FRAMES_A_LINE = 0.1, 3
+FRAME_S = 0.1
+FRAMES_A_LINE = 3
 MARK = r"m(\d+)x(\d+)x(\d{13})z"
 _WORDS = ("cart", "total", "reads", "the", "quantity", "test", "passes", "edit", "price", "module", "import", "tax")
 _RULE = f"\x1b[38;5;244m{'─' * 98}\x1b[0m"

@@ -19,10 +19,16 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 Record = dict[str, Any]
-USUAL_SESSIONS, _TYPICAL_TURNS = 320, 4.7
+USUAL_SESSIONS = 320
+_TYPICAL_TURNS = 4.7
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
-COMMON, WIDE, ABSENT = "timeout", "配送", "absentword"  # Words to search for.
-_RUN_OF_WORDS, _RUN_OF_LINES, _VOCABULARY = 1_000_000, 150_000, 50_000
+# Words to search for.
+COMMON = "timeout"
+WIDE = "配送"
+ABSENT = "absentword"
+_RUN_OF_WORDS = 1_000_000
+_RUN_OF_LINES = 150_000
+_VOCABULARY = 50_000
 _PROJECTS = ("shop", "api", "site", "tools", "data", "app", "ops", "notes")
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 

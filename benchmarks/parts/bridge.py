@@ -15,7 +15,11 @@ from terminals import Bench, Terminal, acting, agents, fresh_bench, is_actor, ma
 
 AGENTS = 10
 FLOOD_BYTES = 50 * 10**6
-_WATCH_S, _PACED_FRAMES, _STARTS, _FLOOD_ROUNDS, _FLOOD_PATIENCE_S = 15, 80, 11, 9, 300
+_WATCH_S = 15
+_PACED_FRAMES = 80
+_STARTS = 11
+_FLOOD_ROUNDS = 9
+_FLOOD_PATIENCE_S = 300
 Recorder = Callable[..., Terminal]
 
 

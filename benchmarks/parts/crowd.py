@@ -20,12 +20,18 @@ from table import Row, delays, under
 from terminals import Terminal, agents, fresh_bench, is_actor, mark_delays
 from writers import Writers
 
-AGENTS, VIEWERS = 50, 5
+AGENTS = 50
+VIEWERS = 5
 _LINES_A_SECOND = 25  # To the logs of all the agents together.
-_SETTLE_S, _WATCH_S, _LOKI_WATCH_S = 12, 20, 10
+_SETTLE_S = 12
+_WATCH_S = 20
+_LOKI_WATCH_S = 10
 _MARK = re.compile(actor.MARK)
 # As in viewer/web/src/live.ts.
-_PAUSE_S, _UNHURRIED_S, _LONGEST_BACKOFF_S, _REFRESH_S = 0.06, 0.5, 0.3, 10
+_PAUSE_S = 0.06
+_UNHURRIED_S = 0.5
+_LONGEST_BACKOFF_S = 0.3
+_REFRESH_S = 10
 
 
 def _note(shown: dict[str, float], text: str) -> None:

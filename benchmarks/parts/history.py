@@ -13,7 +13,8 @@ from corpus import ABSENT, COMMON, USUAL_SESSIONS, WIDE, Week
 from scratch import EVERY_SESSION, Agentsview, Server, Tool, Usage, folder
 from table import Row, under
 
-_REQUESTS, _SYNCS = 15, 5
+_REQUESTS = 15
+_SYNCS = 5
 _WORDS = COMMON, WIDE, ABSENT
 
 

@@ -10,7 +10,9 @@ from agenttrail_shippers.hooks import spool
 from scratch import Server, Tool, wait_for
 from table import Row, delays
 
-_ROUNDS, _RETURNS_MS, _SHOWS_MS = 20, 50, 1000
+_ROUNDS = 20
+_RETURNS_MS = 50
+_SHOWS_MS = 1000
 
 
 def fire(tool: Tool, session: str, padding: int = 0) -> float:

@@ -17,7 +17,10 @@ from exporting import receivers, wait_until_exported
 from scratch import Agentsview, Tool
 from table import Row, under
 
-FILES, _PROJECTS, _WATCH_S = 15_000, 150, 300  # The longest pause between two sweeps.
+# The longest pause between two sweeps.
+FILES = 15_000
+_PROJECTS = 150
+_WATCH_S = 300
 
 
 def write_logs(home: Path) -> None:

@@ -14,7 +14,10 @@ from scratch import EVERY_SESSION, PATIENCE_S, Agentsview, Server, Tool, wait_fo
 from table import Row, delays, spread, under
 from writers import Writers
 
-_AGENTS, _LINES_A_SECOND, _WATCH_S, _STARTS = 10, 10, 12, 5
+_AGENTS = 10
+_LINES_A_SECOND = 10
+_WATCH_S = 12
+_STARTS = 5
 
 
 def _is_importing(server: Server) -> bool:

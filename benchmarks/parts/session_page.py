@@ -18,7 +18,11 @@ from browser import chromium, frame_after, visit
 from scratch import Server, Tool
 from table import Row, delays
 
-EVENTS, OPEN_TARGET_MS, FRAME_TARGET_MS, OPENINGS, MOVES = 50_000, 1000, 50, 5, 150
+EVENTS = 50_000
+OPEN_TARGET_MS = 1000
+FRAME_TARGET_MS = 50
+OPENINGS = 5
+MOVES = 150
 SESSION = Session("claude-code", "long", project="/work/shop")
 REPLY = "The **total** is wrong in `cart.py`:\n\n- a coupon counts twice\n- tax is rounded early\n\nI will mend both."
 

@@ -5,7 +5,9 @@ docs/events.md describes the matching, which the store does.
 
 from typing import Any, Literal
 
-MATCH, COPIES = "match", "copies"  # Keys of an event's `data`.
+# Keys of an event's `data`.
+MATCH = "match"
+COPIES = "copies"
 Trait = Literal["tool", "detail", "tokens", "turn_id", "status", "retried"]
 LONGEST_GAP_S = 3600
 

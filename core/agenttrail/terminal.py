@@ -11,7 +11,8 @@ import msgspec
 from agenttrail.cleaning import safe_text
 
 HARNESS = "terminal"  # Of the session that a program with no log is given.
-MAX_COLUMNS, MAX_ROWS = 1000, 500
+MAX_COLUMNS = 1000
+MAX_ROWS = 500
 MAX_LINE = 64_000
 PAUSE_HEADER = "Agenttrail-Pause"  # In a collector's answer: the seconds for which a terminal should gather output.
 HEARTBEAT_S = 20

@@ -6,7 +6,9 @@ from functools import lru_cache
 
 from agenttrail.errors import AgenttrailError
 
-EARLIEST, LATEST = 946_684_800, 4_102_444_800  # The years 2000 and 2100.
+# The years 2000 and 2100.
+EARLIEST = 946_684_800
+LATEST = 4_102_444_800
 DAY_S = 86_400
 FOREVER_S = 100 * 365 * DAY_S  # Longer than from EARLIEST to any present, and still a number that JSON can hold.
 _SPELLINGS = {

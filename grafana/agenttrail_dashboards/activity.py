@@ -31,7 +31,8 @@ _EXTENT = (
 )
 _WHOLE_SESSION = links.to_session("__data.fields.session_id", "from=${__data.fields.from_ms}&to=${__data.fields.to_ms}")
 _WHAT = "{{ .event }}{{ with .tool }} {{ . }}{{ end }}"
-_STATES, _EVENTS = queries.sessions("state"), queries.sessions("event")
+_STATES = queries.sessions("state")
+_EVENTS = queries.sessions("event")
 _TIME = "dateTimeAsLocalNoDateIfToday"
 _HARNESS = Column("Harness", "service_name", width=120)
 _IN_VIEWER = Column(

@@ -9,14 +9,20 @@ from agenttrail_collector.sessions.state import State
 from agenttrail_dashboards import links, pipeline, queries
 
 WAITING_S = 300
-FAILING_SHARE, FEWEST_CALLS = 0.5, 10  # A few failures are how an agent finds things out.
-SESSION_DOLLARS_AN_HOUR, FLEET_DOLLARS_AN_HOUR = 20, 100
-SILENT_S, RETIRED_S = 300, 86_400  # Ten missed reports; and so long that the machine is taken to be gone.
+# A few failures are how an agent finds things out.
+FAILING_SHARE = 0.5
+FEWEST_CALLS = 10
+SESSION_DOLLARS_AN_HOUR = 20
+FLEET_DOLLARS_AN_HOUR = 100
+# Ten missed reports; and so long that the machine is taken to be gone.
+SILENT_S = 300
+RETIRED_S = 86_400
 EXPORT_LAG_S = 300
 
 _BY = "service_name, agent, session_id, session_key"
 _WHO = "{{ .Labels.agent }} ({{ .Labels.service_name }})"
-_EVENTS, _STATES = queries.everyones("event"), queries.everyones("state")
+_EVENTS = queries.everyones("event")
+_STATES = queries.everyones("state")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ The result is still JSON, so a tool result with 80 MB of output keeps its id, st
 
 import re
 
-_HEAD, _TAIL = 500_000, 16_000
+_HEAD = 500_000
+_TAIL = 16_000
 _MAX_LINE = 16 * 2**20
 _STRING_BODY = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
 # Cutting just after one of these splits no escape, no character and no secret.

@@ -24,7 +24,9 @@ from support.stack.receivers import Loki, Tempo
 from support.terminals.terminal import RUN, spools, stored_lines
 from support.world import PATIENCE_S, eventually
 
-FAULTS, SEED, EARLY_ACK = int(os.environ.get("FAULTS", 24)), int(os.environ.get("SEED", 1)), os.environ.get("EARLY_ACK")
+FAULTS = int(os.environ.get("FAULTS", 24))
+SEED = int(os.environ.get("SEED", 1))
+EARLY_ACK = os.environ.get("EARLY_ACK")
 HERE = Path(__file__).parent
 PORT = re.compile(r"http://127\.0\.0\.1:(\d+)(?:/\?token|$)")
 SESSIONS = ("moved", "steady")  # A log that moves is read again, which would hide what was lost of it before.

@@ -10,7 +10,8 @@ from agenttrail_pty.screen.playback import Playback
 from agenttrail_pty.spool import layout
 from support.terminals.playback import KEY, Resize, drawn, entries, lines, play, start
 
-UP, ERASE = "\x1b[A", "\r\x1b[2K"
+UP = "\x1b[A"
+ERASE = "\r\x1b[2K"
 
 
 @pytest.mark.parametrize("seed", range(5))

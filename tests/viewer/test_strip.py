@@ -11,7 +11,10 @@ from support.harnesses.logs import DAY, START, stamp
 from support.sessions import PROMPT, Script, checkout
 from support.world import eventually
 
-TEAL, AMBER, GREEN, RED = "rgb(13, 148, 136)", "rgb(217, 127, 6)", "rgb(22, 146, 63)", "rgb(220, 38, 38)"
+TEAL = "rgb(13, 148, 136)"
+AMBER = "rgb(217, 127, 6)"
+GREEN = "rgb(22, 146, 63)"
+RED = "rgb(220, 38, 38)"
 LANES = {
     "Conversation": {"prompt", "message", "thought"},
     "Tools": {"tool-shell", "tool-edit", "tool-agent", "failure", "refused", "unanswered"},

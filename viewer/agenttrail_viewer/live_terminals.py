@@ -24,9 +24,12 @@ from agenttrail_viewer.terminals import FrameRow, frame_row
 
 BYTES_A_SECOND = 512 * 1024  # For each viewer, after a burst of one second's worth.
 _MOST_WATCHED = 200
-_BEHIND_FRAMES, _BEHIND_CHARACTERS = 24, 24_000
+_BEHIND_FRAMES = 24
+_BEHIND_CHARACTERS = 24_000
 _POLL_S = 0.015
-_GATHER_S_A_TERMINAL, _LONGEST_GATHER_S = 0.002, 0.15  # Between messages, so that a full wall gets fewer and larger.
+# Between messages, so that a full wall gets fewer and larger.
+_GATHER_S_A_TERMINAL = 0.002
+_LONGEST_GATHER_S = 0.15
 _MOST_SHARED_FRAMES = 500
 _UNSEEN = f"""SELECT json_group_array(json_array(recordings.id, recordings.number, json((
         SELECT json_group_array(json_array(seq, number)) FROM (

@@ -23,7 +23,8 @@ from agenttrail_shippers.source import Machine
 Part = tuple[type[SimulatedAgent], Story]
 _KINDS = (SimulatedClaude, SimulatedCodex, SimulatedGptme)
 _IDLE_S = 12
-_HISTORY_ENDS_AGO_S, _HISTORY_STEP_S = 3600, 700
+_HISTORY_ENDS_AGO_S = 3600
+_HISTORY_STEP_S = 700
 
 
 def _variety(first: int) -> Iterator[Part]:

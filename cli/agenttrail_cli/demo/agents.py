@@ -15,7 +15,8 @@ from agenttrail.times import iso
 from agenttrail_cli.demo.stage import Stage
 from agenttrail_cli.demo.steps import Delegate, Edit, FollowUp, Mark, Plan, Run, Step, Story, Think
 
-_THINKING_S, _FINISHING_S = 3, 0.2
+_THINKING_S = 3
+_FINISHING_S = 0.2
 _EMPHASIS = re.compile(r"(`|\*\*)(.+?)\1")
 _TICKS = {"completed": "\x1b[32m✔", "in_progress": "\x1b[1m▸", "pending": "\x1b[2m·"}
 

@@ -21,7 +21,9 @@ from agenttrail_shippers.source import Machine
 
 HOST = "simulation"
 _SCREEN = (80, 22)
-_FRAME_S, _PAST_FRAME_S, _HEARTBEAT_S = 0.125, 2, 10
+_FRAME_S = 0.125
+_PAST_FRAME_S = 2
+_HEARTBEAT_S = 10
 
 
 class Stopped(Exception):

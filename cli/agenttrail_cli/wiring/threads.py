@@ -15,7 +15,8 @@ import psutil
 from agenttrail_collector.database.changes import Wakeups
 from agenttrail_collector.receivers.pacing import Pace
 
-_USUAL_TURN_S, _CROWDED_TURN_S = 0.0005, 0.005
+_USUAL_TURN_S = 0.0005
+_CROWDED_TURN_S = 0.005
 
 
 def _confine(processors: set[int]) -> None:

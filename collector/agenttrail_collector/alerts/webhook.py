@@ -20,7 +20,8 @@ from agenttrail_collector.store.writer import Store
 
 logger = logging.getLogger(__name__)
 
-_RETRY_S, _LONGEST_RETRY_S = 2, 60
+_RETRY_S = 2
+_LONGEST_RETRY_S = 60
 _NEVER_ARRIVED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 _FIELDS = ("key", "session_id", "harness", "agent", "ticket", "host", "state", "state_since")
 

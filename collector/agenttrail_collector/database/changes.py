@@ -9,7 +9,8 @@ from pathlib import Path
 from agenttrail_collector.database.connections import connect
 
 QUIET_S = 5  # A task then looks all the same, for what time alone has changed.
-_GAP_S, _POLL_S = 0.5, 0.8
+_GAP_S = 0.5
+_POLL_S = 0.8
 
 
 class Wakeups:

@@ -17,8 +17,10 @@ from functools import lru_cache
 from agenttrail.errors import AgenttrailError
 
 MAX_QUERY = 500
-_ASCII, _FEW_OTHERS = bytes(range(128)), 16
-_FEW_CANDIDATES, _SORTING_COSTS_TESTS = 500, 200
+_ASCII = bytes(range(128))
+_FEW_OTHERS = 16
+_FEW_CANDIDATES = 500
+_SORTING_COSTS_TESTS = 200
 _SINGLES = re.compile(
     "([\x80-\xbf\xd7\xf7"  # Latin-1 punctuation
     "\u060c\u061b\u061f\u0964\u0965"  # Arabic and Devanagari punctuation

@@ -18,7 +18,9 @@ from agenttrail_collector.sessions.summary import Summary
 Memory = dict[str, Any]  # What a visit to a session leaves for the next.
 
 LIVE_S = 300
-_COPY_WAIT_S, _OLD_COPY_WAIT_S = 3, 60  # For a better one.
+# For a better one.
+_COPY_WAIT_S = 3
+_OLD_COPY_WAIT_S = 60
 _FUTURE_S = 540  # Loki takes 10 minutes.
 _AMOUNTS = (*Tokens._fields, "price")
 _NOTHING = [0] * len(_AMOUNTS)

@@ -40,9 +40,12 @@ DROP_REASONS = {
 }
 _KINDS: dict[str, type[Batch]] = {"loki": LokiBatch, "tempo": TraceBatch}
 _LIVE_SHARE = 0.05  # Of one core. Looks that cost more are spaced further apart.
-_LOOK_EVERY_S, _LONGEST_BACKOFF_S = 1, 5
-_TIDY_EVERY_S, _SIGNS_EVERY_S = 600, 5
-_FAILURES_BEFORE_SUSPECTING, _SUSPECT_WAIT_S = 4, 60
+_LOOK_EVERY_S = 1
+_LONGEST_BACKOFF_S = 5
+_TIDY_EVERY_S = 600
+_SIGNS_EVERY_S = 5
+_FAILURES_BEFORE_SUSPECTING = 4
+_SUSPECT_WAIT_S = 60
 _REFUSALS = (400, 413)
 _LOKI_EMPTY = 422  # Loki's answer to a push with no entries.
 

@@ -46,7 +46,10 @@ MIGRATIONS = [
         )""",
     ]
 ]
-OWN_LOG, LIVE, HISTORY = range(3)  # The lanes, in the order in which they are served.
+# The lanes, in the order in which they are served.
+OWN_LOG = 0
+LIVE = 1
+HISTORY = 2
 _WITH_DUE_TIMES = ("held", "outbox", *(f"visits WHERE live = {live} AND due NOT NULL" for live in (0, 1)))
 _MOST_LOG_LINES = 10_000
 _MOST_FREED_PAGES = 20_000

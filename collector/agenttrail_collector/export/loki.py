@@ -18,7 +18,8 @@ from agenttrail_collector.terminals.recordings import Stretch
 
 _BY_CODE: tuple[State, ...] = ("ended", "idle", "working", "waiting", "stalled", "looping", "lost", "failed")
 STATE_CODES = {state: code for code, state in enumerate(_BY_CODE)}
-_LINE_BYTES, _VALUE_BYTES = 64_000, 2000
+_LINE_BYTES = 64_000
+_VALUE_BYTES = 2000
 _LOOK_EVERY_S = 15  # For a change that time alone brings.
 _SELECTED = ("service_name", "session_id", "harness", "agent", "ticket")
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")

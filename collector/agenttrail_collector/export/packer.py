@@ -8,8 +8,11 @@ from agenttrail_collector.export.feeds import Stored, StoredEvent, StoredRecord
 from agenttrail_collector.export.wire import MAX_BYTES
 
 _HISTORY_SETTLES_S = 5  # The states of a session that is half read would be wrong.
-_EVENT_BYTES, _LINE_BYTES = 900, 150  # Besides their text.
-_MOST_HELD, _MOST_VISITS = 500, 20
+# Besides their text.
+_EVENT_BYTES = 900
+_LINE_BYTES = 150
+_MOST_HELD = 500
+_MOST_VISITS = 20
 
 
 class Packer:

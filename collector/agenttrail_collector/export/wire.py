@@ -9,7 +9,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from agenttrail_collector.export.ledger import Parcel
 
-LOKI_PUSH, LOGS, TRACES, REPORT = "/loki/api/v1/push", "/v1/logs", "/v1/traces", "/api/ingest/report"
+LOKI_PUSH = "/loki/api/v1/push"
+LOGS = "/v1/logs"
+TRACES = "/v1/traces"
+REPORT = "/api/ingest/report"
 MAX_BYTES = 2**20
 Request = ExportLogsServiceRequest | ExportTraceServiceRequest
 

@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from google.protobuf.descriptor import Descriptor
 
-VARINT, SIZED = 0, 2
+VARINT = 0
+SIZED = 2
 FIXED_BYTES = {1: 8, 5: 4}  # By wire type. The two that remain only open and close a group.
 _CONTINUING_BYTES = bytes(range(0x80, 0x100))  # All of a varint's but its last.
 _UP_TO_A_JSON_FIELD = rb'(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{]'

@@ -25,7 +25,8 @@ from agenttrail_collector.receivers.otlp_protobuf import Protobuf
 from agenttrail_collector.receivers.pipeline import SIGNALS, Receiver, Signal
 from agenttrail_collector.receivers.splitting import Encoding
 
-_PROTOBUF, _JSON = "application/x-protobuf", "application/json"
+_PROTOBUF = "application/x-protobuf"
+_JSON = "application/json"
 _ENCODINGS: dict[str, Encoding] = {_PROTOBUF: Protobuf(), _JSON: Json()}
 _CODES = {
     401: code_pb2.UNAUTHENTICATED,

@@ -17,7 +17,8 @@ from agenttrail_collector.auth.access import INGEST_PATHS
 logger = logging.getLogger(__name__)
 
 MAX_REQUEST_BYTES = 64 * 2**20  # Of OTLP, after decompression.
-MAX_RECORDS, MAX_FIELDS = 100_000, 2_000_000
+MAX_RECORDS = 100_000
+MAX_FIELDS = 2_000_000
 MAX_SHARED_BYTES = 2**30  # Of a request's resources and scopes, counted once for each record.
 MAX_RESOURCE_BYTES = 2**20  # With its scope.
 MAX_RECORD_BYTES = 8 * 2**20
@@ -29,7 +30,8 @@ MAX_SOCKET_MESSAGE_BYTES = 2**16
 MAX_CONNECTIONS = 500  # Of HTTP with WebSocket, and as many of gRPC.
 FIRST_REQUEST_S = 30
 _DESCRIPTORS = 8 * MAX_CONNECTIONS  # A viewer's socket also holds the store open.
-_LINGER_S, _WARN_EVERY_S = 1, 60
+_LINGER_S = 1
+_WARN_EVERY_S = 60
 _CROWDED = f"The collector has {MAX_CONNECTIONS} connections, which is the most that it takes. Try again shortly."
 _CROWDED_REPLY = (
     "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nConnection: close\r\nContent-Type: text/plain\r\n"

@@ -9,7 +9,9 @@ from collections.abc import Callable, Iterable
 
 from agenttrail.terminal import TerminalRecord
 
-_UNPACED, _REQUESTS_A_SECOND, _LONGEST_PAUSE_S = 12, 95, 0.4
+_UNPACED = 12
+_REQUESTS_A_SECOND = 95
+_LONGEST_PAUSE_S = 0.4
 _BUSY_FOR_S = 2
 
 

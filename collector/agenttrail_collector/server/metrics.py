@@ -24,7 +24,8 @@ from agenttrail_collector.terminals.recording_budget import TRIMMED
 from agenttrail_collector.terminals.recording_store import GAP
 
 _MOST_VALUES = {"harness": 20, "tool": 100, "model": 50, "host": 200}
-_MOST_NAMINGS, _LONGEST_VALUE = 500, 200
+_MOST_NAMINGS = 500
+_LONGEST_VALUE = 200
 _TOKEN_TYPES = ("input", "output", "cache_read", "cache_write")
 _DURATIONS = (0.1, 0.5, 2, 10, 30, 120, 600)
 _LAGS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)

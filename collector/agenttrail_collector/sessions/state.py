@@ -24,7 +24,8 @@ _MOST_OPEN = 16  # Calls, and questions. It bounds the memory.
 _OVER = ("failed", "lost", "ended")
 _GUESS = " (a guess from the log)"
 _SILENT = f"Silent for {SILENCE_ENDS_S // 60} minutes"
-_LEFT_IDLE, _LEFT_AT_WORK = f"{_SILENT} after its last turn{_GUESS}", f"{_SILENT} in the middle of a turn{_GUESS}"
+_LEFT_IDLE = f"{_SILENT} after its last turn{_GUESS}"
+_LEFT_AT_WORK = f"{_SILENT} in the middle of a turn{_GUESS}"
 _INTERRUPTED = (128 + signal.SIGINT, 128 + signal.SIGPIPE)
 
 

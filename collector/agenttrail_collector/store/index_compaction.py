@@ -14,7 +14,8 @@ from agenttrail_collector.store.writer import Store
 
 _INDEXES = ("words", "line_words")
 _PAGES_A_STEP = 16
-_GAP_S, _LONGEST_WAIT_S = 0.3, 60
+_GAP_S = 0.3
+_LONGEST_WAIT_S = 60
 _ROWS_WRITTEN = "SELECT total(seq) FROM sqlite_sequence WHERE name IN ('events', 'lines')"
 
 

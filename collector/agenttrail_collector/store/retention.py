@@ -32,7 +32,8 @@ logger = logging.getLogger(__name__)
 GRACE_S = 600
 _MERGE_PAGES = 200
 _VACUUM_PAGES = 500
-_ROWS_AT_A_TIME, _CHARACTERS_AT_A_TIME = 2000, 2**20
+_ROWS_AT_A_TIME = 2000
+_CHARACTERS_AT_A_TIME = 2**20
 _RETIRE = """UPDATE sessions SET key = 'retired ' || number, root_key = '', session_id = '' WHERE root_key IN
     (SELECT root_key FROM families WHERE active_at < ? AND written_at <= ? AND root_key NOT IN bookmarked)"""
 _RETIRED = "SELECT number FROM sessions WHERE root_key = ''"

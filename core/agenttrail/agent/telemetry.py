@@ -37,7 +37,8 @@ from agenttrail.sending.own_collector import OwnCollector
 
 logger = logging.getLogger(__name__)
 
-_TIMEOUT_S, _RETRY_S = 5, 1
+_TIMEOUT_S = 5
+_RETRY_S = 1
 _PASSING = (429, 502, 503, 504)
 # The SDK's own queue loses most of a burst. Sixteen of the longest texts still fit in one request.
 _BATCHING: dict[str, Any] = {"max_queue_size": 100_000, "max_export_batch_size": 16, "schedule_delay_millis": 200}

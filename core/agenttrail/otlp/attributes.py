@@ -1,6 +1,7 @@
 """Which attribute holds each field."""
 
-SCOPE, VERSION = "agenttrail", "1"
+SCOPE = "agenttrail"
+VERSION = "1"
 
 SESSION_ATTRIBUTES = {
     "harness": "service.name",

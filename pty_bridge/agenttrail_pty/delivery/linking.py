@@ -26,7 +26,9 @@ from agenttrail_shippers.values import Record
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _OPENING = 40
 _ENOUGH_CHARACTERS = 10
-_APPEARS_WITHIN_S, _RIVALS_SHOW_WITHIN_S, _MEMORY_S = 3, 1.5, 60
+_APPEARS_WITHIN_S = 3
+_RIVALS_SHOW_WITHIN_S = 1.5
+_MEMORY_S = 60
 _GLANCE_S = 0.3
 _READ_BYTES = 2**20
 

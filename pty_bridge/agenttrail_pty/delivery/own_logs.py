@@ -11,7 +11,8 @@ from agenttrail_shippers.logs.discovery import survey_pause
 from agenttrail_shippers.logs.shipper import Shipper
 from agenttrail_shippers.processes.monitor import ProcessWatcher
 
-_LOOK_S, _PROCESSES_S = 0.1, 0.25
+_LOOK_S = 0.1
+_PROCESSES_S = 0.25
 
 
 class OwnLogs:

@@ -26,7 +26,8 @@ from agenttrail_pty.spool.reader import PROBLEM, SpoolReader, UnreadableSpool, f
 from agenttrail_shippers.source import Machine, Source
 from agenttrail_shippers.values import Record
 
-_CHECKPOINT, _LINKS = "checkpoint.json", "links.json"
+_CHECKPOINT = "checkpoint.json"
+_LINKS = "links.json"
 _STEP_BYTES = 2**16
 _MOST_OPEN = 16  # With more spools than this, each is closed at a checkpoint and waits for its turn again.
 Sources = Callable[[Machine], Sequence[Source]]

@@ -10,7 +10,8 @@ from agenttrail_pty.spool.writer import SpoolWriter
 
 DRAIN_S = 5  # How long the end of a run waits for delivery to a remote collector.
 _RING_EVERY_S = 0.02
-_FIRST_RESTART_S, _LAST_RESTART_S = 0.2, 30
+_FIRST_RESTART_S = 0.2
+_LAST_RESTART_S = 30
 _SENDER_NICENESS = 10
 
 

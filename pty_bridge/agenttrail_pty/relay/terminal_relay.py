@@ -19,7 +19,8 @@ from agenttrail_pty.relay.modes import Modes
 from agenttrail_pty.relay.monitor import FORWARDED, STATUS, monitor
 from agenttrail_pty.spool import layout
 
-_READ, _BURST = 2**16, 2**10
+_READ = 2**16
+_BURST = 2**10
 _DEFAULT_SIZE = (120, 30)
 _BACKGROUND_POLL_S = 0.1
 _MOST_LEFT_OVER = 2**21  # More than any pipe holds.

@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 from agenttrail_shippers.values import Record
 
-_SETTLES_S, _RESTLESS_SETTLES_S = 0.3, 3
+_SETTLES_S = 0.3
+_RESTLESS_SETTLES_S = 3
 _READ_S = 0.97  # A line that stood for this long was read, even if it was restless.
 _TICKS_READ = 4  # Of one timer's values, only the first few count.
 _REPAINT_WITHIN_S = 3

@@ -19,7 +19,9 @@ from agenttrail_shippers.values import Record
 __all__ = ["Masker", "Span", "joined", "padded"]
 
 _CONTEXT_CHARACTERS = 8000
-_SHORTEST_PIECE, _LONGEST_PIECE, _MOST_PIECES = 8, 12, 200
+_SHORTEST_PIECE = 8
+_LONGEST_PIECE = 12
+_MOST_PIECES = 200
 _PHRASE_LEAD = 6
 _WRAP_MARGIN = 8
 _CONTINUATION = re.compile(r"[\s│┃|]*([\w+/.-]++={0,2})(?![\w=:])")

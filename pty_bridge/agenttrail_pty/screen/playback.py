@@ -26,7 +26,8 @@ from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.reader import Entry
 from agenttrail_shippers.values import Record
 
-_FRAME_S, _SYNCHRONIZED_FRAME_S = 0.04, 0.15
+_FRAME_S = 0.04
+_SYNCHRONIZED_FRAME_S = 0.15
 _FRAME_CHARACTERS = 2**16
 _NUMBERS_A_SEGMENT = 2**24
 _TURNING_POINTS = re.compile(r"(\x1b(?:c|\[(?:[23]J|\?(?:47|1047|1049|2026)[hl]))|\x1b\[(?:1;1)?H\x1b\[0?J)")

@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 from agenttrail_pty.screen.lines import Shown
 
 _GONE_AFTER_S = 0.2  # A repaint can hide it for a frame.
-_MENU_LINES, _FOOT_LINES, _LONGEST_LINE = 24, 4, 1000
+_MENU_LINES = 24
+_FOOT_LINES = 4
+_LONGEST_LINE = 1000
 _BORDER = " │┃║"
 _POINTER = "[❯›●>]"  # noqa: RUF001
 _OPTION = re.compile(rf"({_POINTER} )?(\d)\. (.+)")

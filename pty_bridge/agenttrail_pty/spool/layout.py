@@ -4,14 +4,21 @@ import struct
 
 FORMAT = 1
 RULES = 2  # Of playback. A header or checkpoint that names none is from 0.1.0.
-FOLDER, HEADER, WRITER_LOCK, SEGMENT_SUFFIX = "spool", "header.json", "writer.lock", ".seg"
+FOLDER = "spool"
+HEADER = "header.json"
+WRITER_LOCK = "writer.lock"
+SEGMENT_SUFFIX = ".seg"
 CAP_BYTES = 128 * 2**20
-SEGMENT_BYTES, SEGMENT_S = 2**20, 30
+SEGMENT_BYTES = 2**20
+SEGMENT_S = 30
 
 # An entry is this head, then its payload.
 HEAD = struct.Struct("<cdI")  # Kind, Unix time by the recording's `Clock`, payload length.
 START = b"s"  # JSON: `offset` and `size`.
-TERMINAL, PIPED_OUT, PIPED_ERR = b"o", b"1", b"2"  # Output. A pipe's has no carriage returns added.
+# Output. A pipe's has no carriage returns added.
+TERMINAL = b"o"
+PIPED_OUT = b"1"
+PIPED_ERR = b"2"
 RESIZE = b"r"  # JSON: [columns, rows].
 TICK = b"t"  # Time passed with no output. With these, a reader needs no clock of its own.
 EXIT = b"x"  # JSON: the exit status, or minus the signal.

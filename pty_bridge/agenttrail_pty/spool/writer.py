@@ -27,7 +27,9 @@ from agenttrail_pty.spool.layout import (
     segment_name,
 )
 
-_PAUSE_S, _TICK_S, _TICKS_FOR_S = 0.008, 0.1, 3.6
+_PAUSE_S = 0.008
+_TICK_S = 0.1
+_TICKS_FOR_S = 3.6
 _RETRY_S = 0.5
 
 

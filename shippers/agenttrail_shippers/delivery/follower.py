@@ -21,11 +21,16 @@ from agenttrail_shippers.processes.monitor import ProcessWatcher
 
 logger = logging.getLogger(__name__)
 
-TICK_S, _QUIET_TICK_S = 0.25, 0.6
-_ACTIVE_S, _MOST_ACTIVE = 3600, 100
-_SWEEP_SHARE, _UNWATCHED_SWEEP_SHARE = 0.001, 0.03  # Of one core.
+TICK_S = 0.25
+_QUIET_TICK_S = 0.6
+_ACTIVE_S = 3600
+_MOST_ACTIVE = 100
+# Of one core.
+_SWEEP_SHARE = 0.001
+_UNWATCHED_SWEEP_SHARE = 0.03
 _LONGEST_SWEEP_PAUSE_S = 300
-_HEARTBEAT_S, _QUIET_PROJECTS_S = 30, 5
+_HEARTBEAT_S = 30
+_QUIET_PROJECTS_S = 5
 _OPEN_LOGS_SHARE = 0.001  # Of one core.
 _OPEN_LOGS_EVERY_S = 2
 

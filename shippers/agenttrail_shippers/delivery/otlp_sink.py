@@ -29,7 +29,8 @@ from agenttrail_shippers.values import json_object, number, text
 
 TO_EVERYTHING = "to everything"  # In the message about an endpoint that refuses whatever it is sent.
 _BATCH_BYTES = 2**20
-_EVENT_OVERHEAD, _LINE_OVERHEAD = 600, 50
+_EVENT_OVERHEAD = 600
+_LINE_OVERHEAD = 50
 T = TypeVar("T")
 _PROTOBUF = {"Content-Type": "application/x-protobuf", "Content-Encoding": "gzip"}
 _REFUSALS = (400, 413)

@@ -28,11 +28,13 @@ Reader = Callable[[Record, float, Machine, Record], Iterable[TimelineEvent]]
 READERS: dict[str, Reader] = {"claude-code": claude_code.read_hook, "gemini-cli": gemini_cli.read_hook}
 
 POLL_S = 0.1
-_QUIET_POLL_S, _QUIET_AFTER_S = 0.6, 600
+_QUIET_POLL_S = 0.6
+_QUIET_AFTER_S = 600
 PROBLEM = "problem"
 _MEMORY = "memory.json"
 _RETRY_S = 1
-_BATCH_BYTES, _BATCH_FILES = 4 * 2**20, 500
+_BATCH_BYTES = 4 * 2**20
+_BATCH_FILES = 500
 _UNREADABLE = "a hook's payload could not be read"
 
 

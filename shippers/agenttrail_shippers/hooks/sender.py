@@ -18,7 +18,9 @@ from agenttrail_shippers.hooks.delivery import POLL_S, PROBLEM, deliver, remote_
 from agenttrail_shippers.logs.checkpoints import machine_name
 from agenttrail_shippers.source import Machine
 
-_IDLE_S, _PATIENCE_S, _RETRY_S = 60, 600, 1
+_IDLE_S = 60
+_PATIENCE_S = 600
+_RETRY_S = 1
 
 
 def _serve(home: Path, folder: Path, lock: int) -> bool:

@@ -16,10 +16,16 @@ import time
 from agenttrail.home import data_folder
 
 FORMAT = 1
-FOLDER, SUFFIX = "hooks", ".hook"
-LOCK, DROPPED, SAVED_DESTINATION = "sender.lock", "dropped", "destination.json"
-MAX_PAYLOAD_BYTES, CAP_BYTES, CAP_FILES = 16 * 2**20, 128 * 2**20, 10_000
-FULL, TOO_LARGE = "a hook's payload left a full spool", "a hook's payload was over 16 MiB"
+FOLDER = "hooks"
+SUFFIX = ".hook"
+LOCK = "sender.lock"
+DROPPED = "dropped"
+SAVED_DESTINATION = "destination.json"
+MAX_PAYLOAD_BYTES = 16 * 2**20
+CAP_BYTES = 128 * 2**20
+CAP_FILES = 10_000
+FULL = "a hook's payload left a full spool"
+TOO_LARGE = "a hook's payload was over 16 MiB"
 UNWRITTEN = "a hook's payload could not be written, as on a full disk"
 _UNWRITTEN_COUNTER = "unwritten"
 

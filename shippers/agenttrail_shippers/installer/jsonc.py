@@ -8,7 +8,8 @@ from typing import Any
 
 Place = Sequence[str | int]  # Keys and indexes, from the top.
 
-_STRING, _COMMENT = r'"(?:[^"\\\n]|\\.)*+"', r"//[^\r\n]*|/\*(?s:.*?)\*/"
+_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+_COMMENT = r"//[^\r\n]*|/\*(?s:.*?)\*/"
 _TOKEN = re.compile(rf"(?P<comment>{_COMMENT})|{_STRING}|[\w.+-]+|\S")
 _INDENT = re.compile(r"^[ \t]+(?=\")", re.MULTILINE)
 

@@ -244,7 +244,8 @@ class CodexSettings:
     # Until this release it also posts its traces to the URL for logs. In 0.77.0 and 0.80.0 they hold the API key.
     _SINCE = (0, 129, 0)
     _HARM = "it sends its traces along, which in some releases hold every variable, with the API key"
-    _COMMENT, _HEADER = "# Added by `agenttrail setup`.", "[otel.exporter.otlp-http]"
+    _COMMENT = "# Added by `agenttrail setup`."
+    _HEADER = "[otel.exporter.otlp-http]"
     _TABLE = re.compile(
         rf"(?:\r?\n)?{re.escape(_COMMENT)}\r?\n{re.escape(_HEADER)}(?:\r?\n(?:endpoint|protocol|headers) = [^\r\n]*)*"
         r"(?:\r?\n)?"

@@ -27,7 +27,9 @@ STEP_BYTES = 2**20
 _SYNC_STEP_BYTES = 8 * 2**20  # No live line waits for `sync`, and large batches are cheaper to store.
 _MOST_FILES = 128  # In one step, which holds them open.
 _INNER_ACTIVE_S = 3600  # A session in a database that has been quiet for longer is left to the sweep.
-_LIVE, _HISTORY, _READ = range(3)
+_LIVE = 0
+_HISTORY = 1
+_READ = 2
 Progress = Callable[[int, int], None]  # It is told the bytes done, and the total.
 
 

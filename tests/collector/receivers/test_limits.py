@@ -29,7 +29,8 @@ from agenttrail_viewer.views import TIME_LIMIT_S
 from support.world import PATIENCE_S, World, eventually
 
 MIB = 2**20
-PROTOBUF, JSON = {"Content-Type": "application/x-protobuf"}, {"Content-Type": "application/json"}
+PROTOBUF = {"Content-Type": "application/x-protobuf"}
+JSON = {"Content-Type": "application/json"}
 EXPORT = f"/{SIGNALS['logs'].service}/Export"
 BODIES = [
     ("POST /v1/logs", 64),

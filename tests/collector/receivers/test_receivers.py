@@ -17,7 +17,8 @@ from agenttrail.otlp.encoding import encode_logs
 from support.harnesses.logs import START, event
 from support.world import PATIENCE_S, World
 
-PROTOBUF, JSON = {"Content-Type": "application/x-protobuf"}, {"Content-Type": "application/json"}
+PROTOBUF = {"Content-Type": "application/x-protobuf"}
+JSON = {"Content-Type": "application/json"}
 
 
 @pytest.fixture(scope="module")

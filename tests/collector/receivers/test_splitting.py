@@ -21,7 +21,8 @@ from agenttrail_collector.receivers.splitting import HEAD_BYTES, TAIL_BYTES
 from support.harnesses.logs import START, event
 from support.world import PATIENCE_S
 
-LOGS, TRACES = SIGNALS["logs"], SIGNALS["traces"]
+LOGS = SIGNALS["logs"]
+TRACES = SIGNALS["traces"]
 TOO_LARGE = "a record or its resource is too large to decode"
 
 

@@ -10,8 +10,10 @@ from agenttrail_collector.store.retention import expire
 from support.harnesses.logs import DAY, START, event, stamp
 from support.signs import attempts, call, exited, request, result, seen
 
-PROMPT, ALIVE = event("prompt", 0), seen(0.5, process="alive")
-ASKED, ANSWERED = seen(2, waiting=True, by="screen"), seen(5, waiting=False, by="screen")
+PROMPT = event("prompt", 0)
+ALIVE = seen(0.5, process="alive")
+ASKED = seen(2, waiting=True, by="screen")
+ANSWERED = seen(5, waiting=False, by="screen")
 CHILD = Session("test", "child", relation="subagent", parent_id="s", root_id="s")
 GUESS = " (a guess from the log)"
 

@@ -3,7 +3,9 @@ import pytest
 from agenttrail.events import Session
 from support.harnesses.logs import START, event, stamp
 
-PROMPT, CALL, DONE = event("prompt", 0), event("tool_call", 1), event("turn_end", 2)
+PROMPT = event("prompt", 0)
+CALL = event("tool_call", 1)
+DONE = event("turn_end", 2)
 FAILED = event("turn_end", 2, status="error")
 CHILD = Session("test", "child", relation="subagent", parent_id="s", root_id="s")
 

@@ -8,7 +8,8 @@ from playwright.sync_api import expect
 from support.harnesses.logs import START, stamp
 from support.world import eventually
 
-EDGE_PX, LANE_PX = 12, 22
+EDGE_PX = 12
+LANE_PX = 22
 _FOLLOW = "(path) => { history.pushState(null, '', path); dispatchEvent(new Event('popstate')) }"
 
 

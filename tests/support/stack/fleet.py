@@ -4,7 +4,9 @@ from agenttrail.events import Session, TimelineEvent, Tokens
 from agenttrail.terminal import TerminalRecord
 
 # Each of these characters means something in a pattern, a string, a template or an address.
-ODD_ID, ODD_AGENT, ODD_TICKET = 'a&b #1/"c".*', 'x" or y=~".*\\ (a|b) {{ .z }}', "T-1` or ticket=~`.*"
+ODD_ID = 'a&b #1/"c".*'
+ODD_AGENT = 'x" or y=~".*\\ (a|b) {{ .z }}'
+ODD_TICKET = "T-1` or ticket=~`.*"
 STATES = {
     ODD_ID: "working",
     "helper": "ended",

@@ -19,7 +19,9 @@ from support.stack.configs import loki_config, tempo_config
 
 NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "KB": 2**10, "MB": 2**20}
-HANG, CUT = "hang", "cut"  # As replies: store nothing and never answer; store it and drop the connection.
+# As replies: store nothing and never answer; store it and drop the connection.
+HANG = "hang"
+CUT = "cut"
 
 
 def amount(text):

@@ -20,7 +20,8 @@ _CHUNKS: dict[str, Kind] = {"agent_message_chunk": "message", "agent_thought_chu
 _SETTINGS = ("current_mode_update", "config_option_update", "session_info_update")
 _IGNORED = ("user_message_chunk", "usage_update")
 _FILLERS: tuple[Kind, ...] = ("message", "thought", "plan", "diff", "config", "command")
-_LOGGED_WITHIN_S, _QUEUED_FOR_S = 60, 3600
+_LOGGED_WITHIN_S = 60
+_QUEUED_FOR_S = 3600
 
 
 @dataclass

@@ -40,7 +40,9 @@ _VERSION = re.compile(r"You are [^\n]{0,80}?gptme v(\d[\w.+-]*\w)")
 _TODO = re.compile(r"^\d+\. (🔲|🔄|✅|⏸️) (.*)$", re.MULTILINE)
 _TODO_STATUSES = {"🔄": "in_progress", "✅": "completed"}
 _FENCE_LINE = re.compile(r"^`{3,}\w*\n?", re.MULTILINE)
-_UNANSWERED, _GUESSED, _ANSWERED = range(3)
+_UNANSWERED = 0
+_GUESSED = 1
+_ANSWERED = 2
 
 
 @dataclass

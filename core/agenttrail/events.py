@@ -47,7 +47,7 @@ LANES: dict[str, tuple[Kind, ...]] = {
 LANE_OF: dict[str, str] = {kind: lane for lane, kinds in LANES.items() for kind in kinds}
 RANK: dict[str, int] = {route: rank for rank, route in enumerate(get_args(Route))}
 FAILURES: tuple[Status, ...] = ("error", "denied", "cancelled")
-UNTOLD = "(text not sent)"  # The detail of an event whose text was withheld. Any other report fills it.
+TEXT_NOT_SENT = "(text not sent)"  # The detail of an event whose text was withheld. Any other report fills it.
 
 
 class Tokens(NamedTuple):
@@ -152,7 +152,7 @@ def merge(stored: TimelineEvent, arrived: TimelineEvent) -> TimelineEvent:
     winner, other = (arrived, stored) if _precedence(arrived) <= _precedence(stored) else (stored, arrived)
     pairs = zip(_values(winner), _values(other), strict=True)
     merged = TimelineEvent(*[spare if own is None or own == "" else own for own, spare in pairs])
-    if merged.detail == UNTOLD and other.detail:
+    if merged.detail == TEXT_NOT_SENT and other.detail:
         merged.detail = other.detail
     if other.data:
         trusted = winner.route == other.route and not winner.data

@@ -1,6 +1,6 @@
 """What a recorded terminal sends: lines to read and search, and frames to watch.
 
-A recording is not a session. Its records carry the recording's id, and events tie stretches of it to sessions.
+A recording is not a session. Its records carry the recording's id, and events tie clips of it to sessions.
 """
 
 import re

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from agenttrail.events import UNTOLD, Kind, Route, Session, TimelineEvent
+from agenttrail.events import TEXT_NOT_SENT, Kind, Route, Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail_shippers.bodies import arguments_text, headline
 from agenttrail_shippers.values import Record, number, text
@@ -54,7 +54,7 @@ def input_fields(arguments: Record) -> Record:
 
 def text_fields(said: object) -> Record:
     """Return the fields of a text that the harness may have withheld."""
-    return {"body": said} if text(said) and said not in _WITHHELD else {"detail": UNTOLD}
+    return {"body": said} if text(said) and said not in _WITHHELD else {"detail": TEXT_NOT_SENT}
 
 
 def amount(value: object) -> float | None:

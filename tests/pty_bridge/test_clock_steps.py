@@ -72,7 +72,7 @@ def test_lines_questions_and_frames_go_on_in_order(world, monkeypatch, steps, co
         assert (world.search("zanzibar"), state(world)) == (["zanzibar"], "working")
         assert stored_lines(world) == ["y", *(f"Step {n}? [y/N] y" for n in range(len(steps) + 1)), "zanzibar"]
         with world.queries() as queries:
-            times = [shot.ts - clocks.began for shot in queries.recordings.replay(1, 0)]
+            times = [stored.ts - clocks.began for stored in queries.recordings.replay(1, 0)]
         assert times == pytest.approx([0, *range(len(steps) + 2)], abs=0.3)
 
 
@@ -124,7 +124,7 @@ def test_a_live_run_sends_a_heartbeat_at_each_jump_and_never_shows_as_ended(worl
 
     def seen_ahead():
         with world.queries() as queries:
-            return round((queries.recordings.stretches()[0].seen_at - time.time()) / HOUR)
+            return round((queries.recordings.clips()[0].seen_at - time.time()) / HOUR)
 
     server = world.serve("collect")
     (clock := world.root / "clock").write_bytes(bytes(16))

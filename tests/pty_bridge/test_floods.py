@@ -33,7 +33,7 @@ def test_two_megabytes_of_yes_are_a_count(world):
     assert (found[:100], unfolded(found), len(found) < 200) == (["y"] * 100, ["y"] * 10**6 + ["end"], True)
     assert sorted(world.search("more times")) == sorted(found[100:-1])
     with world.queries() as queries:
-        replay = "".join(output(shot.frame) for shot in queries.recordings.replay(1, 0))
+        replay = "".join(output(stored.frame) for stored in queries.recordings.replay(1, 0))
     assert [line for line in found if line not in replay] == []
 
 

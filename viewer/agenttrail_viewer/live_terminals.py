@@ -19,7 +19,7 @@ from agenttrail.terminal import Frame
 from agenttrail_collector.database.connections import connect
 from agenttrail_collector.database.event_codec import unpack_body
 from agenttrail_collector.store.writer import Store
-from agenttrail_collector.terminals.recordings import Recordings, Shot
+from agenttrail_collector.terminals.recordings import Recordings, StoredFrame
 from agenttrail_viewer.terminals import FrameRow, frame_row
 
 BYTES_A_SECOND = 512 * 1024  # For each viewer, after a burst of one second's worth.
@@ -64,7 +64,7 @@ class Traffic:
 class Shared:
     """What one viewer has read lately, which the others then need not."""
 
-    screens: dict[int, Shot] = field(default_factory=dict)
+    screens: dict[int, StoredFrame] = field(default_factory=dict)
     frames: dict[int, FrameRow] = field(default_factory=dict)  # By their numbers in the store.
 
 
@@ -105,7 +105,7 @@ class Viewer:
         rows = {number: known[number] for number in numbers if number in known}
         if lacking := [number for number in numbers if number not in rows]:
             for number, seq, ts, body in self.db.execute(_FRAMES, [encode(lacking).decode()]):
-                rows[number] = frame_row(Shot(seq, ts / 1e6, Frame.decode(unpack_body(body) or "")))
+                rows[number] = frame_row(StoredFrame(seq, ts / 1e6, Frame.decode(unpack_body(body) or "")))
                 if len(rows[number]["body"]) <= _BEHIND_CHARACTERS:
                     _keep(known, number, rows[number], _MOST_SHARED_FRAMES)
         return rows

@@ -20,7 +20,7 @@ from agenttrail_cli.printing import progress_bar
 from agenttrail_cli.wiring.exporting import exporting
 from agenttrail_cli.wiring.notifying import notifying_tasks
 from agenttrail_cli.wiring.receiving import receiver_for
-from agenttrail_cli.wiring.shipping import FindMachine, hook_courier, keep_delivering_spools, open_shipper, open_store
+from agenttrail_cli.wiring.shipping import FindMachine, hook_shipper, keep_delivering_spools, open_shipper, open_store
 from agenttrail_cli.wiring.tasks import Task, run_together, stop_on_signals
 from agenttrail_cli.wiring.threads import keep_tuning
 from agenttrail_collector.auth.access import Access
@@ -111,7 +111,7 @@ def serve(
             )
         )
         tasks: list[Task] = [partial(server.serve_until, http), partial(keep_expiring, store), *also(store)]
-        tasks += [partial(keep_delivering_spools, settings, store), hook_courier(settings, store).run]
+        tasks += [partial(keep_delivering_spools, settings, store), hook_shipper(settings, store).run]
         tasks += [*notifying_tasks(settings, store), partial(keep_tuning, receiver.pace, store.wakeups)]
         tasks += [partial(store.wakeups.watch, store.path), partial(keep_merging, store)]
         if find_machine:

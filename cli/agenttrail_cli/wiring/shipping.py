@@ -26,7 +26,7 @@ from agenttrail_collector.store.writer import Store
 from agenttrail_pty.spool.layout import HEADER
 from agenttrail_pty.spool.reader import finished_spools
 from agenttrail_shippers.harnesses import agent_sources, all_sources
-from agenttrail_shippers.hooks.delivery import Courier
+from agenttrail_shippers.hooks.delivery import HookShipper
 from agenttrail_shippers.logs.checkpoints import Checkpoints, machine_name
 from agenttrail_shippers.logs.shipper import Shipper
 from agenttrail_shippers.source import Machine
@@ -92,9 +92,9 @@ def keep_delivering_spools(settings: Settings, sink: TerminalSink, stop: threadi
         stop.wait(_SPOOLS_EVERY_S)
 
 
-def hook_courier(settings: Settings, sink: Sink) -> Courier:
+def hook_shipper(settings: Settings, sink: Sink) -> HookShipper:
     count = partial(sink.receive, []) if isinstance(sink, Store) else None
-    return Courier(settings.home, sink, partial(this_machine, settings), count)
+    return HookShipper(settings.home, sink, partial(this_machine, settings), count)
 
 
 def _logs_found(report: ShipperReport, retention_s: float) -> str:
@@ -110,7 +110,7 @@ def sync(settings: Settings) -> None:
         expire(store)
         report = read_all(shipper, store.indexing)
         deliver_spools(settings, store)
-        hook_courier(settings, store).step()
+        hook_shipper(settings, store).step()
         with reading(store.path) as queries:
             print(
                 _logs_found(report, queries.retention_s),
@@ -138,12 +138,12 @@ def ship(settings: Settings, once: bool) -> None:
     ):
         if once:
             deliver_spools(settings, sink)
-            hook_courier(settings, sink).step()
+            hook_shipper(settings, sink).step()
             print(_logs_found(read_all(shipper), sink.destination().retention_s), f"{sink.address} is up to date.")
             return
         stop = stop_on_signals()
         print(f"Shipping to {sink.address}. Press Ctrl-C to stop.", flush=True)
         with progress_bar() as progress:
-            tasks = [Follower(shipper, sink, progress).run, hook_courier(settings, sink).run]
+            tasks = [Follower(shipper, sink, progress).run, hook_shipper(settings, sink).run]
             tasks.append(partial(keep_checking_setup, settings.home))
             run_together([*tasks, partial(keep_delivering_spools, settings, sink)], stop)

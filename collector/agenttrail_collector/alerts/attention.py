@@ -58,7 +58,7 @@ def needs(queries: Queries, now: float) -> list[Need]:
     ]
 
 
-class Noticer:
+class Notifier:
     """Writes the notices. They are in the store, so a restart repeats none."""
 
     def __init__(self, store: Store, posting: bool) -> None:

@@ -93,11 +93,11 @@ class View:
         content = f"text, seq - ({first_of_its_time})" if feed == "lines" else "body, 0"
         select = f"""SELECT number, (SELECT id FROM recordings WHERE recordings.number = recording), seq, ts, {content}
             FROM {feed} WHERE {condition} ORDER BY number"""
-        stretches = {}
+        clips = {}
         for number, recording, seq, ts, text, tie in self._db.execute(select):
-            if recording not in stretches:
-                stretches[recording] = self.queries.recordings.stretches("id = ?", [recording])
-            showing = next((each for each in stretches[recording] if each.holds(ts / 1e6)), None)
+            if recording not in clips:
+                clips[recording] = self.queries.recordings.clips("id = ?", [recording])
+            showing = next((each for each in clips[recording] if each.holds(ts / 1e6)), None)
             known = self.known(showing.session_key) if showing else None
             record = TerminalRecord(
                 recording,

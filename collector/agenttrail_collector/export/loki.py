@@ -14,7 +14,7 @@ from agenttrail_collector.export.ledger import Ledger, Parcel
 from agenttrail_collector.export.state_samples import Sample, is_repeated, samples
 from agenttrail_collector.export.wire import LOKI_PUSH, cut, loki_parcel, selectable
 from agenttrail_collector.sessions.state import NEEDS_A_PERSON, Phase, State
-from agenttrail_collector.terminals.recordings import Stretch
+from agenttrail_collector.terminals.recordings import Clip
 
 _BY_CODE: tuple[State, ...] = ("ended", "idle", "working", "waiting", "stalled", "looping", "lost", "failed")
 STATE_CODES = {state: code for code, state in enumerate(_BY_CODE)}
@@ -107,8 +107,8 @@ class LokiBatch(OnceBatch):
     def visit(self, known: Known, memory: Memory) -> float | None:
         super().visit(known, memory)
         view, session = self.view, known.session
-        stretches = view.queries.recordings.of_session(session.key)
-        for each in stretches:
+        clips = view.queries.recordings.of_session(session.key)
+        for each in clips:
             if each.since >= view.floor and self.ledger.first_time(session.key, f"link {each.recording} {each.since}"):
                 self._link(session, each, each.since)
         if known.replaced and "state" not in memory:
@@ -116,14 +116,14 @@ class LokiBatch(OnceBatch):
         current, news = self._untold(known, memory)
         for ts, phase in news:
             self._state(known, phase, ts)
-            for each in stretches:
+            for each in clips:
                 if each.holds(ts) and each.since < ts <= (each.ended_at or ts):
                     self._link(session, each, ts)
         waits = is_repeated(current, view.now) or current.since > view.now
         return (view.now // _LOOK_EVERY_S + 1) * _LOOK_EVERY_S if waits else None
 
     def _untold(self, known: Known, memory: Memory) -> tuple[Phase, list[Sample]]:
-        """Return the current state, and the samples outside the stretch of time that `memory` says was told."""
+        """Return the current state, and the samples outside the span of time that `memory` says was told."""
         view, started_at = self.view, known.summary.started_at
         first, last = memory.get("first", started_at), max(memory.get("last", 0), view.floor)
         is_longer = view.floor < first > started_at
@@ -159,9 +159,9 @@ class LokiBatch(OnceBatch):
         line = f"{phase.state}: {reason}" if reason and self.with_text else phase.state
         self._session_entry("state", known.session, ts, line, metadata)
 
-    def _link(self, session: Session, stretch: Stretch, ts: float) -> None:
-        line = f"Recording {stretch.recording} shows this session"
-        self._session_entry("link", session, ts, line, {}, recording_id=stretch.recording)
+    def _link(self, session: Session, clip: Clip, ts: float) -> None:
+        line = f"Recording {clip.recording} shows this session"
+        self._session_entry("link", session, ts, line, {}, recording_id=clip.recording)
 
     def parcels(self) -> Iterator[Parcel]:
         if self._streams:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from agenttrail.copies import COPIES, MATCH
-from agenttrail.events import UNTOLD, TimelineEvent
+from agenttrail.events import TEXT_NOT_SENT, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail_collector.sessions.loops import failure_of
 
@@ -30,7 +30,7 @@ def without_text(event: TimelineEvent, salt: str) -> TimelineEvent:
     failure = failure_of(event) if event.kind == "tool_result" else None
     return replace(
         event,
-        detail=event.detail if event.detail in ("", UNTOLD) else mark(event.detail),
+        detail=event.detail if event.detail in ("", TEXT_NOT_SENT) else mark(event.detail),
         body=failure and mark(failure),
         data={key: value for key, value in event.data.items() if _is_kept(key, value)},
     )

@@ -10,9 +10,9 @@ from agenttrail.terminal import HARNESS
 from agenttrail.times import iso
 from agenttrail_collector.sessions.prices import BILLION
 from agenttrail_collector.sessions.sleeps import Sleeps
-from agenttrail_collector.sessions.state import Around, Memory, Phase, State, open_until, running_program
+from agenttrail_collector.sessions.state import Context, Phase, State, StateMachine, open_until, running_program
 from agenttrail_collector.sessions.summary import Summary
-from agenttrail_collector.terminals.recordings import Stretch
+from agenttrail_collector.terminals.recordings import Clip
 
 
 class TokenCounts(TypedDict):
@@ -91,7 +91,7 @@ class HitRow(EventRow):
 
 class Family(NamedTuple):
     active_at: float
-    root: Memory | None  # For a subagent, that of the session at the top.
+    root: StateMachine | None  # For a subagent, that of the session at the top.
 
 
 def _token_counts(used: Tokens | None) -> TokenCounts:
@@ -122,20 +122,20 @@ def _spending(summary: Summary) -> tuple[Tokens | None, int | None]:
 
 
 def latest_phases(
-    session: Session, summary: Summary, family: Family, terminal: Stretch | None, now: float, sleeps: Sleeps
+    session: Session, summary: Summary, family: Family, terminal: Clip | None, now: float, sleeps: Sleeps
 ) -> list[Phase]:
     """Return the session's states since its last event."""
-    around = Around(family.active_at, terminal.alive_until(now) if terminal else 0, sleeps)
-    phases = Memory(**summary.memory).phases_under(family.root, now, around)
+    context = Context(family.active_at, terminal.alive_until(now) if terminal else 0, sleeps)
+    phases = StateMachine(**summary.memory).phases_under(family.root, now, context)
     if terminal and terminal.live and session.harness == HARNESS:
         return running_program(phases[0], terminal.active_at, now, sleeps)
     return phases
 
 
 def session_row(
-    session: Session, summary: Summary, family: Family, terminal: Stretch | None, now: float, sleeps: Sleeps
+    session: Session, summary: Summary, family: Family, terminal: Clip | None, now: float, sleeps: Sleeps
 ) -> SessionRow:
-    """`terminal` is the latest stretch of a recording that shows the session."""
+    """`terminal` is the latest clip of a recording that shows the session."""
     counts, recorded, active_at = summary.counts, summary.recorded, summary.active_at
     alive, own_terminal = bool(terminal and terminal.live), terminal if session.harness == HARNESS else None
     active_at = max(active_at, own_terminal.active_at) if own_terminal else active_at

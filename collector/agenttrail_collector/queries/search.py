@@ -8,7 +8,7 @@ from agenttrail_collector.database.event_codec import unpack_body
 from agenttrail_collector.database.search_index import Query, narrowing, searchable
 from agenttrail_collector.queries.events import KEPT, EventQueries, Position, among
 from agenttrail_collector.queries.rows import HitRow, SessionRow, line_hit
-from agenttrail_collector.terminals.recordings import Stretch
+from agenttrail_collector.terminals.recordings import Clip
 
 
 class Search:
@@ -41,8 +41,8 @@ class Search:
                 ).fetchone()
                 if query.matches(searchable(tool, detail, unpack_body(body))):
                     found.add(session)
-        for number, stretch in self._terminals([*sessions - found]) if sessions - found else ():
-            if number not in found and next(self._line_hits(query, [(number, stretch)], None), None):
+        for number, clip in self._terminals([*sessions - found]) if sessions - found else ():
+            if number not in found and next(self._line_hits(query, [(number, clip)], None), None):
                 found.add(number)
         return found
 
@@ -61,28 +61,26 @@ class Search:
             if query.matches(content := searchable(row["tool"], row["detail"], row["body"])):
                 yield position, {**row, "excerpt": one_line(query.excerpt(content))}
 
-    def _terminals(self, sessions: Sequence[int]) -> list[tuple[int, Stretch]]:
+    def _terminals(self, sessions: Sequence[int]) -> list[tuple[int, Clip]]:
         linked = (
             f"SELECT key, number FROM {KEPT} AND key IN (SELECT session_key FROM links) {among('number', sessions)}"
         )
         numbers = dict(self._view.db.execute(linked, (self._view.floor,)))
         return [
-            (numbers[each.session_key], each)
-            for each in self._view.recordings.stretches()
-            if each.session_key in numbers
+            (numbers[each.session_key], each) for each in self._view.recordings.clips() if each.session_key in numbers
         ]
 
     def _line_hits(
-        self, query: Query, terminals: list[tuple[int, Stretch]], before: Position | None
+        self, query: Query, terminals: list[tuple[int, Clip]], before: Position | None
     ) -> Iterator[tuple[Position, HitRow]]:
-        by_recording: dict[int, list[tuple[int, Stretch]]] = {}
+        by_recording: dict[int, list[tuple[int, Clip]]] = {}
         for pair in terminals:
             by_recording.setdefault(pair[1].number, []).append(pair)
         for recording, seq, ts, text in self._view.recordings.candidates(
             query.expression(), [each for _, each in terminals], before and before[0]
         ):
-            for number, stretch in by_recording[recording] if query.matches(text) else ():
+            for number, clip in by_recording[recording] if query.matches(text) else ():
                 position = (ts, seq, "", -recording)
-                if stretch.holds(ts / 1e6) and ts / 1e6 >= stretch.floor and (not before or position < before):
+                if clip.holds(ts / 1e6) and ts / 1e6 >= clip.floor and (not before or position < before):
                     session, excerpt = self._view.session(number), one_line(query.excerpt(text))
-                    yield position, line_hit(session, stretch.recording, seq, ts / 1e6, text, excerpt)
+                    yield position, line_hit(session, clip.recording, seq, ts / 1e6, text, excerpt)

@@ -29,10 +29,10 @@ from agenttrail_collector.queries.rows import (
 from agenttrail_collector.queries.search import Search
 from agenttrail_collector.sessions import snapshots
 from agenttrail_collector.sessions.sleeps import Sleeps
-from agenttrail_collector.sessions.state import SILENCE_ENDS_S, Memory, Phase
+from agenttrail_collector.sessions.state import SILENCE_ENDS_S, Phase, StateMachine
 from agenttrail_collector.sessions.summary import Summary
 from agenttrail_collector.store import bookmark_store
-from agenttrail_collector.terminals.recordings import Stretch
+from agenttrail_collector.terminals.recordings import Clip
 
 REPORTS = TypeAdapter(ShipperReport)
 FACETS = ("harness", "agent", "ticket", "state", "model", "outcome", "category")
@@ -136,7 +136,7 @@ class Queries(EventQueries):
         """Like `find`, but no reference gives the empty list, which other methods take to mean every session."""
         return self.find(reference, subagents) if reference else []
 
-    def terminal_of(self, reference: str) -> list[Stretch]:
+    def terminal_of(self, reference: str) -> list[Clip]:
         return self.recordings.of_session(self.session(self.find(reference)[0]).key)
 
     def sessions(
@@ -152,7 +152,7 @@ class Queries(EventQueries):
         select = f"""SELECT number, key, about, summary, {_FAMILY} FROM {KEPT} {changed if changed_after else ""}
             {among("number", only)} {_HEARD.format(float(heard_since)) if heard_since else ""}"""
         found = self.db.execute(select, (self.floor,)).fetchall()
-        terminals = {stretch.session_key: stretch for stretch in self.recordings.of_sessions(row[1] for row in found)}
+        terminals = {clip.session_key: clip for clip in self.recordings.of_sessions(row[1] for row in found)}
         rows, silent_from, present = {}, self.sleeps.before(self._now, SILENCE_ENDS_S), iso(self._now)
         for number, key, *stored in found:
             is_old = stored[2] < silent_from and key not in terminals
@@ -202,7 +202,7 @@ class Queries(EventQueries):
 
 
 def _family(active_at: float, root_memory: str | None) -> Family:
-    return Family(active_at, Memory(**decode(root_memory)) if root_memory else None)
+    return Family(active_at, StateMachine(**decode(root_memory)) if root_memory else None)
 
 
 def _row(
@@ -211,7 +211,7 @@ def _row(
     active_at: float,
     root_memory: str | None,
     *,
-    terminal: Stretch | None,
+    terminal: Clip | None,
     now: float,
     sleeps: Sleeps,
 ) -> SessionRow:

@@ -1,4 +1,4 @@
-"""Keep a session's `Memory` at the moments that matter: each change of state, wait and long silence, and now and then.
+"""Save snapshots of a session's `StateMachine`: at each change of state, wait and long silence, and now and then.
 
 They are its history, and also where the fold starts again when an event arrives late. Which moments are kept depends
 on the events, and on the sleeps before them, alone.
@@ -12,8 +12,8 @@ from agenttrail.events import Session
 from agenttrail.times import microseconds
 from agenttrail_collector.database.event_codec import COLUMNS, unpack
 from agenttrail_collector.sessions.sleeps import Sleeps, sleeps_beside
-from agenttrail_collector.sessions.state import REPLY_SETTLES_S, Around, Memory, Phase
-from agenttrail_collector.terminals.recordings import Stretch
+from agenttrail_collector.sessions.state import REPLY_SETTLES_S, Context, Phase, StateMachine
+from agenttrail_collector.terminals.recordings import Clip
 
 _MOST_STEPS = 200
 # Of the texts, the fold reads only a failure's.
@@ -21,18 +21,18 @@ _COLUMNS = COLUMNS.replace("events.tokens", "NULL").replace(
     "events.body", "CASE WHEN kind = 'tool_result' AND status = 'error' THEN body END"
 )
 _BETWEEN = f"SELECT {_COLUMNS} FROM events WHERE session = ? AND ts > ? AND ts < ? ORDER BY ts, seq, id"
-_BLANK = vars(Memory())
+_BLANK = vars(StateMachine())
 _RELATIVES_AT = """SELECT max((SELECT max(ts) FROM events WHERE session = sessions.number AND ts < ?))
     FROM sessions WHERE root_key = ? AND number != ?"""
 
 
-def _last_before(db: sqlite3.Connection, number: int, ts: int) -> tuple[int, int, Memory]:
+def _last_before(db: sqlite3.Connection, number: int, ts: int) -> tuple[int, int, StateMachine]:
     select = "SELECT ts, steps, memory FROM moments WHERE session = ? AND ts < ? ORDER BY ts DESC LIMIT 1"
     at, steps, saved = db.execute(select, (number, ts)).fetchone() or (-1, 0, "{}")
-    return at, steps, Memory(**json.loads(saved))
+    return at, steps, StateMachine(**json.loads(saved))
 
 
-def refold(db: sqlite3.Connection, number: int, session: Session, changed_from: float) -> Memory:
+def refold(db: sqlite3.Connection, number: int, session: Session, changed_from: float) -> StateMachine:
     """Bring the moments up to date with the events from that time on, and return the latest."""
     (at, steps, memory), kept = _last_before(db, number, microseconds(changed_from)), []
     sleeps = sleeps_beside(db)
@@ -54,13 +54,13 @@ def refold(db: sqlite3.Connection, number: int, session: Session, changed_from: 
     return memory
 
 
-def _may_change(memory: Memory, until: float) -> bool:
+def _may_change(memory: StateMachine, until: float) -> bool:
     """Say whether the state could change by then with no event of the session's own."""
     is_long = memory.replied_at or until - memory.active_at >= REPLY_SETTLES_S
-    return memory.state == "waiting" or (bool(is_long) and len(memory.phases(until, Around())) > 1)
+    return memory.state == "waiting" or (bool(is_long) and len(memory.phases(until, Context())) > 1)
 
 
-def _root_memory(db: sqlite3.Connection, session: Session, before: int, sleeps: Sleeps) -> Memory | None:
+def _root_memory(db: sqlite3.Connection, session: Session, before: int, sleeps: Sleeps) -> StateMachine | None:
     select = "SELECT number, about FROM sessions WHERE key = ? AND key != ?"
     if not (found := db.execute(select, (session.root_key, session.key)).fetchone()):
         return None
@@ -75,7 +75,7 @@ def phases(
     number: int,
     session: Session,
     since: float,
-    terminals: Sequence[Stretch],
+    terminals: Sequence[Clip],
     now: float,
     sleeps: Sleeps,
 ) -> Iterator[Phase]:
@@ -83,13 +83,13 @@ def phases(
     select = """SELECT until, memory FROM moments WHERE session = ?1 AND until IS NOT NULL
         AND ts >= coalesce((SELECT max(ts) FROM moments WHERE session = ?1 AND ts <= ?2), 0) ORDER BY ts"""
     for until, saved in db.execute(select, (number, microseconds(since))).fetchall():
-        memory, root, around = Memory(**json.loads(saved)), None, Around(sleeps=sleeps)
+        memory, root, context = StateMachine(**json.loads(saved)), None, Context(sleeps=sleeps)
         if _may_change(memory, until / 1e6):
             root = _root_memory(db, session, until, sleeps)
             (relatives_at,) = db.execute(_RELATIVES_AT, (until, session.root_key, number)).fetchone()
             shown = (each.alive_until(now) for each in terminals if each.since <= until / 1e6)
-            around = Around((relatives_at or 0) / 1e6, max(shown, default=0), sleeps)
-        yield from memory.phases_under(root, until / 1e6, around)
+            context = Context((relatives_at or 0) / 1e6, max(shown, default=0), sleeps)
+        yield from memory.phases_under(root, until / 1e6, context)
 
 
 def changes(told: Sequence[Phase], since: float) -> list[Phase]:

@@ -1,6 +1,6 @@
 """A session's state: a pure function of its events, taken in time order, of the machine's sleeps and of the time.
 
-`Memory.take` folds in one event, and `Memory.phases` adds what the silence after it brings. A state that rests on
+`StateMachine.take` folds in one event, and `phases` adds what the silence after it brings. A state that rests on
 silence alone is a guess, and its reason says so. docs/states.md has the rules in words.
 """
 
@@ -35,7 +35,7 @@ class Phase(NamedTuple):
     since: float
 
 
-class Around(NamedTuple):
+class Context(NamedTuple):
     """What a session's own events do not hold."""
 
     relatives_at: float = 0  # The latest activity in its family.
@@ -44,7 +44,7 @@ class Around(NamedTuple):
 
 
 @dataclass
-class Memory:
+class StateMachine:
     """All that the events so far leave to decide the state. Its fields are JSON."""
 
     at: float = 0  # The last event.
@@ -68,7 +68,7 @@ class Memory:
 
     def take(self, event: TimelineEvent, sleeps: Sleeps) -> None:
         may_have_lapsed = self.at and (self.replied_at or event.ts - self.active_at >= MODEL_STALLS_S)
-        lapsed = self.phases(event.ts, Around(sleeps=sleeps))[1:] if may_have_lapsed else None
+        lapsed = self.phases(event.ts, Context(sleeps=sleeps))[1:] if may_have_lapsed else None
         self.at, opens_turn = event.ts, self._opens_turn(event)
         if opens_turn:
             self.calls, self.requests, self.questions = {}, {}, {}
@@ -85,7 +85,7 @@ class Memory:
             state = "looping"
         if state != self.state or not self.since or opens_turn:
             self.state, self.since = state, event.ts
-        elif lapsed and self.phases(event.ts, Around(sleeps=sleeps))[-1].state != lapsed[-1].state:
+        elif lapsed and self.phases(event.ts, Context(sleeps=sleeps))[-1].state != lapsed[-1].state:
             self.since = event.ts
 
     def _opens_turn(self, event: TimelineEvent) -> bool:
@@ -184,12 +184,12 @@ class Memory:
     def _running(self) -> list[list[Any]]:
         return [call for call in self.calls.values() if call[2]]
 
-    def phases_under(self, root: "Memory | None", now: float, around: Around) -> list[Phase]:
+    def phases_under(self, root: "StateMachine | None", now: float, context: Context) -> list[Phase]:
         """Like `phases`, with what a subagent's root session knows by `now`: the process and the screen are that's."""
         told = self._under(root) if root else self
-        return (self.phases(told.since, around) if told.since > self.since else []) + told.phases(now, around)
+        return (self.phases(told.since, context) if told.since > self.since else []) + told.phases(now, context)
 
-    def _under(self, root: "Memory") -> "Memory":
+    def _under(self, root: "StateMachine") -> "StateMachine":
         if self.turn in _OVER:
             return self
         if root.turn in ("lost", "ended") and root.since > self.active_at:
@@ -208,21 +208,21 @@ class Memory:
             return loops.reason(self.failures)
         return running[-1][0] if self.cause != "error" and (running := self._running()) else self.why
 
-    def phases(self, now: float, around: Around) -> list[Phase]:
+    def phases(self, now: float, context: Context) -> list[Phase]:
         """Return the state after the last event, then each change that time brings by `now`, dated at its deadline."""
         found = [Phase(self.state, self._reason(), self.since)]
-        if self.state == "ended" and around.terminal_until >= now:  # As after `/clear`, until the next prompt.
+        if self.state == "ended" and context.terminal_until >= now:  # As after `/clear`, until the next prompt.
             return [Phase("idle", "Its terminal is open, between sessions", self.since)]
         if self.state in _OVER:
             return found
-        active_at = max(self.active_at, self.since, around.relatives_at if self.turn == "working" else 0)
-        after = around.sleeps.after
+        active_at = max(self.active_at, self.since, context.relatives_at if self.turn == "working" else 0)
+        after = context.sleeps.after
         if self.replied_at and self.state != "waiting":
             reason = "Its last word was a reply (a guess: this log marks no turn ends)"
             found.append(Phase("idle", reason, max(self.since, after(self.replied_at, REPLY_SETTLES_S))))
         elif self.state in ("working", "looping") and self.may_stall:
-            found.append(self._stall(active_at, around.sleeps))
-        ends_at = after(max(active_at, self.seen_at, around.terminal_until), SILENCE_ENDS_S)
+            found.append(self._stall(active_at, context.sleeps))
+        ends_at = after(max(active_at, self.seen_at, context.terminal_until), SILENCE_ENDS_S)
         found.append(Phase("ended", _LEFT_IDLE if found[-1].state == "idle" else _LEFT_AT_WORK, ends_at))
         return found[:1] + [each for each in found[1:] if each.since <= now]
 

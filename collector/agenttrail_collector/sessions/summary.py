@@ -22,7 +22,7 @@ class Summary:
     counts: dict[str, int] = field(default_factory=dict)
     started_at: float = 0
     active_at: float = 0
-    memory: dict[str, Any] = field(default_factory=dict)  # Of states.Memory.
+    memory: dict[str, Any] = field(default_factory=dict)  # Of sessions.state.StateMachine.
     changed_from: float | None = None  # The earliest event that was tallied since the last refresh.
     opening: str | None = None  # The first prompt.
     labels: dict[str, str] = field(default_factory=dict)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from agenttrail.copies import COPIES, LONGEST_GAP_S, MATCH
-from agenttrail.events import RANK, UNTOLD, Session, TimelineEvent, merge
+from agenttrail.events import RANK, TEXT_NOT_SENT, Session, TimelineEvent, merge
 from agenttrail.ids import digest
 from agenttrail.redaction import MASK
 from agenttrail.times import EARLIEST, LATEST, microseconds
@@ -43,7 +43,7 @@ def _trait(event: TimelineEvent, name: str) -> object:
     if name == "retried":
         return bool(event.data.get(name))
     value = event.tokens[:4] if name == "tokens" and event.tokens else getattr(event, name)
-    return None if value == UNTOLD else value
+    return None if value == TEXT_NOT_SENT else value
 
 
 def _agree(ours: object, theirs: object) -> bool:

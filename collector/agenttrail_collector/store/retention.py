@@ -25,7 +25,7 @@ from agenttrail_collector.store.index_compaction import merge_some
 from agenttrail_collector.store.trusted_time import note_reading, trusted_time
 from agenttrail_collector.store.writer import REMOVE_WORDS, Store
 from agenttrail_collector.terminals.recording_budget import remove_lines
-from agenttrail_collector.terminals.recordings import Recordings, Stretch, key_frame_by
+from agenttrail_collector.terminals.recordings import Clip, Recordings, key_frame_by
 
 logger = logging.getLogger(__name__)
 
@@ -121,16 +121,16 @@ def _delete_some(db: sqlite3.Connection) -> bool:
 
 def _expired_parts(db: sqlite3.Connection, floor: float) -> Iterator[tuple[int, float, float]]:
     """Yield a recording's number, and from when until when it is past the floor and shows no bookmarked session."""
-    kept: dict[int, list[Stretch]] = {}
-    for stretch in Recordings(db, LATEST, LATEST).bookmarked():
-        kept.setdefault(stretch.number, []).append(stretch)
+    kept: dict[int, list[Clip]] = {}
+    for clip in Recordings(db, LATEST, LATEST).bookmarked():
+        kept.setdefault(clip.number, []).append(clip)
     old = db.execute("SELECT number, started_at, seen_at FROM recordings WHERE started_at < ?", (floor,)).fetchall()
     for recording, started_at, seen_at in old:
         since, end = 0.0, LATEST if seen_at < floor else floor
-        for stretch in kept.get(recording, ()):
-            if max(since, started_at) < min(stretch.since, end):
-                yield recording, since, min(stretch.since, end)
-            since = stretch.until or LATEST
+        for clip in kept.get(recording, ()):
+            if max(since, started_at) < min(clip.since, end):
+                yield recording, since, min(clip.since, end)
+            since = clip.until or LATEST
         if since < end:
             yield recording, since, end
 

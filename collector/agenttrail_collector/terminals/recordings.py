@@ -1,4 +1,4 @@
-"""Read recorded terminals: which session each stretch belongs to, its lines, and its frames."""
+"""Read recorded terminals: which session each clip belongs to, its lines, and its frames."""
 
 import json
 import sqlite3
@@ -20,7 +20,7 @@ _BOOKMARKED_SESSIONS = "SELECT key FROM sessions WHERE root_key IN bookmarked"
 BOOKMARKED_RECORDINGS = f"SELECT recording FROM links WHERE session_key IN ({_BOOKMARKED_SESSIONS})"
 
 
-class Stretch(NamedTuple):
+class Clip(NamedTuple):
     """The part of a recording that shows one session."""
 
     number: int
@@ -61,23 +61,23 @@ class LineRow(TypedDict):
     text: str
 
 
-class Shot(NamedTuple):
+class StoredFrame(NamedTuple):
     seq: int
     ts: float
     frame: Frame
 
 
-def recording_row(stretch: Stretch) -> RecordingRow:
-    ended_at = stretch.until or stretch.ended_at
+def recording_row(clip: Clip) -> RecordingRow:
+    ended_at = clip.until or clip.ended_at
     return {
-        "recording_id": stretch.recording,
-        "session_key": stretch.session_key,
-        "command": stretch.command,
-        "started_at": iso(stretch.since),
-        "last_output_at": iso(min(stretch.active_at, stretch.until or LATEST)),
+        "recording_id": clip.recording,
+        "session_key": clip.session_key,
+        "command": clip.command,
+        "started_at": iso(clip.since),
+        "last_output_at": iso(min(clip.active_at, clip.until or LATEST)),
         "ended_at": iso(ended_at) if ended_at else None,
-        "exit_code": stretch.exit_code,
-        "live": stretch.live,
+        "exit_code": clip.exit_code,
+        "live": clip.live,
     }
 
 
@@ -93,22 +93,22 @@ class Recordings:
         """A recording is live only if it has given a sign of life after `heard_since`."""
         self._db, self._heard_since, self._floor = db, heard_since, floor
 
-    def stretches(self, condition: str = "1", parameters: Sequence[Any] = ()) -> list[Stretch]:
-        """Return the stretches of the recordings that meet the condition, oldest first, unless they have expired."""
+    def clips(self, condition: str = "1", parameters: Sequence[Any] = ()) -> list[Clip]:
+        """Return the clips of the recordings that meet the condition, oldest first, unless they have expired."""
         select = f"""SELECT number, id, session_key, since, lead(since) OVER (PARTITION BY number ORDER BY since),
                 command, active_at, ended_at, exit_code, seen_at, session_key IN ({_BOOKMARKED_SESSIONS})
             FROM recordings JOIN links ON recording = number
             WHERE {condition} AND (seen_at >= ? OR number IN ({BOOKMARKED_RECORDINGS}))
             AND (NOT own OR NOT EXISTS (SELECT 1 FROM links WHERE recording = number AND NOT own)) ORDER BY since"""
-        stretches = []
+        clips = []
         for number, name, key, since, until, command, active_at, ended_at, code, seen_at, kept in self._db.execute(
             select, (*parameters, self._floor)
         ):
             if seen_at < self._floor and not kept:
                 continue
             live = not until and not ended_at and seen_at > self._heard_since
-            stretches.append(
-                Stretch(
+            clips.append(
+                Clip(
                     number,
                     name,
                     key,
@@ -123,60 +123,60 @@ class Recordings:
                     0 if kept else self._floor,
                 )
             )
-        return stretches
+        return clips
 
-    def bookmarked(self, condition: str = "1", parameters: Sequence[Any] = ()) -> list[Stretch]:
-        found = self.stretches(f"{condition} AND number IN ({BOOKMARKED_RECORDINGS})", parameters)
+    def bookmarked(self, condition: str = "1", parameters: Sequence[Any] = ()) -> list[Clip]:
+        found = self.clips(f"{condition} AND number IN ({BOOKMARKED_RECORDINGS})", parameters)
         return [each for each in found if not each.floor]
 
-    def of_sessions(self, keys: Iterable[str]) -> list[Stretch]:
+    def of_sessions(self, keys: Iterable[str]) -> list[Clip]:
         showing = "number IN (SELECT recording FROM links WHERE session_key IN (SELECT value FROM json_each(?)))"
         wanted = set(keys)
-        return [each for each in self.stretches(showing, [json.dumps([*wanted])]) if each.session_key in wanted]
+        return [each for each in self.clips(showing, [json.dumps([*wanted])]) if each.session_key in wanted]
 
-    def of_session(self, key: str) -> list[Stretch]:
+    def of_session(self, key: str) -> list[Clip]:
         return self.of_sessions([key])
 
-    def named(self, recording: str) -> list[Stretch]:
-        if not (found := self.stretches("id = ?", [recording])):
+    def named(self, recording: str) -> list[Clip]:
+        if not (found := self.clips("id = ?", [recording])):
             raise NotFound(f"No recording has the id {recording!r}. It may have expired.")
         return found
 
     def lines(
-        self, stretches: Sequence[Stretch], after: tuple[int, int] | None = None, backwards: bool = False
+        self, clips: Sequence[Clip], after: tuple[int, int] | None = None, backwards: bool = False
     ) -> Iterator[tuple[tuple[int, int], LineRow]]:
-        """Yield the lines of these stretches in the order in which they appeared, each with its position."""
+        """Yield the lines of these clips in the order in which they appeared, each with its position."""
         select = f"""SELECT seq, ts, text FROM lines WHERE recording = ? AND seq {"<" if backwards else ">"} ?
             AND ts >= ? AND ts < ? ORDER BY seq {"DESC" if backwards else ""}"""
         sign = -1 if backwards else 1
-        for index, stretch in list(enumerate(stretches))[::sign]:
+        for index, clip in list(enumerate(clips))[::sign]:
             if after is None or sign * index >= sign * after[0]:
                 start = after[1] if after and index == after[0] else -sign * 2**62
-                times = microseconds(max(stretch.since, stretch.floor)), microseconds(stretch.until or LATEST)
-                for seq, ts, text in self._db.execute(select, (stretch.number, start, *times)):
+                times = microseconds(max(clip.since, clip.floor)), microseconds(clip.until or LATEST)
+                for seq, ts, text in self._db.execute(select, (clip.number, start, *times)):
                     yield (
                         (index, seq),
-                        {"recording_id": stretch.recording, "seq": seq, "ts": iso(ts / 1e6), "text": text},
+                        {"recording_id": clip.recording, "seq": seq, "ts": iso(ts / 1e6), "text": text},
                     )
 
     def candidates(
-        self, expression: str, stretches: Sequence[Stretch], until: int | None
+        self, expression: str, clips: Sequence[Clip], until: int | None
     ) -> Iterable[tuple[int, int, int, str]]:
         """Return the recording, seq, microsecond and text of the lines that the index offers, newest first."""
-        if not stretches:
+        if not clips:
             return ()
-        first = min(max(each.since, each.floor) for each in stretches)
-        last = min(until or 2**62, microseconds(max(each.active_at for each in stretches) + 1))
+        first = min(max(each.since, each.floor) for each in clips)
+        last = min(until or 2**62, microseconds(max(each.active_at for each in clips) + 1))
         condition, parameters = narrowing(self._db, "lines", "line_words", expression)
         select = f"""SELECT recording, seq, ts, text FROM lines WHERE ts BETWEEN ? AND ?
-            AND +recording IN ({", ".join(str(each.number) for each in stretches)})
+            AND +recording IN ({", ".join(str(each.number) for each in clips)})
             AND {condition} ORDER BY ts DESC, seq DESC, recording"""
         return self._db.execute(select, (microseconds(first), last, *parameters))
 
-    def shots(self, number: int, after: int = -1) -> Iterator[Shot]:
+    def frames(self, number: int, after: int = -1) -> Iterator[StoredFrame]:
         select = "SELECT seq, ts, body FROM frames WHERE recording = ? AND seq > ? ORDER BY seq"
         for seq, ts, body in self._db.execute(select, (number, after)):
-            yield Shot(seq, ts / 1e6, Frame.decode(unpack_body(body) or ""))
+            yield StoredFrame(seq, ts / 1e6, Frame.decode(unpack_body(body) or ""))
 
     def _first_kept(self, number: int, at: float) -> float:
         """Return the first time from `at` on that has not expired."""
@@ -185,7 +185,7 @@ class Recordings:
         kept = (each for each in self.bookmarked("number = ?", [number]) if at < (each.until or LATEST))
         return min([self._floor, *(max(at, each.since) for each in kept)])
 
-    def screen(self, number: int, at: float = LATEST, earlier: Shot | None = None) -> Shot | None:
+    def screen(self, number: int, at: float = LATEST, earlier: StoredFrame | None = None) -> StoredFrame | None:
         """Return the screen at that time as one key frame, or the first screen if there was none by then.
 
         Given an `earlier` answer, it reads only the frames since.
@@ -193,19 +193,19 @@ class Recordings:
         moment = microseconds(self._first_kept(number, at)) + 999  # Times are given out in milliseconds.
         key = key_frame_by(self._db, number, moment)
         if earlier and key is not None and key <= earlier.seq:
-            shots: Iterator[Shot] = chain([earlier], self.shots(number, earlier.seq))
+            stored_frames: Iterator[StoredFrame] = chain([earlier], self.frames(number, earlier.seq))
         else:
-            shots = self.shots(number, -1 if key is None else key - 1)
-        if not (last := next(shots, None)):
+            stored_frames = self.frames(number, -1 if key is None else key - 1)
+        if not (last := next(stored_frames, None)):
             return None
 
         def until_then() -> Iterator[Frame]:
             nonlocal last
-            for shot in shots:
-                if microseconds(shot.ts) > moment:
+            for stored in stored_frames:
+                if microseconds(stored.ts) > moment:
                     return
-                last = shot
-                yield shot.frame
+                last = stored
+                yield stored.frame
 
         screen = folded(chain([last.frame], until_then()))
         # A line that only flashed past in that very frame is then still there to scroll back to.
@@ -217,8 +217,8 @@ class Recordings:
             else None
         )
 
-    def replay(self, number: int, at: float) -> Iterator[Shot]:
+    def replay(self, number: int, at: float) -> Iterator[StoredFrame]:
         """Yield the screen at that time, and then every frame after it."""
         if first := self.screen(number, at):
             yield first
-            yield from self.shots(number, first.seq)
+            yield from self.frames(number, first.seq)

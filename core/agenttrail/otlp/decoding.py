@@ -21,7 +21,7 @@ from agenttrail.otlp.attributes import (
     SESSION_ATTRIBUTES,
     TOKEN_ATTRIBUTES,
 )
-from agenttrail.otlp.native import Batch, NativeRecord, Translator, plain_values, seconds_of
+from agenttrail.otlp.native import NativeRecord, NativeRequest, Translator, plain_values, seconds_of
 from agenttrail.terminal import MAX_LINE, TerminalKind, TerminalRecord, checked_frame
 from agenttrail.times import EARLIEST, LATEST
 
@@ -68,10 +68,10 @@ class Decoded:
 
     def translate(self, translators: Sequence[Translator]) -> None:
         """Give each native record to the first translator that knows it."""
-        batch, self.native = Batch(self.native), []
-        for record in batch.records:
+        request, self.native = NativeRequest(self.native), []
+        for record in request.records:
             try:
-                answers = (translator(record, batch) for translator in translators)
+                answers = (translator(record, request) for translator in translators)
                 found = next((list(answer) for answer in answers if answer is not None), None)
                 if found is None:
                     self._refuse(FOREIGN)

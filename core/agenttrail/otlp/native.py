@@ -71,7 +71,7 @@ class NativeRecord:
 
 
 @dataclass
-class Batch:
+class NativeRequest:
     """The native records of one request. A trace is often spread over several requests."""
 
     records: Sequence[NativeRecord]
@@ -89,4 +89,4 @@ class Batch:
 
 # Returns a record's events, which the caller cleans: none for a record that it knows and does not map, and None for
 # one that is not its own. If it raises, that record alone is counted as refused.
-Translator = Callable[[NativeRecord, Batch], Iterable[TimelineEvent] | None]
+Translator = Callable[[NativeRecord, NativeRequest], Iterable[TimelineEvent] | None]

@@ -36,7 +36,7 @@ _READ_BYTES = 2**20
 @dataclass(frozen=True)
 class Link:
     session: Session
-    since: float  # When its stretch of the recording begins.
+    since: float  # When its clip of the recording begins.
     began_at: float  # The session's first event.
     source: Source | None = None
     path: str = ""

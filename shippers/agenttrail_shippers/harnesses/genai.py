@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from agenttrail.events import Kind, Session, Status, TimelineEvent, Tokens
 from agenttrail.ids import digest
 from agenttrail.otlp.attributes import CACHE_WRITE_ALIAS, TOKEN_ATTRIBUTES
-from agenttrail.otlp.native import Batch, NativeRecord
+from agenttrail.otlp.native import NativeRecord, NativeRequest
 from agenttrail_shippers.bodies import arguments_text, headline
 from agenttrail_shippers.values import Record, count, items, json_object, mapping, mappings, text
 
@@ -149,8 +149,8 @@ class GenAiSpans:
     def __init__(self) -> None:
         self._traces: dict[str, _Trace] = {}
         self._starts: dict[str, list[float]] = {}  # By session key: the earliest time seen.
-        self._batch: Batch | None = None
-        self._surveyed: set[str] = set()  # The traces of that batch.
+        self._request: NativeRequest | None = None
+        self._surveyed: set[str] = set()  # The traces of that request.
 
     def _survey(self, trace_id: str, spans: list[NativeRecord]) -> None:
         """Note what a request says of a trace before any of its spans is translated, so their order is no matter."""
@@ -167,14 +167,14 @@ class GenAiSpans:
         trace.has_agent |= any(_operation(each) in _AGENT_CALLS for each in known)
         trace.wrappers |= {each.parent_id for each in known if _operation(each) in _MODEL_CALLS}
 
-    def __call__(self, record: NativeRecord, batch: Batch) -> list[TimelineEvent] | None:
+    def __call__(self, record: NativeRecord, request: NativeRequest) -> list[TimelineEvent] | None:
         if record.start is None or not record.trace_id or record.service in _COUNTED_FROM_A_LOG:
             return None
-        if batch is not self._batch:
-            self._batch, self._surveyed = batch, set()
+        if request is not self._request:
+            self._request, self._surveyed = request, set()
         if record.trace_id not in self._surveyed:
             self._surveyed.add(record.trace_id)
-            self._survey(record.trace_id, batch.trace_of(record))
+            self._survey(record.trace_id, request.trace_of(record))
         trace = self._traces.get(record.trace_id)
         return list(self._events(record, trace)) if trace else None
 

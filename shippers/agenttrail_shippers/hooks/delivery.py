@@ -154,7 +154,7 @@ def _locked(folder: Path) -> Iterator[bool]:
             os.close(lock)
 
 
-class Courier:
+class HookShipper:
     """Delivers the spools that are meant for one collector, for a command that is running anyway."""
 
     def __init__(

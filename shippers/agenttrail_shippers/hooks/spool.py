@@ -124,7 +124,7 @@ def _sets_url(config: bytes) -> bool:
 
 
 def _may_be_remote(home: str) -> bool:
-    """Importing a TOML parser is too slow here. A needless sender would hold the lock against the local courier."""
+    """Importing a TOML parser is too slow here. A needless sender would hold the lock against the local shipper."""
     if os.environ.get("AGENTTRAIL_URL") or os.path.exists(os.path.join(home, FOLDER, SAVED_DESTINATION)):
         return True
     try:

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from agenttrail.events import Session
-from agenttrail_collector.alerts.attention import Noticer, needs
+from agenttrail_collector.alerts.attention import Notifier, needs
 from agenttrail_collector.alerts.webhook import Webhook
 from support.harnesses.logs import START, Claude, event
 from support.signs import attempts, call, request, seen
@@ -40,10 +40,10 @@ def collect(world, hook, at, events=(), seconds=3, with_text=True):
     """Start a collector, give it the events, and stop it. Return the states that it posted."""
     world.now, before = START + at, len(hook.posts)
     with world.store() as store, closing(Webhook(store, hook.url, "http://wall", with_text)) as webhook:
-        noticer = Noticer(store, posting=True)
+        notifier = Notifier(store, posting=True)
         store.send(events)
         for _ in range(seconds):
-            noticer.poll()
+            notifier.poll()
             webhook.poll()
             world.now += 1
     return [post["session"]["state"] for post in hook.posts[before:]]

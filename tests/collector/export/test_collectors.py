@@ -101,7 +101,7 @@ def test_a_collector_fed_by_another_shows_the_same_also_after_losing_its_store(n
 
     def shown(world, server):
         with world.queries() as queries:
-            screens = [queries.recordings.screen(each.number) for each in queries.recordings.stretches()]
+            screens = [queries.recordings.screen(each.number) for each in queries.recordings.clips()]
             hosts = [each["report"].host for each in queries.status()["shippers"]]
         return world.contents(), server.items("bookmarks"), world.search("a line"), screens, set(hosts) - {"laptop"}
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agenttrail.copies import copy_of, filler
-from agenttrail.events import UNTOLD, Session, Tokens
+from agenttrail.events import TEXT_NOT_SENT, Session, Tokens
 from agenttrail.ids import digest
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from agenttrail_collector.receivers.pipeline import Receiver as Ingest
@@ -95,7 +95,7 @@ STORIES = {
     "copies that the log takes in": (
         "idle",
         [
-            event("prompt", 0, key="p", route="otlp", detail=UNTOLD, data=copy_of("detail")),
+            event("prompt", 0, key="p", route="otlp", detail=TEXT_NOT_SENT, data=copy_of("detail")),
             event("tool_call", 1, key="c", route="hook", detail="zanzibar", body="{}", data=copy_of("detail")),
             event("usage", 2, key="u", route="otlp", data=copy_of("tokens"), **RESPONSE),
             event("message", 3, key="m", route="hook", detail="zanzibar", data=filler()),

@@ -62,7 +62,7 @@ def test_a_recording_over_its_budget_keeps_its_beginning_and_its_end(world):
     with world.queries() as queries:
         assert queries.status()["drops"][recording_budget.TRIMMED] == gone
         assert queries.recordings.screen(1).frame.rows == [(0, "heading"), (1, "7800")]
-        frames = [shot.frame for shot in queries.recordings.replay(1, 0)]
+        frames = [stored.frame for stored in queries.recordings.replay(1, 0)]
     assert folded(frames).rows == [(0, "heading"), (1, "7800")]
     assert [MARK.match(row)[1] for frame in frames for row in frame.scrolled] == [f"{gone:,}"]
 

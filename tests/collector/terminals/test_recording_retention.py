@@ -42,8 +42,8 @@ def test_a_recording_that_goes_on_loses_its_old_part_and_can_still_be_replayed(w
 
     assert (stored(world, "SELECT text FROM lines"), world.search("today")) == (["today"], ["today"])
     with world.queries() as queries:
-        shots = queries.recordings.replay(queries.terminal_of("rec")[0].number, 0)
-        assert [(shot.ts - START, shot.frame.rows) for shot in shots] == [
+        stored_frames = queries.recordings.replay(queries.terminal_of("rec")[0].number, 0)
+        assert [(stored.ts - START, stored.frame.rows) for stored in stored_frames] == [
             (-10 * DAY, [(0, "heading")]),
             (0, [[1, "today"]]),
         ]
@@ -93,8 +93,8 @@ def test_lowering_the_retention_deletes_at_once_after_a_night_off_but_not_after_
 
 def replayed(world, at=0):
     with world.queries() as queries:
-        shots = queries.recordings.replay(queries.recordings.named("rec")[0].number, at)
-        return [shot.frame.rows[0][1] for shot in shots]
+        stored_frames = queries.recordings.replay(queries.recordings.named("rec")[0].number, at)
+        return [stored.frame.rows[0][1] for stored in stored_frames]
 
 
 def test_a_bookmark_keeps_a_recording_until_it_is_deleted(world):

@@ -10,7 +10,7 @@ from google.protobuf.json_format import ParseDict
 from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from agenttrail_shippers.hooks import spool
-from agenttrail_shippers.hooks.delivery import Courier
+from agenttrail_shippers.hooks.delivery import HookShipper
 from agenttrail_shippers.source import Machine
 from support.harnesses.logs import START
 
@@ -73,7 +73,7 @@ def put(world, source, payload, at=0):
 def deliver_hooks(world):
     with world.store() as store:
         machine = Machine(world.host, world.home, world.home)
-        Courier(world.data, store, lambda: machine, lambda lost: store.receive([], lost)).step()
+        HookShipper(world.data, store, lambda: machine, lambda lost: store.receive([], lost)).step()
 
 
 class Hooks:

@@ -95,5 +95,5 @@ def deliver(world):
 
 def stored_lines(world, session=None):
     with world.queries() as queries:
-        stretches = queries.terminal_of(session) if session else queries.recordings.stretches()
-        return [row["text"] for _, row in queries.recordings.lines(stretches, None, False)]
+        clips = queries.terminal_of(session) if session else queries.recordings.clips()
+        return [row["text"] for _, row in queries.recordings.lines(clips, None, False)]

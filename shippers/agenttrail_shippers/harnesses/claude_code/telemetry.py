@@ -11,7 +11,7 @@ from typing import Any
 from agenttrail.copies import copy_of, filler
 from agenttrail.events import Kind, Session, Status, TimelineEvent, Tokens
 from agenttrail.ids import digest
-from agenttrail.otlp.native import Batch, NativeRecord
+from agenttrail.otlp.native import NativeRecord, NativeRequest
 from agenttrail_shippers.bodies import headline
 from agenttrail_shippers.harnesses.claude_code import records
 from agenttrail_shippers.parser import remember
@@ -132,7 +132,7 @@ _LOGS = {
 }
 
 
-def _retries(report: Report, span: NativeRecord, batch: Batch) -> Events:
+def _retries(report: Report, span: NativeRecord, request: NativeRequest) -> Events:
     """The span notes when each attempt began, and not why it failed."""
     attempts = [event for event in span.events if event.name == "gen_ai.request.attempt"]
     for number, (failed, following) in enumerate(pairwise(attempts), 1):
@@ -143,8 +143,8 @@ def _retries(report: Report, span: NativeRecord, batch: Batch) -> Events:
         )
 
 
-def _turn_end(report: Report, span: NativeRecord, batch: Batch) -> Events:
-    took, inside = span.ts - (span.start or 0), [each.values for each in batch.trace_of(span)]
+def _turn_end(report: Report, span: NativeRecord, request: NativeRequest) -> Events:
+    took, inside = span.ts - (span.start or 0), [each.values for each in request.trace_of(span)]
     requests = [each for each in inside if each.get("span.type") == "llm_request"]
     if all(map(_purpose, requests)) and (requests or took < _LONGEST_COMMAND_S):
         return  # A slash command, such as `/compact` or `/exit`.
@@ -165,7 +165,7 @@ class ClaudeCodeTelemetry:
         # By call. A wait's span does not say whose it is; its tool's span, which ends later, does.
         self._waits: Record = {}
 
-    def __call__(self, record: NativeRecord, batch: Batch) -> Iterable[TimelineEvent] | None:
+    def __call__(self, record: NativeRecord, request: NativeRequest) -> Iterable[TimelineEvent] | None:
         if record.service != records.HARNESS and "claude_code." not in record.name + record.body[:12]:
             return None
         name, values = record.name.removeprefix("claude_code."), record.values
@@ -176,7 +176,7 @@ class ClaudeCodeTelemetry:
             if record.ts - record.start >= _SHORTEST_WAIT_S:
                 remember(self._waits, required(values, "tool_use_id"), (record.start, record.ts, answer))
         read = {"llm_request": _retries, "interaction": _turn_end, "tool": self._tool}.get(name)
-        return read(self._report(record), record, batch) if read else ()
+        return read(self._report(record), record, request) if read else ()
 
     def _report(self, record: NativeRecord) -> Report:
         values = record.values
@@ -184,7 +184,7 @@ class ClaudeCodeTelemetry:
         session = Session(**identity, host=text(values.get("host.name")) or None)
         return Report(session, "otlp", record.ts, text(values.get("prompt.id")) or None)
 
-    def _tool(self, report: Report, span: NativeRecord, batch: Batch) -> Events:
+    def _tool(self, report: Report, span: NativeRecord, request: NativeRequest) -> Events:
         values = span.values
         if "tool_use_id" not in values:  # Releases before 2.1.
             return

@@ -7,8 +7,8 @@ turn's is read: the others are internal, and those of 0.77.0 hold a command's wh
 from collections.abc import Iterable, Iterator
 
 from agenttrail.copies import copy_of, filler
-from agenttrail.events import UNTOLD, Session, Status, TimelineEvent
-from agenttrail.otlp.native import Batch, NativeRecord
+from agenttrail.events import TEXT_NOT_SENT, Session, Status, TimelineEvent
+from agenttrail.otlp.native import NativeRecord, NativeRequest
 from agenttrail.times import parse_time
 from agenttrail_shippers.harnesses.codex import records, scripts
 from agenttrail_shippers.parser import remember
@@ -102,7 +102,7 @@ class CodexTelemetry:
         self._named: Record = {}  # By a thread that only makes a title: the thread that it names.
         self._replying: Record = {}  # By thread: whether the response's latest item is text.
 
-    def __call__(self, record: NativeRecord, batch: Batch) -> Iterable[TimelineEvent] | None:
+    def __call__(self, record: NativeRecord, request: NativeRequest) -> Iterable[TimelineEvent] | None:
         values = record.values
         if not record.service.startswith(("codex_", "codex-")) and not record.name.startswith("codex."):
             return None
@@ -151,4 +151,4 @@ class CodexTelemetry:
         yield from _failure(report, values)
         yield from _usage(report, values)
         if "input_token_count" in values and self._replying.pop(thread, False):
-            yield report.event("message", report.ts, detail=UNTOLD, data=filler() | {"may_end_turn": True})
+            yield report.event("message", report.ts, detail=TEXT_NOT_SENT, data=filler() | {"may_end_turn": True})

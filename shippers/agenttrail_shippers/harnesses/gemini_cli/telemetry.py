@@ -11,7 +11,7 @@ from contextlib import suppress
 from agenttrail.copies import copy_of, filler, follows_call
 from agenttrail.events import Session, Status, TimelineEvent
 from agenttrail.ids import digest
-from agenttrail.otlp.native import Batch, NativeRecord
+from agenttrail.otlp.native import NativeRecord, NativeRequest
 from agenttrail.times import parse_time
 from agenttrail_shippers.harnesses.gemini_cli import records
 from agenttrail_shippers.harnesses.gemini_cli.chat import HARNESS
@@ -99,7 +99,7 @@ _LOGS = {
 }
 
 
-def gemini_cli_telemetry(record: NativeRecord, batch: Batch) -> Iterable[TimelineEvent] | None:
+def gemini_cli_telemetry(record: NativeRecord, request: NativeRequest) -> Iterable[TimelineEvent] | None:
     if record.service != HARNESS and not record.name.startswith("gemini_cli."):
         return None
     if record.name not in _LOGS:

@@ -9,7 +9,7 @@ from itertools import count, takewhile
 
 from agenttrail.copies import copy_of, filler
 from agenttrail.events import Kind, Session, TimelineEvent, Tokens
-from agenttrail.otlp.native import Batch, NativeRecord
+from agenttrail.otlp.native import NativeRecord, NativeRequest
 from agenttrail_shippers.harnesses.gptme.conversation import HARNESS, bare_model
 from agenttrail_shippers.parser import remember
 from agenttrail_shippers.reports import Report, amount, is_true, whole
@@ -51,14 +51,14 @@ class GptmeTelemetry:
         self._conversations: Record = {}  # By trace, for the spans that name none.
         self._replies: Record = {}  # The spans under which a reply was requested, unlike a title.
 
-    def __call__(self, record: NativeRecord, batch: Batch) -> Iterable[TimelineEvent] | None:
+    def __call__(self, record: NativeRecord, request: NativeRequest) -> Iterable[TimelineEvent] | None:
         if not record.service.startswith(HARNESS):
             return None
         if own := text(record.values.get(_CONVERSATION)):
             remember(self._conversations, record.trace_id, own)
         elif not (record.name == "llm_request" or record.name.endswith(".chat")):
             return ()
-        named = (text(each.values.get(_CONVERSATION)) for each in batch.trace_of(record))
+        named = (text(each.values.get(_CONVERSATION)) for each in request.trace_of(record))
         conversation = own or self._conversations.get(record.trace_id) or next(filter(None, named), None)
         if not conversation:  # Spending that no session can be found for is a loss, and is counted as one.
             return None if record.name == "llm_request" else ()

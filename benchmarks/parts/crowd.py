@@ -27,7 +27,7 @@ _SETTLE_S = 12
 _WATCH_S = 20
 _LOKI_WATCH_S = 10
 _MARK = re.compile(actor.MARK)
-# As in viewer/web/src/live.ts.
+# As in viewer/web/src/api/live.ts.
 _PAUSE_S = 0.06
 _UNHURRIED_S = 0.5
 _LONGEST_BACKOFF_S = 0.3

@@ -1,23 +1,23 @@
-import "./session/early";
+import "./session/story/early";
 import { render } from "preact";
-import { BookmarksPage } from "./BookmarksPage";
+import { BookmarksPage } from "./bookmarks/BookmarksPage";
 import { ComparePage } from "./compare/ComparePage";
-import { Header, SignedOutHeader } from "./Header";
-import { connect } from "./live";
-import { placeOf, useLocation } from "./router";
+import { Header, SignedOutHeader } from "./shell/Header";
+import { connect } from "./api/live";
+import { placeOf, useLocation } from "./common/router";
 import { SessionPage } from "./session/SessionPage";
 import { SignInPage, useSignedIn } from "./signIn/SignInPage";
 import { TimelinePage } from "./timeline/TimelinePage";
 import { ReplayPage } from "./terminal/ReplayPage";
-import "./styles/base.css";
-import "./styles/header.css";
-import "./styles/timeline.css";
-import "./styles/gantt.css";
-import "./styles/compare.css";
-import "./styles/bookmarks.css";
-import "./styles/session.css";
-import "./styles/terminal.css";
-import "./styles/sign-in.css";
+import "./common/base.css";
+import "./shell/header.css";
+import "./timeline/timeline.css";
+import "./gantt/gantt.css";
+import "./compare/compare.css";
+import "./bookmarks/bookmarks.css";
+import "./session/session.css";
+import "./terminal/terminal.css";
+import "./signIn/sign-in.css";
 
 function Page({ url }: { url: URL }) {
   const { place, id } = placeOf(url.pathname);

@@ -1,11 +1,11 @@
 // Harnesses and models side by side, by cost, time and failure rate.
 
 import type { ComponentChildren } from "preact";
-import { dollars, duration, NOT_RECORDED, plural } from "../format";
-import { useListKeys } from "../keys";
-import { Cells, Headings, Problem, sorted, sortIn, type Column } from "../parts";
-import { usePerSession } from "../perSession";
-import { Link, useTitle } from "../router";
+import { dollars, duration, NOT_RECORDED, plural } from "../common/format";
+import { useListKeys } from "../common/keys";
+import { Cells, Headings, Problem, sorted, sortIn, type Column } from "../common/parts";
+import { usePerSession } from "../api/perSession";
+import { Link, useTitle } from "../common/router";
 import { Filters } from "../timeline/Filters";
 import { useSelection } from "../timeline/selection";
 import { rootOf, totalsBy, type Rate, type Share, type Totals } from "./totals";

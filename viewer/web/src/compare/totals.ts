@@ -1,6 +1,6 @@
 // Add up the models' shares of sessions. Null means that nothing was recorded, and never counts as zero.
 
-import type { Session } from "../api";
+import type { Session } from "../api/client";
 
 export interface Share {
   session_key: string;

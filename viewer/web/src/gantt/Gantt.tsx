@@ -1,11 +1,11 @@
 // Who was doing what, when: a row for each agent, and a bar for each state that its sessions went through.
 
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { STATES, type Session } from "../api";
-import { plural } from "../format";
-import { Problem } from "../parts";
-import { usePerSession } from "../perSession";
-import { Link, momentPath, setQuery } from "../router";
+import { STATES, type Session } from "../api/client";
+import { plural } from "../common/format";
+import { Problem } from "../common/parts";
+import { usePerSession } from "../api/perSession";
+import { Link, momentPath, setQuery } from "../common/router";
 import { bounds } from "../timeline/selection";
 import { agentRows, barsOf, describe, extent, HOUR, hull, iso, overlap, padded, place } from "./layout";
 import type { Bar, Phase, Span } from "./layout";

@@ -2,8 +2,8 @@
 
 import type { ComponentChildren, RefObject } from "preact";
 import { useState } from "preact/hooks";
-import { clock, day, dayAndClock } from "../format";
-import { setQuery } from "../router";
+import { clock, day, dayAndClock } from "../common/format";
+import { setQuery } from "../common/router";
 import { describe, hull, iso, overlap, percent, place, ticks, type Bar, type Span } from "./layout";
 import { useBrush } from "./useBrush";
 

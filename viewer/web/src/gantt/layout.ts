@@ -1,7 +1,7 @@
 // Where things go on the Gantt chart. Times are in milliseconds.
 
-import type { Session, State } from "../api";
-import { clock, day, dayAndClock, duration, minute } from "../format";
+import type { Session, State } from "../api/client";
+import { clock, day, dayAndClock, duration, minute } from "../common/format";
 import { endOf, isOver } from "../timeline/selection";
 
 export interface Phase {

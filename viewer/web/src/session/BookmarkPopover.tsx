@@ -1,11 +1,11 @@
 // The popover in which a bookmark is made, renamed or deleted.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { send, type Bookmark } from "../api";
-import { clock, words } from "../format";
-import { Problem } from "../parts";
-import { gist, opening, useDetails } from "./details";
-import { lead, type Entry } from "./story";
+import { send, type Bookmark } from "../api/client";
+import { clock, words } from "../common/format";
+import { Problem } from "../common/parts";
+import { gist, opening, useDetails } from "./story/details";
+import { lead, type Entry } from "./story/story";
 
 const OPENING_CHARACTERS = 40;
 const LONGEST_LABEL = 200;

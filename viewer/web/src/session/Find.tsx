@@ -1,8 +1,8 @@
 // Find in a session and its subagents. The collector searches, since the page holds only the text that is on show.
 
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import { getAll, type Session, type TimelineEvent } from "../api";
-import { useKeys } from "../keys";
+import { getAll, type Session, type TimelineEvent } from "../api/client";
+import { useKeys } from "../common/keys";
 import { IconButton } from "./icons";
 import type { Reading } from "./reading";
 

@@ -1,14 +1,14 @@
 import type { ComponentChildren } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
-import type { Session } from "../api";
-import { compact, dayAndClock, duration, NOT_RECORDED, plural, tokenBreakdown, totalTokens } from "../format";
-import { useGrafana } from "../live";
-import { Cost, StateBadge } from "../parts";
-import { Link, sessionPath } from "../router";
+import type { Session } from "../api/client";
+import { compact, dayAndClock, duration, NOT_RECORDED, plural, tokenBreakdown, totalTokens } from "../common/format";
+import { useGrafana } from "../api/live";
+import { Cost, StateBadge } from "../common/parts";
+import { Link, sessionPath } from "../common/router";
 import { IconButton } from "./icons";
 import { resumeCommand } from "./resume";
-import { lifetime, rolledUp, withSubagents, type Family } from "./rows";
-import { answer, isBusy, isTool, type Story } from "./story";
+import { lifetime, rolledUp, withSubagents, type Family } from "./story/rows";
+import { answer, isBusy, isTool, type Story } from "./story/story";
 
 const COPIED_FOR_MS = 1500;
 const GRAFANA_MARGIN_MS = 60_000;

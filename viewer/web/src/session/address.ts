@@ -1,8 +1,8 @@
 // The part of the session page's state that is in its URL: the range, and the entry in focus.
 
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import { setQuery } from "../router";
-import type { Span } from "./story";
+import { setQuery } from "../common/router";
+import type { Span } from "./story/story";
 
 const WRITE_EVERY_MS = 350; // Browsers limit how often a page may change its address.
 

@@ -1,12 +1,12 @@
 // Where the reader is in a session. The strip, the transcript, the terminal and the waterfall all move through this.
 
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
-import type { Session } from "../api";
+import type { Session } from "../api/client";
 import { readAddress, useAddress, type Target } from "./address";
-import { useStories } from "./outline";
-import { isEntry, rowsOf, wayTo, type Family } from "./rows";
-import { answer, entryWith, lead, overlaps, type Entry, type Span } from "./story";
-import type { Scroll } from "./Windowed";
+import { useStories } from "./story/outline";
+import { isEntry, rowsOf, wayTo, type Family } from "./story/rows";
+import { answer, entryWith, lead, overlaps, type Entry, type Span } from "./story/story";
+import type { Scroll } from "../common/Windowed";
 
 const DRAWN_WITHIN_MS = 300; // A program logs what happened, and shows it a moment later.
 

@@ -1,6 +1,6 @@
 // The shell command that carries on with a session.
 
-import type { Session } from "../api";
+import type { Session } from "../api/client";
 
 const COMMANDS = new Map([
   ["claude-code", "claude --resume"],

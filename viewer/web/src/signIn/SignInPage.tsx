@@ -1,8 +1,8 @@
 // What every address shows while the browser is signed out. The address stays, so signing in returns to it.
 
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
-import { Problem } from "../parts";
-import { setTitleCount, useTitle } from "../router";
+import { Problem } from "../common/parts";
+import { setTitleCount, useTitle } from "../common/router";
 import { isSignedIn, onKeyChange, signedOutReason, signIn } from "./key";
 import { saveAskedAddress, takeAskedAddress } from "./storage";
 

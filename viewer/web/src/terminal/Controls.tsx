@@ -1,7 +1,7 @@
 // Play, pause, scrub and speed, for a replay from `start` to `end`. Times are Unix seconds.
 
 import type { ComponentChildren } from "preact";
-import { clock } from "../format";
+import { clock } from "../common/format";
 import type { Pace } from "./player";
 
 const SPEEDS = [0.5, 1, 2, 4, 8, 16];

@@ -1,11 +1,11 @@
 // A session's terminal beside its transcript, on the same clock. The page's times are milliseconds; ours are seconds.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { getAll, type Recording } from "../api";
-import { dayAndClock } from "../format";
-import { useLive } from "../live";
-import { Problem } from "../parts";
-import { Link, replayPath } from "../router";
+import { getAll, type Recording } from "../api/client";
+import { dayAndClock } from "../common/format";
+import { useLive } from "../api/live";
+import { Problem } from "../common/parts";
+import { Link, replayPath } from "../common/router";
 import { Controls, seconds } from "./Controls";
 import { Player, usualPace, type Position } from "./player";
 import { Screen } from "./Screen";

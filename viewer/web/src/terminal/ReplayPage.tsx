@@ -1,9 +1,9 @@
 import { useRef, useState } from "preact/hooks";
-import { download, getAll, type Recording } from "../api";
-import { dayAndClock, duration } from "../format";
-import { useLive } from "../live";
-import { Problem } from "../parts";
-import { Link, sessionPath, setQuery, useTitle } from "../router";
+import { download, getAll, type Recording } from "../api/client";
+import { dayAndClock, duration } from "../common/format";
+import { useLive } from "../api/live";
+import { Problem } from "../common/parts";
+import { Link, sessionPath, setQuery, useTitle } from "../common/router";
 import { Controls, seconds } from "./Controls";
 import { Player, usualPace, type Position } from "./player";
 import { Screen } from "./Screen";

@@ -1,6 +1,6 @@
 // Play a recording's frames on a display, fetching a page ahead. Times are Unix seconds.
 
-import { get } from "../api";
+import { get } from "../api/client";
 import type { Display, Frame } from "./Screen";
 
 const FRAMES_A_PAGE = 400;

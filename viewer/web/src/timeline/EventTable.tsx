@@ -1,11 +1,11 @@
 // A session's row, opened: one row for each event.
 
 import { useState } from "preact/hooks";
-import { get, type Session, type TimelineEvent } from "../api";
-import { clock, dayAndClock, duration, plural, tokenBreakdown, words } from "../format";
-import { useEvents, useLive } from "../live";
-import { Cells, Headings, Problem, sorted, StatusBadge, type Column } from "../parts";
-import { Link, replayPath, sessionPath } from "../router";
+import { get, type Session, type TimelineEvent } from "../api/client";
+import { clock, dayAndClock, duration, plural, tokenBreakdown, words } from "../common/format";
+import { useEvents, useLive } from "../api/live";
+import { Cells, Headings, Problem, sorted, StatusBadge, type Column } from "../common/parts";
+import { Link, replayPath, sessionPath } from "../common/router";
 
 const ROWS_AT_A_TIME = 200;
 const MOST_HITS = 1000;

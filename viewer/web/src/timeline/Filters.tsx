@@ -1,8 +1,8 @@
 // The filter bar. Every choice lives in the URL.
 
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Session } from "../api";
-import { setQuery } from "../router";
+import type { Session } from "../api/client";
+import { setQuery } from "../common/router";
 import { FACETS, moment, UNIT_MS } from "./selection";
 
 const AGES = { "1h": "Last hour", "6h": "Last 6 hours", "24h": "Last 24 hours", "3d": "Last 3 days" };

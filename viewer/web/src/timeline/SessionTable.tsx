@@ -1,9 +1,9 @@
 import { Fragment } from "preact";
 import { useState } from "preact/hooks";
-import { STATES, type Session } from "../api";
-import { ago, compact, dayAndClock, dayAndMinute, duration, tokenBreakdown, totalTokens } from "../format";
-import { Cells, Cost, Headings, Missing, sorted, sortIn, StateBadge, type Column } from "../parts";
-import { Link, sessionPath, setQuery } from "../router";
+import { STATES, type Session } from "../api/client";
+import { ago, compact, dayAndClock, dayAndMinute, duration, tokenBreakdown, totalTokens } from "../common/format";
+import { Cells, Cost, Headings, Missing, sorted, sortIn, StateBadge, type Column } from "../common/parts";
+import { Link, sessionPath, setQuery } from "../common/router";
 import { EventTable } from "./EventTable";
 import { isOver } from "./selection";
 

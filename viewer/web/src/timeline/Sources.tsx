@@ -1,8 +1,8 @@
 // Where the shippers looked, how far they have read, and what they left out.
 
-import type { ShipperReport, Status } from "../api";
-import { dayAndMinute, duration, plural } from "../format";
-import { Problem } from "../parts";
+import type { ShipperReport, Status } from "../api/client";
+import { dayAndMinute, duration, plural } from "../common/format";
+import { Problem } from "../common/parts";
 
 const SILENT_MS = 120_000;
 const FOREVER_S = 100 * 365 * 86_400;

@@ -1,10 +1,10 @@
-import { STATES } from "../api";
-import { dollars, plural } from "../format";
+import { STATES } from "../api/client";
+import { dollars, plural } from "../common/format";
 import { Gantt } from "../gantt/Gantt";
-import { useListKeys } from "../keys";
-import { useStatus } from "../live";
-import { Problem } from "../parts";
-import { useTitle } from "../router";
+import { useListKeys } from "../common/keys";
+import { useStatus } from "../api/live";
+import { Problem } from "../common/parts";
+import { useTitle } from "../common/router";
 import { Wall } from "../wall/Wall";
 import { Filters } from "./Filters";
 import { useSelection } from "./selection";

@@ -1,7 +1,7 @@
 // Which sessions the filters in the URL let through.
 
-import type { Session, State } from "../api";
-import { useNow, useSessions } from "../live";
+import type { Session, State } from "../api/client";
+import { useNow, useSessions } from "../api/live";
 
 export const FACETS: Record<string, (session: Session) => (string | null)[]> = {
   harness: (session) => [session.harness],

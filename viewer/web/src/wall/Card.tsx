@@ -1,9 +1,9 @@
 import { useEffect, useState } from "preact/hooks";
-import type { Session, TimelineEvent } from "../api";
-import { ago, clock, duration, plural, words } from "../format";
-import { recentEvents } from "../live";
-import { Cost, StateBadge, StatusBadge } from "../parts";
-import { Link, replayPath, sessionPath } from "../router";
+import type { Session, TimelineEvent } from "../api/client";
+import { ago, clock, duration, plural, words } from "../common/format";
+import { recentEvents } from "../api/live";
+import { Cost, StateBadge, StatusBadge } from "../common/parts";
+import { Link, replayPath, sessionPath } from "../common/router";
 import { Screen } from "../terminal/Screen";
 import { watch } from "../terminal/stream";
 

@@ -1,11 +1,11 @@
 // Every active agent on one page, beside what they did last.
 
-import type { Session } from "../api";
-import { clock } from "../format";
-import { recentEvents, useLive } from "../live";
-import { StatusBadge } from "../parts";
-import { Link, sessionPath } from "../router";
-import "../styles/wall.css";
+import type { Session } from "../api/client";
+import { clock } from "../common/format";
+import { recentEvents, useLive } from "../api/live";
+import { StatusBadge } from "../common/parts";
+import { Link, sessionPath } from "../common/router";
+import "./wall.css";
 import { useNeeds } from "./attention";
 import { Card, summarise } from "./Card";
 

@@ -1,9 +1,9 @@
 // Which agents need a person, as the collector sees it, shared by the wall, the tab's title and the notifications.
 
 import { useEffect, useState } from "preact/hooks";
-import { get, type Session } from "../api";
-import { UNHURRIED_MS, useLive } from "../live";
-import { sessionPath, setTitleCount } from "../router";
+import { get, type Session } from "../api/client";
+import { UNHURRIED_MS, useLive } from "../api/live";
+import { sessionPath, setTitleCount } from "../common/router";
 
 export type Need = Session & { root_key: string; notice: number | null };
 

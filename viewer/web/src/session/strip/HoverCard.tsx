@@ -1,10 +1,10 @@
 import { useLayoutEffect, useState } from "preact/hooks";
-import type { TimelineEvent } from "../../api";
-import { clock, dollars, duration, plural, tokenBreakdown, words } from "../../format";
-import { useNow } from "../../live";
-import { stripped } from "../Body";
-import { gist, opening, useDetails } from "../details";
-import { answer } from "../story";
+import type { TimelineEvent } from "../../api/client";
+import { clock, dollars, duration, plural, tokenBreakdown, words } from "../../common/format";
+import { useNow } from "../../api/live";
+import { stripped } from "../transcript/Body";
+import { gist, opening, useDetails } from "../story/details";
+import { answer } from "../story/story";
 import type { Glyph } from "./glyphs";
 import { SHAPES } from "./shapes";
 

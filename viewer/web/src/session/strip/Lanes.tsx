@@ -1,6 +1,6 @@
 // The glyphs, as one SVG path for each shape, and the key to them.
 
-import { toolClass } from "../tools";
+import { toolClass } from "../story/tools";
 import type { Placed } from "./glyphs";
 import { LANES, rectangle, SHAPES, type Box } from "./shapes";
 

@@ -1,7 +1,7 @@
 // Bookmarks on the strip: their markers above the ruler, and the list of them.
 
-import type { Bookmark } from "../../api";
-import { clock } from "../../format";
+import type { Bookmark } from "../../api/client";
+import { clock } from "../../common/format";
 import { under, type Editing } from "../BookmarkPopover";
 
 const MARKER_PX = 16;

@@ -2,15 +2,15 @@
 
 import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { Bookmark, Session } from "../../api";
-import { clock, day, dayAndClock, duration } from "../../format";
-import { useKeys } from "../../keys";
+import type { Bookmark, Session } from "../../api/client";
+import { clock, day, dayAndClock, duration } from "../../common/format";
+import { useKeys } from "../../common/keys";
 import type { Editing } from "../BookmarkPopover";
 import { IconButton } from "../icons";
-import { useMedia } from "../media";
+import { useMedia } from "../../common/media";
 import type { Reading } from "../reading";
-import { useStored } from "../stored";
-import { type Span, type Story } from "../story";
+import { useStored } from "../../common/stored";
+import { type Span, type Story } from "../story/story";
 import { between, useGestures } from "./gestures";
 import { glyphsOf, LANE_PX, place } from "./glyphs";
 import { HoverCard } from "./HoverCard";

@@ -3,7 +3,7 @@
 import type { TargetedMouseEvent, TargetedPointerEvent, TargetedWheelEvent } from "preact";
 import { useRef, useState } from "preact/hooks";
 import type { Reading } from "../reading";
-import type { Span } from "../story";
+import type { Span } from "../story/story";
 import { glyphAt, type Placed } from "./glyphs";
 import type { View } from "./view";
 

@@ -1,10 +1,10 @@
 // Which glyphs a session has, and where each goes. Of those that would cover each other only the first is drawn.
 
-import type { Session } from "../../api";
-import type { Item } from "../outline";
-import { answer, hasParts, isPart, progress, ran, waited, type Entry, type Span, type Story } from "../story";
-import { toolClass } from "../tools";
-import { countWhile } from "../Windowed";
+import type { Session } from "../../api/client";
+import type { Item } from "../story/outline";
+import { answer, hasParts, isPart, progress, ran, waited, type Entry, type Span, type Story } from "../story/story";
+import { toolClass } from "../story/tools";
+import { countWhile } from "../../common/Windowed";
 import { SHAPES, type Box, type Shape } from "./shapes";
 import type { View } from "./view";
 

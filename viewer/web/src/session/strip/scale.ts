@@ -1,11 +1,11 @@
 // A session's time as a length. Long idle gaps are folded, each to the same short length.
 
 import { useMemo } from "preact/hooks";
-import type { Session } from "../../api";
-import { clock, day } from "../../format";
-import { useNow } from "../../live";
-import { began, isBusy, type Span, type Story } from "../story";
-import { countWhile } from "../Windowed";
+import type { Session } from "../../api/client";
+import { clock, day } from "../../common/format";
+import { useNow } from "../../api/live";
+import { began, isBusy, type Span, type Story } from "../story/story";
+import { countWhile } from "../../common/Windowed";
 
 const SHORTEST_FOLDED_MS = 10 * 60_000;
 const SHORTEST_SESSION_MS = 1000;

@@ -1,6 +1,6 @@
-// How each sort of glyph is drawn. Each has a shape of its own; styles/strip.css gives the colours.
+// How each sort of glyph is drawn. Each has a shape of its own; glyphs.css gives the colours.
 
-import { TOOL_FAMILIES } from "../tools";
+import { TOOL_FAMILIES } from "../story/tools";
 
 export const LANES = ["Conversation", "Tools", "Permissions", "Lifecycle", "Metadata"];
 

@@ -1,15 +1,15 @@
 // Where the time went: the split between the model, tools and people, and a waterfall of the turns.
 
 import { useMemo, useState } from "preact/hooks";
-import type { Session } from "../../api";
-import { clock, dollars, duration } from "../../format";
-import { useDetails } from "../details";
+import type { Session } from "../../api/client";
+import { clock, dollars, duration } from "../../common/format";
+import { useDetails } from "../story/details";
 import type { Reading } from "../reading";
-import { lifetime, subagentsOf, type Family } from "../rows";
-import { answer, lead, overlaps, type Span, type Story } from "../story";
+import { lifetime, subagentsOf, type Family } from "../story/rows";
+import { answer, lead, overlaps, type Span, type Story } from "../story/story";
 import { useScale } from "../strip/scale";
-import { toolClass } from "../tools";
-import { Windowed, type Scroll } from "../Windowed";
+import { toolClass } from "../story/tools";
+import { Windowed, type Scroll } from "../../common/Windowed";
 import { PHASES, split, timed, type Phase, type Split, type TimedTurn } from "./split";
 import { stepsOf, type Step } from "./steps";
 

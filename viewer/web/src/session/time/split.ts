@@ -1,6 +1,6 @@
 // Who had each moment of a session. Calls that ran side by side count once.
 
-import type { Session } from "../../api";
+import type { Session } from "../../api/client";
 import {
   AWAY_MS,
   hasParts,
@@ -13,8 +13,8 @@ import {
   type Span,
   type Story,
   type Turn,
-} from "../story";
-import { asksAPerson } from "../tools";
+} from "../story/story";
+import { asksAPerson } from "../story/tools";
 
 export const PHASES = { model: "Model", tools: "Tools", person: "Waiting for a person" };
 export type Phase = keyof typeof PHASES;

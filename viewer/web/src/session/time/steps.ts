@@ -1,8 +1,8 @@
 // The rows of one turn in the waterfall: its model calls, waits, tools and subagents, in the order of their start.
 
-import type { Session } from "../../api";
-import { lifetime } from "../rows";
-import { began, type Entry, type Span } from "../story";
+import type { Session } from "../../api/client";
+import { lifetime } from "../story/rows";
+import { began, type Entry, type Span } from "../story/story";
 import type { Phase, TimedTurn } from "./split";
 
 const SHORTEST_MODEL_CALL_MS = 20;

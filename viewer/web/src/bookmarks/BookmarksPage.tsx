@@ -1,12 +1,12 @@
 // Every session's bookmarks, the latest moment first.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { send, type Bookmark } from "./api";
-import { dayAndClock, plural } from "./format";
-import { useListKeys } from "./keys";
-import { useBookmarks } from "./live";
-import { Problem } from "./parts";
-import { Link, momentPath, setQuery, useTitle } from "./router";
+import { send, type Bookmark } from "../api/client";
+import { dayAndClock, plural } from "../common/format";
+import { useListKeys } from "../common/keys";
+import { useBookmarks } from "../api/live";
+import { Problem } from "../common/parts";
+import { Link, momentPath, setQuery, useTitle } from "../common/router";
 
 const MAX_LABEL = 200;
 

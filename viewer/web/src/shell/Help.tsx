@@ -1,7 +1,7 @@
 // The overlay that `?` opens.
 
 import { useRef } from "preact/hooks";
-import { useKeys } from "./keys";
+import { useKeys } from "../common/keys";
 
 /** Keys are separated by spaces. */
 const KEYS: Record<string, Record<string, string>> = {

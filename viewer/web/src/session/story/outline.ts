@@ -1,8 +1,8 @@
 // Every event of a session, without its text. It is fetched whole once, and then only as it changes.
 
 import { useRef } from "preact/hooks";
-import { get, type EventStatus } from "../api";
-import { useLive } from "../live";
+import { get, type EventStatus } from "../../api/client";
+import { useLive } from "../../api/live";
 import { earlyOutline } from "./early";
 import { tell, type Story } from "./story";
 

@@ -1,8 +1,8 @@
 // How each kind of event reads in the transcript.
 
-import type { TimelineEvent } from "../api";
-import { duration, tokenBreakdown, words } from "../format";
-import { StatusBadge } from "../parts";
+import type { TimelineEvent } from "../../api/client";
+import { duration, tokenBreakdown, words } from "../../common/format";
+import { StatusBadge } from "../../common/parts";
 import { Body, diff, Fold, plain } from "./Body";
 import { markdown } from "./markdown";
 

@@ -1,20 +1,20 @@
 // A session's entries as a conversation, with its subagents' nested in it.
 
 import { useEffect, useMemo } from "preact/hooks";
-import type { Bookmark, Session } from "../api";
-import { clock, day, duration, plural } from "../format";
-import { useKeys } from "../keys";
-import { Cost, StateBadge } from "../parts";
-import { Link, sessionPath } from "../router";
+import type { Bookmark, Session } from "../../api/client";
+import { clock, day, duration, plural } from "../../common/format";
+import { useKeys } from "../../common/keys";
+import { Cost, StateBadge } from "../../common/parts";
+import { Link, sessionPath } from "../../common/router";
 import { Sought } from "./Body";
-import { under, type Editing } from "./BookmarkPopover";
-import { useDetails } from "./details";
+import { under, type Editing } from "../BookmarkPopover";
+import { useDetails } from "../story/details";
 import { EventView } from "./EventView";
-import type { Reading } from "./reading";
-import { isEntry, lifetime, rolledUp, wayTo, withSubagents, type Family, type Row } from "./rows";
-import { AWAY_MS, entryWith, hasParts, lead, progress, shownIn, type Entry } from "./story";
+import type { Reading } from "../reading";
+import { isEntry, lifetime, rolledUp, wayTo, withSubagents, type Family, type Row } from "../story/rows";
+import { AWAY_MS, entryWith, hasParts, lead, progress, shownIn, type Entry } from "../story/story";
 import { ToolCall } from "./ToolCall";
-import { Windowed } from "./Windowed";
+import { Windowed } from "../../common/Windowed";
 
 const ROW_GUESS_PX = 40;
 

@@ -1,5 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import { ApiError, get, type Session } from "./api";
+import { ApiError, get, type Session } from "./client";
 
 const BATCH = 50;
 const RETRY_MS = 2000;

@@ -1,8 +1,8 @@
 // Keep data fresh. The socket says only that the store moved; each view then fetches what it lacks.
 
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
-import { ApiError, get, getAll, type Bookmark, type Session, type Status, type TimelineEvent } from "./api";
-import { isSignedIn, keepSocket, onKeyChange } from "./signIn/key";
+import { ApiError, get, getAll, type Bookmark, type Session, type Status, type TimelineEvent } from "./client";
+import { isSignedIn, keepSocket, onKeyChange } from "../signIn/key";
 
 const REFRESH_MS = 10_000; // States change, and sessions expire, with time alone.
 const PAUSE_MS = 60;

@@ -1,7 +1,7 @@
 // Ask for the opened session's outline before the rest of the script runs, so that the two take their time together.
 
-import { get } from "../api";
-import { placeOf } from "../router";
+import { get } from "../../api/client";
+import { placeOf } from "../../common/router";
 
 const { place, id } = placeOf(location.pathname);
 let asked = place === "sessions" ? get("outline", { session: id, after: 0 }).catch(() => undefined) : undefined;

@@ -1,12 +1,12 @@
 // A tool call on one line, which opens to its input and output. What it did stays in view beneath it.
 
-import { duration } from "../format";
-import { StatusBadge } from "../parts";
+import { duration } from "../../common/format";
+import { StatusBadge } from "../../common/parts";
 import { Body, Fold, plain, stripped } from "./Body";
-import type { Details } from "./details";
+import type { Details } from "../story/details";
 import { EventView, Took } from "./EventView";
-import { answer, isPart, isTool, lead, shownIn, waited, type Entry } from "./story";
-import { toolClass } from "./tools";
+import { answer, isPart, isTool, lead, shownIn, waited, type Entry } from "../story/story";
+import { toolClass } from "../story/tools";
 
 const WORTH_MENTIONING_MS = 500;
 const MARKS: Record<string, string> = { error: "✕", denied: "⊘", cancelled: "⊘" };

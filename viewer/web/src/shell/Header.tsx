@@ -1,8 +1,8 @@
 import { Help } from "./Help";
-import { useConnected, useGrafana } from "./live";
-import { Link } from "./router";
+import { useConnected, useGrafana } from "../api/live";
+import { Link } from "../common/router";
 import { ThemeButton } from "./Theme";
-import { Bell } from "./wall/Bell";
+import { Bell } from "../wall/Bell";
 
 const PAGES = { "/": "Wall", "/timeline": "Timeline", "/compare": "Compare", "/bookmarks": "Bookmarks" };
 

@@ -1,7 +1,7 @@
 // The text of the events that are on show. What many rows ask for at once goes out as one request.
 
 import { useLayoutEffect, useState } from "preact/hooks";
-import { getAll, type TimelineEvent } from "../api";
+import { getAll, type TimelineEvent } from "../../api/client";
 import type { Item } from "./outline";
 
 const BODY_LIMIT = 20_000;

@@ -1,9 +1,9 @@
 // Sorting and filtering for the report, whose table is already in the page.
 
-import { dayAndClock, duration, words } from "./format";
-import { compare } from "./sorting";
-import "./styles/base.css";
-import "./styles/report.css";
+import { dayAndClock, duration, words } from "../common/format";
+import { compare } from "../common/sorting";
+import "../common/base.css";
+import "./report.css";
 
 const form = document.querySelector("form")!;
 const body = document.querySelector("tbody")!;

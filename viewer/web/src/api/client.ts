@@ -1,6 +1,6 @@
 // The rows of the JSON API, and how to fetch them.
 
-import { signedFetch } from "./signIn/key";
+import { signedFetch } from "../signIn/key";
 
 /** The most urgent first. */
 export const STATES = ["waiting", "looping", "stalled", "failed", "lost", "working", "idle", "ended"] as const;

@@ -23,7 +23,8 @@ from agenttrail_cli.wiring.shipping import collector_sink, open_shipper, this_ma
 from agenttrail_collector.database import schema
 from agenttrail_collector.queries.sessions import reading
 from agenttrail_pty.spool.layout import FOLDER
-from agenttrail_pty.spool.reader import finished_spools, problem_of, spooled_bytes
+from agenttrail_pty.spool.notes import read_problem
+from agenttrail_pty.spool.reader import finished_spools, spooled_bytes
 from agenttrail_shippers.delivery.otlp_sink import TO_EVERYTHING
 from agenttrail_shippers.hooks.delivery import troubles
 from agenttrail_shippers.installer.checks import setup_problems
@@ -97,9 +98,11 @@ def _examine_spools(settings: Settings, problems: list[str]) -> None:
         size = sum(map(spooled_bytes, waiting)) / 1e6
         print(f"Spool: {plural(len(waiting), 'recording')} ({size:.1f} MB, raw) for the next `up`, `ship` or `sync`")
     for folder in sorted((settings.home / FOLDER).glob("*")):
-        if problem := problem_of(folder):
-            print(printable(f"  {folder.name} is held up: {problem}"))
-            problems += [problem] if TO_EVERYTHING in problem else []  # That run may have had a URL of its own.
+        if problem := read_problem(folder):
+            print(printable(f"  {folder.name} is held up: {problem.message}"))
+            problems += (
+                [problem.message] if TO_EVERYTHING in problem.message else []
+            )  # That run may have had its own URL.
     for line in troubles(settings.home):
         print(printable(line))
 

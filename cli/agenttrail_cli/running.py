@@ -48,10 +48,10 @@ def _say_why(spool: str) -> None:
     from pathlib import Path
 
     from agenttrail_cli.printing import without_controls
-    from agenttrail_pty.spool.reader import problem_of
+    from agenttrail_pty.spool.notes import read_problem
 
-    if problem := problem_of(Path(spool)):
-        _say(without_controls(problem))
+    if problem := read_problem(Path(spool)):
+        _say(without_controls(problem.message))
 
 
 def _may_be_thrown_away(home: str) -> bool:

@@ -11,7 +11,7 @@ from agenttrail.errors import AgenttrailError, Unavailable
 from agenttrail.settings import Settings
 from agenttrail_cli.wiring.shipping import deliver_spools
 from agenttrail_pty.spool import layout
-from agenttrail_pty.spool.reader import problem_of
+from agenttrail_pty.spool.notes import read_problem
 from agenttrail_pty.spool.writer import SpoolWriter
 from support.exports import export
 from support.harnesses.logs import Claude, event
@@ -119,4 +119,4 @@ def test_a_spool_is_kept_with_a_reason_and_holds_up_no_other(world, name, change
         deliver_spools(Settings(home=world.data), store)
 
     assert (stored_lines(world), {path: path.read_bytes() for path in before}) == (["good"], before)
-    assert advice in problem_of(bad)
+    assert advice in read_problem(bad).message

@@ -68,7 +68,7 @@ def test_a_full_disk_or_a_fault_in_recording_does_not_disturb_the_agent(world):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     no_bytecode = {"PYTHONDONTWRITEBYTECODE": "1"}  # Under the limit, Python would cache it cut short.
     full = world.spawn([*ACP, "cat"], no_bytecode, preexec_fn=no_room, **pipes)
-    faulty = "import agenttrail_pty.spool as s, agenttrail_cli.main as m; s.SpoolWriter.output = None; m.main()"
+    faulty = "import agenttrail_pty.spool.writer as s, agenttrail_cli.main as m; s.SpoolWriter.output = None; m.main()"
 
     assert (full.communicate(NOISE, PATIENCE_S)[0], full.returncode) == (NOISE, 0)
     assert piped(world, [sys.executable, "-c", faulty, "acp", "--", "cat"], NOISE) == (NOISE, b"", 0)

@@ -11,7 +11,7 @@ from agenttrail.terminal import TerminalRecord
 from agenttrail_collector.terminals.frames import output
 from agenttrail_pty.delivery import sender
 from agenttrail_pty.spool import layout
-from agenttrail_pty.spool.reader import SpoolReader, write_note
+from agenttrail_pty.spool.reader import SpoolReader
 from agenttrail_pty.spool.writer import SpoolWriter
 from agenttrail_shippers.source import Machine
 from support.terminals.playback import KEY, drawn, lines
@@ -126,11 +126,10 @@ def test_a_segment_that_0_1_0_partly_delivered_is_not_counted_again(world, check
     writer.finish(0)
     [folder] = spools(world)
     header = json.loads((folder / layout.HEADER).read_text())
-    write_note(
-        folder / layout.HEADER, {name: header[name] for name in ("format", "id", "started_at", "command", "cwd")}
-    )
+    old_header = {name: header[name] for name in ("format", "id", "started_at", "command", "cwd")}
+    (folder / layout.HEADER).write_text(json.dumps(old_header))
     if checkpoint:
-        write_note(folder / "checkpoint.json", checkpoint)
+        (folder / "checkpoint.json").write_text(json.dumps(checkpoint))
     with world.store() as store:
         # Its first step sent two frames, and the 277 lines that had scrolled off.
         sent = [

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from agenttrail_pty.delivery.linking import Linker
+from agenttrail_pty.spool.notes import Header
 from agenttrail_shippers.delivery.follower import Follower
 from agenttrail_shippers.harnesses import agent_sources
 from agenttrail_shippers.logs.watcher import Watcher
@@ -194,7 +195,7 @@ def test_an_agent_that_is_known_by_its_name_stays_known_when_that_cannot_be_read
 
 
 def linked_session(world, relay):
-    header = {"command": ["codex"], "started_at": time.time(), "cwd": str(world.home)}
+    header = Header(id="recording", command=["codex"], started_at=time.time(), cwd=str(world.home))
     linker = Linker(header, Machine("laptop", world.home, world.home), agent_sources, [])
     linker.ask_processes(relay.pid)
     return [link.session.id for link in linker.links]

@@ -8,6 +8,7 @@ import json
 import os
 import time
 
+import msgspec
 import psutil
 
 from agenttrail.cleaning import clean
@@ -17,14 +18,23 @@ from agenttrail.sending.sink import Sink
 from agenttrail_pty.delivery.exit_status import ending
 from agenttrail_pty.relay.acp_relay import FROM_EDITOR, PROTOCOL
 from agenttrail_pty.spool import layout
-from agenttrail_pty.spool.reader import Entry, SpoolReader, write_note
+from agenttrail_pty.spool.notes import CHECKPOINT, read_note, write_note
+from agenttrail_pty.spool.reader import Entry, SpoolReader
 from agenttrail_shippers.harnesses.acp.connection import Connection
 from agenttrail_shippers.processes.holders import newest_child
 from agenttrail_shippers.source import Machine
+from agenttrail_shippers.values import Record
 
-_CHECKPOINT = "checkpoint.json"
 _SILENT_AFTER_S = 60
 _STEP_BYTES = 2**18
+
+
+class AcpCheckpoint(msgspec.Struct):
+    """The stored state at the start of a segment."""
+
+    segment: int = 0
+    offset: int = 0  # How many bytes both sides had written before that segment.
+    connection: Record | None = None
 
 
 def _newest_process() -> float:
@@ -36,15 +46,16 @@ def _newest_process() -> float:
 
 
 def is_acp(reader: SpoolReader) -> bool:
-    return reader.header.get("protocol") == PROTOCOL
+    return reader.header.protocol == PROTOCOL
 
 
 class AcpSender:
     def __init__(self, reader: SpoolReader, machine: Machine) -> None:
-        self.spool, saved = reader, reader.note(_CHECKPOINT)
-        self._connection = Connection(machine, reader.header, saved.get("connection"))
-        self._offset: int = saved.get("offset", 0)
-        reader.move_to(saved.get("segment", 0))
+        self.spool = reader
+        checkpoint = read_note(reader.folder / CHECKPOINT, AcpCheckpoint) or AcpCheckpoint()
+        self._connection = Connection(machine, msgspec.structs.asdict(reader.header), checkpoint.connection)
+        self._offset = checkpoint.offset
+        reader.move_to(checkpoint.segment)
         self._unsent: list[TimelineEvent] = []
         self._alive_since: dict[str, float] = {}
         self._ended = self.done = False
@@ -72,8 +83,7 @@ class AcpSender:
         for entry in entries:
             self._play(entry)
         if not entries and following is not None:
-            saved = {"segment": following, "offset": self._offset, "connection": self._connection.save()}
-            write_note(self.spool.folder / _CHECKPOINT, saved)
+            write_note(self.spool.folder / CHECKPOINT, AcpCheckpoint(following, self._offset, self._connection.save()))
             self.spool.move_to(following)
         elif not entries and not relay_alive:
             self._close(0, None)

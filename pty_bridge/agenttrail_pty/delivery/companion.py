@@ -22,7 +22,8 @@ from agenttrail_pty.delivery.own_logs import OwnLogs
 from agenttrail_pty.delivery.sender import Sender
 from agenttrail_pty.relay.recorder import DRAIN_S
 from agenttrail_pty.spool.clock import STEP_S, Clock
-from agenttrail_pty.spool.reader import PROBLEM, SpoolReader, trim_spools, write_note
+from agenttrail_pty.spool.notes import PROBLEM, Problem, write_note
+from agenttrail_pty.spool.reader import SpoolReader, trim_spools
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 from agenttrail_shippers.harnesses import agent_sources
 from agenttrail_shippers.logs.checkpoints import machine_name
@@ -35,16 +36,16 @@ _YOUNG_S = 10  # A short run must not end before we have looked at its processes
 class Companion:
     def __init__(self, spool: SpoolReader, home: Path) -> None:
         self._spool, self._home, self._relay = spool, home, os.getppid()
-        for name in ("agent", "ticket"):
-            spool.header[name] = spool.header.get(name) or text_setting(home, name)
+        header = spool.header
+        header.agent = header.agent or text_setting(home, "agent")
+        header.ticket = header.ticket or text_setting(home, "ticket")
         machine = Machine(machine_name(home), Path.home(), Path.cwd(), os.environ)
         self._sender = AcpSender(spool, machine) if is_acp(spool) else Sender(spool, machine, agent_sources)
         self._url = text_setting(home, "url")
         self._sink: OtlpSink | None = None
         self._own_logs: OwnLogs | None = None
         self._ask_at = self._beat_at = self._retry_at = self._delay = 0.0
-        header = spool.header
-        self._clock = Clock((header["started_at"], header["uptime"]) if "uptime" in header else None)
+        self._clock = Clock(None if header.uptime is None else (header.started_at, header.uptime))
         self._wall_offset = 0.0  # From the monotonic clock, at the last heartbeat. A suspend or a step changes it.
 
     def _connect(self) -> OtlpSink:
@@ -78,7 +79,7 @@ class Companion:
             if each:
                 each.close()
         if not self._delay:
-            write_note(self._spool.folder / PROBLEM, {"message": str(error)})
+            write_note(self._spool.folder / PROBLEM, Problem(str(error)))
         self._sink, self._own_logs, self._delay = None, None, min(2, max(0.1, self._delay * 2))
         self._retry_at = time.monotonic() + max(self._delay, getattr(error, "retry_after", 0))
 
@@ -92,7 +93,7 @@ class Companion:
                 self._sender.linker.ahead_s = round(self._clock.now() - time.time(), 2)
                 self._sender.linker.ask_processes(self._relay)
                 self._sender.note_links()
-                young = self._clock.now() < self._spool.header["started_at"] + _YOUNG_S
+                young = self._clock.now() < self._spool.header.started_at + _YOUNG_S
                 self._ask_at = now + (_TICK_S if young else 1)
             more = False
             if relay_alive and self._spool.flooding(now):  # Leave the processors to the program.
@@ -132,7 +133,7 @@ def main() -> None:
                 trim_spools(folder.parent.parent)
                 Companion(spool, folder.parent.parent).run()
             except AgenttrailError as error:
-                write_note(spool.folder / PROBLEM, {"message": str(error)})
+                write_note(spool.folder / PROBLEM, Problem(str(error)))
     os._exit(0)  # The relay may be waiting for our end.
 
 

@@ -18,6 +18,7 @@ import psutil
 
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import Session
+from agenttrail_pty.spool.notes import Header
 from agenttrail_shippers.logs.discovery import Log, survey, survey_pause
 from agenttrail_shippers.processes.holders import UNREADABLE, written_files
 from agenttrail_shippers.source import Machine, Source
@@ -107,11 +108,11 @@ def _generations(relay: int) -> Iterator[list[int]]:
 
 class Linker:
     def __init__(
-        self, header: Record, machine: Machine, sources: Callable[[Machine], Sequence[Source]], links: list[Link]
+        self, header: Header, machine: Machine, sources: Callable[[Machine], Sequence[Source]], links: list[Link]
     ) -> None:
         self._header, self._machine, self._sources, self.links = header, machine, sources, links
         self._usual = sources(machine)
-        self._arguments = _essence("".join(header["command"]))
+        self._arguments = _essence("".join(header.command))
         self._candidates: dict[str, _Candidate] = {}
         self._screens: deque[tuple[float, str]] = deque()
         self._unseen: tuple[float, str] | None = None
@@ -121,7 +122,7 @@ class Linker:
 
     def _link(self, candidate: _Candidate, session: Session, at: float) -> None:
         if not self.links or self.links[-1].session.key != session.key:
-            after = self.links[-1].since if self.links else self._header["started_at"]
+            after = self.links[-1].since if self.links else self._header.started_at
             since = after if not self.links else candidate.began_at if candidate.began_at > after else at
             self.links.append(Link(session, since, candidate.began_at, candidate.log.source, candidate.log.path))
 
@@ -172,13 +173,13 @@ class Linker:
         self._unseen = ts, text
 
     def _nearby(self, session: Session) -> bool:
-        folder, cwd = session.project or "", self._header["cwd"]
+        folder, cwd = session.project or "", self._header.cwd
         return session.relation != "subagent" and (
-            not folder or f"{folder}/".startswith(f"{cwd}/") or folder in self._header["command"]
+            not folder or f"{folder}/".startswith(f"{cwd}/") or folder in self._header.command
         )
 
     def _look_around(self, last_chance: bool) -> None:
-        started_at = self._header["started_at"] - 1
+        started_at = self._header.started_at - 1
         if last_chance or time.monotonic() >= self._survey_at:
             began = time.thread_time()
             for path, log in survey(self._usual, (), started_at - max(0, self.ahead_s)).logs.items():
@@ -211,7 +212,7 @@ class Linker:
                 for ts, size, shown in said
                 if shown or last_chance or ts < now - _APPEARS_WITHIN_S
             )
-            score += _OPENING if said and not self.links and session.id in self._header["command"] else 0
+            score += _OPENING if said and not self.links and session.id in self._header.command else 0
             if shown_at := [ts for ts, size, shown in said if shown or score >= _OPENING]:
                 scores.append((score, shown_at[0], shown_at[-1], candidate, session))
         newest = max((each[2] for each in scores if each[0] >= _ENOUGH_CHARACTERS), default=0)

@@ -8,8 +8,10 @@ import shlex
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
+
+import msgspec
 
 from agenttrail.cleaning import clean
 from agenttrail.events import Kind, Session, Status, TimelineEvent
@@ -22,40 +24,56 @@ from agenttrail_pty.delivery.linking import Link, Linker
 from agenttrail_pty.screen.playback import Playback
 from agenttrail_pty.screen.questions import Sighting
 from agenttrail_pty.spool.layout import RULES
-from agenttrail_pty.spool.reader import PROBLEM, SpoolReader, UnreadableSpool, finished_spools, write_note
+from agenttrail_pty.spool.notes import CHECKPOINT, LINKS, PROBLEM, Problem, UnreadableSpool, read_note, write_note
+from agenttrail_pty.spool.reader import SpoolReader, finished_spools
 from agenttrail_shippers.source import Machine, Source
 from agenttrail_shippers.values import Record
 
-_CHECKPOINT = "checkpoint.json"
-_LINKS = "links.json"
 _STEP_BYTES = 2**16
 _MOST_OPEN = 16  # With more spools than this, each is closed at a checkpoint and waits for its turn again.
 Sources = Callable[[Machine], Sequence[Source]]
 
 
+class Checkpoint(msgspec.Struct, omit_defaults=True):
+    """The stored state at the start of a segment."""
+
+    segment: int
+    playback: Record | None = None
+    rules: int | None = None  # None if the segment must be played by the rules of 0.1.0.
+
+
+class SavedLink(msgspec.Struct):
+    """A `Link` as it is stored. Its source is found again by the session's harness."""
+
+    session: Session
+    since: float
+    began_at: float
+    path: str
+
+
+class SavedLinks(msgspec.Struct):
+    links: list[SavedLink] = []
+    by_process: bool = False
+
+
 class Sender:
     def __init__(self, spool: SpoolReader, machine: Machine, sources: Sources) -> None:
         self.spool, self._header, self._machine = spool, spool.header, machine
-        noted, checkpoint = spool.note(_LINKS), spool.note(_CHECKPOINT)
+        noted = read_note(spool.folder / LINKS, SavedLinks) or SavedLinks()
+        checkpoint = read_note(spool.folder / CHECKPOINT, Checkpoint)
         by_name = {source.name: source for source in sources(machine)}
         links = [
-            Link(
-                Session(**each["session"]),
-                each["since"],
-                each["began_at"],
-                by_name.get(each["session"]["harness"]),
-                each["path"],
-            )
-            for each in noted.get("links", ())
+            Link(each.session, each.since, each.began_at, by_name.get(each.session.harness), each.path)
+            for each in noted.links
         ]
         self.linker = Linker(self._header, machine, sources, links)
-        self.linker.by_process = noted.get("by_process", False)
-        self._playback = Playback(self._header["id"], checkpoint.get("playback"), self._watch)
+        self.linker.by_process = noted.by_process
+        self._playback = Playback(self._header.id, checkpoint.playback if checkpoint else None, self._watch)
         # The segment in hand may have been partly delivered by 0.1.0. With no checkpoint, that is the first.
-        self._begin(checkpoint.get("segment", 0), legacy="rules" not in (checkpoint or self._header))
+        self._begin(checkpoint.segment if checkpoint else 0, legacy=(checkpoint or self._header).rules is None)
         self._unsent: list[TerminalRecord] = []
         self._sightings: list[Sighting] = []
-        self._own = Session(HARNESS, self._header["id"], project=self._header["cwd"], host=machine.host)
+        self._own = Session(HARNESS, self._header.id, project=self._header.cwd, host=machine.host)
         self._links_noted, self._links_sent, self._events_sent = len(links), -1, 0
         self._next_segment: int | None = None
         self._ended = self._end_sent = self.done = False
@@ -72,17 +90,14 @@ class Sender:
 
     def note_links(self) -> None:
         if len(self.linker.links) > self._links_noted:
-            links = [
-                {"session": asdict(each.session), "since": each.since, "began_at": each.began_at, "path": each.path}
-                for each in self.linker.links
-            ]
-            write_note(self.spool.folder / _LINKS, {"links": links, "by_process": self.linker.by_process})
+            links = [SavedLink(each.session, each.since, each.began_at, each.path) for each in self.linker.links]
+            write_note(self.spool.folder / LINKS, SavedLinks(links, self.linker.by_process))
             self._links_noted = len(links)
 
     def _event(
         self, session: Session, kind: Kind, ts: float, detail: str, data: Record, status: Status = "ok"
     ) -> TimelineEvent:
-        key = digest(kind, self._header["id"], data.get("since", data.get("until")))
+        key = digest(kind, self._header.id, data.get("since", data.get("until")))
         made = TimelineEvent(session, key, ts, kind, status, "terminal")
         made.seq, made.detail, made.data = 0 if kind == "session_start" else 10**9, detail, data
         clean(made)
@@ -96,7 +111,7 @@ class Sender:
         waiting = sighting.about is not None
         data = {"waiting": waiting, "by": "screen"} | ({"about": sighting.about} if sighting.about else {})
         detail = "Its screen asks a question" if waiting else "The question has left its screen"
-        key = digest("question", self._header["id"], sighting.ts)
+        key = digest("question", self._header.id, sighting.ts)
         made = TimelineEvent([self._own, *shown][-1], key, sighting.ts, "state", route="terminal", detail=detail)
         made.seq, made.data = 10**9, data
         clean(made)
@@ -105,11 +120,13 @@ class Sender:
     def _events(self) -> Iterator[TimelineEvent]:
         """Yield all of the recording's events so far. Later calls only add to the end."""
         header, event = self._header, self._event
-        recording = {"recording": header["id"]}
-        about = recording | {name: header[name] for name in ("agent", "ticket") if header.get(name)}
+        recording = {"recording": header.id}
+        about = recording | {
+            name: value for name, value in (("agent", header.agent), ("ticket", header.ticket)) if value
+        }
         session = own = self._own
-        program, *arguments = header["command"]
-        at, title = header["started_at"], shlex.join([Path(program).name, *arguments])
+        program, *arguments = header.command
+        at, title = header.started_at, shlex.join([Path(program).name, *arguments])
         yield event(session, "session_start", at, f"Started {title}", about | {"since": at, "title": title})
         for link in self.linker.links:
             at = max(link.since, link.began_at)
@@ -123,7 +140,7 @@ class Sender:
 
     def _end(self, session: Session, ts: float, exit_status: int | None) -> TimelineEvent:
         status, detail, data = ending(exit_status)
-        return self._event(session, "session_end", ts, detail, {"recording": self._header["id"]} | data, status)
+        return self._event(session, "session_end", ts, detail, {"recording": self._header.id} | data, status)
 
     def _early_end(self) -> TimelineEvent:
         """Return the end of a run that has output still waiting. It is sent again after that output.
@@ -134,7 +151,7 @@ class Sender:
         (ts, status), links = self.spool.ending(), self.linker.links
         if links and self.linker.by_process:
             return self._end(self._linked(links[-1]), max(ts, links[-1].since, links[-1].began_at), status)
-        return self._end(self._own, max(ts, self._header["started_at"]), status)
+        return self._end(self._own, max(ts, self._header.started_at), status)
 
     def _read(self) -> bool:
         """Play some more of the spool, and return whether there was any."""
@@ -180,8 +197,8 @@ class Sender:
             self._unsent = []
         if self._next_segment is not None:
             legacy = self._legacy and not self.spool.segment  # Segment 0 is the empty one before the first.
-            saved = {"segment": self._next_segment, "playback": self._playback.save()}
-            write_note(self.spool.folder / _CHECKPOINT, saved | ({} if legacy else {"rules": RULES}))
+            checkpoint = Checkpoint(self._next_segment, self._playback.save(), None if legacy else RULES)
+            write_note(self.spool.folder / CHECKPOINT, checkpoint)
             self._begin(self._next_segment, legacy)
             self._next_segment = None
         if self._ended:
@@ -190,7 +207,7 @@ class Sender:
         return more and not self.done
 
     def heartbeat(self, sink: TerminalSink, now: float) -> None:
-        sink.send_terminal([TerminalRecord(self._header["id"], 0, now, "terminal_alive", "")])
+        sink.send_terminal([TerminalRecord(self._header.id, 0, now, "terminal_alive", "")])
 
 
 def _steps(
@@ -214,7 +231,7 @@ def _steps(
                 spool.delete()
     except (UnreadableSpool, OSError, ValueError, LookupError, TypeError) as error:  # It must not hold up the rest.
         tried.add(folder)
-        write_note(folder / PROBLEM, {"message": f"It cannot be read: {error}"})
+        write_note(folder / PROBLEM, Problem(f"It cannot be read: {error}"))
 
 
 def deliver_finished(

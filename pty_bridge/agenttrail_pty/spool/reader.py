@@ -1,28 +1,21 @@
-"""Read a spool while it is being written, and keep the notes that let another process take over."""
+"""Read a spool while it is being written."""
 
 import fcntl
-import json
 import os
 import shutil
 from collections import deque
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
-from agenttrail.errors import AgenttrailError
 from agenttrail.locks import is_locked
 from agenttrail_pty.spool import layout
-from agenttrail_shippers.values import Record, json_object, text
+from agenttrail_pty.spool.notes import Header, UnreadableSpool, read_header
 
-PROBLEM = "problem.json"  # Why its own run could not deliver it.
 _READER_LOCK = "reader.lock"
 ALL_SPOOLS_BYTES = 2**30
 _FLOOD_S = 0.2  # For one segment and a part.
-
-
-class UnreadableSpool(AgenttrailError):
-    """It is kept, untouched, for a release that can read it."""
 
 
 class Entry(NamedTuple):
@@ -56,6 +49,11 @@ def _entries(segment: Path, position: int) -> Iterator[Entry]:
         return
 
 
+def _delete(folder: Path) -> None:
+    (folder / layout.HEADER).unlink(missing_ok=True)  # This goes first, so that nobody claims what is left.
+    shutil.rmtree(folder, ignore_errors=True)
+
+
 def finished_spools(home: Path) -> list[Path]:
     """Return the spools whose relay has ended, oldest first."""
     headers = sorted((home / layout.FOLDER).glob(f"*/{layout.HEADER}"))
@@ -66,12 +64,6 @@ def spooled_bytes(folder: Path) -> int:
     with suppress(FileNotFoundError):
         return sum(segment.stat().st_size for segment in _segments(folder))
     return 0
-
-
-def problem_of(folder: Path) -> str | None:
-    with suppress(OSError):
-        return text(json_object((folder / PROBLEM).read_bytes()).get("message"))
-    return None
 
 
 def trim_spools(home: Path, cap: int = ALL_SPOOLS_BYTES) -> None:
@@ -86,21 +78,12 @@ def trim_spools(home: Path, cap: int = ALL_SPOOLS_BYTES) -> None:
             segment.unlink()
 
 
-def write_note(path: Path, content: Any) -> None:
-    """Notes only spare work after a crash, so a full disk does not stop us."""
-    draft = path.with_suffix(".draft")
-    with suppress(OSError):
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-            file.write(json.dumps(content))
-        draft.replace(path)
-
-
 class SpoolReader:
     """Only one process at a time has a spool's reader."""
 
-    def __init__(self, folder: Path, lock: int) -> None:
+    def __init__(self, folder: Path, header: Header, lock: int) -> None:
         self.folder, self._lock, self._writer_lock = folder, lock, folder / layout.WRITER_LOCK
-        self.header = self.note(layout.HEADER)
+        self.header = header
         self.segment = self._position = 0  # The segment in hand, and how far into it we are.
         self._first_seen: dict[int, float] = {}  # Of the last two segments, on the monotonic clock.
 
@@ -116,29 +99,18 @@ class SpoolReader:
         except BlockingIOError:
             os.close(lock)
             return None
-        reader = cls(folder, lock)
-        found = reader.header.get("format")
-        if found == layout.FORMAT:
-            return reader
-        with closing(reader):
-            if isinstance(found, int):
-                raise UnreadableSpool(
-                    f"{folder} uses spool format {found}, but this release reads {layout.FORMAT}. "
-                    "Upgrade agenttrail to deliver it."
-                )
+        with ExitStack() as unless_returned:
+            unless_returned.callback(os.close, lock)
+            if header := read_header(folder):
+                unless_returned.pop_all()
+                return cls(folder, header, lock)
             if (folder / layout.HEADER).exists() and _segments(folder):
                 raise UnreadableSpool(
                     f"{folder / layout.HEADER} is damaged. The raw output is in the files beside it; "
                     "delete the folder when you no longer need them."
                 )
-            reader.delete()  # It was just delivered, or the disk was too full for it ever to begin.
+            _delete(folder)  # It was just delivered, or the disk was too full for it ever to begin.
         return None
-
-    def note(self, name: str) -> Record:
-        try:
-            return json_object((self.folder / name).read_bytes())
-        except FileNotFoundError:
-            return {}
 
     @property
     def relay_alive(self) -> bool:
@@ -187,8 +159,7 @@ class SpoolReader:
                 path.unlink(missing_ok=True)
 
     def delete(self) -> None:
-        (self.folder / layout.HEADER).unlink(missing_ok=True)
-        shutil.rmtree(self.folder, ignore_errors=True)
+        _delete(self.folder)
 
     def close(self) -> None:
         os.close(self._lock)

@@ -6,10 +6,10 @@ from fastapi.testclient import TestClient
 from agenttrail.bookmarks import Bookmark
 from agenttrail.events import Session
 from agenttrail.settings import Settings
+from agenttrail_cli.wiring.application import create_app
 from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.auth.access import Access
 from agenttrail_collector.store.retention import expire
-from agenttrail_viewer.app import create_app
 from agenttrail_viewer.bookmarks import bookmark_rows
 from support.harnesses.logs import DAY, START, Claude, event, stamp
 

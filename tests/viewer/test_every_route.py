@@ -13,13 +13,13 @@ from websockets.sync.client import connect
 
 from agenttrail.sending.credentials import derive
 from agenttrail.settings import Settings
+from agenttrail_cli.wiring.application import create_app
 from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.auth.access import Access
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from agenttrail_collector.server.health import health_routes
 from agenttrail_collector.server.metrics import Metrics, metrics_routes
 from agenttrail_collector.store.writer import Store
-from agenttrail_viewer.app import create_app
 from support.world import PATIENCE_S, World
 
 SENDING = {

@@ -10,9 +10,9 @@ from fastapi.testclient import TestClient
 
 from agenttrail.sending.credentials import derive
 from agenttrail.settings import Settings
+from agenttrail_cli.wiring.application import create_app
 from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.auth.access import Access
-from agenttrail_viewer.app import create_app
 from support.harnesses.logs import DAY
 
 TOKEN = "owner"

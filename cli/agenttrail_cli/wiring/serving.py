@@ -1,14 +1,11 @@
 """Run the collector and the viewer, with or without local shippers, until told to stop."""
 
-import asyncio
 import errno
 import socket
-import threading
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
-
-import uvicorn
 
 from agenttrail.errors import AgenttrailError
 from agenttrail.sending.address import announce, host_and_port, running_collector
@@ -17,45 +14,31 @@ from agenttrail.settings import Endpoint, Settings
 from agenttrail.times import kept_for
 from agenttrail_cli.links import local_url, show_link
 from agenttrail_cli.printing import progress_bar
+from agenttrail_cli.wiring.application import create_app
 from agenttrail_cli.wiring.exporting import exporting
 from agenttrail_cli.wiring.notifying import notifying_tasks
 from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_cli.wiring.shipping import FindMachine, hook_shipper, keep_delivering_spools, open_shipper, open_store
 from agenttrail_cli.wiring.tasks import Task, run_together, stop_on_signals
-from agenttrail_cli.wiring.threads import keep_tuning
 from agenttrail_collector.auth.access import Access
-from agenttrail_collector.receivers.grpc import start_grpc
-from agenttrail_collector.receivers.limits import MAX_SOCKET_MESSAGE_BYTES, LimitedConnection, allow_descriptors
+from agenttrail_collector.receivers.grpc import GrpcServer
+from agenttrail_collector.receivers.limits import allow_descriptors
 from agenttrail_collector.server.health import health_routes
+from agenttrail_collector.server.listening import listen, serve_http
 from agenttrail_collector.server.metrics import metrics_routes
 from agenttrail_collector.store.index_compaction import keep_merging
 from agenttrail_collector.store.retention import keep_expiring
 from agenttrail_collector.store.writer import Store
 from agenttrail_shippers.delivery.follower import Follower
-from agenttrail_viewer.app import create_app
 
-# Exporters send every 5 s, which is also uvicorn's default here, and not all resend on a connection that just closed.
-_KEEP_ALIVE_S = 600
-_DATE_EVERY_S = 5  # How often the `Date` header is renewed.
-
-
-class _Server(uvicorn.Server):
-    """Waits to be stopped. uvicorn's own loop looks ten times a second, which is much for an idle collector."""
-
-    def serve_until(self, http: socket.socket, stop: threading.Event) -> None:
-        self._stop = stop
-        self.run([http.dup()])  # uvicorn closes its own, and the port must stay ours while it is announced.
-
-    async def main_loop(self) -> None:
-        while not await self.on_tick(0) and not await asyncio.to_thread(self._stop.wait, _DATE_EVERY_S):
-            pass
+# A query gives up the interpreter at each row. During an import it would wait Python's default of 5 ms to get it back.
+_SWITCH_INTERVAL_S = 0.0005
+_GRPC_GRACE_S = 2
 
 
-def _listen(settings: Settings, port: int, flag: str) -> socket.socket:
+def _listen(settings: Settings, port: int, flag: str, dual_stack: bool = False) -> socket.socket:
     try:
-        listener = socket.create_server(
-            (settings.listen, port), family=socket.AF_INET6 if ":" in settings.listen else socket.AF_INET
-        )
+        return listen(settings.listen, port, dual_stack)
     except OSError as error:
         place = host_and_port(settings.listen, port)
         if error.errno != errno.EADDRINUSE:
@@ -67,9 +50,6 @@ def _listen(settings: Settings, port: int, flag: str) -> socket.socket:
                 f"`agenttrail open` prints its link; to start another, choose a port with {flag}."
             ) from None
         raise AgenttrailError(f"{place} is in use by another program. Choose another port with {flag}.") from None
-    # asyncio sets this only on sockets that it made. Without it, a short answer's body waits 40 ms behind its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def serve(
@@ -81,38 +61,19 @@ def serve(
 ) -> None:
     stop = stop_on_signals()
     allow_descriptors()
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
     with ExitStack() as held:
         http = held.enter_context(_listen(settings, settings.port, "--port"))
-        _listen(settings, settings.grpc_port, "--grpc-port").close()  # gRPC itself would not say why it failed.
+        grpc = held.enter_context(_listen(settings, settings.grpc_port, "--grpc-port", dual_stack=True))
         store, access = held.enter_context(open_store(settings)), Access(access_token(settings.home, settings.token))
         metrics = held.enter_context(exporting(settings, store, stack))
         receiver = receiver_for(store)
-        try:
-            grpc_server, grpc_port = start_grpc(receiver, access, host_and_port(settings.listen, settings.grpc_port))
-        except RuntimeError:
-            raise AgenttrailError(
-                f"Cannot listen for gRPC on port {settings.grpc_port}. Choose another with --grpc-port."
-            ) from None
-        held.callback(lambda: grpc_server.stop(2).wait())
+        held.callback(GrpcServer(receiver, access, grpc.dup()).stop, _GRPC_GRACE_S)
         secret = held.enter_context(announce(settings.home, settings.listen, http.getsockname()[1]))
         app = create_app(receiver, access, settings, [health_routes(secret), metrics_routes(metrics)])
-        server = _Server(
-            uvicorn.Config(
-                app,
-                http=LimitedConnection,
-                ws_max_size=MAX_SOCKET_MESSAGE_BYTES,
-                ws_per_message_deflate=False,  # It runs on the one thread that serves every request.
-                log_config=None,
-                access_log=False,
-                server_header=False,
-                lifespan="off",
-                timeout_graceful_shutdown=3,
-                timeout_keep_alive=_KEEP_ALIVE_S,
-            )
-        )
-        tasks: list[Task] = [partial(server.serve_until, http), partial(keep_expiring, store), *also(store)]
+        tasks: list[Task] = [partial(serve_http, app, http), partial(keep_expiring, store), *also(store)]
         tasks += [partial(keep_delivering_spools, settings, store), hook_shipper(settings, store).run]
-        tasks += [*notifying_tasks(settings, store), partial(keep_tuning, receiver.pace, store.wakeups)]
+        tasks += notifying_tasks(settings, store)
         tasks += [partial(store.wakeups.watch, store.path), partial(keep_merging, store)]
         if find_machine:
             shipper = held.enter_context(open_shipper(find_machine(settings), settings, store, settings.home))
@@ -121,6 +82,6 @@ def serve(
         print("agenttrail is up. This link signs a browser in:")
         show_link(settings, open_browser, indent="  ")
         kept = kept_for(store.destination().retention_s)
-        print(f"\nOTLP: HTTP on port {http.getsockname()[1]}, gRPC on port {grpc_port}.")
+        print(f"\nOTLP: HTTP on port {http.getsockname()[1]}, gRPC on port {grpc.getsockname()[1]}.")
         print(f"Sessions are kept {kept} in {settings.home}. Press Ctrl-C to stop.", flush=True)
         run_together(tasks, stop)

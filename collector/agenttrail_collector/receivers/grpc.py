@@ -184,8 +184,8 @@ class GrpcServer:
         self._connections = 0
         self._work: set[asyncio.Task[None]] = set()
         self._grace_s: Future[float] = Future()
-        self._stopped = threading.Event()
-        threading.Thread(target=self._run, args=[listener], name="otlp-grpc", daemon=True).start()
+        self._thread = threading.Thread(target=asyncio.run, args=[self._serve(listener)], name="otlp-grpc", daemon=True)
+        self._thread.start()
 
     async def _connected(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._connections += 1
@@ -204,29 +204,7 @@ class GrpcServer:
         if self._work:
             await asyncio.wait(self._work, timeout=grace_s)
 
-    def _run(self, listener: socket.socket) -> None:
-        try:
-            asyncio.run(self._serve(listener))
-        finally:
-            self._stopped.set()
-
-    def stop(self, grace_s: float) -> threading.Event:
-        """Give the calls that have arrived that long to be answered. The event is set once it has stopped."""
+    def stop(self, grace_s: float) -> None:
+        """Give the calls that have arrived that long to be answered, and return once the server has stopped."""
         self._grace_s.set_result(grace_s)
-        return self._stopped
-
-
-def start_grpc(receiver: Receiver, access: Access, address: str) -> tuple[GrpcServer, int]:
-    """Start serving at HOST:PORT, and return the server and its port.
-
-    Raises:
-        RuntimeError: The address cannot be bound.
-    """
-    host, _, port = address.rpartition(":")
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host.strip("[]"), int(port)), family=family, dualstack_ipv6=host == "[::]")
-    except OSError as error:
-        raise RuntimeError(error.strerror) from error
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return GrpcServer(receiver, access, listener), listener.getsockname()[1]
+        self._thread.join()

@@ -1,1 +1,1 @@
-"""The collector's HTTP application: the guard before it, `/healthz` and `/metrics`."""
+"""The collector's HTTP application: its assembly, its guard, its socket, `/healthz` and `/metrics`."""

@@ -17,9 +17,10 @@ from fastapi.testclient import TestClient
 from agenttrail.otlp.encoding import encode_logs
 from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.auth.access import Access
-from agenttrail_collector.receivers.grpc import start_grpc
+from agenttrail_collector.receivers.grpc import GrpcServer
 from agenttrail_collector.receivers.http import ingest_routes
 from agenttrail_collector.receivers.pipeline import SIGNALS
+from agenttrail_collector.server.listening import listen
 from support.harnesses.logs import event
 from support.world import PATIENCE_S, World
 
@@ -102,8 +103,8 @@ def test_both_ports_share_the_room_and_small_requests_have_their_own(world, monk
     monkeypatch.setattr("agenttrail_collector.receivers.bodies.SLOW_S", float("inf"))
     with world.store() as store, ExitStack() as held:
         receiver, access = receiver_for(store), Access("token")
-        grpc_server, port = start_grpc(receiver, access, "127.0.0.1:0")
-        held.callback(lambda: grpc_server.stop(0).wait())
+        port = (listener := listen("127.0.0.1", 0)).getsockname()[1]
+        held.callback(GrpcServer(receiver, access, listener).stop, 0)
         export = held.enter_context(grpc.insecure_channel(f"127.0.0.1:{port}")).unary_unary(EXPORT)
         (app := FastAPI()).include_router(ingest_routes(receiver))
         client = held.enter_context(TestClient(app))

@@ -1,0 +1,53 @@
+"""All the routes that the viewer adds to the collector's HTTP application, behind its guard."""
+
+from importlib import import_module
+from pathlib import Path
+
+from fastapi import APIRouter
+from fastapi.concurrency import run_in_threadpool
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from agenttrail_collector.receivers.pacing import Pace
+from agenttrail_collector.store.writer import Store
+from agenttrail_viewer.api import api_routes
+from agenttrail_viewer.attention import attention_routes
+from agenttrail_viewer.bookmarks import bookmark_routes
+from agenttrail_viewer.live_terminals import live_terminal_routes
+from agenttrail_viewer.overview import overview_routes
+from agenttrail_viewer.terminals import terminal_routes
+
+
+class _LazyMcp:
+    """The MCP SDK takes a second to import, so it is imported by the first request that needs it."""
+
+    def __init__(self, store_path: Path) -> None:
+        self._store_path = store_path
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        module = await run_in_threadpool(import_module, "agenttrail_viewer.mcp_server")
+        await module.answer(self._store_path, scope, receive, send)
+
+
+def _grafana_routes(grafana_url: str | None) -> APIRouter:
+    router = APIRouter()
+
+    @router.get("/api/grafana", tags=["read"])
+    async def grafana() -> dict[str, str | None]:
+        """Where the pages link to Grafana, if there is one."""
+        return {"url": grafana_url}
+
+    return router
+
+
+def viewer_routes(store: Store, pace: Pace, grafana_url: str | None) -> list[APIRouter]:
+    return [
+        api_routes(store, pace),
+        attention_routes(store),
+        bookmark_routes(store),
+        overview_routes(store),
+        terminal_routes(store),
+        live_terminal_routes(store),
+        _grafana_routes(grafana_url),
+        APIRouter(routes=[Route("/mcp", _LazyMcp(store.path), methods=["POST"])]),
+    ]

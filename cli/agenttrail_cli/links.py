@@ -58,7 +58,9 @@ def show_link(settings: Settings, open_browser: bool, indent: str = "") -> None:
         print(f"\n{advice}\n{indent}{_ssh_line(settings)}", file=sys.stdout if indent else sys.stderr, flush=True)
     if open_browser and (_has_display() or os.environ.get("BROWSER")):
         # Some browsers are waited for until they close.
-        opener = threading.Thread(target=webbrowser.open, args=[f"{base}/?token={Access(token).ticket()}"], daemon=True)
+        opener = threading.Thread(
+            target=webbrowser.open, args=[f"{base}/?token={Access(token).link_token()}"], daemon=True
+        )
         opener.start()
         opener.join(0 if indent else 5)
 

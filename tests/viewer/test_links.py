@@ -34,8 +34,8 @@ def move_clock(monkeypatch):
     return lambda seconds: monkeypatch.setattr(time, "time", lambda: real() + seconds)
 
 
-def ticket():
-    return Access(TOKEN).ticket()
+def link_token():
+    return Access(TOKEN).link_token()
 
 
 def follow(client, given):
@@ -43,34 +43,34 @@ def follow(client, given):
 
 
 def test_a_one_time_link_stays_used_after_a_restart(start):
-    given = ticket()
+    given = link_token()
 
     assert [follow(start(), given), follow(start(), given)] == [303, 401]
 
 
 def test_of_two_collectors_that_race_for_a_link_one_takes_it(start):
-    collectors, tickets = [start(), start()], [ticket() for _ in range(5)]
+    collectors, link_tokens = [start(), start()], [link_token() for _ in range(5)]
     with ThreadPoolExecutor(2) as pool:
-        outcomes = [sorted(pool.map(follow, collectors, [given] * 2)) for given in tickets]
+        outcomes = [sorted(pool.map(follow, collectors, [given] * 2)) for given in link_tokens]
 
     assert outcomes == [[303, 401]] * 5
 
 
 def test_a_link_stays_used_through_a_clock_that_is_briefly_fast(start, move_clock):
-    given = ticket()
+    given = link_token()
     assert follow(start(), given) == 303
 
     move_clock(8 * DAY)
-    made_meanwhile = ticket()
-    assert follow(start(), ticket()) == 303
+    made_meanwhile = link_token()
+    assert follow(start(), link_token()) == 303
     move_clock(0)
 
     client = start()
-    assert [follow(client, each) for each in (given, made_meanwhile, ticket())] == [401, 401, 303]
+    assert [follow(client, each) for each in (given, made_meanwhile, link_token())] == [401, 401, 303]
 
 
 def test_a_link_that_came_too_late_is_not_revived_by_a_step_back(start, move_clock):
-    given = ticket()
+    given = link_token()
     move_clock(301)
     late = start().get("/", params={"token": given})
     move_clock(0)
@@ -81,13 +81,13 @@ def test_a_link_that_came_too_late_is_not_revived_by_a_step_back(start, move_clo
 def test_the_record_of_used_links_is_bounded_and_forgetting_one_does_not_revive_it(
     world, start, move_clock, monkeypatch
 ):
-    monkeypatch.setattr("agenttrail_collector.auth.sign_in._MOST_REMEMBERED", 3)
-    client, tickets = start(), []
+    monkeypatch.setattr("agenttrail_collector.auth.sign_in._MAX_USED_LINKS", 3)
+    client, link_tokens = start(), []
     for second in range(0, 50, 10):
         move_clock(second)
-        tickets.append(ticket())
+        link_tokens.append(link_token())
 
-    assert [follow(client, each) for each in tickets * 2] == [303] * 5 + [401] * 5
+    assert [follow(client, each) for each in link_tokens * 2] == [303] * 5 + [401] * 5
     assert [path.stat().st_size for path in (world.data / "used-links").iterdir()] == [0, 0, 0]
 
 
@@ -98,7 +98,7 @@ def test_a_link_whose_use_cannot_be_recorded_is_refused_and_the_token_still_sign
     client = start()
     with monkeypatch.context() as patched:
         patched.setattr("pathlib.Path.touch", no_room)
-        refused = client.get("/", params={"token": ticket()})
+        refused = client.get("/", params={"token": link_token()})
         page = client.get("/", params={"token": TOKEN}, follow_redirects=True)
 
     assert (refused.status_code, "No space left on device" in refused.text, KEY in page.text) == (401, True, True)
@@ -140,7 +140,7 @@ def test_nothing_but_the_token_or_a_link_is_exchanged_for_the_key(start):
         replies.append(client.post("/sign-in", headers={"Agenttrail-Token": given}))
         assert [(each.status_code, KEY in each.text) for each in replies] == [(401, False)] * 3
 
-    once = {"Agenttrail-Token": ticket()}
+    once = {"Agenttrail-Token": link_token()}
     assert client.post("/sign-in", headers=once).json() == {"key": KEY}
     assert client.post("/sign-in", headers=once).json() == {
         "detail": "That link has been used, and it works only once."

@@ -1,7 +1,7 @@
-"""Decide whether the token or a ticket signs a browser in, and see that a ticket does so only once.
+"""Sign a browser in with the access token, or with a link token, which works only once.
 
-A used ticket leaves an empty file in the data folder. Only one process can create that file, and it needs no block
-of a full disk. These files are dropped by their number and never by the clock, so a wrong clock revives no ticket.
+A used link leaves an empty file in the data folder. Only one process can create that file, even on a full disk. The
+oldest files are deleted when there are too many, and never by the clock, so a wrong clock cannot revive a link.
 """
 
 import os
@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from agenttrail.errors import AgenttrailError
-from agenttrail_collector.auth.access import TICKET_LIFE_S, Access
+from agenttrail_collector.auth.access import LINK_LIFE_S, Access
 
-_MOST_REMEMBERED = 1000
+_MAX_USED_LINKS = 1000
 _CLOCK_SLACK_S = 60
 _HANDOVER_LIFE_S = 60
 _WRONG = "That is not this collector's token. It may have been replaced, or be one that can only send or scrape."
@@ -26,8 +26,8 @@ class SignInRefused(AgenttrailError):
     """Its message is shown on the signed-out page."""
 
 
-def _expiry(ticket_name: str) -> int:
-    seconds = ticket_name.partition(".")[0]
+def _expiry(link_name: str) -> int:
+    seconds = link_name.partition(".")[0]
     return int(seconds) if seconds.isdecimal() else 0
 
 
@@ -37,17 +37,17 @@ class SignIn:
         self._folder = home / "used-links"
         self._handovers: dict[str, float] = {}
         self._lock = threading.Lock()
-        with suppress(OSError):  # A folder does need a block, so it is made before the disk can fill.
+        with suppress(OSError):  # Making a folder takes disk space, so it is done before the disk can fill.
             self._folder.mkdir(mode=0o700, exist_ok=True)
 
     def key_for(self, given: str) -> str:
-        """Return the browser's key in exchange for the token, or for a ticket, which this uses up.
+        """Return the browser's key in exchange for the token, or for a link token, which this uses up.
 
         Raises:
-            SignInRefused: It is neither, or the ticket cannot be taken.
+            SignInRefused: It is neither, or the link is used or expired.
         """
         if not self._access.is_token(given):
-            self._use_ticket(given)
+            self._use_link(given)
         return self._access.browser_key
 
     def start_handover(self, given: str) -> str:
@@ -66,8 +66,8 @@ class SignIn:
             raise SignInRefused(_USED if end is None else _EXPIRED)
         return self._access.browser_key
 
-    def _use_ticket(self, given: str) -> None:
-        if not (name := self._access.ticket_name(given)):
+    def _use_link(self, given: str) -> None:
+        if not (name := self._access.link_name(given)):
             raise SignInRefused(_WRONG)
         try:
             is_first_use = self._record(name)
@@ -78,12 +78,12 @@ class SignIn:
             ) from error
         if not is_first_use:
             raise SignInRefused(_USED)
-        # A ticket that was made while the clock was fast would otherwise last for as long as the clock was wrong.
-        if not 0 < _expiry(name) - time.time() <= TICKET_LIFE_S + _CLOCK_SLACK_S:
+        # A link that was made while the clock was fast would otherwise last for as long as the clock was wrong.
+        if not 0 < _expiry(name) - time.time() <= LINK_LIFE_S + _CLOCK_SLACK_S:
             raise SignInRefused(_EXPIRED)
 
     def _record(self, name: str) -> bool:
-        """Return whether this is the ticket's first use. One older than all that are remembered counts as used."""
+        """Return whether this is the link's first use. One older than all that are remembered counts as used."""
         self._folder.mkdir(mode=0o700, exist_ok=True)
         try:
             (self._folder / name).touch(mode=0o600, exist_ok=False)
@@ -96,7 +96,7 @@ class SignIn:
         finally:
             os.close(descriptor)
         names = sorted(os.listdir(self._folder), key=lambda each: (_expiry(each), each))
-        for old in names[:-_MOST_REMEMBERED]:
+        for old in names[:-_MAX_USED_LINKS]:
             with suppress(OSError):
                 (self._folder / old).unlink()
-        return name in names[-_MOST_REMEMBERED:]
+        return name in names[-_MAX_USED_LINKS:]

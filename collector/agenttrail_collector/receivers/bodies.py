@@ -16,12 +16,14 @@ from functools import cache
 from typing import NamedTuple
 
 from agenttrail.errors import AgenttrailError, Unavailable
-from agenttrail_collector.receivers.limits import MAX_REQUEST_BYTES, size_limit
+from agenttrail_collector.receivers.limits import MAX_REQUEST_BYTES, size_limit_message
 
 
 class Tier(NamedTuple):
+    """A class of bodies by size, with a budget of its own."""
+
     largest: int  # The size of one body.
-    room: int  # The size of all of them together.
+    total: int  # The size of all the bodies in the tier together.
 
 
 TIERS = (Tier(2**16, 8 * 2**20), Tier(2 * 2**20, 32 * 2**20), Tier(MAX_REQUEST_BYTES, 80 * 2**20))
@@ -34,26 +36,28 @@ _NO_ROOM = "The collector has no room for this request while it works on others.
 
 
 class TooLarge(AgenttrailError):
-    """The request would be taken in parts."""
+    """The request is past a limit. Its sender should split it."""
 
 
 @cache
-def _give_back_large_blocks() -> None:
+def _return_freed_blocks_to_system() -> None:
     """Once it has seen large blocks, glibc keeps the freed ones for each thread, which adds up to over 100 MB."""
     if sys.platform == "linux":
         with suppress(AttributeError):  # Another C library.
             ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _MAPPED_FROM_BYTES)
 
 
-class Room:
+class MemoryBudget:
+    """Counts the bytes that the bodies in each tier hold, and evicts a slow one when another needs its room."""
+
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._lock = threading.RLock()
         self._used = dict.fromkeys(TIERS, 0)
         self._held: dict[Body, tuple[Tier, int]] = {}
-        self._arriving: dict[Body, float] = {}  # Since when, the oldest first.
+        self._arriving: dict[Body, float] = {}  # When each began to arrive, the oldest first.
 
-    def enter(self, body: "Body") -> None:
+    def admit(self, body: "Body") -> None:
         with self._lock:
             self._arriving[body] = self._clock()
 
@@ -71,23 +75,23 @@ class Room:
             size = len(body.content) + len(piece)
             tier = next(each for each in TIERS if size <= each.largest)
             if tier == TIERS[-1]:
-                _give_back_large_blocks()
+                _return_freed_blocks_to_system()
             self._uncharge(body)
-            while body in self._arriving and self._used[tier] + size > tier.room:
-                self.leave(self._slowest(tier) or body)
+            while body in self._arriving and self._used[tier] + size > tier.total:
+                self.release(self._slowest(tier) or body)
             if body not in self._arriving:
                 raise Unavailable(_NO_ROOM)
             body.content += piece
             self._held[body] = tier, size
             self._used[tier] += size
 
-    def settle(self, body: "Body") -> None:
-        """The body has arrived, and keeps its room until it leaves."""
+    def mark_complete(self, body: "Body") -> None:
+        """The body has arrived, and keeps its room until it is released."""
         with self._lock:
             if self._arriving.pop(body, None) is None:
                 raise Unavailable(_NO_ROOM)
 
-    def leave(self, body: "Body") -> None:
+    def release(self, body: "Body") -> None:
         with self._lock:
             self._uncharge(body)
             self._arriving.pop(body, None)
@@ -100,12 +104,12 @@ class Body:
     Its methods raise TooLarge, Unavailable if there is no room, and zlib.error.
     """
 
-    def __init__(self, room: Room, encoding: str = "identity") -> None:
+    def __init__(self, budget: MemoryBudget, encoding: str = "identity") -> None:
         self.content = bytearray()
-        self._room = room
+        self._budget = budget
         self._window_bits = WINDOW_BITS.get(encoding)
         self._inflater: zlib._Decompress | None = None  # Set while a compressed stream is under way.
-        room.enter(self)
+        budget.admit(self)
 
     def _inflated(self, chunk: bytes, window_bits: int) -> Iterator[bytes]:
         """gzip allows several streams in a row, with zeros after each."""
@@ -122,16 +126,16 @@ class Body:
     async def add(self, chunk: bytes) -> None:
         for count, piece in enumerate(self._inflated(chunk, self._window_bits) if self._window_bits else [chunk]):
             if len(self.content) + len(piece) > MAX_REQUEST_BYTES:
-                raise TooLarge(size_limit(MAX_REQUEST_BYTES))
-            self._room.append(self, piece)
+                raise TooLarge(size_limit_message(MAX_REQUEST_BYTES))
+            self._budget.append(self, piece)
             if count:
                 await asyncio.sleep(0)  # A few bytes can take long to inflate, and other requests share this thread.
 
     def finish(self) -> bytearray:
-        self._room.settle(self)
+        self._budget.mark_complete(self)
         if self._inflater:
             raise zlib.error("The compressed stream was cut short.")
         return self.content
 
     def close(self) -> None:
-        self._room.leave(self)
+        self._budget.release(self)

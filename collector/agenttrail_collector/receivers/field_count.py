@@ -8,7 +8,7 @@ from google.protobuf.descriptor import Descriptor
 VARINT = 0
 SIZED = 2
 FIXED_BYTES = {1: 8, 5: 4}  # By wire type. The two that remain only open and close a group.
-_CONTINUING_BYTES = bytes(range(0x80, 0x100))  # All of a varint's but its last.
+_CONTINUING_BYTES = bytes(range(0x80, 0x100))  # Every byte of a varint but the last is one of these.
 _UP_TO_A_JSON_FIELD = rb'(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{]'
 
 
@@ -23,11 +23,11 @@ def varint(body: bytes | bytearray | memoryview, at: int) -> tuple[int, int]:
     return value, at
 
 
-def protobuf_fields(body: bytes | bytearray, kind: Descriptor, most: int) -> int:
-    """Stop counting past `most`. Damage is left for the decoder to name."""
+def protobuf_fields(body: bytes | bytearray, kind: Descriptor, max_fields: int) -> int:
+    """Stop counting past `max_fields`. Damage is left for the decoder to name."""
     count, at, inside = 0, 0, [(len(body), kind)]
     with suppress(IndexError):  # The body has ended.
-        while count <= most:
+        while count <= max_fields:
             while at >= inside[-1][0]:
                 inside.pop()
             count += 1
@@ -47,15 +47,15 @@ def protobuf_fields(body: bytes | bytearray, kind: Descriptor, most: int) -> int
     return count
 
 
-def protobuf_exceeds(most: int, body: bytes | bytearray, kind: Descriptor) -> bool:
-    return len(body) > most and protobuf_fields(body, kind, most) > most
+def protobuf_exceeds(max_fields: int, body: bytes | bytearray, kind: Descriptor) -> bool:
+    return len(body) > max_fields and protobuf_fields(body, kind, max_fields) > max_fields
 
 
-def json_marks(body: bytes | bytearray) -> int:
+def json_field_marks(body: bytes | bytearray) -> int:
     """Count what opens a field in JSON, inside strings too."""
     return sum(map(body.count, b",[{"))
 
 
-def json_exceeds(most: int, body: bytes | bytearray) -> bool:
-    may_exceed = json_marks(body) > most  # Most requests are spared telling these from those in strings.
-    return may_exceed and bool(re.match(rb"(?:%b){%d}+" % (_UP_TO_A_JSON_FIELD, most + 1), body, re.DOTALL))
+def json_exceeds(max_fields: int, body: bytes | bytearray) -> bool:
+    may_exceed = json_field_marks(body) > max_fields  # This quick count includes strings, and settles most requests.
+    return may_exceed and bool(re.match(rb"(?:%b){%d}+" % (_UP_TO_A_JSON_FIELD, max_fields + 1), body, re.DOTALL))

@@ -1,7 +1,7 @@
 """OTLP/gRPC, which is three unary calls over HTTP/2.
 
 grpcio's server hands over a message only once it has read, inflated and twice copied all of it, so it can bound neither
-the bytes in flight nor a slow sender. Here a message is charged to the same room as an HTTP body, as it arrives.
+the bytes in flight nor a slow sender. Here a message is charged to the same budget as an HTTP body, as it arrives.
 """
 
 import asyncio
@@ -23,9 +23,14 @@ from h2.settings import SettingCodes
 
 from agenttrail.errors import Unavailable
 from agenttrail_collector.auth.access import Access
-from agenttrail_collector.receivers.bodies import WINDOW_BITS, Body, Room, TooLarge
-from agenttrail_collector.receivers.intake import Undecodable, decoding, take
-from agenttrail_collector.receivers.limits import FIRST_REQUEST_S, MAX_CONNECTIONS, MAX_REQUEST_BYTES, size_limit
+from agenttrail_collector.receivers.bodies import WINDOW_BITS, Body, MemoryBudget, TooLarge
+from agenttrail_collector.receivers.intake import Undecodable, decoding, receive
+from agenttrail_collector.receivers.limits import (
+    FIRST_REQUEST_S,
+    MAX_CONNECTIONS,
+    MAX_REQUEST_BYTES,
+    size_limit_message,
+)
 from agenttrail_collector.receivers.otlp_protobuf import Protobuf
 from agenttrail_collector.receivers.pipeline import SIGNALS, Receiver, Signal
 
@@ -42,9 +47,9 @@ _READ_BYTES = 2**16
 class _Call:
     """The one message of a call, while it arrives."""
 
-    def __init__(self, room: Room, signal: Signal, encoding: str) -> None:
-        self.signal, self._room, self._encoding = signal, room, encoding
-        self._prefix, self._left = b"", 0
+    def __init__(self, budget: MemoryBudget, signal: Signal, encoding: str) -> None:
+        self.signal, self._budget, self._encoding = signal, budget, encoding
+        self._prefix, self._remaining = b"", 0
         self._body: Body | None = None
 
     async def add(self, data: bytes) -> None:
@@ -53,19 +58,19 @@ class _Call:
             self._prefix, data = self._prefix + data[:wanted], data[wanted:]
             if len(self._prefix) < _PREFIX.size:
                 return
-            compressed, self._left = _PREFIX.unpack(self._prefix)
-            if self._left > MAX_REQUEST_BYTES:
-                raise TooLarge(size_limit(MAX_REQUEST_BYTES))
-            self._body = Body(self._room, self._encoding if compressed else "identity")
-        self._left -= len(data)
+            compressed, self._remaining = _PREFIX.unpack(self._prefix)
+            if self._remaining > MAX_REQUEST_BYTES:
+                raise TooLarge(size_limit_message(MAX_REQUEST_BYTES))
+            self._body = Body(self._budget, self._encoding if compressed else "identity")
+        self._remaining -= len(data)
         with decoding(self.signal):
-            if self._left < 0:
+            if self._remaining < 0:
                 raise ValueError("A second message follows.")
             await self._body.add(data)
 
     def finish(self) -> bytearray:
         with decoding(self.signal):
-            if self._left or (self._prefix and not self._body):
+            if self._remaining or (self._prefix and not self._body):
                 raise ValueError("The message was cut short.")
             return self._body.finish() if self._body else bytearray()
 
@@ -98,12 +103,12 @@ class _Connection:
         if not self._writer.is_closing():
             self._writer.write(self._h2.data_to_send())
 
-    def _forget(self, stream: int) -> None:
+    def _discard(self, stream: int) -> None:
         if call := self._arriving.pop(stream, None):
             call.close()
 
     def _refuse(self, stream: int, code: int, reason: str) -> None:
-        self._forget(stream)
+        self._discard(stream)
         status = [("grpc-status", str(code)), ("grpc-message", quote(reason, safe=" ,:;`()"))]
         with suppress(H2Error):  # The client has given the call up, or has nothing more to send.
             self._h2.send_headers(stream, [*_HEADERS, *status], end_stream=True)
@@ -129,12 +134,12 @@ class _Connection:
         elif encoding not in ("identity", *WINDOW_BITS):
             self._refuse(stream, codes.UNIMPLEMENTED, "Send the message plain, or with gzip or deflate.")
         else:
-            self._arriving[stream] = _Call(self._receiver.capacity.room, signal, encoding)
+            self._arriving[stream] = _Call(self._receiver.capacity.memory, signal, encoding)
 
     async def _answer(self, stream: int, call: _Call) -> None:
         try:
             with self._refusing(stream):
-                reply = (await take(self._receiver, call.signal, Protobuf(), call.finish())).SerializeToString()
+                reply = (await receive(self._receiver, call.signal, Protobuf(), call.finish())).SerializeToString()
                 with suppress(H2Error):  # The client has given the call up.
                     self._h2.send_headers(stream, _HEADERS)
                     self._replies[stream] = _PREFIX.pack(False, len(reply)) + reply
@@ -154,7 +159,7 @@ class _Connection:
             self._work.add(task := asyncio.create_task(self._answer(event.stream_id, call)))
             task.add_done_callback(self._work.discard)
         elif isinstance(event, events.StreamReset):
-            self._forget(event.stream_id)
+            self._discard(event.stream_id)
 
     async def serve(self, reader: asyncio.StreamReader) -> None:
         self._h2.initiate_connection()
@@ -173,7 +178,7 @@ class _Connection:
             self._flush()
         finally:
             for stream in list(self._arriving):
-                self._forget(stream)
+                self._discard(stream)
 
 
 class GrpcServer:

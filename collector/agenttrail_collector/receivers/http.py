@@ -18,7 +18,7 @@ from agenttrail.sending.sink import Destination, FolderReport, ShipperReport, Sk
 from agenttrail.terminal import PAUSE_HEADER
 from agenttrail_collector.queries.sessions import REPORTS
 from agenttrail_collector.receivers.bodies import Body, TooLarge
-from agenttrail_collector.receivers.intake import Undecodable, decoding, take
+from agenttrail_collector.receivers.intake import Undecodable, decoding, receive
 from agenttrail_collector.receivers.limits import MAX_REPORT_BYTES, MAX_REQUEST_BYTES, check_declared_size, chunks_of
 from agenttrail_collector.receivers.otlp_json import Json
 from agenttrail_collector.receivers.otlp_protobuf import Protobuf
@@ -67,10 +67,10 @@ def _endpoint(receiver: Receiver, signal: Signal) -> Callable[[Request], Awaitab
             check_declared_size(request, MAX_REQUEST_BYTES)
             if not encoding or compression not in ("identity", "gzip"):
                 raise HTTPException(415, f"Send {_PROTOBUF} or {_JSON}, plain or with gzip.")
-            with closing(Body(receiver.capacity.room, compression)) as body:
+            with closing(Body(receiver.capacity.memory, compression)) as body:
                 with decoding(signal):
                     await _read(request, body, MAX_REQUEST_BYTES)
-                reply = _reply(request, await take(receiver, signal, encoding, body.content))
+                reply = _reply(request, await receive(receiver, signal, encoding, body.content))
             reply.headers[PAUSE_HEADER] = f"{receiver.pace.pause_s:.3f}"
             return reply
         except HTTPException as error:
@@ -103,13 +103,13 @@ def ingest_routes(receiver: Receiver) -> APIRouter:
 
     @router.get("/api/ingest")
     def destination() -> Destination:
-        """What a shipper's checkpoints hold for, and how far back it should read."""
+        """The store's identity, to which a shipper's checkpoints belong, and how far back it should read."""
         return receiver.store.destination()
 
     @router.post("/api/ingest/report", status_code=204)
     async def report(request: Request) -> None:
         """Where a shipper looked, and what it skipped."""
-        with closing(Body(receiver.capacity.room)) as body:
+        with closing(Body(receiver.capacity.memory)) as body:
             try:
                 received = REPORTS.validate_json(await _read(request, body, MAX_REPORT_BYTES))
             except ValidationError:

@@ -1,4 +1,4 @@
-"""Take OTLP requests in bounded memory, whichever way they came.
+"""Receive OTLP requests in bounded memory, over HTTP or gRPC.
 
 Light requests, as live agents send, are stored side by side. The others take turns, a part at a time, and a request of
 one part does not queue behind one of many. A request that fails midway keeps its earlier parts, and sending those
@@ -20,14 +20,14 @@ from agenttrail.errors import AgenttrailError
 from agenttrail_collector.receivers.bodies import TIERS, TooLarge
 from agenttrail_collector.receivers.limits import MAX_FIELDS, MAX_NESTING, MAX_RECORDS, MAX_SHARED_BYTES
 from agenttrail_collector.receivers.pipeline import Receiver, Signal
-from agenttrail_collector.receivers.splitting import Divider, Encoding, Part
+from agenttrail_collector.receivers.splitting import Encoding, Part, Splitter
 
 _LIGHT_WEIGHT = 2**18
 _DAMAGE = (DecodeError, ParseError, MsgspecError, zlib.error, ArithmeticError, ValueError, TypeError, RecursionError)
 
 
 class Undecodable(AgenttrailError):
-    """The request will never be taken."""
+    """The body is not OTLP, so sending it again cannot help."""
 
 
 @contextmanager
@@ -55,34 +55,36 @@ def _check_limits(signal: Signal, encoding: Encoding, body: bytearray) -> None:
             )
 
 
-def _whole(receiver: Receiver, signal: Signal, encoding: Encoding, body: bytearray, most: int) -> Message | None:
-    """Return the reply, or None if the request weighs more than that. One that does not is within every limit."""
+def _store_whole(
+    receiver: Receiver, signal: Signal, encoding: Encoding, body: bytearray, max_weight: int
+) -> Message | None:
+    """Return the reply, or None if the request is over `max_weight`. A lighter one is within every limit."""
     with decoding(signal):
-        if not Divider(encoding, signal.descriptor, signal.is_dense).fits(body, most):
+        if not Splitter(encoding, signal.descriptor, signal.is_dense).fits(body, max_weight):
             return None
         request = encoding.parse(body, signal.request)
     return receiver.export(signal, request)
 
 
-def _one_part(receiver: Receiver, signal: Signal, encoding: Encoding, part: Part) -> dict[str, int]:
+def _store_part(receiver: Receiver, signal: Signal, encoding: Encoding, part: Part) -> dict[str, int]:
     with decoding(signal):
         request = encoding.parse(encoding.joined(part.groups, signal.descriptor), signal.request)
     return receiver.store_part(signal, request, part.cut, part.left_out)
 
 
-def _in_parts(receiver: Receiver, signal: Signal, encoding: Encoding, body: bytearray) -> Message:
+def _store_in_parts(receiver: Receiver, signal: Signal, encoding: Encoding, body: bytearray) -> Message:
     refused = Counter[str]()
     with decoding(signal):
         _check_limits(signal, encoding, body)
-    parts = Divider(encoding, signal.descriptor, signal.is_dense).parts(body, signal.part_weight)
+    parts = Splitter(encoding, signal.descriptor, signal.is_dense).parts(body, signal.part_weight)
     while True:
         with decoding(signal):
             if not (part := next(parts, None)):
                 return signal.reply(refused)
-        refused.update(receiver.capacity.storing.submit(_one_part, receiver, signal, encoding, part).result())
+        refused.update(receiver.capacity.storing.submit(_store_part, receiver, signal, encoding, part).result())
 
 
-async def take(receiver: Receiver, signal: Signal, encoding: Encoding, body: bytearray) -> Message:
+async def receive(receiver: Receiver, signal: Signal, encoding: Encoding, body: bytearray) -> Message:
     """Store what can be stored, and return the reply.
 
     Raises:
@@ -92,11 +94,11 @@ async def take(receiver: Receiver, signal: Signal, encoding: Encoding, body: byt
     """
     loop, capacity, reply = asyncio.get_running_loop(), receiver.capacity, None
     if len(body) <= TIERS[0].largest:
-        reply = await run_in_threadpool(_whole, receiver, signal, encoding, body, _LIGHT_WEIGHT)
+        reply = await run_in_threadpool(_store_whole, receiver, signal, encoding, body, _LIGHT_WEIGHT)
     if reply is None and len(body) <= signal.part_weight:
         reply = await loop.run_in_executor(
-            capacity.storing, _whole, receiver, signal, encoding, body, signal.part_weight
+            capacity.storing, _store_whole, receiver, signal, encoding, body, signal.part_weight
         )
     if reply is None:
-        reply = await loop.run_in_executor(capacity.dividing, _in_parts, receiver, signal, encoding, body)
+        reply = await loop.run_in_executor(capacity.splitting, _store_in_parts, receiver, signal, encoding, body)
     return reply

@@ -20,45 +20,45 @@ MAX_REQUEST_BYTES = 64 * 2**20  # Of OTLP, after decompression.
 MAX_RECORDS = 100_000
 MAX_FIELDS = 2_000_000
 MAX_SHARED_BYTES = 2**30  # Of a request's resources and scopes, counted once for each record.
-MAX_RESOURCE_BYTES = 2**20  # With its scope.
+MAX_RESOURCE_BYTES = 2**20  # One resource and its scope together.
 MAX_RECORD_BYTES = 8 * 2**20
 MAX_RECORD_FIELDS = 250_000
 MAX_NESTING = 100  # Protobuf's own limit.
 MAX_REPORT_BYTES = 4 * 2**20
 MAX_API_BYTES = 2**20
 MAX_SOCKET_MESSAGE_BYTES = 2**16
-MAX_CONNECTIONS = 500  # Of HTTP with WebSocket, and as many of gRPC.
+MAX_CONNECTIONS = 500  # For HTTP and WebSocket together. gRPC may have as many again.
 FIRST_REQUEST_S = 30
 _DESCRIPTORS = 8 * MAX_CONNECTIONS  # A viewer's socket also holds the store open.
 _LINGER_S = 1
 _WARN_EVERY_S = 60
-_CROWDED = f"The collector has {MAX_CONNECTIONS} connections, which is the most that it takes. Try again shortly."
-_CROWDED_REPLY = (
+_TOO_MANY = f"The collector has {MAX_CONNECTIONS} connections, which is the most that it takes. Try again shortly."
+_TOO_MANY_REPLY = (
     "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nConnection: close\r\nContent-Type: text/plain\r\n"
-    f"Content-Length: {len(_CROWDED)}\r\n\r\n{_CROWDED}"
+    f"Content-Length: {len(_TOO_MANY)}\r\n\r\n{_TOO_MANY}"
 ).encode()
 
 
-class Warnings:
-    """Tells the person at the collector what its clients are being refused, each thing once a minute at most."""
+class ThrottledLog:
+    """Logs why clients are being refused. A message that repeats is logged once a minute at most."""
 
     def __init__(self) -> None:
         self._last, self._quiet_until = "", 0.0
 
-    def tell(self, message: str) -> None:
+    def warn(self, message: str) -> None:
         if message != self._last or time.monotonic() >= self._quiet_until:
             self._last, self._quiet_until = message, time.monotonic() + _WARN_EVERY_S
             logger.warning("%s", message)
 
 
-def size_limit(limit: int) -> str:
+def size_limit_message(limit: int) -> str:
     return f"This request can be {limit // 2**20} MiB at most, also after decompression."
 
 
 def check_declared_size(request: Request, limit: int) -> None:
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > limit:
-        raise HTTPException(413, size_limit(limit))
+        raise HTTPException(413, size_limit_message(limit))
 
 
 async def chunks_of(request: Request, limit: int) -> AsyncIterator[bytes]:
@@ -67,7 +67,7 @@ async def chunks_of(request: Request, limit: int) -> AsyncIterator[bytes]:
     try:
         async for chunk in request.stream():
             if (size := size + len(chunk)) > limit:
-                raise HTTPException(413, size_limit(limit))
+                raise HTTPException(413, size_limit_message(limit))
             yield chunk
     except ClientDisconnect:
         raise HTTPException(400, "The request was cut short.") from None
@@ -81,7 +81,7 @@ async def read_body(request: Request, limit: int) -> bytes:
 
 
 class SmallBodies:
-    """Holds every route to `MAX_API_BYTES`, but for those of ingest, which have limits of their own."""
+    """Limits each request's body to `MAX_API_BYTES`. The ingest routes have limits of their own."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -101,18 +101,18 @@ class SmallBodies:
 
 
 class LimitedConnection(H11Protocol):
-    """Uvicorn's own limit acts only on a request, so silent sockets could use up our descriptors."""
+    """Limits open connections. Uvicorn limits only requests, so silent sockets could use up descriptors."""
 
-    _warnings = Warnings()
+    _log = ThrottledLog()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         if len(self.connections) < MAX_CONNECTIONS:
             super().connection_made(transport)
             self.loop.call_later(FIRST_REQUEST_S, self._close_if_silent)
             return
-        self._warnings.tell(_CROWDED)
+        self._log.warn(_TOO_MANY)
         transport.set_protocol(asyncio.Protocol())
-        transport.write(_CROWDED_REPLY)
+        transport.write(_TOO_MANY_REPLY)
         self.loop.call_later(_LINGER_S, transport.abort)  # Closing on an unread request would destroy the reply.
 
     def _close_if_silent(self) -> None:
@@ -121,7 +121,7 @@ class LimitedConnection(H11Protocol):
 
 
 def allow_descriptors() -> None:
-    """A shell's usual limit, 256 on macOS, would be reached before ours."""
+    """Raise the limit on open files, since a shell's usual one (256 on macOS) is below `MAX_CONNECTIONS`."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _DESCRIPTORS)
     if soft != resource.RLIM_INFINITY and soft < wanted:

@@ -16,9 +16,9 @@ from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import Message
 
 from agenttrail.cleaning import MAX_BODY
-from agenttrail_collector.receivers.field_count import json_exceeds, json_marks
+from agenttrail_collector.receivers.field_count import json_exceeds, json_field_marks
 from agenttrail_collector.receivers.limits import MAX_RECORD_BYTES
-from agenttrail_collector.receivers.splitting import HEAD_BYTES, TAIL_BYTES, Group, Origin, cut_text, levels
+from agenttrail_collector.receivers.splitting import HEAD_BYTES, TAIL_BYTES, Group, Origin, cut_text, list_names
 
 _HEX_IDS = ("traceId", "spanId", "parentSpanId")
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"', re.DOTALL)
@@ -42,10 +42,10 @@ def _as_protobuf_json(values: dict[str, Any]) -> dict[str, Any]:
 
 
 @cache
-def _outline(request: Descriptor) -> msgspec.json.Decoder[Any]:
-    """Return a decoder of the three levels of lists, which leaves all that is inside them as it is."""
+def _shallow_decoder(request: Descriptor) -> msgspec.json.Decoder[Any]:
+    """Return a decoder of the three list_names of lists, which leaves the records inside them undecoded."""
     inner: Any = msgspec.Raw
-    for name, shared in zip(levels(request)[2::-1], ("scope", "resource", "unused"), strict=True):
+    for name, shared in zip(list_names(request)[2::-1], ("scope", "resource", "unused"), strict=True):
         camel_case = re.sub(r"_(.)", lambda found: found[1].upper(), name)
         spellings = {"items": camel_case, "more": name if name != camel_case else "unused too", "shared": shared}
         lists: list[Any] = [(each, list[inner] | None, None) for each in ("items", "more")]
@@ -58,7 +58,7 @@ def _items(level: Any) -> Iterator[Any]:
 
 
 def _text_of(inside: memoryview) -> str:
-    """Decode a stretch of a string's inside, less any escape at either end of it that was cut in two."""
+    """Decode a slice of a JSON string. An escape that was cut in two at either end is dropped."""
     for start in range(_LONGEST_ESCAPE):
         for spare in range(_LONGEST_ESCAPE):
             with suppress(ValueError):
@@ -67,16 +67,16 @@ def _text_of(inside: memoryview) -> str:
 
 
 class Json:
-    def exceeds(self, most: int, body: bytes | bytearray, kind: Descriptor) -> bool:
-        return json_exceeds(most, body)
+    def exceeds(self, max_fields: int, body: bytes | bytearray, kind: Descriptor) -> bool:
+        return json_exceeds(max_fields, body)
 
     def fields(self, record: bytes, kind: Descriptor) -> int:
-        return json_marks(record)
+        return json_field_marks(record)
 
     def records(self, body: bytearray, request: Descriptor) -> Iterator[tuple[Origin, memoryview]]:
         _repair(body)
         document = memoryview(body)[len(codecs.BOM_UTF8) if body.startswith(codecs.BOM_UTF8) else 0 :]
-        for group in _items(_outline(request).decode(document or b"{}")):
+        for group in _items(_shallow_decoder(request).decode(document or b"{}")):
             for scope in _items(group):
                 origin = Origin(memoryview(group.shared), memoryview(scope.shared))
                 yield from ((origin, memoryview(record)) for record in _items(scope))
@@ -95,7 +95,7 @@ class Json:
         return bytes(kept), cuts
 
     def joined(self, groups: Sequence[Group], request: Descriptor) -> bytearray:
-        resources, scopes, records = (name.encode() for name in levels(request)[:3])
+        resources, scopes, records = (name.encode() for name in list_names(request)[:3])
         form = b'{"resource":%b,"%b":[{"scope":%b,"%b":[%b]}]}'
         each = (form % (origin.resource, scopes, origin.scope, records, b",".join(held)) for origin, held in groups)
         return bytearray(b'{"%b":[%b]}' % (resources, b",".join(each)))

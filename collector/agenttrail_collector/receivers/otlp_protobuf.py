@@ -10,7 +10,7 @@ from agenttrail_collector.receivers.field_count import (
     FIXED_BYTES,
     SIZED,
     VARINT,
-    json_marks,
+    json_field_marks,
     protobuf_exceeds,
     protobuf_fields,
     varint,
@@ -47,7 +47,7 @@ def _values(message: memoryview, number: int) -> Iterator[memoryview]:
 
 
 def _shared(message: memoryview) -> bytes | memoryview:
-    """A field that is given twice means what its values mean when joined."""
+    """Return the resource or the scope. Protobuf reads a field that is given twice as its values joined."""
     values = _values(message, _SHARED)
     first, joined = next(values, b""), bytearray()
     for value in values:
@@ -91,11 +91,11 @@ def _shortened(message: memoryview, kind: Descriptor, depth: int) -> tuple[bytea
 
 
 class Protobuf:
-    def exceeds(self, most: int, body: bytes | bytearray, kind: Descriptor) -> bool:
-        return protobuf_exceeds(most, body, kind)
+    def exceeds(self, max_fields: int, body: bytes | bytearray, kind: Descriptor) -> bool:
+        return protobuf_exceeds(max_fields, body, kind)
 
     def fields(self, record: bytes, kind: Descriptor) -> int:
-        return protobuf_fields(record, kind, MAX_RECORD_FIELDS) + json_marks(record)
+        return protobuf_fields(record, kind, MAX_RECORD_FIELDS) + json_field_marks(record)
 
     def records(self, body: bytearray, request: Descriptor) -> Iterator[tuple[Origin, memoryview]]:
         for group in _values(memoryview(body), _SHARED):

@@ -1,4 +1,4 @@
-"""Tell terminals how long to gather output, so that many of them cost few more requests than a dozen.
+"""Tell terminals how long to pause between requests, so that fifty of them cost little more than a dozen.
 
 A request costs far more than the frames in it. The advice only spaces requests out: every frame is still sent.
 """
@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 
 from agenttrail.terminal import TerminalRecord
 
-_UNPACED = 12
+_UNPACED = 12  # This many terminals may print at once without being asked to pause.
 _REQUESTS_A_SECOND = 95
 _LONGEST_PAUSE_S = 0.4
 _BUSY_FOR_S = 2

@@ -16,8 +16,8 @@ from agenttrail.cleaning import MAX_BODY
 from agenttrail.errors import Unavailable
 from agenttrail.otlp.decoding import Decoded, decode_logs, decode_spans
 from agenttrail.otlp.native import Translator
-from agenttrail_collector.receivers.bodies import Room
-from agenttrail_collector.receivers.limits import Warnings
+from agenttrail_collector.receivers.bodies import MemoryBudget
+from agenttrail_collector.receivers.limits import ThrottledLog
 from agenttrail_collector.receivers.pacing import Pace
 from agenttrail_collector.store.writer import Store
 
@@ -26,12 +26,14 @@ _TOO_LARGE = "a record or its resource is too large to decode"
 
 @dataclass(frozen=True)
 class Signal:
+    """One of OTLP's three kinds of data: logs, traces or metrics."""
+
     service: str
     request: type[Message]
     response: Callable[..., Message]
     rejected_field: str
     decode: Callable[[Any], Decoded]
-    part_weight: int = 2 * 2**20  # What is decoded at one time: see parts.py.
+    part_weight: int = 2 * 2**20  # How much is decoded at one time. splitting.py defines weight.
     is_dense: bool = True  # Whether a few bytes of one record can become many objects, as a span's events do.
     is_stored: bool = True
 
@@ -47,12 +49,12 @@ class Signal:
 
 
 class Capacity:
-    """What the requests over HTTP and gRPC compete for: see intake.py."""
+    """The memory and the threads that large requests share, over HTTP and gRPC alike. intake.py uses them."""
 
     def __init__(self) -> None:
-        self.room = Room()
-        # One thread for each, since the allocator also keeps each thread's freed memory apart.
-        self.dividing = ThreadPoolExecutor(1, "otlp-dividing")
+        self.memory = MemoryBudget()
+        # Each has one thread, because the allocator keeps each thread's freed memory apart, and that adds up.
+        self.splitting = ThreadPoolExecutor(1, "otlp-splitting")
         self.storing = ThreadPoolExecutor(1, "otlp-storing")
 
 
@@ -62,11 +64,13 @@ class Receiver:
     translators: Sequence[Translator] = ()
     pace: Pace = field(default_factory=Pace)
     capacity: Capacity = field(default_factory=Capacity)
-    _translating: threading.Lock = field(default_factory=threading.Lock)  # A translator may remember things.
-    _warnings: Warnings = field(default_factory=Warnings)
+    _translating: threading.Lock = field(default_factory=threading.Lock)  # Translators keep state between requests.
+    _log: ThrottledLog = field(default_factory=ThrottledLog)
 
     def store_part(self, signal: Signal, request: Message, cut: int = 0, left_out: int = 0) -> dict[str, int]:
-        """Store what can be stored, and return what was refused. The counts are of what was lost before decoding.
+        """Store what can be stored, and return how many records were refused, by reason.
+
+        `cut` counts the strings that splitting shortened, and `left_out` the records that it dropped.
 
         Raises:
             Unavailable: Nothing was stored, and the client should send it again.
@@ -82,7 +86,7 @@ class Receiver:
             try:
                 self.store.receive(decoded.events, refused | cuts, decoded.terminal, decoded.bookmarks)
             except Unavailable as error:
-                self._warnings.tell(f"{error} Senders are told to try again.")
+                self._log.warn(f"{error} Senders are told to try again.")
                 raise
         return refused
 
@@ -114,7 +118,7 @@ SIGNALS = {
         metrics.ExportMetricsServiceRequest,
         metrics.ExportMetricsServiceResponse,
         "rejected_data_points",
-        lambda request: Decoded(),  # Metrics only sum up what logs and spans tell, so nothing is lost.
+        lambda request: Decoded(),  # Metrics only sum up logs and spans, so ignoring them loses nothing.
         is_stored=False,
     ),
 }

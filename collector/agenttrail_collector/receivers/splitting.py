@@ -1,4 +1,4 @@
-"""Divide a large OTLP request into requests that each take little memory to decode.
+"""Split a large OTLP request into requests that each take little memory to decode.
 
 Decoding can take a hundred times a request's size, so records are weighed while they are still bytes. The weight
 is a record's size, plus its resource's, of which it gets a copy, plus a charge for the record and for each field in it.
@@ -16,14 +16,14 @@ from agenttrail_collector.receivers.limits import MAX_RECORD_BYTES, MAX_RECORD_F
 
 HEAD_BYTES = 970_000
 TAIL_BYTES = 24_000
-_MARGIN = 4096  # In characters.
+_MARGIN = 4096  # Characters that are dropped on each side of a cut.
 _RECORD_WEIGHT = 200
 _FIELD_WEIGHT = MAX_RECORD_BYTES // MAX_RECORD_FIELDS
 _SMALL_RECORD_BYTES = 2**16
 
 
 class Origin(NamedTuple):
-    """What a run of records shares."""
+    """The resource and the scope that consecutive records share, still encoded."""
 
     resource: bytes | memoryview
     scope: bytes | memoryview
@@ -39,8 +39,8 @@ Group = tuple[Origin, list[bytes | memoryview]]
 class Encoding(Protocol):
     """Protobuf or JSON. Its methods raise their decoder's error on a body that is not OTLP."""
 
-    def exceeds(self, most: int, body: bytes | bytearray, kind: Descriptor) -> bool:
-        """Say whether a message has more fields than that."""
+    def exceeds(self, max_fields: int, body: bytes | bytearray, kind: Descriptor) -> bool:
+        """Say whether a message has more than `max_fields` fields."""
 
     def fields(self, record: bytes, kind: Descriptor) -> int:
         """Return about how many fields a record has, with those of any JSON in its strings."""
@@ -60,17 +60,17 @@ class Encoding(Protocol):
 class Part:
     groups: list[Group] = field(default_factory=list)
     weight: int = 0
-    cut: int = 0  # Strings.
-    left_out: int = 0  # Records.
+    cut: int = 0  # How many strings were shortened.
+    left_out: int = 0  # How many records were too large even then.
 
 
 def cut_text(head: str, tail: str, size: int) -> str:
-    """Join the two ends of a text of `size` bytes. A secret that was cut in two goes with the margins."""
+    """Join the two ends of a text of `size` bytes. The margins are dropped, since they may hold half a secret."""
     head, tail = safe_text(head)[:-_MARGIN], safe_text(tail)[_MARGIN:]
     return f"{head}\n[cut: {size - len(head.encode()) - len(tail.encode())} bytes]\n{tail}"
 
 
-def levels(request: Descriptor) -> tuple[str, str, str, Descriptor]:
+def list_names(request: Descriptor) -> tuple[str, str, str, Descriptor]:
     """Return the names of a request's lists of resources, scopes and records, and a record's type."""
     names, kind = [], request
     for number in (1, 2, 2):  # All three signals number these fields alike.
@@ -82,7 +82,7 @@ def levels(request: Descriptor) -> tuple[str, str, str, Descriptor]:
 
 
 @dataclass(frozen=True)
-class Divider:
+class Splitter:
     encoding: Encoding
     request: Descriptor
     dense: bool  # Whether the fields of small records are counted too, which takes time.
@@ -91,20 +91,22 @@ class Divider:
         is_counted = (self.dense or len(record) > _SMALL_RECORD_BYTES) and len(record) <= MAX_RECORD_BYTES
         return len(record) + (_FIELD_WEIGHT * self.encoding.fields(bytes(record), kind) if is_counted else 0)
 
-    def fits(self, body: bytearray, most: int) -> bool:
-        """Say whether the whole request weighs no more than that."""
-        weight, kind = len(body), levels(self.request)[3]
-        if weight > most or (self.dense and self.encoding.exceeds(most // _FIELD_WEIGHT, body, self.request)):
+    def fits(self, body: bytearray, max_weight: int) -> bool:
+        """Say whether the whole request weighs no more than `max_weight`."""
+        weight, kind = len(body), list_names(self.request)[3]
+        if weight > max_weight or (
+            self.dense and self.encoding.exceeds(max_weight // _FIELD_WEIGHT, body, self.request)
+        ):
             return False
         for origin, record in self.encoding.records(body, self.request):
             weight += _RECORD_WEIGHT + len(origin.resource) + self._weight(record, kind) - len(record)
-            if weight > most or origin.size > MAX_RESOURCE_BYTES:
+            if weight > max_weight or origin.size > MAX_RESOURCE_BYTES:
                 return False
         return True
 
-    def parts(self, body: bytearray, most: int) -> Iterator[Part]:
-        """Yield the records in order, in parts that weigh no more than that, or that hold one record."""
-        part, kind = Part(), levels(self.request)[3]
+    def parts(self, body: bytearray, max_weight: int) -> Iterator[Part]:
+        """Yield the records in order, in parts that weigh no more than `max_weight`, or that hold one record."""
+        part, kind = Part(), list_names(self.request)[3]
         for origin, whole in self.encoding.records(body, self.request):
             record: bytes | memoryview = whole
             weight, cut, is_taken = self._weight(whole, kind), 0, origin.size <= MAX_RESOURCE_BYTES
@@ -117,7 +119,7 @@ class Divider:
                 part.left_out += 1
                 continue
             weight += _RECORD_WEIGHT + origin.size
-            if part.groups and part.weight + weight > most:
+            if part.groups and part.weight + weight > max_weight:
                 yield part
                 part = Part()
             if not part.groups or part.groups[-1][0] is not origin:

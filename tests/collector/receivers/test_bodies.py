@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agenttrail.errors import Unavailable
-from agenttrail_collector.receivers.bodies import SLOW_S, TIERS, Body, Room
+from agenttrail_collector.receivers.bodies import SLOW_S, TIERS, Body, MemoryBudget
 
 SMALL = TIERS[0]
 
@@ -25,12 +25,12 @@ def filled(room, *chunks, encoding="identity"):
 
 
 def crowd(room):
-    return [filled(room, bytes(SMALL.largest)) for _ in range(SMALL.room // SMALL.largest)]
+    return [filled(room, bytes(SMALL.largest)) for _ in range(SMALL.total // SMALL.largest)]
 
 
 def test_a_slow_sender_loses_its_room_only_when_another_needs_it():
     now = [0]
-    room = Room(lambda: now[0])
+    room = MemoryBudget(lambda: now[0])
     arrived, slowest, slow, *_ = crowd(room)
     arrived.finish()
     with pytest.raises(Unavailable):
@@ -47,7 +47,7 @@ def test_a_slow_sender_loses_its_room_only_when_another_needs_it():
 
 
 def test_a_body_that_grows_or_is_closed_gives_its_room_back():
-    growing, closed, *_ = crowd(room := Room(lambda: 0))
+    growing, closed, *_ = crowd(room := MemoryBudget(lambda: 0))
     asyncio.run(growing.add(b"x"))
     closed.close()
 
@@ -62,9 +62,9 @@ def test_gzip_streams_are_inflated_wherever_the_chunks_end(sizes, step):
     wire = b"".join(gzip.compress(b"a" * size) + bytes(size % 2) for size in sizes)
     chunks = [wire[at : at + step] for at in range(0, len(wire), step)]
 
-    assert filled(Room(), *chunks, b"", encoding="gzip").finish() == b"a" * sum(sizes)
+    assert filled(MemoryBudget(), *chunks, b"", encoding="gzip").finish() == b"a" * sum(sizes)
 
 
 def test_a_gzip_stream_that_is_cut_short_is_damage():
     with pytest.raises(zlib.error):
-        filled(Room(), gzip.compress(b"whole")[:-1], encoding="gzip").finish()
+        filled(MemoryBudget(), gzip.compress(b"whole")[:-1], encoding="gzip").finish()

@@ -200,7 +200,7 @@ def test_a_query_that_runs_too_long_is_stopped(world):
         ("Resources of an OTLP request", f"{limits.MAX_SHARED_BYTES // 2**30} GiB"),
         ("One OTLP record", f"{limits.MAX_RECORD_BYTES // MIB} MiB or {limits.MAX_RECORD_FIELDS:,} fields"),
         ("One OTLP resource", f"{limits.MAX_RESOURCE_BYTES // MIB} MiB"),
-        ("Bodies in flight", f"{sum(tier.room for tier in bodies.TIERS) // MIB} MiB"),
+        ("Bodies in flight", f"{sum(tier.total for tier in bodies.TIERS) // MIB} MiB"),
         ("Nesting in an OTLP request", f"{limits.MAX_NESTING} messages"),
         ("A shipper's report", f"{limits.MAX_REPORT_BYTES // MIB} MiB"),
         ("Any other body", f"{limits.MAX_API_BYTES // MIB} MiB"),

@@ -114,9 +114,9 @@ def test_both_ports_share_the_room_and_small_requests_have_their_own(world, monk
             code = export.future(padded("s", size), PATIENCE_S, [("authorization", "Bearer token")]).code()
             return reply.status_code, reply.headers.get("Retry-After"), code.name
 
-        holders = [Body(receiver.capacity.room) for _ in range(2)]
+        holders = [Body(receiver.capacity.memory) for _ in range(2)]
         for holder in holders:
-            asyncio.run(holder.add(bytes(TIERS[-1].room // 2)))
+            asyncio.run(holder.add(bytes(TIERS[-1].total // 2)))
         assert [answers(size) for size in (0, MIB, 3 * MIB)] == [(200, None, "OK")] * 2 + [(503, "1", "UNAVAILABLE")]
         holders[0].close()
         assert answers(3 * MIB) == (200, None, "OK")

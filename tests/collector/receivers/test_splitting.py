@@ -13,7 +13,7 @@ from agenttrail.events import Session
 from agenttrail.otlp.encoding import encode_logs
 from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.receivers.bodies import TooLarge
-from agenttrail_collector.receivers.intake import Undecodable, take
+from agenttrail_collector.receivers.intake import Undecodable, receive
 from agenttrail_collector.receivers.otlp_json import Json
 from agenttrail_collector.receivers.otlp_protobuf import Protobuf
 from agenttrail_collector.receivers.pipeline import SIGNALS
@@ -62,7 +62,7 @@ def send(world, signal, encoding, body):
     world.now, commits = START + 100, []
     with world.store() as store:
         store.observer = commits.append
-        reply = asyncio.run(take(receiver_for(store), signal, encoding, body))
+        reply = asyncio.run(receive(receiver_for(store), signal, encoding, body))
     with world.queries() as queries:
         return reply.partial_success.error_message, len(commits), queries.status()["drops"]
 
@@ -166,9 +166,11 @@ def test_a_live_request_is_stored_while_a_large_one_is_under_way(world):
         return LOGS.decode(request)
 
     async def both(receiver):
-        large = asyncio.create_task(take(receiver, replace(LOGS, decode=decode), *as_protobuf(with_texts("x" * 2**21))))
+        large = asyncio.create_task(
+            receive(receiver, replace(LOGS, decode=decode), *as_protobuf(with_texts("x" * 2**21)))
+        )
         await asyncio.to_thread(reached.wait, PATIENCE_S)
-        await take(receiver, LOGS, *as_protobuf(encode_logs([event("prompt", 0, body="Live")])))
+        await receive(receiver, LOGS, *as_protobuf(encode_logs([event("prompt", 0, body="Live")])))
         first = [row["kind"] for row in world.events()]
         go_on.set()
         await large

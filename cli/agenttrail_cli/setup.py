@@ -23,7 +23,7 @@ from agenttrail.settings import Settings
 from agenttrail_cli.links import check_listener, local_url
 from agenttrail_cli.printing import note, plural
 from agenttrail_shippers.hooks import spool
-from agenttrail_shippers.installer.harnesses import (
+from agenttrail_shippers.installer.files import (
     BOM,
     RECORD_FILE,
     RECORD_FORMAT,
@@ -33,7 +33,7 @@ from agenttrail_shippers.installer.harnesses import (
     read_settings,
 )
 from agenttrail_shippers.installer.hook_command import launcher
-from agenttrail_shippers.installer.plans import SEND_TOKEN, Plan, Target
+from agenttrail_shippers.installer.json_editor import SEND_TOKEN, Plan, Target
 from agenttrail_shippers.installer.releases import RECENT_DAYS, Copy, describe, oldest_in_use
 from agenttrail_shippers.values import Record, mapping
 

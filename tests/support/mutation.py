@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 import agenttrail.otlp
+import agenttrail_shippers.acp
 import agenttrail_shippers.harnesses
 
 KEY = "ghp_" + "x1Y2z3W4" * 5
@@ -32,7 +33,8 @@ def pick(choose, options):
 @cache
 def vocabulary():
     """The short strings in the parsers' own source, so that a change can name what no sample holds."""
-    folders = (Path(package.__file__).parent for package in (agenttrail_shippers.harnesses, agenttrail.otlp))
+    packages = (agenttrail_shippers.harnesses, agenttrail_shippers.acp, agenttrail.otlp)
+    folders = (Path(package.__file__).parent for package in packages)
     nodes = (node for each in folders for path in each.rglob("*.py") for node in ast.walk(ast.parse(path.read_bytes())))
     texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     return sorted(text for text in texts if 0 < len(text) < 50)

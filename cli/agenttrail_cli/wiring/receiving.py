@@ -6,7 +6,7 @@ from agenttrail_collector.store.writer import Store
 from agenttrail_shippers.harnesses.claude_code.telemetry import ClaudeCodeTelemetry
 from agenttrail_shippers.harnesses.codex.telemetry import CodexTelemetry
 from agenttrail_shippers.harnesses.gemini_cli.telemetry import gemini_cli_telemetry
-from agenttrail_shippers.harnesses.genai import GenAiSpans
+from agenttrail_shippers.harnesses.genai.telemetry import GenAiSpans
 from agenttrail_shippers.harnesses.gptme.telemetry import GptmeTelemetry
 from agenttrail_shippers.harnesses.opencode.telemetry import opencode_telemetry
 from agenttrail_shippers.hostnames import Hostnames

@@ -20,7 +20,7 @@ from agenttrail_pty.relay.acp_relay import FROM_EDITOR, PROTOCOL
 from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.notes import CHECKPOINT, read_note, write_note
 from agenttrail_pty.spool.reader import Entry, SpoolReader
-from agenttrail_shippers.harnesses.acp.connection import Connection
+from agenttrail_shippers.acp.connection import Connection
 from agenttrail_shippers.processes.holders import newest_child
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record

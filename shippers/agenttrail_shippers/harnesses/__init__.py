@@ -14,7 +14,7 @@ if TYPE_CHECKING:  # The bridge's companion stays small by not importing pydanti
 
 @cache
 def _source_types() -> list[type[Source]]:
-    modules = (importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__))
+    modules = (importlib.import_module(each.name) for each in pkgutil.walk_packages(__path__, f"{__name__}."))
     found = [
         each
         for module in modules

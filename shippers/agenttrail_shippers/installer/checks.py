@@ -11,7 +11,7 @@ from agenttrail.cleaning import printable
 from agenttrail.errors import AgenttrailError
 from agenttrail.sending.own_collector import leads_to_another_program
 from agenttrail_shippers.hooks.delivery import remote_of
-from agenttrail_shippers.installer.harnesses import BOM, Harness, known_harnesses, read_record, read_settings
+from agenttrail_shippers.installer.files import BOM, Harness, known_harnesses, read_record, read_settings
 from agenttrail_shippers.installer.releases import describe, oldest_in_use
 from agenttrail_shippers.values import Record, mapping
 

@@ -23,7 +23,7 @@ from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.receivers import bodies, limits
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from agenttrail_shippers import jsonl
-from agenttrail_shippers.harnesses.acp import connection
+from agenttrail_shippers.acp import connection
 from agenttrail_shippers.hooks import spool
 from agenttrail_viewer.views import TIME_LIMIT_S
 from support.world import PATIENCE_S, World, eventually

@@ -2,7 +2,7 @@
 
 import json
 
-from agenttrail_shippers.harnesses.acp.connection import Connection
+from agenttrail_shippers.acp.connection import Connection
 from agenttrail_shippers.source import Machine
 from support.harnesses.logs import START
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from agenttrail.events import Status, TimelineEvent
-from agenttrail_shippers.harnesses.acp import content
-from agenttrail_shippers.harnesses.acp.agents import identify
-from agenttrail_shippers.harnesses.acp.turns import Turns
+from agenttrail_shippers.acp import content
+from agenttrail_shippers.acp.agents import identify
+from agenttrail_shippers.acp.turns import Turns
 from agenttrail_shippers.parser import remember
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, json_object, mapping, mappings, text

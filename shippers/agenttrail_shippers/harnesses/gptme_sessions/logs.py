@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from agenttrail.events import Tokens
 from agenttrail.times import parse_time
-from agenttrail_shippers.harnesses.codex import thread_id
-from agenttrail_shippers.harnesses.gptme import Gptme, scope_of
+from agenttrail_shippers.harnesses.codex.logs import thread_id
 from agenttrail_shippers.harnesses.gptme.conversation import bare_model
+from agenttrail_shippers.harnesses.gptme.logs import Gptme, scope_of
 from agenttrail_shippers.jsonl import JsonlSource
 from agenttrail_shippers.parser import Parser, State
 from agenttrail_shippers.source import Machine

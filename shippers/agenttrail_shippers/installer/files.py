@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from agenttrail.errors import AgenttrailError
 from agenttrail_shippers.installer import releases
-from agenttrail_shippers.installer.plans import CLAUDE_CODE, GEMINI_CLI, CodexSettings, JsonSettings
+from agenttrail_shippers.installer.json_editor import CLAUDE_CODE, GEMINI_CLI, CodexSettings, JsonSettings
 from agenttrail_shippers.installer.releases import Program
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, json_object, mapping

@@ -10,9 +10,9 @@ from typing import Any
 from agenttrail.copies import copy_of, filler
 from agenttrail.events import Kind, Status
 from agenttrail.ids import digest
+from agenttrail_shippers.acp import content
+from agenttrail_shippers.acp.agents import Agent
 from agenttrail_shippers.bodies import diff_fields, plan_fields
-from agenttrail_shippers.harnesses.acp import content
-from agenttrail_shippers.harnesses.acp.agents import Agent
 from agenttrail_shippers.parser import Parser, State, remember
 from agenttrail_shippers.values import Record, mapping, mappings, text
 

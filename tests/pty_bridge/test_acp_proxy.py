@@ -8,13 +8,13 @@ import sys
 from contextlib import closing
 
 import pytest
-from support.acp import Exchange
 
 from agenttrail_pty.delivery.acp_sender import AcpSender
 from agenttrail_pty.delivery.sender import deliver_finished
 from agenttrail_pty.spool.reader import SpoolReader
 from agenttrail_pty.spool.writer import SpoolWriter
 from agenttrail_shippers.source import Machine
+from support.harnesses.acp import Exchange
 from support.terminals.terminal import deliver, piped, python, sender_of, spools
 from support.world import COMMAND, PATIENCE_S, eventually
 

@@ -6,7 +6,6 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support.acp import Exchange
 
 from agenttrail_pty.delivery.acp_sender import AcpSender
 from agenttrail_pty.delivery.sender import Sender
@@ -14,6 +13,7 @@ from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.reader import SpoolReader
 from agenttrail_pty.spool.writer import SpoolWriter
 from agenttrail_shippers.source import Machine
+from support.harnesses.acp import Exchange
 from support.harnesses.logs import DAY
 from support.terminals.programs import Program
 from support.terminals.terminal import spools, stored_lines

@@ -2,7 +2,7 @@
 
 import json
 
-from support.acp import Exchange
+from support.harnesses.acp import Exchange
 from support.harnesses.gemini_cli import Gemini
 from support.harnesses.logs import SONNET, Claude, Codex, EventsDb, Gptme, Records
 from support.harnesses.opencode import OpenCode

@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from support.acp import Exchange
 
 from agenttrail_shippers.acp.agents import identify
+from support.harnesses.acp import Exchange
 from support.harnesses.gemini_cli import Gemini
 from support.harnesses.logs import SONNET, START, Claude, Codex, Gptme, stamp
 from support.harnesses.opencode import OpenCode

@@ -3,13 +3,14 @@
 docs/events.md is the public description; a change here is a change to that contract.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property, lru_cache
 from operator import attrgetter
 from pathlib import PurePosixPath
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
-from agenttrail.copies import COPIES, MATCH
+from agenttrail.event_data import KEYS, EventData, read_data
 from agenttrail.ids import digest
 
 Kind = Literal[
@@ -77,7 +78,7 @@ class Session:
     spawn_call_id: str | None = None
 
     def __hash__(self) -> int:
-        return hash(self.id)  # It is asked for with every event.
+        return hash(self.id)  # Every event's session is hashed, and one field is much quicker than all.
 
     @cached_property
     def key(self) -> str:
@@ -115,7 +116,17 @@ class TimelineEvent:
     model: str | None = None
     tokens: Tokens | None = None
     cost_usd: float | None = None  # As the harness reported it.
-    data: dict[str, Any] = field(default_factory=dict)
+    data: Mapping[str, object] = field(default_factory=dict)  # Write an `EventData`, and read `typed_data`.
+
+    @property
+    def typed_data(self) -> EventData:
+        """The declared keys of `data`, with None for one that is absent or has the wrong type."""
+        return read_data(self.data)
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether a better route may report the same fact under another id."""
+        return self.typed_data["match"] is not None
 
     @property
     def harness(self) -> str:
@@ -131,8 +142,7 @@ class TimelineEvent:
 
 
 _values = attrgetter(*(each.name for each in fields(TimelineEvent)))
-# Keys of `data` whose absence says something, so that a lesser route does not add them.
-_VERDICTS = ("retried", "may_end_turn", "sender", "note", MATCH)
+_ABSENCE_MATTERS = frozenset(name for name, key in KEYS.items() if key.absence_matters)
 
 
 def _precedence(event: TimelineEvent) -> tuple[int, float]:
@@ -142,12 +152,23 @@ def _precedence(event: TimelineEvent) -> tuple[int, float]:
     return RANK[event.route], event.ts if event.kind in ("session_start", "tool_call") else -event.ts
 
 
+def _merged_data(winner: TimelineEvent, other: TimelineEvent) -> Mapping[str, object]:
+    # A report that has no data at all says nothing against an earlier report by the same route.
+    takes_all = winner.route == other.route and not winner.data
+    merged = {key: value for key, value in other.data.items() if takes_all or key not in _ABSENCE_MATTERS}
+    merged.update(winner.data)
+    ours, theirs = winner.typed_data["copies"], other.typed_data["copies"]
+    if ours is not None and theirs is not None:
+        merged.update(EventData(copies=theirs | ours))
+    return merged
+
+
 def merge(stored: TimelineEvent, arrived: TimelineEvent) -> TimelineEvent:
     """Join two reports of one event.
 
-    The better route wins each field, and of equal routes the later report. The other fills what the winner
-    lacks. Within a route, token counts only rise. Output tokens do across routes too: a log has only the first few of
-    a response that was cut off.
+    The better route wins each field, and of equal routes the later report wins. The other report fills in what the
+    winner lacks. Within a route, token counts only rise. Output tokens also only rise across routes, because a log
+    counts only the first few tokens of a response that was cut off.
     """
     winner, other = (arrived, stored) if _precedence(arrived) <= _precedence(stored) else (stored, arrived)
     pairs = zip(_values(winner), _values(other), strict=True)
@@ -155,10 +176,7 @@ def merge(stored: TimelineEvent, arrived: TimelineEvent) -> TimelineEvent:
     if merged.detail == TEXT_NOT_SENT and other.detail:
         merged.detail = other.detail
     if other.data:
-        trusted = winner.route == other.route and not winner.data
-        merged.data = {key: value for key, value in other.data.items() if trusted or key not in _VERDICTS} | winner.data
-        if isinstance(ours := winner.data.get(COPIES), dict) and isinstance(theirs := other.data.get(COPIES), dict):
-            merged.data[COPIES] = theirs | ours
+        merged.data = _merged_data(winner, other)
     if winner.tokens and other.tokens and winner.route == other.route:
         merged.tokens = Tokens(*map(max, winner.tokens, other.tokens))
     elif winner.tokens and other.tokens and winner.kind == "usage" and other.tokens.output > winner.tokens.output:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import astuple, dataclass, fields
 from html import escape
 
+from agenttrail.event_data import read_data
 from agenttrail.events import LANES
 from agenttrail.times import iso
 from agenttrail_collector.queries.sessions import Queries, SessionFilter
@@ -42,9 +43,8 @@ def report_rows(queries: Queries, since: float) -> dict[str, list[ReportRow]]:
         if event["session_key"] in rows and event["ts"] >= iso(since) and not repeats_its_session:
             session = rows[event["session_key"]][0]
             place = (session.agent, session.id, event["model"] or session.model, session.folder)
-            outcome, category = (
-                str(label) if (label := event["data"].get(name)) else None for name in ("outcome", "category")
-            )
+            data = read_data(event["data"])
+            outcome, category = data["outcome"] or None, data["category"] or None
             row = ReportRow(
                 event["ts"],
                 session.harness,

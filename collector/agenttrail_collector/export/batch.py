@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from agenttrail.bookmarks import Bookmark
-from agenttrail.copies import MATCH
 from agenttrail.events import TimelineEvent, Tokens
 from agenttrail_collector.export.feeds import Feed, Known, Stored, StoredEvent, StoredRecord, View
 from agenttrail_collector.export.ledger import Ledger, Parcel
@@ -88,7 +87,7 @@ class OnceBatch(Batch):
             return ahead_s
         if not isinstance(stored, StoredEvent) or stored.event.kind in ("permission_request", "state"):
             return 0
-        if MATCH in stored.event.data and ahead_s < -LIVE_S:  # As at a start, when hooks are read before their logs.
+        if stored.event.is_copy and ahead_s < -LIVE_S:  # As at a start, when hooks are read before their logs.
             return _OLD_COPY_WAIT_S
         return _COPY_WAIT_S if stored.event.route in ("acp", "otlp", "hook", "record") else 0
 

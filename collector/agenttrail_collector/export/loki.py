@@ -80,7 +80,7 @@ class LokiBatch(OnceBatch):
             "call_id": event.call_id,
             "model": event.model,
             "duration_s": None if event.duration_s is None else f"{event.duration_s:.6f}",
-            "retried": "true" if event.data.get("retried") else None,
+            "retried": "true" if event.typed_data["retried"] else None,
             "cost_usd": None if event.cost_usd is None else f"{event.cost_usd:.9f}",
             **dict(zip(_TOKENS, event.tokens or (), strict=False)),
         }

@@ -75,7 +75,7 @@ class Packer:
             else:
                 self._room -= _EVENT_BYTES + len(stored.event.body or "")
                 batch.add_event(stored)
-                if isinstance(stand_in := stored.event.data.get("replaces"), str):
+                if stand_in := stored.event.typed_data["replaces"]:
                     self._plan_visit(stand_in, self._view.now)
         except (ValueError, TypeError, LookupError):
             batch.dropped["refused"] += 1

@@ -2,20 +2,16 @@
 
 from dataclasses import replace
 
-from agenttrail.copies import COPIES, MATCH
+from agenttrail.event_data import KEYS
 from agenttrail.events import TEXT_NOT_SENT, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail_collector.sessions.loops import failure_of
 
-# The texts in `data` that are ids, or names from a short list.
-_NAMES = {"agent", "by", "category", "child_session_id", "forked_from", "model", "outcome", "process", "recording"}
-_NAMES |= {"replaces", "sender", "ticket", "version"}
 
-
-def _is_kept(key: str, value: object) -> bool:
-    if isinstance(value, dict):
-        return key in (MATCH, COPIES)
-    return key in _NAMES if isinstance(value, str) else isinstance(value, int | float)
+def _data_without_text(event: TimelineEvent) -> dict[str, object]:
+    """Keep numbers, and the declared keys that hold no text. A value of another type than declared might hold some."""
+    textless = {name for name, value in event.typed_data.items() if value is not None and KEYS[name].holds_no_text}
+    return {name: value for name, value in event.data.items() if name in textless or isinstance(value, int | float)}
 
 
 def without_text(event: TimelineEvent, salt: str) -> TimelineEvent:
@@ -32,5 +28,5 @@ def without_text(event: TimelineEvent, salt: str) -> TimelineEvent:
         event,
         detail=event.detail if event.detail in ("", TEXT_NOT_SENT) else mark(event.detail),
         body=failure and mark(failure),
-        data={key: value for key, value in event.data.items() if _is_kept(key, value)},
+        data=_data_without_text(event),
     )

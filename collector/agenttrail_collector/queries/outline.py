@@ -5,12 +5,14 @@ SQLite writes the JSON, so a long session costs no Python object per event.
 
 import sqlite3
 
+from agenttrail.event_data import KEYS
+
 COLUMNS = {
     **{name: name for name in ("id", "first_id", "number", "seq", "kind", "status", "route", "tool", "duration_s")},
     **{name: name for name in ("turn_id", "call_id")},
     "ts_us": "ts",
     "cost_usd": "price / 1e9",
-    **{name: f"json_extract(data, '$.{name}')" for name in ("sender", "waited_s", "child_session_id")},
+    **{name: f"json_extract(data, '$.{name}')" for name, key in KEYS.items() if key.in_outline},
 }
 _ARRAYS = ", ".join(f"'{name}', json_group_array({value})" for name, value in COLUMNS.items())
 

@@ -1,13 +1,16 @@
 """The rows that the CLI and the API give out. Null means that the source did not record it."""
 
-from typing import Any, Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Annotated, Literal, NamedTuple
 
 from typing_extensions import TypedDict
 
 from agenttrail.cleaning import one_line
+from agenttrail.event_data import EventData
 from agenttrail.events import LANE_OF, Kind, Relation, Route, Session, Status, TimelineEvent, Tokens, agent_name
 from agenttrail.terminal import HARNESS
 from agenttrail.times import iso
+from agenttrail_collector.queries.data_schema import DataSchema
 from agenttrail_collector.sessions.prices import BILLION
 from agenttrail_collector.sessions.sleeps import Sleeps
 from agenttrail_collector.sessions.state import Context, Phase, State, StateMachine, open_until, running_program
@@ -80,7 +83,7 @@ class EventRow(TokenCounts):
     call_id: str | None
     model: str | None
     cost_usd: float | None
-    data: dict[str, Any]
+    data: Annotated[Mapping[str, object], DataSchema()]
     body: str | None
     body_length: int
 
@@ -222,6 +225,6 @@ def line_hit(session: Session, recording: str, seq: int, ts: float, text: str, e
         **event_row(event, 0, None),
         "kind": "terminal_line",
         "lane": "terminal",
-        "data": {"recording": recording},
+        "data": EventData(recording=recording),
         "excerpt": excerpt,
     }

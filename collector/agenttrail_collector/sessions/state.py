@@ -76,7 +76,7 @@ class StateMachine:
             self._observe(event)
         else:
             self.active_at = event.ts
-            if not event.data.get("note"):
+            if not event.typed_data["note"]:
                 self._follow(event)
         state = self.turn
         if state not in _OVER and (self.requests or self.questions):
@@ -91,7 +91,7 @@ class StateMachine:
     def _opens_turn(self, event: TimelineEvent) -> bool:
         """A prompt that is typed during a turn leaves its calls running."""
         is_queued = self._mid_turn() and event.turn_id and event.turn_id == self.turn_id
-        return event.kind == "prompt" and not event.data.get("note") and not is_queued
+        return event.kind == "prompt" and not event.typed_data["note"] and not is_queued
 
     def _set(self, turn: State, why: str, cause: str) -> None:
         self.turn, self.why, self.cause, self.replied_at = turn, why, cause, 0
@@ -112,7 +112,7 @@ class StateMachine:
         elif kind == "permission_decision":
             if self.requests.pop(event.call_id or "", None) is None and event.duration_s is not None:
                 self.requests.pop("" if event.call_id else next(iter(self.requests), ""), None)
-        elif kind == "error" and (event.data.get("retried") or event.status != "error"):
+        elif kind == "error" and (event.typed_data["retried"] or event.status != "error"):
             self._set("working", f"Retrying after: {event.detail}", kind)
         elif kind in ("error", "turn_end") and event.status == "error":
             self._set("failed", event.detail, kind)
@@ -138,13 +138,13 @@ class StateMachine:
             _keep(self.requests, event.call_id or "", _words(event))
         else:
             self.requests.pop("", None)
-            self.replied_at = event.ts if event.data.get("may_end_turn") else 0
+            self.replied_at = event.ts if event.typed_data["may_end_turn"] else 0
             for call in self.calls.values():
                 call[2] = False
 
     def _end(self, event: TimelineEvent) -> None:
-        code = event.data.get("exit_code")
-        by_force = event.route == "terminal" and (code > 128 if isinstance(code, int) else event.status == "error")
+        code = event.typed_data["exit_code"]
+        by_force = event.route == "terminal" and (event.status == "error" if code is None else code > 128)
         # A program with no log has no turns, so for it a request to stop is an ordinary end.
         cut_short = (self._mid_turn() or self.turn == "lost") and (self.may_stall or event.status == "error")
         self.alive = False
@@ -159,14 +159,14 @@ class StateMachine:
         return self.turn == "working" and not self.replied_at
 
     def _observe(self, event: TimelineEvent) -> None:
-        data = event.data
-        process, by = data.get("process"), str(data.get("by", event.route))
-        self.seen_at = max(self.seen_at, event.ts, _number(data.get("until")))
+        data = event.typed_data
+        process, by = data["process"], event.route if data["by"] is None else data["by"]
+        self.seen_at = max(self.seen_at, event.ts, _time(data["until"]))
         if process == "alive":
             self.alive, calls = True, self._running()
-            if calls and _number(data.get("child_at")) >= calls[0][1] - _CHILD_SLACK_S:
+            if calls and _time(data["child_at"]) >= calls[0][1] - _CHILD_SLACK_S:
                 self.busy_at = self.seen_at
-            if self.turn in ("lost", "ended") and _number(data.get("started_at")) > self.since:
+            if self.turn in ("lost", "ended") and _time(data["started_at"]) > self.since:
                 self._set("idle", "It was opened again", event.kind)
         elif process in ("gone", "left"):
             self.alive = False
@@ -175,9 +175,9 @@ class StateMachine:
                 self._set("lost", f"Its process ended in the middle of a turn{during}", event.kind)
             elif self.turn not in _OVER and not self._mid_turn():
                 self._set("ended", event.detail, event.kind)
-        elif data.get("waiting") is True and self.turn not in _OVER:
-            _keep(self.questions, by, str(data.get("about", "")))
-        elif data.get("waiting") is False and self.questions.pop(by, None) is not None:
+        elif data["waiting"] is True and self.turn not in _OVER:
+            _keep(self.questions, by, data["about"] or "")
+        elif data["waiting"] is False and self.questions.pop(by, None) is not None:
             # No harness reports every answer, so whoever sees the question go speaks for them all.
             self.requests, self.answered_at, self.busy_at = {}, event.ts, event.ts
 
@@ -255,8 +255,8 @@ def _words(event: TimelineEvent) -> str:
     return ": ".join(filter(None, (event.tool, event.detail)))
 
 
-def _number(value: object) -> float:
-    return value if isinstance(value, int | float) and 0 < value < 2**33 else 0
+def _time(value: float | None) -> float:
+    return value if value and 0 < value < 2**33 else 0
 
 
 def _keep(open_ones: dict[str, Any], key: str, value: Any) -> None:

@@ -71,14 +71,14 @@ class Summary:
                 self._label(db, number, event)
 
     def _label(self, db: sqlite3.Connection, number: int, event: TimelineEvent) -> None:
+        data = event.typed_data
         for name in ("title", "outcome", "category"):
-            label = event.data.get(name)
-            if label and isinstance(label, str) and (label != "unknown" or name not in self.labels):
+            if (label := data[name]) and (label != "unknown" or name not in self.labels):
                 self.labels[name] = label
         if event.route == "terminal":
-            self.labels |= {
-                name: label for name in ("agent", "ticket") if isinstance(label := event.data.get(name), str)
-            }
+            for naming in ("agent", "ticket"):
+                if (label := data[naming]) is not None:
+                    self.labels[naming] = label
         if event.kind == "session_end" and event.route == "record":
             (price,) = db.execute(
                 "SELECT price FROM events WHERE session = ? AND id = ?", (number, event.id)
@@ -96,7 +96,7 @@ def _share(event: TimelineEvent, price: int | None) -> Iterator[tuple[str, int]]
         yield _COUNTED[kind], 1
     if kind == "tool_result" and event.status in FAILURES:
         yield "tool_errors", 1
-    elif kind == "tool_call" or (kind == "message" and "sender" not in event.data):
+    elif kind == "tool_call" or (kind == "message" and event.typed_data["sender"] is None):
         yield "replies", 1
     elif kind == "usage" and logged and event.tokens:
         yield from zip(Tokens._fields, event.tokens, strict=True)

@@ -9,9 +9,9 @@ import sqlite3
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import get_args
 
-from agenttrail.copies import COPIES, LONGEST_GAP_S, MATCH
+from agenttrail.event_data import EventData, MatchRule, Trait, read_match_rule
 from agenttrail.events import RANK, TEXT_NOT_SENT, Session, TimelineEvent, merge
 from agenttrail.ids import digest
 from agenttrail.redaction import MASK
@@ -24,24 +24,27 @@ Key = tuple[str, str]  # A session's key, and an event's id.
 # So few that the whole session can be searched.
 _RARE = ("prompt", "compaction", "error", "session_end")
 _FOLLOWERS = ("tool_result", "permission_request", "permission_decision")
-_TRAITS = ("tool", "detail", "tokens", "turn_id", "status", "retried")
+_LONGEST_GAP_S = 3600
 _NEIGHBOURS = 100  # On each side in time. It bounds the work done for each copy.
 _WITHOUT_BODY = COLUMNS.replace("events.body", "NULL")
-_HAS_MATCH = f"""data LIKE '%"{MATCH}"%'"""
+_HAS_MATCH = """data LIKE '%"match"%'"""
 
 
 def key_of(event: TimelineEvent) -> Key:
     return event.session.key, event.id
 
 
-def _table(event: TimelineEvent, name: str) -> dict[str, Any]:
-    table = event.data.get(name)
-    return table if isinstance(table, dict) else {}
+def _rule(event: TimelineEvent) -> MatchRule:
+    return read_match_rule(event.data)
 
 
-def _trait(event: TimelineEvent, name: str) -> object:
+def _copies(event: TimelineEvent) -> dict[str, str]:
+    return event.typed_data["copies"] or {}
+
+
+def _trait(event: TimelineEvent, name: Trait) -> object:
     if name == "retried":
-        return bool(event.data.get(name))
+        return bool(event.typed_data[name])
     value = event.tokens[:4] if name == "tokens" and event.tokens else getattr(event, name)
     return None if value == TEXT_NOT_SENT else value
 
@@ -58,20 +61,19 @@ def _agree(ours: object, theirs: object) -> bool:
 
 
 def _can_pair(copy: TimelineEvent, other: TimelineEvent) -> bool:
-    rule, routes = _table(copy, MATCH), {copy.route, *_table(copy, COPIES)}
-    if not isinstance(rule.get("on"), list):
+    rule, routes = _rule(copy), {copy.route, *_copies(copy)}
+    if (traits := rule["on"]) is None:
         return False
-    within_s = rule.get("within_s")
-    if not isinstance(within_s, int | float):
-        within_s = LATEST if copy.kind in _RARE else LONGEST_GAP_S
-    in_subagent = rule.get("subagents") and other.session.root_key == copy.session.key
+    if (within_s := rule["within_s"]) is None:
+        within_s = LATEST if copy.kind in _RARE else _LONGEST_GAP_S
+    in_subagent = rule["subagents"] and other.session.root_key == copy.session.key
     return bool(
         abs(copy.ts - other.ts) <= within_s
         and (other.session.key == copy.session.key or in_subagent)
         and RANK[other.route] <= RANK["hook"]
-        and routes.isdisjoint({other.route, *_table(other, COPIES)})
-        and rule.get("filler") == _table(other, MATCH).get("filler")
-        and all(_agree(_trait(copy, name), _trait(other, name)) for name in _TRAITS if name in rule["on"])
+        and routes.isdisjoint({other.route, *_copies(other)})
+        and rule["filler"] == _rule(other)["filler"]
+        and all(_agree(_trait(copy, name), _trait(other, name)) for name in get_args(Trait) if name in traits)
     )
 
 
@@ -84,7 +86,7 @@ def _pairs(events: Iterable[TimelineEvent]) -> Iterator[tuple[Key, Key]]:
     for members in by_kind.values():
         routes = {event.route for event in members}
         others = {route: [event for event in members if event.route != route] for route in routes}
-        for copy in (event for event in members if "on" in _table(event, MATCH)):
+        for copy in (event for event in members if _rule(event)["on"] is not None):
             at = bisect_left(others[copy.route], copy.ts, key=lambda event: event.ts)
             found += [
                 (other.detail != copy.detail, abs(other.ts - copy.ts), key_of(copy), key_of(other))
@@ -96,9 +98,11 @@ def _pairs(events: Iterable[TimelineEvent]) -> Iterator[tuple[Key, Key]]:
 
 def _as(event: TimelineEvent, session: Session, event_id: str, call_id: str | None) -> TimelineEvent:
     """Return a report under another identity, which remembers the one that it had."""
-    copies = _table(event, COPIES) | {event.route: _table(event, COPIES).get(event.route, event.id)}
+    copies = _copies(event) | {event.route: _copies(event).get(event.route, event.id)}
     copies = {route: each for route, each in copies.items() if each != event_id}
-    return replace(event, session=session, id=event_id, call_id=call_id, data=event.data | {COPIES: copies})
+    return replace(
+        event, session=session, id=event_id, call_id=call_id, data={**event.data, **EventData(copies=copies)}
+    )
 
 
 @dataclass
@@ -162,8 +166,8 @@ class _Family:
         found: dict[Key, TimelineEvent] = {}
         for kind in {event.kind for event in self._arrived.values()}:
             times = [event.ts for event in self._arrived.values() if event.kind == kind]
-            span = (EARLIEST, LATEST) if kind in _RARE else (min(times) - LONGEST_GAP_S, max(times) + LONGEST_GAP_S)
-            has_copy = any(MATCH in event.data for event in self._arrived.values() if event.kind == kind)
+            span = (EARLIEST, LATEST) if kind in _RARE else (min(times) - _LONGEST_GAP_S, max(times) + _LONGEST_GAP_S)
+            has_copy = any(event.is_copy for event in self._arrived.values() if event.kind == kind)
             where = f"kind = ? AND ts BETWEEN ? AND ? {'' if has_copy else f'AND {_HAS_MATCH}'}"
             found |= {key_of(event): event for event in self._select(where, kind, *map(microseconds, span))}
         for key, event in self._arrived.items():
@@ -174,17 +178,17 @@ class _Family:
     def _rejoin(self, nearby: dict[Key, TimelineEvent]) -> None:
         """Join the copies that an event already names: they were sent again, or another collector matched them."""
         for holder in list(nearby.values()):
-            for copy_id in map(str, _table(holder, COPIES).values()):
+            for copy_id in map(str, _copies(holder).values()):
                 for key in {(holder.session.key, copy_id), (holder.session.root_key, copy_id)} - {key_of(holder)}:
-                    if key in nearby and MATCH in nearby[key].data:
+                    if key in nearby and nearby[key].is_copy:
                         self._join(key, holder, nearby.pop(key).call_id)
 
     def _follow_matched_calls(self) -> None:
-        for event in [each for each in self._arrived.values() if _table(each, MATCH).get("follows_call")]:
+        for event in [each for each in self._arrived.values() if _rule(each)["follows_call"]]:
             call = event.session.key, digest("tool_call", event.call_id)
             if event.call_id and call not in self._arrived and not self._stored(call):
                 where = "kind = 'tool_call' AND ts > ? AND data LIKE ? LIMIT 1"
-                for holder in self._select(where, microseconds(event.ts - 24 * LONGEST_GAP_S), f'%"{call[1]}"%'):
+                for holder in self._select(where, microseconds(event.ts - 24 * _LONGEST_GAP_S), f'%"{call[1]}"%'):
                     self._follow(event.session.key, event.call_id, holder)
 
     def _date_late_requests(self) -> None:
@@ -205,9 +209,9 @@ class _Family:
             had_log, has_log = (bool(event and event.route == "log") for event in (stored, arrived))
             if has_log and not had_log:
                 copies = self._select(f"session = ? AND {_HAS_MATCH}", self._numbers.get(session_key, 0))
-                self._retired += [(event, None) for event in copies if _table(event, MATCH).get("filler")]
+                self._retired += [(event, None) for event in copies if _rule(event)["filler"]]
             if has_log or had_log:
-                for key in [key for key, event in self._arrived.items() if _table(event, MATCH).get("filler")]:
+                for key in [key for key, event in self._arrived.items() if _rule(event)["filler"]]:
                     if key[0] == session_key:
                         del self._arrived[key]
 
@@ -240,7 +244,7 @@ def match(db: sqlite3.Connection, events: Sequence[TimelineEvent]) -> Matched:
     matched = Matched([])
     for root_key, members in families.items():
         keys = json.dumps([root_key, *{event.session.key for event in members}])
-        if any(MATCH in event.data for event in members) or db.execute(query, (keys,)).fetchone():
+        if any(event.is_copy for event in members) or db.execute(query, (keys,)).fetchone():
             family = _Family(db, root_key, members).match()
             members, matched.retired = family.events, matched.retired + family.retired
         matched.events += members

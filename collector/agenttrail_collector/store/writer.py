@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 from agenttrail.bookmarks import Bookmark
 from agenttrail.cleaning import clean
-from agenttrail.copies import MATCH
 from agenttrail.database import explained, open_database, transaction
 from agenttrail.events import Session, TimelineEvent, merge
 from agenttrail.ids import digest
@@ -83,7 +82,7 @@ def _stored(db: sqlite3.Connection, number: int, session: Session, ids: Iterable
 
 def _tally(summary: Summary, event: TimelineEvent, cost: int | None, sign: int) -> None:
     summary.tally(event, cost, sign)
-    if MATCH in event.data:
+    if event.is_copy:
         summary.counts[UNMATCHED] = summary.counts.get(UNMATCHED, 0) + sign
 
 
@@ -173,7 +172,7 @@ class Store:
         event = recording_store.ticket_event(Session(session.harness, session.id, session.scope), ticket, self.clock())
         clean(event)
         with self.writing() as db:
-            recording_store.note_ticket(db, session, event.data["ticket"], event.ts)
+            recording_store.note_ticket(db, session, event.typed_data["ticket"] or "", event.ts)
             self._write(db, [event], {}, ())
 
     def _write(
@@ -255,7 +254,7 @@ class Store:
                 "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 (number, session.key, session.root_key, session.id, revision, summary.active_at, about, totals),
             )
-        stand_ins = {key for event in events if isinstance(key := event.data.get("replaces"), str)} - {session.key}
+        stand_ins = {key for event in events if (key := event.typed_data["replaces"])} - {session.key}
         db.executemany("INSERT OR IGNORE INTO replaced VALUES (?, ?)", ((key, session.key) for key in stand_ins))
         for root_key in {known.root_key, session.root_key}:
             db.execute("DELETE FROM families WHERE root_key = ?", (root_key,))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
 
+from agenttrail.event_data import EventData
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.terminal import HARNESS, Frame, TerminalRecord
@@ -39,26 +40,25 @@ def ticket_event(session: Session, ticket: str, ts: float) -> TimelineEvent:
         route="terminal",
         seq=2 * 10**9,
         detail=detail,
-        data={"ticket": ticket},
+        data=EventData(ticket=ticket),
     )
 
 
 def write_links(db: sqlite3.Connection, events: Sequence[TimelineEvent]) -> Iterator[TimelineEvent]:
     """Take in the events that speak of a recording. Yield one that hands a changed ticket on to a new session."""
     for event in events:
-        recording, since = event.data.get("recording"), event.data.get("since")
-        if event.route != "terminal" or not isinstance(recording, str):
+        if event.route != "terminal" or (recording := (data := event.typed_data)["recording"]) is None:
             continue
         number, own = _number(db, recording, event.ts), event.harness == HARNESS
         if event.kind == "session_end":
-            exit_code = code if isinstance(code := event.data.get("exit_code"), int) else None
+            exit_code = data["exit_code"]
             db.execute(
                 "UPDATE recordings SET ended_at = ?, exit_code = ? WHERE number = ?", (event.ts, exit_code, number)
             )
-        elif isinstance(since, int | float):
+        elif (since := data["since"]) is not None:
             db.execute("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?)", (number, own, since, event.session.key))
             if own:
-                command = str(event.data.get("title", ""))
+                command = data["title"] or ""
                 db.execute(
                     "UPDATE recordings SET started_at = ?, command = ? WHERE number = ?", (event.ts, command, number)
                 )

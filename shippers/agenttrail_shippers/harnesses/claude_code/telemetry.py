@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from agenttrail.copies import copy_of, filler
+from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Session, Status, TimelineEvent, Tokens
 from agenttrail.ids import digest
 from agenttrail.otlp.native import NativeRecord, NativeRequest
@@ -82,7 +83,7 @@ def _assistant_response(report: Report, values: Record) -> Events:
 
 def _api_error(report: Report, values: Record) -> Events:
     """It fires for a request's last attempt. The turn goes on if the request was one on the side."""
-    data = {"http_status": whole(values.get("status_code")) or None, "retried": bool(_purpose(values)) or None}
+    data = EventData(http_status=whole(values.get("status_code")) or None, retried=bool(_purpose(values)) or None)
     data |= copy_of("retried", within_s=2)
     yield report.event("error", report.ts, status="error", body=text(values.get("error")), data=data)
 

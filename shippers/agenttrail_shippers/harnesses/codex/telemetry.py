@@ -7,6 +7,7 @@ turn's is read: the others are internal, and those of 0.77.0 hold a command's wh
 from collections.abc import Iterable, Iterator
 
 from agenttrail.copies import copy_of, filler
+from agenttrail.event_data import EventData
 from agenttrail.events import TEXT_NOT_SENT, Session, Status, TimelineEvent
 from agenttrail.otlp.native import NativeRecord, NativeRequest
 from agenttrail.times import parse_time
@@ -55,7 +56,7 @@ def _usage(report: Report, values: Record, detail: str = "") -> Events:
 
 def _decision(report: Report, values: Record) -> Events:
     source, decision = text(values.get("source")).lower(), text(values.get("decision"))
-    call, data = (required(values, "call_id"), text(values.get("tool_name"))), {"source": source}
+    call, data = (required(values, "call_id"), text(values.get("tool_name"))), EventData(source=source)
     if decision.startswith("approved"):
         detail = "Approved" if source == "user" else f"Allowed by {source}"
         yield report.of_call("permission_decision", *call, detail=detail, data=data)

@@ -8,7 +8,7 @@ import pytest
 from agenttrail.terminal import Frame
 from agenttrail_pty.screen.playback import Playback
 from agenttrail_pty.spool import layout
-from support.terminals.playback import KEY, Resize, drawn, entries, lines, play, start
+from support.terminals.playback import KEY, Resize, drawn, entries, lines, play, restarted, start
 
 UP = "\x1b[A"
 ERASE = "\r\x1b[2K"
@@ -99,7 +99,7 @@ def in_segments(script, size, restarting):
             playback.end_segment()
             made += playback.take()
             if restarting:
-                playback = Playback("recording", json.loads(json.dumps(playback.save())), lambda *_: None)
+                playback = restarted(playback)
             playback.begin_segment(number)
             playback.play(start(entry.ts, offset, size))
             offset += len(entry.payload)

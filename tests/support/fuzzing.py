@@ -39,6 +39,7 @@ from support.harnesses.logs import START, busy_home
 from support.harnesses.signals import deliver_hooks, put
 from support.leaks import readable
 from support.mutation import KEY, garbled, json_lines, mutated, pick
+from support.terminals.playback import restarted
 from support.world import World
 
 TEXT = "make test"
@@ -249,7 +250,7 @@ def screens(choose):
         if choose.below(10) == 9:
             playback.end_segment()
             records += playback.take()
-            playback = Playback("r", json.loads(json.dumps(playback.save())), lambda *_: None)
+            playback = restarted(playback, "r")
             playback.begin_segment(number)
     playback.finish()
     records += playback.take()

@@ -4,7 +4,6 @@ A segment is deleted only after the collector has its events. After a crash the 
 which gives the same events with the same ids.
 """
 
-import json
 import os
 import time
 
@@ -62,12 +61,12 @@ class AcpSender:
 
     def _play(self, entry: Entry) -> None:
         if entry.kind == layout.START:
-            offset = json.loads(entry.payload)["offset"]
+            offset = entry.segment_start().offset
             if offset > self._offset:
                 self._connection.missed(offset - self._offset)
             self._offset = offset
         elif entry.kind == layout.EXIT:
-            self._close(entry.ts, int(entry.payload))
+            self._close(entry.ts, entry.exit_status())
         elif entry.kind in (FROM_EDITOR, layout.PIPED_OUT):
             self._offset += len(entry.payload)
             self._connection.feed("editor" if entry.kind == FROM_EDITOR else "agent", entry.ts, entry.payload)

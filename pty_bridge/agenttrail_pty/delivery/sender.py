@@ -21,7 +21,7 @@ from agenttrail.terminal import HARNESS, TerminalRecord
 from agenttrail_pty.delivery.acp_sender import AcpSender, is_acp
 from agenttrail_pty.delivery.exit_status import ending
 from agenttrail_pty.delivery.linking import Link, Linker
-from agenttrail_pty.screen.playback import Playback
+from agenttrail_pty.screen.playback import Playback, SavedPlayback
 from agenttrail_pty.screen.questions import Sighting
 from agenttrail_pty.spool.layout import RULES
 from agenttrail_pty.spool.notes import CHECKPOINT, LINKS, PROBLEM, Problem, UnreadableSpool, read_note, write_note
@@ -38,7 +38,7 @@ class Checkpoint(msgspec.Struct, omit_defaults=True):
     """The stored state at the start of a segment."""
 
     segment: int
-    playback: Record | None = None
+    playback: SavedPlayback | None = None
     rules: int | None = None  # None if the segment must be played by the rules of 0.1.0.
 
 
@@ -136,7 +136,7 @@ class Sender:
             data = about | {"since": link.since, "replaces": own.key}
             yield event(session, "config", at, "Its terminal is recorded", data)
         if self._ended:
-            yield self._end(session, max(at, self._playback.now), self._playback.status)
+            yield self._end(session, max(at, self._playback.now), self._playback.exit_status)
 
     def _end(self, session: Session, ts: float, exit_status: int | None) -> TimelineEvent:
         status, detail, data = ending(exit_status)
@@ -163,7 +163,7 @@ class Sender:
         if not entries and following is not None:
             playback.end_segment()
             self._next_segment = following
-        elif not entries and (playback.status is not None or not relay_alive):
+        elif not entries and (playback.exit_status is not None or not relay_alive):
             playback.finish()
             self._ended = True
         self.linker.compare_screens(playback.now, last_chance=self._ended)
@@ -229,7 +229,7 @@ def _steps(
                         break
                     yield 0 < segment < spool.segment
                 spool.delete()
-    except (UnreadableSpool, OSError, ValueError, LookupError, TypeError) as error:  # It must not hold up the rest.
+    except (UnreadableSpool, OSError, ValueError, LookupError, TypeError, msgspec.DecodeError) as error:
         tried.add(folder)
         write_note(folder / PROBLEM, Problem(f"It cannot be read: {error}"))
 

@@ -9,32 +9,59 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 import avt
+import msgspec
 from avt.util import TextUnwrapper
 
 from agenttrail.terminal import MAX_COLUMNS, MAX_ROWS
 from agenttrail_pty.screen.scrolling import Scroller
-from agenttrail_shippers.values import Record
 
 # Titles, links, the clipboard and images draw no text; a huge repeat count would draw too much.
 # Only the clipboard and images run over several lines, so a stray opener in binary output costs one line at most.
-_STRING = r"(?:\x1b(?:\](?:52|1337);|P[\d;]*q|_G)[^\x07\x18\x1a\x1b]*+|\x1b[\]PX^_][^\x07\x18\x1a\x1b\r\n]*+)"
-_NOT_DRAWN = re.compile(rf"(?>{_STRING})(?:[\x07\x18\x1a]|\x1b\\|(?=[\r\n]|\x1b[^\\]))|\x1b\[\d{{4,}}b|[\x80-\x9f]")
-_UNFINISHED = re.compile(rf"(?:{_STRING}\x1b?|\x1b(?:\[[0-?]{{0,200}})?[ -/]{{0,4}})\Z")
+_CONTROL_STRING = r"(?:\x1b(?:\](?:52|1337);|P[\d;]*q|_G)[^\x07\x18\x1a\x1b]*+|\x1b[\]PX^_][^\x07\x18\x1a\x1b\r\n]*+)"
+_NOT_DRAWN = re.compile(
+    rf"(?>{_CONTROL_STRING})(?:[\x07\x18\x1a]|\x1b\\|(?=[\r\n]|\x1b[^\\]))|\x1b\[\d{{4,}}b|[\x80-\x9f]"
+)
+_UNFINISHED = re.compile(rf"(?:{_CONTROL_STRING}\x1b?|\x1b(?:\[[0-?]{{0,200}})?[ -/]{{0,4}})\Z")
 _MAY_CONCEAL = re.compile(r"[\[;]0?8[;m]")
 _SEQUENCE = re.compile(r"(\x1b(?:\[[0-?]*)?[ -/]*[0-~])")
 _COLOUR_VALUE = re.compile(r"\b[345]8;(?:5;\d*|2;\d*;\d*;\d*)")
-_NARROW_STAND_INS = 0x100000
-_WIDE_STAND_INS = 0x38000
+_FIRST_NARROW_STAND_IN = 0x100000
+_FIRST_WIDE_STAND_IN = 0x38000
 _MOST_STAND_INS = 20_000
-_SCROLLBACK_ROWS = 200  # For a window that grows.
-_SWITCH_IN_A_DUMP = "\x9b?1047h"  # To the alternate screen.
+_SCROLLBACK_ROWS = 200  # They are kept to refill a window that grows.
+_ALTERNATE_SCREEN_IN_A_DUMP = "\x9b?1047h"
 _ATTRIBUTES = {"bold": 1, "faint": 2, "italic": 3, "underline": 4, "blink": 5, "inverse": 7, "strikethrough": 9}
+
+
+Size = tuple[int, int]  # Columns and rows.
 
 
 class Row(NamedTuple):
     text: str  # A character for each drawn cell. Trailing blanks are kept only if the row wraps.
     wraps: bool
-    cells: Any = None  # Equal for rows that look the same.
+    cells: Any = None  # The emulator's own line. Two are equal if they look the same.
+
+
+class Cursor(NamedTuple):
+    row: int
+    column: int
+    visible: bool
+
+
+class SavedRow(NamedTuple):
+    text: str
+    wraps: bool
+
+
+class SavedScreen(msgspec.Struct):
+    size: Size
+    dump: str  # The output that draws this screen on a blank terminal.
+    unfinished: str  # The start of an escape sequence whose end has not come yet.
+    stand_ins: dict[str, str] = msgspec.field(name="clusters")
+    concealing: bool
+    # 0.1.0 wrote none of the fields below.
+    pinned: int = 0
+    scrollback: list[SavedRow] = []
 
 
 def is_wide(character: str) -> bool:
@@ -53,7 +80,7 @@ def _style(pen: avt.Pen) -> str:
 
 
 def _rows(lines: list[avt.Line], before: list[Row]) -> list[Row]:
-    """A row that has not changed stays the same object, which is quick to compare."""
+    """Convert the emulator's lines. A row that has not changed stays the same object, which is quick to compare."""
     rows, unwrapper = [], TextUnwrapper()
     for line, old in zip(lines, chain(before, repeat(None)), strict=False):
         if old and old.cells == line:
@@ -76,49 +103,52 @@ def _coloured(row: Row, text: str) -> str:
     return "".join(parts)
 
 
-def _restored(dump: str, size: list[int], main_size: list[int]) -> avt.Vt:
+def _restored(dump: str, size: Size, main_size: Size) -> avt.Vt:
     """A resize leaves a hidden main screen as it is, so the two parts of a dump can have different sizes."""
-    main, switch, rest = dump.partition(_SWITCH_IN_A_DUMP)
-    terminal = avt.Vt(main_size[0], main_size[1], scrollback_limit=0)
+    main, switch, rest = dump.partition(_ALTERNATE_SCREEN_IN_A_DUMP)
+    terminal = avt.Vt(*main_size, scrollback_limit=0)
     terminal.feed_str(main + switch)
-    terminal.resize(size[0], size[1])
+    terminal.resize(*size)
     terminal.feed_str(rest)
     return terminal
 
 
 class Screen:
-    def __init__(self, saved: Record | None = None, main_size: list[int] | None = None) -> None:
-        """`main_size` is that of the main screen, if it is behind the alternate one."""
-        saved = saved or {"size": (80, 24), "dump": "", "unfinished": "", "clusters": {}, "concealing": False}
-        self._terminal = _restored(saved["dump"], saved["size"], main_size or saved["size"])
-        self._unfinished: str = saved["unfinished"]
-        self._concealing: bool = saved["concealing"]
-        # The emulator gives a combining mark a cell of its own. So a character with marks is fed as one stand-in.
-        self._stand_ins: dict[str, str] = saved["clusters"]
+    def __init__(self, saved: SavedScreen | None = None, main_size: Size | None = None) -> None:
+        """`main_size` is the size of the main screen, if the alternate one covers it."""
+        saved = saved or SavedScreen(size=(80, 24), dump="", unfinished="", stand_ins={}, concealing=False)
+        self._terminal = _restored(saved.dump, saved.size, main_size or saved.size)
+        self._unfinished, self._concealing = saved.unfinished, saved.concealing
+        # pyavt gives a combining mark a cell of its own, where a real terminal adds it to the character before.
+        # So each cluster of a character and its marks is fed as one unused character, its stand-in.
+        self._stand_ins = saved.stand_ins
         self._clusters = {ord(stand_in): cluster for cluster, stand_in in self._stand_ins.items()}
         self._scrolled: list[avt.Line] = []
-        self.shown: list[Row] = []  # At the last `read`.
-        self._scroller = Scroller(self._terminal, saved.get("pinned", 0))
-        # The main screen's. A row with no cells has its colours in its text.
-        self._scrollback = deque((Row(*row) for row in saved.get("scrollback", ())), _SCROLLBACK_ROWS)
+        self.shown: list[Row] = []  # The rows that the last `read` found on the screen.
+        self._scroller = Scroller(self._terminal, saved.pinned)
+        # Only the main screen has a scrollback. A restored row has no cells, and carries its colours in its text.
+        self._scrollback = deque((Row(*row) for row in saved.scrollback), _SCROLLBACK_ROWS)
 
-    def save(self) -> Record:
-        return {
-            "size": self.size,
-            "dump": self._terminal.dump(),
-            "unfinished": self._unfinished,
-            "clusters": self._stand_ins,
-            "concealing": self._concealing,
-            "pinned": self.pinned,
-            "scrollback": self._coloured_scrollback(),
-        }
+    def save(self) -> SavedScreen:
+        return SavedScreen(
+            size=self.size,
+            dump=self._terminal.dump(),
+            unfinished=self._unfinished,
+            stand_ins=dict(self._stand_ins),
+            concealing=self._concealing,
+            pinned=self.pinned,
+            scrollback=self._coloured_scrollback(),
+        )
 
-    def _coloured_scrollback(self) -> list[tuple[str, bool]]:
-        coloured: list[tuple[str, bool]] = []
-        before = None
+    def _coloured_scrollback(self) -> list[SavedRow]:
+        coloured: list[SavedRow] = []
+        previous = None
         for row in self._scrollback:
-            same, before = row == before, row
-            coloured.append(coloured[-1] if same else (_coloured(row, row.text) if row.cells else row.text, row.wraps))
+            if row == previous:  # Colours are slow to read back.
+                coloured.append(coloured[-1])
+            else:
+                coloured.append(SavedRow(_coloured(row, row.text) if row.cells else row.text, row.wraps))
+            previous = row
         return coloured
 
     @property
@@ -127,45 +157,53 @@ class Screen:
         return self._scroller.pinned
 
     @property
-    def size(self) -> tuple[int, int]:
+    def size(self) -> Size:
         return self._terminal.size
 
     @property
-    def cursor(self) -> tuple[int, int, bool]:
-        """Return the row, the column, and whether it shows."""
+    def width(self) -> int:
+        return self._terminal.size[0]
+
+    @property
+    def height(self) -> int:
+        return self._terminal.size[1]
+
+    @property
+    def cursor(self) -> Cursor:
         cursor: Any = self._terminal.cursor
-        return cursor.row, cursor.col, cursor.visible
+        return Cursor(cursor.row, cursor.col, cursor.visible)
 
     def resize(self, columns: int, rows: int, refill: bool) -> bool:
-        """With `refill`, a window that grows takes rows back from the scrollback, as a real terminal's does.
+        """Resize the screen, and return whether it was refilled.
 
-        Return whether it did. The next `read` then gives all that is left in the scrollback again.
+        With `refill`, a window that grows takes rows back from the scrollback, as a real terminal's does. The next
+        `read` then gives again all the rows that are left in the scrollback.
         """
-        size = min(max(columns, 2), MAX_COLUMNS), min(max(rows, 1), MAX_ROWS)
+        size = columns, rows = min(max(columns, 2), MAX_COLUMNS), min(max(rows, 1), MAX_ROWS)
         if size == self.size:
             return False
-        grows = size[0] > self.size[0] or size[1] > self.size[1]
+        grows = columns > self.width or rows > self.height
         # A line that is longer than the scrollback cannot be put together again.
-        ended = len(self._scrollback) < _SCROLLBACK_ROWS or not all(row.wraps for row in self._scrollback)
-        if refilled := refill and grows and bool(self._scrollback) and ended:
+        has_line_end = len(self._scrollback) < _SCROLLBACK_ROWS or not all(row.wraps for row in self._scrollback)
+        if refilled := refill and grows and bool(self._scrollback) and has_line_end:
             self._refill(size)
         else:
             self._scrolled += self._terminal.resize(*size)[1]
         self._scroller = Scroller(self._terminal)
         return refilled
 
-    def _refill(self, size: tuple[int, int]) -> None:
-        """Our terminal hands over its scrollback at once, so the resize is done by one that keeps it."""
+    def _refill(self, size: Size) -> None:
+        """Resize a temporary terminal that holds the scrollback too, since ours keeps none, and copy its screen."""
         above = self._coloured_scrollback()
-        if len(above) == _SCROLLBACK_ROWS:  # Its first line may have lost the part that shows it to be a secret.
-            del above[: [wraps for _, wraps in above].index(False) + 1]
-        keeping = avt.Vt(*self.size, scrollback_limit=2**20)
-        keeping.feed_str("".join(f"{text}\x1b[m" + ("" if wraps else "\r\n") for text, wraps in above))
-        keeping.feed_str(" " + "\n" * (self.size[1] - 1) + "\x1b[H" + self._terminal.dump())
-        keeping.resize(*size)
+        if len(above) == _SCROLLBACK_ROWS:  # Its first line may have lost the name that marks a value as a secret.
+            del above[: [row.wraps for row in above].index(False) + 1]
+        temporary = avt.Vt(*self.size, scrollback_limit=2**20)
+        temporary.feed_str("".join(f"{text}\x1b[m" + ("" if wraps else "\r\n") for text, wraps in above))
+        temporary.feed_str(" " + "\n" * (self.height - 1) + "\x1b[H" + self._terminal.dump())
+        temporary.resize(*size)
         self._terminal = avt.Vt(*size, scrollback_limit=0)
-        self._terminal.feed_str(keeping.dump())
-        self._scrolled = keeping.lines()[: -size[1]]
+        self._terminal.feed_str(temporary.dump())
+        self._scrolled = temporary.lines()[: -self.height]
         self._scrollback.clear()
 
     def clear_scrollback(self) -> None:
@@ -178,14 +216,14 @@ class Screen:
             text = _NOT_DRAWN.sub("", text)
             last = text.rfind("\x1b")
             if last >= 0 and (match := _UNFINISHED.search(text, max(0, text.rfind("\x1b", 0, last)))):
-                held = match[0]  # Of a long string, only its two ends matter.
+                held = match[0]  # Only the two ends of a long control string matter.
                 text, self._unfinished = text[: match.start()], held if len(held) < 256 else held[:32] + held[-1]
         return (
             self._blank_concealed(text) if self._concealing or ("\x1b" in text and _MAY_CONCEAL.search(text)) else text
         )
 
     def _blank_concealed(self, text: str) -> str:
-        """The emulator does not know the style that hides text, as for a password."""
+        """Replace hidden text, such as a password, with blanks. pyavt does not know the style that hides text."""
         parts = _SEQUENCE.split(text)
         for index, part in enumerate(parts):
             if index % 2 == 0:
@@ -200,21 +238,21 @@ class Screen:
             self._scrolled += self._scroller.feed(piece, alternate)
 
     def _with_stand_ins(self, text: str) -> Iterator[str]:
-        """Each piece must be fed before the next is asked for."""
+        """Yield the text in pieces. Feed each before taking the next, since a stand-in depends on the screen."""
         marks = (
             ""
             if text.isascii()
             else "".join(each for each in set(text) if unicodedata.category(each) in ("Mn", "Me", "Cf"))
         )
         for index, piece in enumerate(re.split(f"([{marks}]+)", text) if marks else [text]):
-            yield self._attached(piece) if index % 2 else piece
+            yield self._attach_marks(piece) if index % 2 else piece
 
     def feed_legacy(self, text: str, alternate: bool) -> None:
         """Feed as 0.1.0 did: on the alternate screen it saw only the line feeds that scrolled all of it."""
         terminal = self._terminal
         for index, line in enumerate(text.split("\n") if alternate else [text]):
             if index:
-                top = [terminal[0], terminal[1]] if 0 < self.cursor[0] == self.size[1] - 1 else []
+                top = [terminal[0], terminal[1]] if 0 < self.cursor.row == self.height - 1 else []
                 terminal.feed_str("\n")
                 self._scrolled += top[:1] if top and terminal[0] == top[1] else []
             for piece in self._with_stand_ins(line):
@@ -223,8 +261,8 @@ class Screen:
     def end_legacy(self) -> None:
         self._scroller = Scroller(self._terminal)
 
-    def _attached(self, marks: str) -> str:
-        """Return what redraws the cell before the cursor with these marks on it."""
+    def _attach_marks(self, marks: str) -> str:
+        """Return the output that redraws the cell before the cursor with these marks on it."""
         row, column, _ = self.cursor
         line = self._terminal[row]
         column -= 2 if column > 1 and not line[column - 1].width else 1
@@ -232,7 +270,7 @@ class Screen:
             return ""
         cluster = self.restore(line[column].char) + marks
         if cluster not in self._stand_ins and len(self._stand_ins) < _MOST_STAND_INS and len(cluster) < 16:
-            code = (_WIDE_STAND_INS if line[column].width == 2 else _NARROW_STAND_INS) + len(self._stand_ins)
+            code = (_FIRST_WIDE_STAND_IN if line[column].width == 2 else _FIRST_NARROW_STAND_IN) + len(self._stand_ins)
             self._stand_ins[cluster], self._clusters[code] = chr(code), cluster
         return f"\x1b[{column + 1}G{self._stand_ins[cluster]}" if cluster in self._stand_ins else ""
 
@@ -242,11 +280,11 @@ class Screen:
 
     def read(self, alternate: bool) -> tuple[list[Row], list[Row]]:
         """Return the rows that scrolled out since the last call, and those now shown."""
-        rows, gone = _rows(self._scrolled + self._terminal.view(), self.shown), len(self._scrolled)
-        self._scrolled, self.shown = [], rows[gone:]
+        rows, scrolled = _rows(self._scrolled + self._terminal.view(), self.shown), len(self._scrolled)
+        self._scrolled, self.shown = [], rows[scrolled:]
         if not alternate and not self.pinned:
-            self._scrollback += rows[max(0, gone - _SCROLLBACK_ROWS) : gone]
-        return rows[:gone], self.shown
+            self._scrollback += rows[max(0, scrolled - _SCROLLBACK_ROWS) : scrolled]
+        return rows[:scrolled], self.shown
 
     def styled(self, row: Row, text: str) -> str:
         """Return `text`, which has the row's length, in the row's colours."""

@@ -1,24 +1,25 @@
-"""Decide which lines a person saw, given the screen at each frame's end.
+"""Decide which lines a person saw, given the screen at the end of each frame.
 
-A line is known by its place and its text, or else by its text alone, so a repaint or a move is not a new line.
-It is emitted once: when it scrolls off, or has stood still for a moment. Lines that are being typed or that tick,
-as spinners and timers do, must stand still for longer.
+A line is recognised by its row and its text, or failing that by its text alone, so a repaint or a move does not make a
+new line. Each line is emitted once: when it scrolls off, or when it has settled, which is to stand still for a moment.
+A line must stand still for longer if it is being typed, or if it ticks: it replaced a line with the same letters, as
+the lines of spinners and timers do.
 
 For a program that simply prints, the lines are exact. For one that repaints they are a best effort.
 """
 
 import re
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass
+from copy import copy
 from typing import NamedTuple
 
-from agenttrail_shippers.values import Record
+import msgspec
 
 _SETTLES_S = 0.3
-_RESTLESS_SETTLES_S = 3
-_READ_S = 0.97  # A line that stood for this long was read, even if it was restless.
-_TICKS_READ = 4  # Of one timer's values, only the first few count.
-_REPAINT_WITHIN_S = 3
+_CHANGING_SETTLES_S = 3  # For a line that ticks or is being typed.
+_READABLE_S = 0.97  # A line that stood for this long could be read, so it is emitted even if it never settled.
+_MOST_TICKS_EMITTED = 4  # Only the first few values of one timer are emitted.
+_REPAINT_WITHIN_S = 3  # An erased line that comes back this soon was repainted, and is not new.
 _MOST_REMEMBERED = 3000
 _DECORATION = re.compile("[\\s\u2500-\u259f\u2800-\u28ff]*")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
@@ -27,103 +28,115 @@ _BORDER = " │┃║"
 
 
 class Shown(NamedTuple):
+    """A line as one frame shows it."""
+
     row: int  # Counted from the first row that the terminal ever had.
     text: str
     at_cursor: bool
 
 
-@dataclass(slots=True)
-class Line:
+class Line(msgspec.Struct, array_like=True):
+    """A line as it is followed from frame to frame. It is stored as a list, so the fields' order is fixed."""
+
     row: int
     text: str
     seq: int
-    born: float
-    ticks: int = 0  # How many look-alikes it replaced in a row.
-    ticks_read: int = 0
+    appeared_at: float
+    ticks: int = 0  # How many lines with the same letters came before it, each replaced by the next.
+    ticks_emitted: int = 0  # How many of those were emitted.
     at_cursor: bool = False
     emitted: bool = False
 
 
-def _shape(text: str) -> str:
+class ErasedLine(NamedTuple):
+    text: str
+    erased_at: float
+
+
+class SavedLines(msgspec.Struct):
+    shown: list[Line]
+    hidden: list[Line]  # The main screen's lines, while the alternate screen covers them.
+    history: list[str]  # The latest lines that scrolled off.
+    erased: list[ErasedLine]  # Emitted lines that a repaint may bring back.
+
+
+def _letters(text: str) -> str:
     return _NOT_LETTERS.sub("", text)
 
 
-class Lines:
-    def __init__(self, saved: Record | None = None) -> None:
-        saved = saved or {"shown": [], "hidden": [], "history": [], "erased": []}
-        self._shown = [Line(*each) for each in saved["shown"]]
-        self._hidden = [Line(*each) for each in saved["hidden"]]  # The main screen's, behind the alternate one.
-        self._history: list[str] = saved["history"][:]
-        self._erased: list[tuple[str, float]] = [tuple(each) for each in saved["erased"]]  # With the time.
-        self.added: list[Line] = []  # By the last `update`.
-        self.legacy = False  # Go by the rules of 0.1.0, which took a redrawn scroll for a line that ticks.
+class LineTracker:
+    def __init__(self, saved: SavedLines | None = None) -> None:
+        saved = saved or SavedLines([], [], [], [])
+        self._shown, self._hidden, self._history, self._erased = saved.shown, saved.hidden, saved.history, saved.erased
+        self.added: list[Line] = []  # The lines that were new in the last `update`.
+        self.legacy = False  # Go by the rules of 0.1.0, which mistook a scroll by redrawing for a line that ticks.
 
-    def save(self) -> Record:
-        shown, hidden = ([astuple(line) for line in lines] for lines in (self._shown, self._hidden))
-        return {"shown": shown, "hidden": hidden, "history": self._history[:], "erased": self._erased}
+    def save(self) -> SavedLines:
+        return SavedLines([*map(copy, self._shown)], [*map(copy, self._hidden)], self._history[:], self._erased[:])
 
     def update(self, now: float, shown: list[Shown], top: int, repainting: bool, numbers: Iterator[int]) -> list[Line]:
-        """Take the lines now shown, after those that scrolled above row `top`, and return the ones to emit."""
+        """Take the lines of a frame, and return those to emit. The lines above row `top` have just scrolled off."""
         if repainting:
             shown = [
                 each._replace(text=each.text.rstrip(_BORDER)) if each.text[-1] in _BORDER else each
                 for each in shown
                 if not _DECORATION.fullmatch(each.text)
             ]
-        old = {(line.row, line.text): line for line in self._shown}
-        matched = [old.pop(each[:2], None) for each in shown]
-        loose: dict[str, list[Line]] = {}
-        for line in old.values():
-            loose.setdefault(line.text, []).append(line)
+        unmatched = {(line.row, line.text): line for line in self._shown}
+        matched = [unmatched.pop((each.row, each.text), None) for each in shown]
+        unmatched_by_text: dict[str, list[Line]] = {}
+        for line in unmatched.values():
+            unmatched_by_text.setdefault(line.text, []).append(line)
         moved_up = []
-        for index, each in enumerate(shown if loose else ()):
-            if matched[index] is None and loose.get(each.text):
-                matched[index] = line = loose[each.text].pop(0)
-                del old[line.row, line.text]
+        for index, each in enumerate(shown if unmatched_by_text else ()):
+            if matched[index] is None and unmatched_by_text.get(each.text):
+                matched[index] = line = unmatched_by_text[each.text].pop(0)
+                del unmatched[line.row, line.text]
                 moved_up += [line.row] if each.row < line.row else []
-        vanished = list(old.values())
-        erased = [each for each in self._erased if each[1] > now - _REPAINT_WITHIN_S]
-        self._erased = erased + [(line.text, now) for line in vanished if line.emitted]
+        vanished = list(unmatched.values())
+        erased = [each for each in self._erased if each.erased_at > now - _REPAINT_WITHIN_S]
+        self._erased = erased + [ErasedLine(line.text, now) for line in vanished if line.emitted]
         new = [each for each, line in zip(shown, matched, strict=True) if line is None]
         first_moved_up = min(moved_up, default=0)
-        out = [line for line in vanished if self._was_read(line, now, new, first_moved_up)]
-        replaced = {_shape(line.text): line for line in vanished}
-        lines = self._place(now, shown, matched, replaced, 0 if self.legacy else first_moved_up, repainting, numbers)
+        due = [line for line in vanished if self._was_readable(line, now, new, first_moved_up)]
+        replaced = {_letters(line.text): line for line in vanished}
+        lines = self._follow(now, shown, matched, replaced, 0 if self.legacy else first_moved_up, repainting, numbers)
         self._shown = [line for line in lines if line.row >= top]
-        gone = lines[: len(lines) - len(self._shown)]
-        self._history += [line.text for line in gone[-_MOST_REMEMBERED:]]
+        scrolled_off = lines[: len(lines) - len(self._shown)]
+        self._history += [line.text for line in scrolled_off[-_MOST_REMEMBERED:]]
         del self._history[:-_MOST_REMEMBERED]
-        return out + self._emit(gone) + self.settle(now)
+        return due + self._emit(scrolled_off) + self.settle(now)
 
     def reflow(self, now: float, shown: list[Shown], top: int, repainting: bool, numbers: Iterator[int]) -> list[Line]:
-        """Like `update`, when the screen and its scrollback have only been laid out anew. No line is new or lost."""
+        """Do as `update` does for a screen and scrollback that were only laid out again: no line is new or lost."""
         before, history = self._shown, self._history
         waiting = {id(line) for line in before if not line.emitted}
         self._history = []
-        out = [line for line in self.update(now, shown, top, repainting, numbers) if id(line) in waiting]
-        for line in self.added + out:
+        due = [line for line in self.update(now, shown, top, repainting, numbers) if id(line) in waiting]
+        for line in self.added + due:
             line.emitted = True
         kept = set(map(id, self._shown))
         self._erased, self._history = [], history
-        return out + self._emit([line for line in before if id(line) not in kept])
+        return due + self._emit([line for line in before if id(line) not in kept])
 
     def expect_redraw(self, now: float, rows: int) -> list[Line]:
-        """Like `wipe`, at a resize. A program with its own scrollback, as tmux has, may then show old lines again."""
-        self._erased += [(text, now) for text in self._history[-2 * rows :]]
+        """Prepare for a resize, after which a program with its own scrollback, like tmux, may show old lines again."""
+        self._erased += [ErasedLine(text, now) for text in self._history[-2 * rows :]]
         self._history += [line.text for line in self._shown]
-        return self.wipe(now, scrollback_too=False)
+        return self.before_clear(now, scrollback_too=False)
 
-    def _was_read(self, line: Line, now: float, new: list[Shown], first_moved_up: int) -> bool:
-        """Say whether a line that vanished before it settled counts all the same."""
+    def _was_readable(self, line: Line, now: float, new: list[Shown], first_moved_up: int) -> bool:
+        """Say whether a line that vanished before it settled should be emitted all the same."""
         if line.emitted:
             return False
         grew = any(each.row == line.row and each.text.startswith(line.text) for each in new)
-        if now - line.born >= _READ_S and line.ticks_read < _TICKS_READ and not grew:
-            line.ticks_read += 1
+        if now - line.appeared_at >= _READABLE_S and line.ticks_emitted < _MOST_TICKS_EMITTED and not grew:
+            line.ticks_emitted += 1
             return True
-        return line.row < first_moved_up and not line.ticks and not line.at_cursor and not grew  # It left by the top.
+        left_by_the_top = line.row < first_moved_up
+        return left_by_the_top and not line.ticks and not line.at_cursor and not grew
 
-    def _place(
+    def _follow(
         self,
         now: float,
         shown: list[Shown],
@@ -133,9 +146,10 @@ class Lines:
         repainting: bool,
         numbers: Iterator[int],
     ) -> list[Line]:
-        """A program may scroll by redrawing, as tmux does in a pane beside another.
+        """Return a `Line` for each line shown: the one that it matched, moved to its row, or else a new one.
 
-        So a line that comes below those that moved up does not replace one that left above them, however alike.
+        A program may scroll by redrawing, as tmux does in a pane beside another. So a line that appears below those
+        that moved up does not count as replacing one that vanished above them, however alike the two are.
         """
         lines, self.added = [], []
         erased: dict[str, list[float]] = {}
@@ -150,15 +164,15 @@ class Lines:
                     erased[each.text].pop()
                 elif (
                     replaced
-                    and (before := replaced.get(_shape(each.text)))
+                    and (before := replaced.get(_letters(each.text)))
                     and not before.row < first_moved_up <= each.row
                 ):
-                    line.ticks, line.ticks_read = before.ticks + 1, before.ticks_read
+                    line.ticks, line.ticks_emitted = before.ticks + 1, before.ticks_emitted
                 elif repainting and _TIMER.search(each.text):
                     line.ticks = 1
             line.row, line.at_cursor = each.row, each.at_cursor
             lines.append(line)
-        self._erased = [(text, when) for text, times in erased.items() for when in times][-_MOST_REMEMBERED:]
+        self._erased = [ErasedLine(text, when) for text, times in erased.items() for when in times][-_MOST_REMEMBERED:]
         return lines
 
     def _emit(self, lines: list[Line]) -> list[Line]:
@@ -174,19 +188,19 @@ class Lines:
                 line
                 for line in self._shown
                 if not line.emitted
-                and now - line.born >= (_RESTLESS_SETTLES_S if line.ticks or line.at_cursor else _SETTLES_S)
+                and now - line.appeared_at >= (_CHANGING_SETTLES_S if line.ticks or line.at_cursor else _SETTLES_S)
             ]
         )
 
-    def wipe(self, now: float, scrollback_too: bool) -> list[Line]:
-        """The screen is about to be cleared or switched. Return the lines that should not go unseen."""
+    def before_clear(self, now: float, scrollback_too: bool) -> list[Line]:
+        """Return the lines to emit because the screen is about to be cleared or switched."""
         if scrollback_too:  # The program may be about to print its whole history again.
-            self._erased += [(text, now) for text in self._history]
+            self._erased += [ErasedLine(text, now) for text in self._history]
             self._history = []
         return self._emit([line for line in self._shown if not line.ticks])
 
     def switch(self, alternate: bool) -> None:
-        """Keep the main screen's lines while the alternate one is up, so that they are not new when it returns."""
+        """Keep the main screen's lines while the alternate one covers them, so that they are not new on its return."""
         self._shown, self._hidden = ([], self._shown) if alternate else (self._hidden + self._shown, [])
 
     def flush(self) -> list[Line]:

@@ -1,95 +1,116 @@
 """Play a spool through the emulator, and give out its lines and frames, masked.
 
-The result depends on the spool's entries alone, their times included, and never on when or in what pieces they
-are read. At a segment's start the state can be saved, and the numbering begins anew from the segment's number.
+The result depends only on the spool's entries and their times, and never on when or in what pieces they are read.
+The state can be saved between segments, and each segment numbers its records from a start of its own.
 
 A record's number is its id, so a segment that was partly delivered must be played again by the same rules. A `legacy`
-segment is played by those of 0.1.0, which followed no scroll region, refilled no window and folded no run.
+segment is played by the rules of 0.1.0, which did not follow scroll regions, refill a window that grew, or fold
+repeated lines.
 """
 
 import codecs
-import json
 import re
 from collections.abc import Callable
-from dataclasses import asdict
+from copy import copy
 from itertools import count
+from typing import Any
+
+import msgspec
 
 from agenttrail.cleaning import safe_text
+from agenttrail.redaction import Span
 from agenttrail.terminal import MAX_LINE, TerminalKind, TerminalRecord
-from agenttrail_pty.screen.emulator import Row, Screen, is_wide
-from agenttrail_pty.screen.lines import Line, Lines, Shown
-from agenttrail_pty.screen.masking import Masker, Span, joined
+from agenttrail_pty.screen.emulator import Row, SavedScreen, Screen, Size, is_wide
+from agenttrail_pty.screen.lines import Line, LineTracker, SavedLines, Shown
+from agenttrail_pty.screen.masking import Masker, RowWithSecrets, SavedMasker, join_and_mask
 from agenttrail_pty.screen.painter import Painter
 from agenttrail_pty.screen.questions import Questions
-from agenttrail_pty.screen.repeats import EXACT_REPEATS, Loop, Run
+from agenttrail_pty.screen.repeats import EXACT_REPEATS, OutputLoop, RepeatedLine, find_repetition
 from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.reader import Entry
-from agenttrail_shippers.values import Record
 
 _FRAME_S = 0.04
-_SYNCHRONIZED_FRAME_S = 0.15
+_SYNCHRONIZED_FRAME_S = 0.15  # The longest wait for a program that has said that it is still drawing.
 _FRAME_CHARACTERS = 2**16
-_NUMBERS_A_SEGMENT = 2**24
-_TURNING_POINTS = re.compile(r"(\x1b(?:c|\[(?:[23]J|\?(?:47|1047|1049|2026)[hl]))|\x1b\[(?:1;1)?H\x1b\[0?J)")
+_NUMBERS_PER_SEGMENT = 2**24
+# The sequences that reset, clear or switch the screen, or that begin or end synchronized output (mode 2026).
+_WHOLE_SCREEN_CONTROL = re.compile(r"(\x1b(?:c|\[(?:[23]J|\?(?:47|1047|1049|2026)[hl]))|\x1b\[(?:1;1)?H\x1b\[0?J)")
 _MOVEMENT = re.compile(r"\x1b(?:\[[\d;]*[A-HJLMPSTXdf]|[78M])")
 _OUTPUTS = (layout.TERMINAL, layout.PIPED_OUT, layout.PIPED_ERR)
 
 
+class SavedPlayback(msgspec.Struct):
+    """The state between two segments. Like the spool, it holds text that is not masked."""
+
+    screen: SavedScreen | None = None
+    lines: SavedLines | None = None
+    masker: SavedMasker | None = None
+    questions: list[Any] = []
+    undecoded: list[str] = []  # For each of `_OUTPUTS`, the first bytes of an unfinished character, in hexadecimal.
+    # The rows that have scrolled off from a wrapped line whose end is still on the screen.
+    line_start: list[RowWithSecrets] = msgspec.field(default_factory=list, name="carried")
+    now: float = 0
+    exit_status: int | None = msgspec.field(default=None, name="status")
+    offset: int = 0  # How many bytes the program has written.
+    rows_scrolled: int = msgspec.field(default=0, name="top")
+    repainting: bool = False  # The program has moved the cursor about, rather than only printed.
+    alternate: bool = False  # The alternate screen is showing.
+    main_size: Size | None = None  # The main screen's size when the alternate one covered it.
+    repeated: RepeatedLine = msgspec.field(default_factory=RepeatedLine, name="run")
+
+
 class Playback:
-    def __init__(self, recording: str, saved: Record | None, watch: Callable[[float, str], None]) -> None:
-        """`watch` is shown the time and the text of each frame."""
-        saved = saved or {}
-        self._recording, self._watch = recording, watch
-        self._screen, self._lines, self._masker = (
-            Screen(saved.get("screen"), saved.get("main_size")),
-            Lines(saved.get("lines")),
-            Masker(saved.get("masker")),
-        )
-        self.questions = Questions(saved.get("questions", ()))
+    def __init__(self, recording: str, saved: SavedPlayback | None, on_frame: Callable[[float, str], None]) -> None:
+        """`on_frame` is called with the time and the text of each frame."""
+        saved = saved or SavedPlayback()
+        self._recording, self._on_frame = recording, on_frame
+        self._screen = Screen(saved.screen, saved.main_size)
+        self._lines = LineTracker(saved.lines)
+        self._masker = Masker(saved.masker)
+        self.questions = Questions(saved.questions)
         self._decoders = {kind: codecs.getincrementaldecoder("utf-8")("replace") for kind in _OUTPUTS}
-        for decoder, held in zip(self._decoders.values(), saved.get("undecoded", ()), strict=False):
-            decoder.decode(bytes.fromhex(held))
-        self.now: float = saved.get("now", 0)
-        self.status: int | None = saved.get("status")
-        self._offset: int = saved.get("offset", 0)
-        self._top: int = saved.get("top", 0)  # How many rows have scrolled off.
-        self._repainting: bool = saved.get("repainting", False)
-        self._alternate: bool = saved.get("alternate", False)
-        self._main_size: list[int] | None = saved.get("main_size")  # When the alternate screen came up.
-        self._run, self._legacy = Run(**saved.get("run", {})), False
-        # The rows that scrolled off from a line that goes on, with their secrets.
-        self._carried: list[tuple[Row, list[Span]]] = [
-            (Row(text, True), spans) for text, spans in saved.get("carried", ())
-        ]
+        for decoder, undecoded in zip(self._decoders.values(), saved.undecoded, strict=False):
+            decoder.decode(bytes.fromhex(undecoded))
+        self._line_start = saved.line_start
+        self.now = saved.now
+        self.exit_status = saved.exit_status
+        self._offset = saved.offset
+        self._rows_scrolled = saved.rows_scrolled
+        self._repainting = saved.repainting
+        self._alternate = saved.alternate
+        self._main_size = saved.main_size
+        self._repeated = saved.repeated
+        self._legacy = False
         self._records: list[TerminalRecord] = []
-        self._unpainted, self._output_at, self._dirty_since = 0, 0.0, 0.0
+        self._unpainted = 0  # How many characters have been fed since the last frame.
+        self._unpainted_since = self._output_at = 0.0
         self.begin_segment(0)
 
-    def save(self) -> Record:
-        """Call after `end_segment`. The result is raw, like the spool."""
-        return {
-            "screen": self._screen.save(),
-            "lines": self._lines.save(),
-            "masker": self._masker.save(),
-            "questions": self.questions.save(),
-            "undecoded": [decoder.getstate()[0].hex() for decoder in self._decoders.values()],
-            "carried": [(row.text, spans) for row, spans in self._carried],
-            "now": self.now,
-            "status": self.status,
-            "offset": self._offset,
-            "top": self._top,
-            "repainting": self._repainting,
-            "alternate": self._alternate,
-            "main_size": self._main_size,
-            "run": asdict(self._run),
-        }
+    def save(self) -> SavedPlayback:
+        """Call this after `end_segment`."""
+        return SavedPlayback(
+            screen=self._screen.save(),
+            lines=self._lines.save(),
+            masker=self._masker.save(),
+            questions=self.questions.save(),
+            undecoded=[decoder.getstate()[0].hex() for decoder in self._decoders.values()],
+            line_start=self._line_start,
+            now=self.now,
+            exit_status=self.exit_status,
+            offset=self._offset,
+            rows_scrolled=self._rows_scrolled,
+            repainting=self._repainting,
+            alternate=self._alternate,
+            main_size=self._main_size,
+            repeated=copy(self._repeated),
+        )
 
     def begin_segment(self, number: int, legacy: bool = False) -> None:
         if self._legacy:
             self._screen.end_legacy()
         self._legacy = self._lines.legacy = legacy
-        self._loop: Loop | None = None  # Set while more copies of its line would leave the screen as it is.
-        self._numbers, self._painter = count(number * _NUMBERS_A_SEGMENT), Painter(self._screen)
+        self._loop: OutputLoop | None = None
+        self._numbers, self._painter = count(number * _NUMBERS_PER_SEGMENT), Painter(self._screen)
         self._synchronized = False
 
     def end_segment(self) -> None:
@@ -98,7 +119,7 @@ class Playback:
     def finish(self) -> None:
         self._end_frame()
         self._emit(self._lines.flush())
-        self._release_run()
+        self._emit_count()
 
     def take(self) -> list[TerminalRecord]:
         records, self._records = self._records, []
@@ -111,60 +132,61 @@ class Playback:
             text = self._decoders[kind].decode(entry.payload)
             self._output(text if kind == layout.TERMINAL else text.replace("\n", "\r\n"))
         elif kind == layout.START:
-            start = json.loads(entry.payload)
-            if (missing := start["offset"] - self._offset) > 0:
-                if self._run.held:  # Its count needs a screen to be shown above.
-                    self._touch(1)
-                self.finish()
-                self._record(
-                    "terminal_gap", next(self._numbers), self.now, f"[{missing:,} bytes of output were not recorded]"
-                )
-            self._offset = start["offset"]
-            self._resize(start["size"])
+            start = entry.segment_start()
+            if start.offset > self._offset:
+                self._record_gap(start.offset - self._offset)
+            self._offset = start.offset
+            self._resize(start.size)
         elif kind == layout.RESIZE:
-            self._resize(json.loads(entry.payload))
+            self._resize(entry.new_size())
         elif kind == layout.EXIT:
-            self.status = int(entry.payload)
+            self.exit_status = entry.exit_status()
         limit = _SYNCHRONIZED_FRAME_S if self._synchronized else 0 if kind == layout.TICK else _FRAME_S
-        if self._unpainted and (self.now - self._dirty_since >= limit or self._unpainted >= _FRAME_CHARACTERS):
+        if self._unpainted and (self.now - self._unpainted_since >= limit or self._unpainted >= _FRAME_CHARACTERS):
             self._end_frame()
         if not self._unpainted:
             self._emit(self._lines.settle(self.now))
-            if self._run.is_due(self.now):
-                self._release_run()
+            if self._repeated.is_due(self.now):
+                self._emit_count()
         self.questions.settle(self.now)
 
-    def _touch(self, characters: int) -> None:
+    def _record_gap(self, missing: int) -> None:
+        if self._repeated.held:  # The count is shown above a screen, so this segment needs a frame first.
+            self._mark_unpainted(1)
+        self.finish()
+        self._record("terminal_gap", next(self._numbers), self.now, f"[{missing:,} bytes of output were not recorded]")
+
+    def _mark_unpainted(self, characters: int) -> None:
         if not self._unpainted:
-            self._dirty_since = self.now
+            self._unpainted_since = self.now
         self._unpainted, self._output_at = self._unpainted + characters, self.now
 
-    def _resize(self, size: list[int]) -> None:
+    def _resize(self, size: Size) -> None:
         self._end_frame()
         before, self._loop = self._screen.size, None
-        refilled = self._screen.resize(size[0], size[1], refill=not (self._alternate or self._legacy))
-        self._touch(1)
+        refilled = self._screen.resize(*size, refill=not (self._alternate or self._legacy))
+        self._mark_unpainted(1)
         if refilled:
-            self._carried = []
+            self._line_start = []
             self._end_frame(refilled=True)
         elif self._alternate and self._screen.size != before and not self._legacy:
-            self._carried = []
-            self._emit(self._lines.expect_redraw(self.now, self._screen.size[1]))
+            self._line_start = []
+            self._emit(self._lines.expect_redraw(self.now, self._screen.height))
 
     def _output(self, text: str) -> None:
         text = self._screen.prepare(text)
         self._repainting = self._repainting or ("\x1b" in text and bool(_MOVEMENT.search(text)))
-        for index, piece in enumerate(_TURNING_POINTS.split(text) if "\x1b" in text else [text]):
+        for index, piece in enumerate(_WHOLE_SCREEN_CONTROL.split(text) if "\x1b" in text else [text]):
             if index % 2 and "2026" in piece:
                 self._synchronized = piece.endswith("h")
             elif index % 2:
-                self._wipe(piece)
+                self._clear_or_switch(piece)
             elif piece:
                 self._feed(piece if self._legacy else self._without_repeats(piece))
 
     def _feed(self, text: str) -> None:
         (self._screen.feed_legacy if self._legacy else self._screen.feed)(text, self._alternate)
-        self._touch(len(text))
+        self._mark_unpainted(len(text))
 
     def _without_repeats(self, text: str) -> str:
         """Count the copies of a line that would only scroll past, and return what is left to feed."""
@@ -173,42 +195,44 @@ class Playback:
             if not (self._loop and (shortened := self._loop.shorten(text))):
                 self._loop = None
                 return text
-        if (line := self._loop.line) and not self._run.is_long(line):  # Another line has settled in the meantime.
+        if (line := self._loop.line) and not self._repeated.is_counting(line):  # Another line has settled meanwhile.
             self._loop = None
             return text
-        if line and shortened[1]:
-            self._run.hold(Line(0, line, next(self._numbers), self.now), shortened[1], self.now)
-        return shortened[0]
+        if line and shortened.copies_left_out:
+            self._repeated.hold(Line(0, line, next(self._numbers), self.now), shortened.copies_left_out, self.now)
+        return shortened.text
 
     def _enter_loop(self, text: str) -> str:
         """If the text repeats a line, feed it until further copies change nothing but a count. Return the rest."""
         self._loop = None
-        if not (found := Loop.find(text)):
+        if not (found := find_repetition(text)):
             return text
-        start, copies, loop = found
-        end = start + min(copies - 2, self._screen.size[1] + EXACT_REPEATS) * len(loop.copy)
+        end = found.start + min(found.copies - 2, self._screen.height + EXACT_REPEATS) * len(found.copy)
         effects = []
-        for piece in (text[:end], loop.copy, loop.copy):
+        for piece in (text[:end], found.copy, found.copy):
             self._feed(piece)
             self._end_frame()
             added = [(line.text, line.emitted) for line in self._lines.added]
             effects.append((self._screen.shown, self._screen.cursor, added))
-        if effects[1] == effects[2] and (not added or added == [(self._run.text, False)]):
-            loop.line = self._run.text if added else None
-            self._loop = loop if not added or self._run.is_long(self._run.text) else None
-        return text[end + 2 * len(loop.copy) :]
+        if effects[-2] == effects[-1]:
+            line = self._repeated.text
+            if not added:
+                self._loop = OutputLoop(found.copy, None)
+            elif added == [(line, False)] and self._repeated.is_counting(line):
+                self._loop = OutputLoop(found.copy, line)
+        return text[end + 2 * len(found.copy) :]
 
-    def _wipe(self, sequence: str) -> None:
+    def _clear_or_switch(self, sequence: str) -> None:
         self._end_frame()
-        self._emit(self._lines.wipe(self.now, scrollback_too=sequence.endswith(("3J", "c"))))
+        self._emit(self._lines.before_clear(self.now, scrollback_too=sequence.endswith(("3J", "c"))))
         alternate = sequence.endswith("h") if "?" in sequence else self._alternate and not sequence.endswith("c")
         if not self._legacy and not sequence.endswith("3J"):
-            self._carried = []  # The rest of that line is about to go.
-        size, self._loop = list(self._screen.size), None
-        # The main screen comes back at the size that it had, and then grows.
-        regrown = self._main_size not in (None, size) and not alternate and not self._legacy
-        if regrown and self._main_size:
-            self._screen.resize(self._main_size[0], self._main_size[1], refill=False)
+            self._line_start = []  # The rest of that line is about to be erased.
+        size, self._loop = self._screen.size, None
+        # The main screen comes back at the size that it had, and only then takes the present size.
+        resized_meanwhile = self._main_size not in (None, size) and not alternate and not self._legacy
+        if resized_meanwhile and self._main_size:
+            self._screen.resize(*self._main_size, refill=False)
         if not self._alternate and "?" not in sequence:
             self._screen.clear_scrollback()
         if alternate != self._alternate:
@@ -216,78 +240,86 @@ class Playback:
             self._main_size = size if alternate else None
         self._alternate = alternate
         self._feed(sequence)
-        if regrown:
+        if resized_meanwhile:
             self._resize(size)
 
     def _record(self, kind: TerminalKind, seq: int, ts: float, text: str) -> None:
         self._records.append(TerminalRecord(self._recording, seq, ts, kind, text))
 
     def _emit(self, lines: list[Line]) -> None:
-        run = self._run
+        repeated = self._repeated
         for line in lines:
-            if line.text != run.text:
-                self._release_run()
-                run.text, run.exact = line.text, 0
-            if run.exact >= EXACT_REPEATS:
-                run.hold(line, 1, self.now)
+            if line.text != repeated.text:
+                self._emit_count()
+                repeated.text, repeated.emitted = line.text, 0
+            if repeated.emitted >= EXACT_REPEATS:
+                repeated.hold(line, 1, self.now)
             else:
-                run.exact += not self._legacy
-                self._record("terminal_line", line.seq, line.born, safe_text(self._screen.restore(line.text)))
+                repeated.emitted += not self._legacy
+                self._record("terminal_line", line.seq, line.appeared_at, safe_text(self._screen.restore(line.text)))
 
-    def _release_run(self) -> None:
-        if self._run.held:
-            counted, line = self._run.held > 1, self._run.release()
-            self._record("terminal_line", line.seq, line.born, text := safe_text(self._screen.restore(line.text)))
-            if counted and (frame := self._painter.note(text)):
+    def _emit_count(self) -> None:
+        if self._repeated.held:
+            counted, line = self._repeated.held > 1, self._repeated.release()
+            self._record(
+                "terminal_line", line.seq, line.appeared_at, text := safe_text(self._screen.restore(line.text))
+            )
+            if counted and (frame := self._painter.add_to_scrollback(text)):
                 self._record("terminal_frame", next(self._numbers), self._output_at, frame.encode())
 
     def _end_frame(self, refilled: bool = False) -> None:
+        """Read the screen back, mask it, and record a frame and the lines that are due."""
         if not self._unpainted:
             return
         self._unpainted, (scrolled, shown) = 0, self._screen.read(self._alternate)
-        gone, (cursor_row, cursor_column, _) = len(scrolled), self._screen.cursor
-        # Rows that scrolled out go on below any that are pinned at the top, so those are read last.
-        pinned = self._screen.pinned if scrolled or self._carried else 0
+        first_shown, cursor = len(scrolled), self._screen.cursor
+        # The text that scrolled out goes on below any rows that are pinned at the top, so those are read last.
+        pinned = self._screen.pinned if scrolled or self._line_start else 0
         pinned = 0 if pinned and shown[pinned - 1].wraps else pinned
 
-        def moved(index: int, by: int) -> int:
-            return index if index < gone else gone + (index - gone + by) % len(shown)
+        def rotated(index: int, by: int) -> int:
+            """Convert an index to the order of reading with `-pinned`, and back to the screen's with `pinned`."""
+            return index if index < first_shown else first_shown + (index - first_shown + by) % len(shown)
 
-        rows, cursor = scrolled + shown[pinned:] + shown[:pinned], moved(gone + cursor_row, -pinned)
-        spans = self._masker.find(rows, gone, (cursor, cursor_column), self._screen.size[0])
-        known = gone if refilled else 0  # A viewer has these in its scrollback already.
-        placed = {moved(index, pinned) - known: each for index, each in spans.items()}
-        if frame := self._painter.paint(scrolled[known:], shown, placed):
+        rows, cursor_row = scrolled + shown[pinned:] + shown[:pinned], rotated(first_shown + cursor.row, -pinned)
+        spans = self._masker.find(rows, first_shown, cursor_row, cursor.column, self._screen.width)
+        skipped = first_shown if refilled else 0  # A viewer has these rows in its scrollback already.
+        spans_on_screen = {rotated(index, pinned) - skipped: each for index, each in spans.items()}
+        if frame := self._painter.paint(scrolled[skipped:], shown, spans_on_screen):
             self._record("terminal_frame", next(self._numbers), self._output_at, frame.encode())
-        first, lines = self._top, self._whole_lines(rows, spans, gone, cursor)
+        first, lines = self._rows_scrolled, self._whole_lines(rows, spans, first_shown, cursor_row)
         if pinned:
-            lines = sorted(line._replace(row=first + moved(line.row - first, pinned)) for line in lines)
-        top, update = self._top - len(self._carried), self._lines.reflow if refilled else self._lines.update
+            lines = sorted(line._replace(row=first + rotated(line.row - first, pinned)) for line in lines)
+        top = self._rows_scrolled - len(self._line_start)
+        update = self._lines.reflow if refilled else self._lines.update
         self._emit(update(self._output_at, lines, top, self._repainting, self._numbers))
         self.questions.look(self._output_at, lines)
-        self._watch(self._output_at, "".join(line.text for line in lines[-200:]))
+        self._on_frame(self._output_at, "".join(line.text for line in lines[-200:]))
 
-    def _whole_lines(self, rows: list[Row], spans: dict[int, list[Span]], gone: int, cursor: int) -> list[Shown]:
-        """Join the rows that the terminal wrapped, and leave out blank lines."""
+    def _whole_lines(
+        self, rows: list[Row], spans: dict[int, list[Span]], first_shown: int, cursor_row: int
+    ) -> list[Shown]:
+        """Join the rows that the terminal wrapped, mask them, and leave out blank lines."""
         lines: list[Shown] = []
-        parts, carried, length = self._carried[:], self._carried, sum(len(row.text) for row, _ in self._carried)
+        line_start, last_scrolled = self._line_start, first_shown - 1
+        parts, length = line_start[:], sum(len(part.text) for part in line_start)
         for index, row in enumerate(rows):
-            if not (parts or row.wraps or index in spans or index == gone - 1):  # Most rows are a line by themselves.
+            if not (parts or row.wraps or index in spans or index == last_scrolled):  # Most rows are a whole line.
                 if row.text:
-                    lines.append(Shown(self._top + index, row.text, index == cursor))
+                    lines.append(Shown(self._rows_scrolled + index, row.text, index == cursor_row))
                 continue
-            if parts and row.text and parts[-1][0].text.endswith(" ") and is_wide(row.text[0]):
-                last = parts[-1][0].text  # A wide character that did not fit left a blank between it and its like.
-                parts[-1] = (Row(last[:-1] if is_wide(last[-2:][0]) else last, True), parts[-1][1])
-            parts.append((row, spans.get(index, [])))
+            if parts and row.text and (last := parts[-1].text).endswith(" ") and is_wide(row.text[0]):
+                # A wide character that does not fit leaves a blank at the row's end. Between two wide ones, drop it.
+                parts[-1] = parts[-1]._replace(text=last[:-1] if is_wide(last[-2:][0]) else last)
+            parts.append(RowWithSecrets(row.text, spans.get(index, [])))
             length += len(row.text)
             if not row.wraps or index == len(rows) - 1 or length > MAX_LINE - 1000:
-                alone = len(parts) == 1 and index not in spans
-                text = row.text if alone else joined(*map(list, zip(*parts, strict=True))).rstrip()
+                text = row.text if len(parts) == 1 and index not in spans else join_and_mask(parts).rstrip()
                 if text:
-                    lines.append(Shown(self._top + index - len(parts) + 1, text, index - len(parts) < cursor <= index))
+                    first = index - len(parts) + 1
+                    lines.append(Shown(self._rows_scrolled + first, text, first <= cursor_row <= index))
                 parts, length = [], 0
-            if index == gone - 1:
-                carried = parts[:]
-        self._top, self._carried = self._top + gone, carried
+            if index == last_scrolled:
+                line_start = parts[:]
+        self._rows_scrolled, self._line_start = self._rows_scrolled + first_shown, line_start
         return lines

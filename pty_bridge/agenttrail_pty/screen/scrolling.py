@@ -1,6 +1,6 @@
 """Catch every row that scrolls out of the emulator.
 
-It hands over only those that leave the main screen by its first row. On the alternate screen, or in a scroll region
+pyavt returns only the rows that leave the main screen by its first row. On the alternate screen, or in a scroll region
 such as tmux sets beside its status bar, we feed it piece by piece and copy each row before the piece that removes it.
 """
 
@@ -19,7 +19,7 @@ _RESETS = ("\x1bc", "\x1b[!p")
 
 
 class Scroller:
-    """Make a new one whenever the terminal was changed in another way than through `feed`."""
+    """Feeds a terminal and follows its scroll region. Make a new one after any other change to the terminal."""
 
     def __init__(self, terminal: avt.Vt, pinned: int = 0) -> None:
         self._terminal, (self._columns, self._rows) = terminal, terminal.size
@@ -35,26 +35,22 @@ class Scroller:
         """Return the rows that this text scrolls out."""
         if not (alternate or self.in_region or ("\x1b" in text and _LEAVES_PLAIN_SCROLLING.search(text))):
             return self._feed(text)
-        gone: list[avt.Line] = []
+        scrolled: list[avt.Line] = []
         for index, piece in enumerate(_CONTROL.split(text)):
             if piece:
-                gone += self._control(piece) if index % 2 else self._text(piece)
-        return gone
-
-    def _cursor(self) -> tuple[int, int]:
-        cursor = self._terminal.cursor
-        return cursor.row, cursor.col
+                scrolled += self._feed_control(piece) if index % 2 else self._feed_text(piece)
+        return scrolled
 
     def _feed(self, text: str, leaving: range = range(0)) -> list[avt.Line]:
         copies = [self._terminal[row] for row in leaving]
-        gone: list[avt.Line] = self._terminal.feed_str(text)[1] or copies
-        if gone:
+        scrolled: list[avt.Line] = self._terminal.feed_str(text)[1] or copies
+        if scrolled:
             self.pinned = leaving.start
-        return gone
+        return scrolled
 
-    def _control(self, control: str) -> list[avt.Line]:
+    def _feed_control(self, control: str) -> list[avt.Line]:
         leaving = range(0)
-        if control in _LINE_FEEDS and self._cursor()[0] == self._bottom:
+        if control in _LINE_FEEDS and self._terminal.cursor.row == self._bottom:
             leaving = range(self._top, self._top + 1)
         elif control in _RESETS:
             self._top, self._bottom = 0, self._rows - 1
@@ -69,35 +65,39 @@ class Scroller:
         return self._feed(control, leaving)
 
     def _deleted(self, count: int) -> range:
-        """Deleting lines is a scroll at the region's top, or where it pulls text up. Elsewhere it only erases."""
-        row = self._cursor()[0]
+        """Return the rows that scroll out when lines are deleted at the cursor.
+
+        Deleting counts as scrolling at the top of the region, or where it pulls text up. Elsewhere it only erases.
+        """
+        row = self._terminal.cursor.row
         rows = range(row, min(row + count, self._bottom + 1))
         pulls_up = row > self._top and rows.stop <= self._bottom and self._terminal[rows.stop].text.strip()
         return rows if row == self._top or pulls_up else range(0)
 
-    def _text(self, text: str) -> list[avt.Line]:
-        """Text scrolls when it wraps on the region's last row."""
-        row, column = self._cursor()
-        if row > self._bottom or row + (column + 2 * len(text)) // self._columns <= self._bottom:
+    def _feed_text(self, text: str) -> list[avt.Line]:
+        """Feed text with no controls, which scrolls only when it wraps on the region's last row."""
+        cursor = self._terminal.cursor
+        if cursor.row > self._bottom or cursor.row + (cursor.col + 2 * len(text)) // self._columns <= self._bottom:
             return self._feed(text)
-        gone: list[avt.Line] = []
+        scrolled: list[avt.Line] = []
         for index, piece in enumerate(_NOT_TEXT.split(text)):
             position, width = 0, 1 if piece.isascii() else 2
             while position < len(piece):
-                fitting = len(piece) if index % 2 else (self._columns - self._cursor()[1]) // width
-                gone += self._feed(piece[position : position + fitting]) if fitting else self._wrap(piece[position])
+                fitting = len(piece) if index % 2 else (self._columns - self._terminal.cursor.col) // width
+                scrolled += self._feed(piece[position : position + fitting]) if fitting else self._wrap(piece[position])
                 position += fitting or 1
-        return gone
+        return scrolled
 
     def _wrap(self, character: str) -> list[avt.Line]:
         """Print a character that may not fit on its row."""
-        terminal, (row, column), top = self._terminal, self._cursor(), self._terminal[self._top]
-        gone = self._feed(character)
-        if row != self._bottom or self._cursor()[1] >= min(column, 3):
-            return gone
+        terminal, before = self._terminal, self._terminal.cursor
+        row, column, top = before.row, before.col, terminal[self._top]
+        scrolled = self._feed(character)
+        if row != self._bottom or self._terminal.cursor.col >= min(column, 3):
+            return scrolled
         self.pinned = self._top
         if self._top < self._bottom < self._rows - 1:  # The emulator forgot that the row wraps, so wrap it again.
             line = terminal[row - 1]
             last = self._columns - (1 if line[self._columns - 1].width else 2)
             terminal.feed_str(f"\x1b[A\x1b[{last + 1}G{line[last].char}{character}")
-        return gone or [top]
+        return scrolled or [top]

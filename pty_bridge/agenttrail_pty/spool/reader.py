@@ -9,6 +9,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import msgspec
+
 from agenttrail.locks import is_locked
 from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.notes import Header, UnreadableSpool, read_header
@@ -18,10 +20,26 @@ ALL_SPOOLS_BYTES = 2**30
 _FLOOD_S = 0.2  # For one segment and a part.
 
 
+class SegmentStart(msgspec.Struct):
+    offset: int  # How many bytes the program wrote before this segment, whether or not they were kept.
+    size: tuple[int, int]  # Columns and rows.
+
+
 class Entry(NamedTuple):
+    """One entry of a segment. Each method reads the payload of one kind, and raises an error if it is damaged."""
+
     kind: bytes
     ts: float
     payload: bytes
+
+    def segment_start(self) -> SegmentStart:
+        return msgspec.json.decode(self.payload, type=SegmentStart)
+
+    def new_size(self) -> tuple[int, int]:
+        return msgspec.json.decode(self.payload, type=tuple[int, int])
+
+    def exit_status(self) -> int:
+        return int(self.payload)
 
 
 def _is_locked(path: Path) -> bool:
@@ -144,7 +162,7 @@ class SpoolReader:
         """Once the relay has ended, return the time of its last entry, and the exit status if it recorded one."""
         for path in reversed(_segments(self.folder)):
             for last in deque(_entries(path, 0), 1):
-                return last.ts, int(last.payload) if last.kind == layout.EXIT else None
+                return last.ts, last.exit_status() if last.kind == layout.EXIT else None
         return 0, None
 
     def following(self) -> int | None:

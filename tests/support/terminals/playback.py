@@ -3,9 +3,11 @@
 import json
 from typing import NamedTuple
 
+import msgspec
+
 from agenttrail.terminal import Frame
 from agenttrail_collector.terminals.frames import output
-from agenttrail_pty.screen.playback import Playback
+from agenttrail_pty.screen.playback import Playback, SavedPlayback
 from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.reader import Entry
 
@@ -34,6 +36,12 @@ def entries(script, size):
             yield Entry(layout.TERMINAL, now, data)
         yield from (Entry(layout.TICK, now + 0.008 + tenth / 10, b"") for tenth in range(max(1, int(pause * 10))))
         now += pause
+
+
+def restarted(playback, recording="recording"):
+    """Return a playback that resumes from this one's checkpoint, after that has been through JSON."""
+    stored = json.dumps(msgspec.to_builtins(playback.save()))
+    return Playback(recording, msgspec.convert(json.loads(stored), SavedPlayback), lambda *_: None)
 
 
 def play(*script, size=(40, 6)):

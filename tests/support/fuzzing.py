@@ -25,7 +25,7 @@ from agenttrail_collector.export.ledger import Ledger
 from agenttrail_collector.export.loki import LokiBatch
 from agenttrail_collector.export.otlp import MirrorBatch, OtlpBatch
 from agenttrail_collector.export.packer import Packer
-from agenttrail_collector.receivers.intake import Undecodable, decoding, take
+from agenttrail_collector.receivers.intake import Undecodable, decoding, receive
 from agenttrail_collector.receivers.otlp_json import Json
 from agenttrail_collector.receivers.otlp_protobuf import Protobuf
 from agenttrail_collector.receivers.pipeline import SIGNALS
@@ -186,7 +186,7 @@ def _receive(choose, receiver, name, request):
         with decoding(signal):
             list(Json().records(text, signal.descriptor))
             message = Json().parse(text, signal.request)
-        asyncio.run(take(receiver, signal, Protobuf(), bytearray(garbled(choose, message.SerializeToString()))))
+        asyncio.run(receive(receiver, signal, Protobuf(), bytearray(garbled(choose, message.SerializeToString()))))
 
 
 def _telemetry(index):

@@ -22,42 +22,46 @@ from agenttrail.sending.credentials import access_token, derive
 from agenttrail.settings import Settings
 from agenttrail_cli.links import check_listener, local_url
 from agenttrail_cli.printing import note, plural
+from agenttrail_shippers.harnesses import all_harnesses
 from agenttrail_shippers.hooks import spool
 from agenttrail_shippers.installer.files import (
     BOM,
     RECORD_FILE,
     RECORD_FORMAT,
-    Harness,
-    known_harnesses,
+    SettingsFile,
     read_record,
     read_settings,
+    settings_files,
 )
 from agenttrail_shippers.installer.hook_command import launcher
-from agenttrail_shippers.installer.json_editor import SEND_TOKEN, Plan, Target
+from agenttrail_shippers.installer.plan import SEND_TOKEN, Plan, Target
 from agenttrail_shippers.installer.releases import RECENT_DAYS, Copy, describe, oldest_in_use
 from agenttrail_shippers.values import Record, mapping
-
-_GPTME = "gptme takes its telemetry settings only from variables, which docs/signals.md lists."
 
 
 @dataclass
 class Change:
-    harness: Harness
+    file: SettingsFile
     before: str | None  # None stands for no file.
     after: str | None
     plan: Plan
     oldest: Copy | None
 
 
-def _chosen(names: Sequence[str]) -> list[Harness]:
-    known = known_harnesses()
-    if unknown := set(names) - known.keys():
-        hint = f" {_GPTME}" if "gptme" in unknown else ""
-        raise AgenttrailError(f"`setup` knows {', '.join(known)}, and not {min(unknown)!r}.{hint}")
-    found = [name for name, each in known.items() if each.path.parent.exists() or shutil.which(each.program.command)]
-    if not names and not found:
-        raise AgenttrailError(f"Found none of {', '.join(known)}. To set one up before it is installed, name it.")
-    return [known[name] for name in dict.fromkeys(names or found)]
+def _is_installed(file: SettingsFile) -> bool:
+    return file.path.parent.exists() or bool(shutil.which(file.harness.command))
+
+
+def _chosen(names: Sequence[str]) -> list[SettingsFile]:
+    files = settings_files()
+    supported = list(dict.fromkeys(file.harness.name for file in files))
+    if unknown := set(names).difference(supported):
+        advice = [each.setup_advice for each in all_harnesses() if each.setup_advice and each.name in unknown]
+        raise AgenttrailError(" ".join([f"`setup` knows {', '.join(supported)}, and not {min(unknown)!r}.", *advice]))
+    names = names or [file.harness.name for file in files if _is_installed(file)]
+    if not names:
+        raise AgenttrailError(f"Found none of {', '.join(supported)}. To set one up before it is installed, name it.")
+    return [file for name in dict.fromkeys(names) for file in files if file.harness.name == name]
 
 
 def _target(settings: Settings) -> Target:
@@ -99,28 +103,28 @@ def _write(path: Path, content: str) -> None:
             Path(draft.name).unlink(missing_ok=True)
 
 
-def _change(harness: Harness, added: Record, target: Target | None) -> Change:
-    before = read_settings(harness.path)
+def _change(file: SettingsFile, added: Record, target: Target | None) -> Change:
+    before = read_settings(file.path)
     mark = BOM if (before or "").startswith(BOM) else ""
-    oldest = oldest_in_use(harness.program, harness.path.parent) if target else None
+    oldest = oldest_in_use(file) if target else None
     release = oldest.release if oldest else ()
-    plan = harness.settings.plan((before or "").removeprefix(mark), added, target, os.environ, release)
+    plan = file.editor.plan((before or "").removeprefix(mark), added, target, os.environ, release)
     after: str | None = mark + plan.text
     created = before is None or added.get("created")
     if created and plan.text.strip() in ("", "{}"):
         after = None
     elif created and target:
         plan.added["created"] = True
-    if before is not None and after != before and not os.access(harness.path, os.W_OK):
+    if before is not None and after != before and not os.access(file.path, os.W_OK):
         raise ValueError("it is read-only")
-    return Change(harness, before, after, plan, oldest)
+    return Change(file, before, after, plan, oldest)
 
 
 def _why_left_out(change: Change) -> str:
-    program = change.harness.program
-    sign = f"No {program.title} was found on PATH or in a log of the last {RECENT_DAYS} days"
+    harness = change.file.harness
+    sign = f"No {harness.title} was found on PATH or in a log of the last {RECENT_DAYS} days"
     if change.oldest:
-        sign = f"{describe(program, change.oldest)} is on PATH or ran in the last {RECENT_DAYS} days"
+        sign = f"{describe(harness, change.oldest)} is on PATH or ran in the last {RECENT_DAYS} days"
     return (
         f"Left out, as old releases cannot take them safely: {', '.join(change.plan.left_out)}.\n"
         f"  {printable(sign)}. Run this again when only a newer release is in use."
@@ -129,7 +133,7 @@ def _why_left_out(change: Change) -> str:
 
 def _show(change: Change) -> None:
     same = change.before == change.after
-    print(f"{change.harness.settings.harness}: {change.harness.path}{' needs no change.' if same else ''}")
+    print(f"{change.file.harness.name}: {change.file.path}{' needs no change.' if same else ''}")
     old, new = ((each or "").splitlines() for each in (change.before, change.after))
     for line in list(difflib.unified_diff(old, new, n=1, lineterm=""))[2:]:
         typer.secho(f"  {safe_text(printable(line))}", fg={"+": "green", "-": "red"}.get(line[:1]))
@@ -140,7 +144,7 @@ def _show(change: Change) -> None:
 
 
 def _apply(change: Change) -> None:
-    path = change.harness.path
+    path = change.file.path
     if read_settings(path) != change.before:
         raise ValueError("it has changed since it was shown")
     if change.after is None:
@@ -158,32 +162,33 @@ def _save_destination(settings: Settings, target: Target | None) -> None:
         path.unlink(missing_ok=True)
 
 
-def _complain(harness: Harness, error: Exception) -> None:
+def _complain(file: SettingsFile, error: Exception) -> None:
     reason = error.strerror if isinstance(error, OSError) else error
-    note(f"agenttrail: {harness.path} is left as it is: {reason}. Mend that, and run this again.")
+    note(f"agenttrail: {file.path} is left as it is: {reason}. Mend that, and run this again.")
 
 
 def setup(settings: Settings, names: Sequence[str], undo: bool, dry_run: bool, yes: bool) -> bool:
     """Return whether all could be done. A file that cannot does not hold up the others."""
-    harnesses, target = _chosen(names), None if undo else _target(settings)
+    files, target = _chosen(names), None if undo else _target(settings)
     record, changes = read_record(settings.home), []
-    for harness in harnesses:
+    for file in files:
         try:
-            changes.append(_change(harness, mapping(record.get(str(harness.path))), target))
+            changes.append(_change(file, mapping(record.get(str(file.path))), target))
         except (OSError, ValueError, RecursionError) as error:
-            _complain(harness, error)
+            _complain(file, error)
         else:
             _show(changes[-1])
-    if target and not names and shutil.which("gptme"):
-        print(_GPTME)
+    for each in all_harnesses():
+        if target and not names and each.setup_advice and shutil.which(each.command):
+            print(each.setup_advice)
     if refusal := target and target.refusal:
         note(f"agenttrail: Telemetry is left out. {refusal}")
-    whole = len(changes) == len(harnesses) and not refusal
+    all_planned = len(changes) == len(files) and not refusal
     changes = [each for each in changes if each.before != each.after]
-    asks = changes and not yes and not dry_run and sys.stdin.isatty()
-    if dry_run or (asks and not typer.confirm("Make this change?")):
+    should_confirm = changes and not yes and not dry_run and sys.stdin.isatty()
+    if dry_run or (should_confirm and not typer.confirm("Make this change?")):
         print("Nothing was changed.")
-        return whole
+        return all_planned
     private_folder(settings.home)
     if target:  # A disk that is full by the first hook would have no room for the folder that counts its loss.
         spool.make_folder(str(settings.home), str(settings.home / spool.FOLDER))
@@ -192,14 +197,14 @@ def setup(settings: Settings, names: Sequence[str], undo: bool, dry_run: bool, y
         try:
             _apply(change)
             done += 1
-            record[str(change.harness.path)] = change.plan.added
+            record[str(change.file.path)] = change.plan.added
             _write(settings.home / RECORD_FILE, json.dumps({"format": RECORD_FORMAT, "files": record}))
         except (OSError, ValueError) as error:
-            _complain(change.harness, error)
+            _complain(change.file, error)
     if target or not any(record.values()):
         _save_destination(settings, target)
     if done:
         where = "through hooks alone" if refusal else target and f"to {target.url}"
         then = f"report {where}; `agenttrail setup --undo` takes this back" if target else "will not report"
         print(f"Changed {plural(done, 'file')}. Agents started from now on {then}.")
-    return whole and done == len(changes)
+    return all_planned and done == len(changes)

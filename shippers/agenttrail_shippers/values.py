@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Iterable
 from typing import Any
 
 Record = dict[str, Any]
@@ -13,6 +14,13 @@ def text(value: object) -> str:
 
 def mapping(value: object) -> Record:
     return value if isinstance(value, dict) else {}
+
+
+def nested(value: object, keys: Iterable[str], missing: object = None) -> Any:
+    """Follow the keys down through objects."""
+    for key in keys:
+        value = mapping(value).get(key, missing)
+    return value
 
 
 def items(value: object) -> list[Any]:

@@ -7,8 +7,18 @@ from typer import Argument, Option
 
 from agenttrail.settings import load_settings
 from agenttrail_cli.commands.options import Retention, settings_for_writing
+from agenttrail_shippers.harnesses import all_harnesses
 
 app = typer.Typer()
+
+
+def _either(names: list[str]) -> str:
+    *others, last = (f"`{name}`" for name in names)
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+_WITH_HOOKS = _either([harness.name for harness in all_harnesses() if harness.hooks])
+_WITH_SETUP = _either([harness.name for harness in all_harnesses() if harness.setup])
 
 
 @app.command()
@@ -41,7 +51,7 @@ def run(
 
 @app.command()
 def hook(
-    harness: Annotated[str, Argument(help="`claude-code` or `gemini-cli`. By default, the payload tells.")] = "",
+    harness: Annotated[str, Argument(help=f"{_WITH_HOOKS}. By default, the payload tells.")] = "",
 ) -> None:
     """Take one hook's JSON from standard input. Harnesses call this; `setup` tells them to."""
     from agenttrail_shippers.hooks import spool
@@ -52,7 +62,7 @@ def hook(
 @app.command()
 def setup(
     harnesses: Annotated[
-        list[str] | None, Argument(help="`claude-code`, `codex` or `gemini-cli`. By default, those that are installed.")
+        list[str] | None, Argument(help=f"{_WITH_SETUP}. By default, those that are installed.")
     ] = None,
     undo: Annotated[bool, Option("--undo", help="Take out what `setup` added, and nothing else.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only show the change.")] = False,

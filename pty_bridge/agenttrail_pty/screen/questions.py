@@ -1,7 +1,7 @@
 """See on a screen that a program is asking for permission, and see the question go.
 
-It knows the menus of Claude Code, Codex, Gemini CLI and OpenCode, and any program's `[y/N]`. A question counts only at
-the foot of the screen, so one that has scrolled up, or is quoted above an agent's input box, does not.
+It knows the prompts that the harnesses declare, and any program's `[y/N]`. A question counts only at the foot of the
+screen, so one that has scrolled up, or is quoted above an agent's input box, does not.
 """
 
 import re
@@ -9,18 +9,25 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from agenttrail_pty.screen.lines import Shown
+from agenttrail_shippers.descriptor import Buttons, Menu
+from agenttrail_shippers.harnesses import all_harnesses
 
 _GONE_AFTER_S = 0.2  # A repaint can hide it for a frame.
 _MENU_LINES = 24
 _FOOT_LINES = 4
 _LONGEST_LINE = 1000
 _BORDER = " │┃║"
-_POINTER = "[❯›●>]"  # noqa: RUF001
+
+# The screen does not tell which harness drew it, so what any of them declares counts.
+_PROMPTS = [prompt for harness in all_harnesses() for prompt in harness.prompts]
+_MENUS = [prompt for prompt in _PROMPTS if isinstance(prompt, Menu)]
+_POINTER = f"[{re.escape(''.join(menu.pointers for menu in _MENUS))}]"
 _OPTION = re.compile(rf"({_POINTER} )?(\d)\. (.+)")
-_CONSENT = re.compile(r"Yes\b|Allow\b")
-_WAY_OUT = re.compile(r"\(esc\)|esc to cancel", re.IGNORECASE)
+_CONSENT = re.compile("|".join(menu.consent for menu in _MENUS))
+_CANCEL_HINT = re.compile("|".join(menu.cancel_hint for menu in _MENUS), re.IGNORECASE)
+_COMMAND_PREFIXES = [menu.command_prefix for menu in _MENUS if menu.command_prefix]
 _INPUT_BOX = re.compile(rf"{_POINTER}(?: |$)")
-_BUTTONS = re.compile(r"Allow once {2,}(?:Allow always {2,})?Reject\b")
+_BUTTONS = re.compile("|".join(prompt.line for prompt in _PROMPTS if isinstance(prompt, Buttons)))
 _YES_OR_NO = re.compile(r"[\[(]y(?:es)?/no?(?:/[^\s\])]{1,20})?[\])][ ?:>]{0,3}(?:y|n|yes|no)?$", re.IGNORECASE)
 
 
@@ -37,10 +44,10 @@ def _menu(texts: Sequence[str]) -> str | None:
         return None
     last = options[-1][0]
     foot = texts[last + 1 :]
-    if len(foot) > _FOOT_LINES or any(map(_INPUT_BOX.match, foot)) or not _WAY_OUT.search(" ".join(texts[last:])):
+    if len(foot) > _FOOT_LINES or any(map(_INPUT_BOX.match, foot)) or not _CANCEL_HINT.search(" ".join(texts[last:])):
         return None
     above = texts[options[0][0] - 1] if options[0][0] else ""
-    return above[2:] if above.startswith("$ ") else ""
+    return next((above.removeprefix(prefix) for prefix in _COMMAND_PREFIXES if above.startswith(prefix)), "")
 
 
 def question_on(lines: Sequence[Shown]) -> str | None:

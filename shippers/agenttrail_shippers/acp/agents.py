@@ -1,27 +1,31 @@
 """Which harness an ACP agent is, and how what it says there relates to its own log."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
+from agenttrail_shippers.harnesses import all_harnesses
+from agenttrail_shippers.values import Record, nested
+
 
 class Agent(NamedTuple):
+    """A harness with some of its `AcpTraits`. It is saved as a list, so its fields keep their order."""
+
     harness: str
-    shares_call_ids: bool = False  # Its log names each call as ACP does.
-    names_provider: bool = False  # A model is `provider/model`, and its log has only the latter.
-    titles_by_tool: bool = False  # A call's first title is its tool's name.
-    tool_in_call_id: bool = False  # As in `TOOL__NUMBER`.
-    unique_ids: bool = False  # Its sessions' ids are unique across machines even if they are not UUIDs.
+    shares_call_ids: bool = False
+    names_provider: bool = False
+    titles_by_tool: bool = False
+    tool_in_call_id: bool = False
+    unique_ids: bool = False
 
 
-_KNOWN = {
-    "claude": Agent("claude-code", shares_call_ids=True, unique_ids=True),
-    "codex": Agent("codex", unique_ids=True),
-    "gemini": Agent("gemini-cli", shares_call_ids=True, tool_in_call_id=True, unique_ids=True),
-    "gptme": Agent("gptme", names_provider=True),
-    "opencode": Agent("opencode", shares_call_ids=True, names_provider=True, titles_by_tool=True, unique_ids=True),
+_AGENTS = {
+    harness.command: Agent(harness.name, *(getattr(harness.acp, trait) for trait in Agent._fields[1:]))
+    for harness in all_harnesses()
+    if harness.acp
 }
+_TRAITS = [harness.acp for harness in all_harnesses() if harness.acp]
 _LAUNCHER = re.compile(r"(?:bunx?|deno|env|node|npx|pipx|pnpm|python[\d.]*|uvx?|dlx|exec|run|-.*|\w+=.*)")
 
 
@@ -29,4 +33,17 @@ def identify(name: str, command: Sequence[str]) -> Agent:
     """Go by the name that the agent gave, or else by its program's."""
     programs = (PurePath(word).stem for word in command if not _LAUNCHER.fullmatch(PurePath(word).name))
     words = re.findall(r"[^\W_]+", (name or next(programs, "")).rpartition("/")[2].lower())
-    return next((_KNOWN[word] for word in words if word in _KNOWN), Agent("-".join(words)[:60] or "acp"))
+    return next((_AGENTS[word] for word in words if word in _AGENTS), Agent("-".join(words)[:60] or "acp"))
+
+
+def _from_meta(call: Record, places: Iterable[tuple[str, ...]]) -> object:
+    """Every harness's place is tried, because an adapter may wrap a harness under a name of its own."""
+    return next(filter(None, (nested(call.get("_meta"), place) for place in places if place)), None)
+
+
+def tool_name_in_meta(call: Record) -> object:
+    return _from_meta(call, (traits.tool_name_in_meta for traits in _TRAITS))
+
+
+def is_by_subagent(call: Record) -> bool:
+    return bool(_from_meta(call, (traits.parent_call_in_meta for traits in _TRAITS)))

@@ -11,7 +11,7 @@ from agenttrail.copies import copy_of, filler
 from agenttrail.events import Kind, Status
 from agenttrail.ids import digest
 from agenttrail_shippers.acp import content
-from agenttrail_shippers.acp.agents import Agent
+from agenttrail_shippers.acp.agents import Agent, is_by_subagent, tool_name_in_meta
 from agenttrail_shippers.bodies import diff_fields, plan_fields
 from agenttrail_shippers.parser import Parser, State, remember
 from agenttrail_shippers.values import Record, mapping, mappings, text
@@ -87,7 +87,7 @@ class Turns(Parser[TurnsState]):
             "".join(mapping(self.state.saying).get("texts", "")),
         )
         failure = text(error.get("message")).removeprefix("Internal error: ") or ("The prompt failed" if error else "")
-        if reason == "cancelled" and not state.cancelled and said.startswith("Error"):  # As gptme reports a failure.
+        if reason == "cancelled" and not state.cancelled and said.startswith("Error"):  # Some report failures so.
             failure, state.saying = said, None
         self._say()
         state.prompts = max(0, state.prompts - 1)
@@ -160,8 +160,7 @@ class Turns(Parser[TurnsState]):
 
     def _report(self, kind: Kind, call: Record, key: object = None, **fields: Any) -> None:
         """Report an event of a call. One that the log has under another id or session gives way to the log."""
-        in_subagent = mapping(mapping(call.get("_meta")).get("claudeCode")).get("parentToolUseId")
-        if in_subagent or not self._agent.shares_call_ids:
+        if is_by_subagent(call) or not self._agent.shares_call_ids:
             if kind == "permission_decision":
                 fields["data"] = copy_of("status", within_s=5, subagents=True)
             elif kind != "permission_request":
@@ -174,7 +173,7 @@ class Turns(Parser[TurnsState]):
         call = state.calls.get(call_id)
         if call is None or (call.get("over") and update.get("sessionUpdate") == "tool_call" and not agent.unique_ids):
             self._say()
-            named = update.get("name") or mapping(mapping(update.get("_meta")).get("claudeCode")).get("toolName")
+            named = update.get("name") or tool_name_in_meta(update)
             named = named or (agent.tool_in_call_id and call_id.rpartition("__")[0])
             tool = text(named or (agent.titles_by_tool and update.get("title")) or update.get("kind")) or "tool"
             key = call_id if agent.unique_ids else self._key()  # A simple agent may number its calls afresh.

@@ -1,33 +1,58 @@
-"""One module or package for each source. A `Source` defined in one is found without being listed anywhere."""
+"""One folder for each harness. Its `__init__.py` has a descriptor, `HARNESS`, which is found without being listed."""
 
 import importlib
-import inspect
 import pkgutil
+import warnings
 from functools import cache
 from typing import TYPE_CHECKING
 
-from agenttrail_shippers.source import Machine, Source
+from agenttrail_shippers.descriptor import Harness
 
-if TYPE_CHECKING:  # The bridge's companion stays small by not importing pydantic.
+if TYPE_CHECKING:  # Reading the descriptors must not import the code that they refer to.
+    from pathlib import Path
+
+    from agenttrail.otlp.native import Translator
     from agenttrail.settings import Settings
+    from agenttrail_shippers.source import Machine, Source
 
 
 @cache
-def _source_types() -> list[type[Source]]:
-    modules = (importlib.import_module(each.name) for each in pkgutil.walk_packages(__path__, f"{__name__}."))
-    found = [
-        each
-        for module in modules
-        for _, each in inspect.getmembers(module, inspect.isclass)
-        if issubclass(each, Source) and each.__module__ == module.__name__ and not inspect.isabstract(each)
-    ]
-    return sorted(found, key=lambda each: not each.written_by_an_agent)
+def all_harnesses() -> tuple[Harness, ...]:
+    """Return the descriptors, in the order of their folders' names."""
+    found = []
+    for folder in pkgutil.iter_modules(__path__, f"{__name__}."):
+        if harness := getattr(importlib.import_module(folder.name), "HARNESS", None):
+            found.append(harness)
+        else:
+            warnings.warn(f"{folder.name} has no HARNESS, and is left out. See docs/adding-a-harness.md.", stacklevel=1)
+    return tuple(found)
 
 
-def agent_sources(machine: Machine) -> list[Source]:
+def example_command() -> str:
+    return next(harness.command for harness in all_harnesses() if harness.is_example)
+
+
+def volatile_labels() -> list[str]:
+    return [label for harness in all_harnesses() for label in harness.volatile_labels]
+
+
+@cache
+def _source_types() -> "list[type[Source]]":
+    found = [harness.load(harness.logs) for harness in all_harnesses() if harness.logs]
+    return sorted(found, key=lambda source: not source.written_by_an_agent)
+
+
+def agent_sources(machine: "Machine") -> "list[Source]":
     """Return the sources that an agent itself writes, in their usual places."""
-    return [each(machine) for each in _source_types() if each.written_by_an_agent]
+    return [source(machine) for source in _source_types() if source.written_by_an_agent]
 
 
-def all_sources(machine: Machine, settings: "Settings") -> list[Source]:
-    return [each.configured(machine, settings) for each in _source_types()]
+def all_sources(machine: "Machine", settings: "Settings") -> "list[Source]":
+    return [source.configured(machine, settings) for source in _source_types()]
+
+
+def translators(home: "Path") -> "list[Translator]":
+    """Return a new translator for each harness's telemetry, in the order in which they are offered a record."""
+    declared = [(harness, harness.telemetry) for harness in all_harnesses() if harness.telemetry]
+    declared.sort(key=lambda pair: pair[1].is_generic)
+    return [harness.load(telemetry.translator)(home) for harness, telemetry in declared]

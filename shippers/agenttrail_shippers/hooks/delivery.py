@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,22 +16,17 @@ from agenttrail.config import read_config, text_setting
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent
 from agenttrail.sending.sink import Sink
-from agenttrail_shippers.harnesses.claude_code import hooks as claude_code
-from agenttrail_shippers.harnesses.gemini_cli import hooks as gemini_cli
 from agenttrail_shippers.hooks import spool
+from agenttrail_shippers.hooks.readers import reader_for
 from agenttrail_shippers.parser import masked
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, json_object, text
-
-# A reader takes the payload, its time, the machine, and a small memory of JSON that outlasts the process.
-Reader = Callable[[Record, float, Machine, Record], Iterable[TimelineEvent]]
-READERS: dict[str, Reader] = {"claude-code": claude_code.read_hook, "gemini-cli": gemini_cli.read_hook}
 
 POLL_S = 0.1
 _QUIET_POLL_S = 0.6
 _QUIET_AFTER_S = 600
 PROBLEM = "problem"
-_MEMORY = "memory.json"
+_STATE_FILE = "memory.json"
 _RETRY_S = 1
 _BATCH_BYTES = 4 * 2**20
 _BATCH_FILES = 500
@@ -51,7 +46,7 @@ def remote_of(home: Path) -> Remote | None:
     named = (text_setting(home, "url") or "").rstrip("/")
     token = text_setting(home, "token") if named else None
     url = named or text(saved.get("url"))
-    # Gemini CLI can be set to keep tokens out of its hooks' environment.
+    # A harness can be set to keep tokens out of its hooks' environment.
     return Remote(url, token or (saved.get("token") if url == saved.get("url") else None)) if url else None
 
 
@@ -60,13 +55,12 @@ def _is_meant_for_another(home: Path) -> bool:
     return bool(read_config(home).get("url")) or (home / spool.FOLDER / spool.SAVED_DESTINATION).exists()
 
 
-def _events(content: bytes, machine: Machine, memory: Record) -> list[TimelineEvent]:
+def _events(content: bytes, machine: Machine, state: Record) -> list[TimelineEvent]:
     header, _, raw = content.partition(b"\n")
     _, now_ns, source, agent, ticket = header.decode(errors="replace").split("\0")
     payload = json.loads(raw.decode("utf-8-sig", "replace"))
-    source = source or ("gemini-cli" if "timestamp" in payload else "claude-code")
     machine = replace(machine, agent=agent or None, ticket=ticket or None)
-    events = list(READERS[source](payload, int(now_ns) // 1000 / 1e6, machine, memory))
+    events = list(reader_for(source, payload)(payload, int(now_ns) // 1000 / 1e6, machine, state))
     for event in events:
         clean(event)
     return events
@@ -78,9 +72,9 @@ def _is_newer(content: bytes) -> bool:
 
 
 def _deliver_batch(folder: Path, sink: Sink, machine: Machine, names: Iterator[str]) -> bool:
-    memory: Record = {}
+    state: Record = {}
     with suppress(FileNotFoundError):
-        memory = json_object((folder / _MEMORY).read_bytes())
+        state = json_object((folder / _STATE_FILE).read_bytes())
     events, taken, dropped, size = [], [], Counter[str](), 0
     for name in names:
         try:
@@ -90,7 +84,7 @@ def _deliver_batch(folder: Path, sink: Sink, machine: Machine, names: Iterator[s
         if _is_newer(content):  # It is left for the release that wrote it.
             continue
         try:
-            events += _events(content, machine, memory)
+            events += _events(content, machine, state)
         except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
             dropped[_UNREADABLE] += 1
         taken.append(name)
@@ -100,8 +94,8 @@ def _deliver_batch(folder: Path, sink: Sink, machine: Machine, names: Iterator[s
     if not taken:
         return False
     dropped.update(sink.send(events))
-    spool.write_private(str(folder / f"{_MEMORY}.new"), json.dumps(masked(memory)).encode())
-    os.replace(folder / f"{_MEMORY}.new", folder / _MEMORY)
+    spool.write_private(str(folder / f"{_STATE_FILE}.new"), json.dumps(masked(state)).encode())
+    os.replace(folder / f"{_STATE_FILE}.new", folder / _STATE_FILE)
     for name in taken:
         (folder / name).unlink(missing_ok=True)
     for reason in dropped.elements():

@@ -11,7 +11,7 @@ from agenttrail.cleaning import printable
 from agenttrail.errors import AgenttrailError
 from agenttrail.sending.own_collector import leads_to_another_program
 from agenttrail_shippers.hooks.delivery import remote_of
-from agenttrail_shippers.installer.files import BOM, Harness, known_harnesses, read_record, read_settings
+from agenttrail_shippers.installer.files import BOM, SettingsFile, read_record, read_settings, settings_files
 from agenttrail_shippers.installer.releases import describe, oldest_in_use
 from agenttrail_shippers.values import Record, mapping
 
@@ -20,39 +20,37 @@ logger = logging.getLogger(__name__)
 CHECK_EVERY_S = 3600
 
 
-def _files(record: Record) -> Iterator[tuple[Harness, str]]:
+def _files(record: Record) -> Iterator[tuple[SettingsFile, str]]:
     """Yield each settings file with the command that mends it. The record has those that a variable once moved."""
-    known = sorted(known_harnesses().values(), key=lambda each: -len(each.file))  # The longest ending decides.
-    for harness in known:
-        yield harness, f"agenttrail setup {harness.settings.harness}"
-    for path in sorted(record.keys() - {str(each.path) for each in known}):
-        if owner := next((each for each in known if path.endswith(f"/{each.file}")), None):
-            folder = path.removesuffix(f"/{owner.file}")
-            variable = f"{owner.program.folder_variable}={shlex.quote(folder)}"
-            yield owner._replace(folder=Path(folder)), f"{variable} agenttrail setup {owner.settings.harness}"
+    files = sorted(settings_files(), key=lambda file: -len(file.name))  # The longest ending decides whose a path is.
+    for file in files:
+        yield file, f"agenttrail setup {file.harness.name}"
+    for path in sorted(record.keys() - {str(file.path) for file in files}):
+        if moved := next((file for file in files if path.endswith(f"/{file.name}")), None):
+            folder = path.removesuffix(f"/{moved.name}")
+            variable = f"{moved.setup.folder_variable}={shlex.quote(folder)}"
+            yield moved._replace(folder=Path(folder)), f"{variable} agenttrail setup {moved.harness.name}"
 
 
 def _is_misdirected(home: Path, url: str) -> bool:
-    """A harness asks for no proof. A URL that the user named may be any collector's."""
+    """Say whether another program listens there. A URL that the user named is trusted: it may be any collector's."""
     with suppress(AgenttrailError):  # Every command reports a config.toml that cannot be read.
         named = remote_of(home)
         return not (named and named.url == url) and leads_to_another_program(home, url)
     return False
 
 
-def _faults(home: Path, harness: Harness, record: Record, stop: threading.Event | None) -> Iterator[str]:
-    content, added = (read_settings(harness.path) or "").removeprefix(BOM), mapping(record.get(str(harness.path)))
+def _faults(home: Path, file: SettingsFile, record: Record, stop: threading.Event | None) -> Iterator[str]:
+    content, added = (read_settings(file.path) or "").removeprefix(BOM), mapping(record.get(str(file.path)))
     if not content.strip():
         return
-    yield from harness.settings.hook_faults(content)
-    if str(harness.path) in record and _is_misdirected(home, url := harness.settings.telemetry_url(content, added)):
+    yield from file.editor.hook_faults(content)
+    if str(file.path) in record and _is_misdirected(home, url := file.editor.telemetry_url(content, added)):
         yield f"its telemetry, with the token, goes to {url}, where another program listens"
     # An agent is asked for its release only if the answer can matter.
-    if harness.settings.harms(content, added, ()) and (
-        copy := oldest_in_use(harness.program, harness.path.parent, stop)
-    ):
-        for harm in harness.settings.harms(content, added, copy.release):
-            yield f"{describe(harness.program, copy)} {'is' if copy.release else 'may be'} too old for {harm}"
+    if file.editor.harms(content, added, ()) and (copy := oldest_in_use(file, stop)):
+        for harm in file.editor.harms(content, added, copy.release):
+            yield f"{describe(file.harness, copy)} {'is' if copy.release else 'may be'} too old for {harm}"
 
 
 def setup_problems(home: Path, stop: threading.Event | None = None) -> list[str]:
@@ -61,21 +59,21 @@ def setup_problems(home: Path, stop: threading.Event | None = None) -> list[str]
     with suppress(OSError, AgenttrailError):  # Without the record, ours are known by their command and token.
         record = read_record(home)
     problems = []
-    for harness, remedy in _files(record):
+    for file, remedy in _files(record):
         with suppress(OSError, ValueError, RecursionError):  # `setup` names a file that cannot be read.
-            for fault in _faults(home, harness, record, stop):
-                problems.append(f"{harness.path}: {fault}. Run `{remedy}` to mend it.")
+            for fault in _faults(home, file, record, stop):
+                problems.append(f"{file.path}: {fault}. Run `{remedy}` to mend it.")
     return problems
 
 
 def keep_checking_setup(home: Path, stop: threading.Event) -> None:
-    """Log each problem once. It looks again now and then, because an agent can be downgraded at any time."""
-    told: list[str] = []
+    """Log each problem once. It checks again now and then, because an agent can be downgraded at any time."""
+    logged: list[str] = []
     while not stop.is_set():
         with suppress(OSError):  # The folder that this process started in may be gone.
             problems = setup_problems(home, stop)
             for problem in problems:
-                if problem not in told and not stop.is_set():
+                if problem not in logged and not stop.is_set():
                     logger.warning("%s", printable(problem))
-            told = problems
+            logged = problems
         stop.wait(CHECK_EVERY_S)

@@ -1,13 +1,13 @@
-"""The harnesses that `setup` knows, where their settings are, and its record of what it added to them."""
+"""The settings files that `setup` edits, and its record of what it added to them."""
 
 import os
 from pathlib import Path
 from typing import NamedTuple
 
 from agenttrail.errors import AgenttrailError
-from agenttrail_shippers.installer import releases
-from agenttrail_shippers.installer.json_editor import CLAUDE_CODE, GEMINI_CLI, CodexSettings, JsonSettings
-from agenttrail_shippers.installer.releases import Program
+from agenttrail_shippers.descriptor import Harness
+from agenttrail_shippers.harnesses import all_harnesses
+from agenttrail_shippers.installer.plan import Editor, Setup
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, json_object, mapping
 
@@ -17,30 +17,29 @@ BOM = "\ufeff"
 _MAX_BYTES = 2**20
 
 
-class Harness(NamedTuple):
-    settings: JsonSettings | CodexSettings
-    program: Program
-    folder: Path  # The one that its variable names.
-    file: str  # Its settings, below that folder.
+class SettingsFile(NamedTuple):
+    harness: Harness
+    setup: Setup
+    folder: Path  # The harness's folder, which its variable may have moved.
+    name: str  # The path from that folder.
 
     @property
     def path(self) -> Path:
-        return self.folder / self.file
+        return self.folder / self.name
+
+    @property
+    def editor(self) -> Editor:
+        return self.setup.files[self.name]
 
 
-def known_harnesses() -> dict[str, Harness]:
-    machine = Machine("", home := Path.home(), Path.cwd(), os.environ)
-    claude = Program(
-        "Claude Code", "claude", "@anthropic-ai/claude-code", "CLAUDE_CONFIG_DIR", releases.claude_code_logs
-    )
-    codex = Program("Codex", "codex", "@openai/codex", "CODEX_HOME", releases.codex_logs)
-    gemini = Program("Gemini CLI", "gemini", "@google/gemini-cli", "GEMINI_CLI_HOME", releases.gemini_cli_logs)
-    known = (
-        Harness(CLAUDE_CODE, claude, machine.folder(claude.folder_variable, home / ".claude"), "settings.json"),
-        Harness(CodexSettings(), codex, machine.folder(codex.folder_variable, home / ".codex"), "config.toml"),
-        Harness(GEMINI_CLI, gemini, machine.folder(gemini.folder_variable, home), ".gemini/settings.json"),
-    )
-    return {each.settings.harness: each for each in known}
+def settings_files() -> list[SettingsFile]:
+    machine, files = Machine("", Path.home(), Path.cwd(), os.environ), []
+    for harness in all_harnesses():
+        if harness.setup:
+            setup: Setup = harness.load(harness.setup)
+            folder = machine.folder(setup.folder_variable, machine.home / setup.default_folder)
+            files += [SettingsFile(harness, setup, folder, name) for name in setup.files]
+    return files
 
 
 def read_settings(path: Path) -> str | None:

@@ -7,14 +7,17 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-# Gemini CLI takes a failed hook for a denial, and Claude Code reports it. So when our program is gone, the command
-# still prints nothing and succeeds. It also reads the payload, because a closed pipe counts as a failure too.
+from agenttrail_shippers.harnesses import all_harnesses
+
+# A harness may report a failed hook, or take it for a denial. So when our program is gone, the command still prints
+# nothing and succeeds. It also reads the payload, because a closed pipe counts as a failure too.
 _GUARD_OPENS = "{ "
 _GUARD_CLOSES = " || cat; } >/dev/null 2>&1 || true"
 _WORD = r"""(?:'[^']*'|"[^"]*"|[^\s;&|'"])+"""
+_NAMES = "|".join(re.escape(harness.name) for harness in all_harnesses() if harness.hooks)
 _CALL = re.compile(
     rf"(?:AGENTTRAIL_HOME={_WORD} )?(?P<program>{_WORD})(?P<module> -P -m agenttrail_cli)?"
-    r" hook (?:claude-code|gemini-cli)(?: 2>/dev/null \|\| true)?"
+    rf" hook (?:{_NAMES})(?: 2>/dev/null \|\| true)?"
 )
 
 

@@ -1,0 +1,5 @@
+"""agent-events, a tool that keeps a table of other harnesses' starts, ends and errors."""
+
+from agenttrail_shippers.descriptor import Harness
+
+HARNESS = Harness(name="agent-events", title="agent-events", logs="logs:AgentEvents")

@@ -13,6 +13,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from agenttrail_shippers.harnesses.agent_events import HARNESS
 from agenttrail_shippers.harnesses.agent_events.rows import Rows
 from agenttrail_shippers.harnesses.agent_events.table import TableReader
 from agenttrail_shippers.source import Machine, Reader, Source
@@ -25,7 +26,7 @@ _USUAL_PLACE = "state/coordination/events.db"
 
 
 class AgentEvents(Source):
-    name = "agent-events"
+    name = HARNESS.name
     version = 1
     pattern = re.compile(r"events\.db")
     depth = 0

@@ -6,12 +6,12 @@ from datetime import UTC
 from agenttrail.events import Session
 from agenttrail.ids import digest
 from agenttrail.times import EARLIEST, LATEST, parse_time
+from agenttrail_shippers.harnesses.agent_events import HARNESS
 from agenttrail_shippers.harnesses.gptme.conversation import bare_model
 from agenttrail_shippers.parser import Parser, State, remember
 from agenttrail_shippers.values import Record, count, json_object, mapping, number, text
 
 _HARNESSES = {"claude": "claude-code", "claude_code": "claude-code"}
-_NO_HARNESS = "agent-events"
 _MOST_UNPLACED = 100
 _BAD_OUTCOMES = ("failed", "failure", "error", "timeout", "crashed")
 
@@ -81,7 +81,7 @@ class Rows(Parser[RowsState]):
         elif unplaced := run.pop(
             "unplaced", None
         ):  # Its rows so far named no backend, and made a session of their own.
-            labels["replaces"] = Session(_NO_HARNESS, self.state.about["id"], self.state.about.get("scope", "")).key
+            labels["replaces"] = Session(HARNESS.name, self.state.about["id"], self.state.about.get("scope", "")).key
             for earlier in unplaced:
                 self.emit(**earlier)
         self.emit(**event)
@@ -106,7 +106,7 @@ class Rows(Parser[RowsState]):
         run, self.state.about = runs[session_id], {}
         run |= {name: value for name, value in traits.items() if not run[name]}
         self.describe(
-            harness=run["harness"] or _NO_HARNESS,
+            harness=run["harness"] or HARNESS.name,
             id=session_id,
             scope=self.machine.scope(session_id),
             agent=agent or run["agent"],

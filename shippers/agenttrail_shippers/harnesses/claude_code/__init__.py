@@ -1,0 +1,24 @@
+"""Claude Code."""
+
+from agenttrail_shippers.descriptor import AcpTraits, Harness, Hooks, Menu, Telemetry
+
+HARNESS = Harness(
+    name="claude-code",
+    title="Claude Code",
+    command="claude",
+    is_example=True,
+    logs="logs:ClaudeCode",
+    hooks=Hooks("hooks:read_hook", is_default=True),
+    telemetry=Telemetry("telemetry:translator"),
+    acp=AcpTraits(
+        shares_call_ids=True,
+        unique_ids=True,
+        tool_name_in_meta=("claudeCode", "toolName"),
+        parent_call_in_meta=("claudeCode", "parentToolUseId"),
+    ),
+    setup="setup:SETUP",
+    prompts=(Menu(pointers="\u276f>", consent=r"Yes\b", cancel_hint=r"\(esc\)|esc to cancel"),),
+    tool_families={"plan": "task(create|update|list|get)", "agent": "^task$"},
+    question_tools="^ask_?user",
+    resume="claude --resume",
+)

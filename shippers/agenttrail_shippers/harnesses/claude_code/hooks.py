@@ -22,22 +22,6 @@ from agenttrail_shippers.reports import Report, input_fields, required
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, items, mapping, seconds, text
 
-# Each hook to install, with the first release whose package was seen to list it. Before 2.1.101, one unknown name makes
-# Claude Code ignore the whole settings file. The first four came with hooks themselves, and earlier releases skip them.
-HOOKS: dict[str, tuple[int, ...]] = {
-    "PreToolUse": (),
-    "PostToolUse": (),
-    "Notification": (),
-    "Stop": (),
-    "SubagentStop": (1, 0, 41),
-    "UserPromptSubmit": (1, 0, 53),
-    "SessionStart": (1, 0, 62),
-    "SessionEnd": (1, 0, 85),
-    "SubagentStart": (2, 0, 44),
-    "PostToolUseFailure": (2, 0, 56),
-    "PostCompact": (2, 1, 76),
-    "StopFailure": (2, 1, 78),
-}
 _NOTIFIED_AFTER_S = 5  # A prompt has been open for at least this long when its `Notification` fires.
 _MOST_OPEN_CALLS = 16
 _COMMAND = re.compile(r"/[\w:-]+(?:\s|$)")
@@ -51,13 +35,13 @@ class _OpenCall(NamedTuple):
     began: float
 
 
-def _open_calls(payload: Record, memory: Record) -> list[_OpenCall]:
+def _open_calls(payload: Record, state: Record) -> list[_OpenCall]:
     """Return the calls of a session and its subagents that have no result yet, oldest first."""
-    return [_OpenCall(*call) for call in items(memory.get(digest(payload["session_id"], "open")))]
+    return [_OpenCall(*call) for call in items(state.get(digest(payload["session_id"], "open")))]
 
 
-def _track_calls(payload: Record, ts: float, memory: Record) -> None:
-    calls, call_id = _open_calls(payload, memory), text(payload.get("tool_use_id"))
+def _track_calls(payload: Record, ts: float, state: Record) -> None:
+    calls, call_id = _open_calls(payload, state), text(payload.get("tool_use_id"))
     agent_id = text(payload.get("agent_id"))
     match payload.get("hook_event_name"):
         case "PreToolUse" if call_id:
@@ -69,9 +53,9 @@ def _track_calls(payload: Record, ts: float, memory: Record) -> None:
             calls = [call for call in calls if call.agent_id != agent_id]
         case "SessionEnd":
             calls = []
-    memory.pop(key := digest(payload["session_id"], "open"), None)
+    state.pop(key := digest(payload["session_id"], "open"), None)
     if calls:
-        remember(memory, key, [list(call) for call in calls[-_MOST_OPEN_CALLS:]])
+        remember(state, key, [list(call) for call in calls[-_MOST_OPEN_CALLS:]])
 
 
 def _asks_permission(payload: Record) -> bool:
@@ -80,10 +64,10 @@ def _asks_permission(payload: Record) -> bool:
     return text(payload.get("message")).startswith("Claude needs your permission")  # Release 1.0 gives no type.
 
 
-def _question(report: Report, payload: Record, memory: Record) -> TimelineEvent:
+def _question(report: Report, payload: Record, state: Record) -> TimelineEvent:
     """It is dated back to when it was surely open, so that an answer that came just now still follows it."""
     asked_at = report.ts - _NOTIFIED_AFTER_S
-    if not (calls := _open_calls(payload, memory)):
+    if not (calls := _open_calls(payload, state)):
         message = text(payload.get("message"))
         return report.event("permission_request", report.ts, ts=asked_at, status="pending", detail=message)
     # A call that began after the prompt opened is not the one that waits.
@@ -114,18 +98,18 @@ def _prompt(report: Report, prompt: str) -> TimelineEvent:
     return report.event("prompt", key, body=prompt, data=copy_of("turn_id", within_s=None if report.turn_id else 30))
 
 
-def _tool(report: Report, hook: str, payload: Record, memory: Record) -> TimelineEvent:
+def _tool(report: Report, hook: str, payload: Record, state: Record) -> TimelineEvent:
     tool, arguments = required(payload, "tool_name"), mapping(payload.get("tool_input"))
     # Another hook may change the input in between.
     keys = (digest(report.session.key, tool, arguments), digest(report.session.key, tool))
     if hook == "PermissionRequest":
-        call_id = text(payload.get("tool_use_id")) or memory.get(keys[0]) or memory.get(keys[1])
+        call_id = text(payload.get("tool_use_id")) or state.get(keys[0]) or state.get(keys[1])
         fields = {"tool": tool, "call_id": call_id, "data": follows_call(), **input_fields(arguments)}
         return report.event("permission_request", call_id or report.ts, status="pending", **fields)
     call_id = required(payload, "tool_use_id")
     if hook == "PreToolUse":
         for key in keys:
-            remember(memory, key, call_id)
+            remember(state, key, call_id)
         return report.of_call("tool_call", call_id, tool, **input_fields(arguments))
     status: Status = "ok" if hook == "PostToolUse" else "cancelled" if payload.get("is_interrupt") else "error"
     body = text(payload.get("error")) or _output(payload.get("tool_response"))
@@ -145,7 +129,7 @@ def _stop(report: Report, failed: bool, said: str) -> Iterator[TimelineEvent]:
     yield report.event("turn_end", turn, detail="Turn finished", data=copy_of("turn_id", within_s=2))
 
 
-def read_hook(payload: Record, ts: float, machine: Machine, memory: Record) -> Iterator[TimelineEvent]:
+def read_hook(payload: Record, ts: float, machine: Machine, state: Record) -> Iterator[TimelineEvent]:
     hook, agent_id = payload.get("hook_event_name"), text(payload.get("agent_id"))
     if agent_id and not payload.get("agent_type"):  # Claude Code's own helpers, such as the one that compacts.
         return
@@ -157,16 +141,16 @@ def read_hook(payload: Record, ts: float, machine: Machine, memory: Record) -> I
         ticket=machine.ticket,
     )
     report = Report(session, "hook", ts, text(payload.get("prompt_id")) or None)
-    _track_calls(payload, ts, memory)
+    _track_calls(payload, ts, state)
     match hook:
         case "SessionStart" | "SubagentStart":
             yield report.start()
         case "UserPromptSubmit":
             yield _prompt(report, text(payload.get("prompt")))
         case "PreToolUse" | "PermissionRequest" | "PostToolUse" | "PostToolUseFailure":
-            yield _tool(report, hook, payload, memory)
+            yield _tool(report, hook, payload, state)
         case "Notification" if _asks_permission(payload):
-            yield _question(report, payload, memory)
+            yield _question(report, payload, state)
         case "PostCompact":
             summary, detail = text(payload.get("compact_summary")), records.compacted(payload.get("trigger"))
             yield report.event("compaction", (report.turn_id, summary), detail=detail, body=summary, data=copy_of())

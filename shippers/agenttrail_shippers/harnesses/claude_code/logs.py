@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from agenttrail_shippers.harnesses.claude_code import HARNESS
 from agenttrail_shippers.harnesses.claude_code.notes import read_notes
 from agenttrail_shippers.harnesses.claude_code.side_calls import SideCalls
 from agenttrail_shippers.harnesses.claude_code.transcript import Transcript
@@ -29,7 +30,7 @@ def _is_subagent(path: str) -> bool:
 
 
 class ClaudeCode(JsonlSource):
-    name = "claude-code"
+    name = HARNESS.name
     version = 2
     pattern = re.compile(
         r"(?:[^/]+/)?(?!history\.jsonl)[^/]+\.jsonl|(?:.*/)?subagents/(?:.*/)?(?:agent-[^/]+\.jsonl|calls\.jsonl\.record)"

@@ -5,9 +5,9 @@ from typing import Literal
 
 from agenttrail.events import Status, Tokens
 from agenttrail_shippers.bodies import content_text, prefixed
+from agenttrail_shippers.harnesses.claude_code import HARNESS
 from agenttrail_shippers.values import Record, count, items, mapping, mappings, text
 
-HARNESS = "claude-code"
 CLOSED = "Claude Code closed it"
 UserRow = Literal["results", "hidden", "summary", "interruption", "command", "output", "notification", "prompt"]
 
@@ -25,7 +25,7 @@ _REFUSAL = ("The user doesn't want to proceed with this tool use", "Claude reque
 def identity(session_id: str, agent_id: str) -> Record:
     """Return the `Session` fields of a hook or of telemetry, which name a subagent beside its top session."""
     lineage = {"relation": "subagent", "parent_id": session_id, "root_id": session_id} if agent_id else {}
-    return {"harness": HARNESS, "id": agent_id or session_id} | lineage
+    return {"harness": HARNESS.name, "id": agent_id or session_id} | lineage
 
 
 def compacted(trigger: object) -> str:

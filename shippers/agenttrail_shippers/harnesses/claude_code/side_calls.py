@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from agenttrail.times import parse_time
-from agenttrail_shippers.harnesses.claude_code.records import HARNESS, tokens
+from agenttrail_shippers.harnesses.claude_code import HARNESS
+from agenttrail_shippers.harnesses.claude_code.records import tokens
 from agenttrail_shippers.parser import Parser, State
 from agenttrail_shippers.values import Record, mapping, mappings, text
 
@@ -36,7 +37,7 @@ class SideCalls(Parser[SideCallsState]):
         if usage := mapping(came.get("usage")):
             state.about = {}
             self.describe(
-                harness=HARNESS, id=request.get("agent") or root, root_id=root if request.get("agent") else None
+                harness=HARNESS.name, id=request.get("agent") or root, root_id=root if request.get("agent") else None
             )
             self.emit(
                 "usage",

@@ -6,15 +6,16 @@ they add: the ends of turns, retries, waits for a person, and tools' output.
 
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from agenttrail.copies import copy_of, filler
 from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Session, Status, TimelineEvent, Tokens
 from agenttrail.ids import digest
-from agenttrail.otlp.native import NativeRecord, NativeRequest
+from agenttrail.otlp.native import NativeRecord, NativeRequest, Translator
 from agenttrail_shippers.bodies import headline
-from agenttrail_shippers.harnesses.claude_code import records
+from agenttrail_shippers.harnesses.claude_code import HARNESS, records
 from agenttrail_shippers.parser import remember
 from agenttrail_shippers.reports import Report, amount, from_ms, input_fields, is_true, required, text_fields, whole
 from agenttrail_shippers.values import Record, json_object, text
@@ -167,7 +168,7 @@ class ClaudeCodeTelemetry:
         self._waits: Record = {}
 
     def __call__(self, record: NativeRecord, request: NativeRequest) -> Iterable[TimelineEvent] | None:
-        if record.service != records.HARNESS and "claude_code." not in record.name + record.body[:12]:
+        if record.service != HARNESS.name and "claude_code." not in record.name + record.body[:12]:
             return None
         name, values = record.name.removeprefix("claude_code."), record.values
         if record.start is None:
@@ -201,3 +202,7 @@ class ClaudeCodeTelemetry:
             ):
                 # Dated early, so that the log record, which knows the status, prevails.
                 yield _call(report, "tool_result", values, ts=span.start, body=output)
+
+
+def translator(home: Path) -> Translator:
+    return ClaudeCodeTelemetry()

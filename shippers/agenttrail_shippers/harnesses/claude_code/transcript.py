@@ -6,7 +6,7 @@ from agenttrail.events import Tokens
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
 from agenttrail_shippers.bodies import arguments_text, content_text, diff_fields, headline, plan_fields
-from agenttrail_shippers.harnesses.claude_code import records
+from agenttrail_shippers.harnesses.claude_code import HARNESS, records
 from agenttrail_shippers.harnesses.claude_code.opening import Opening
 from agenttrail_shippers.parser import Parser, State, remember
 from agenttrail_shippers.values import Record, mapping, mappings, seconds, text
@@ -94,7 +94,7 @@ class Transcript(Parser[TranscriptState]):
         if not session_id or not self.state.ts:
             raise ValueError("A session's first record needs its id and a time.")
         data = {"version": text(record.get("version")), "branch": text(record.get("gitBranch"))}
-        self.describe(harness=records.HARNESS, id=session_id, project=text(record.get("cwd")))
+        self.describe(harness=HARNESS.name, id=session_id, project=text(record.get("cwd")))
         if context:
             self.describe(
                 id=text(record.get("agentId")) or context["agentId"],

@@ -12,6 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from agenttrail_shippers.harnesses.codex import HARNESS
 from agenttrail_shippers.harnesses.codex.records import created_at, lineage
 from agenttrail_shippers.harnesses.codex.rollout import Rollout
 from agenttrail_shippers.jsonl import JsonlSource, first_record
@@ -30,7 +31,7 @@ def _family(path: str, is_empty: bool) -> str:
 
 
 class Codex(JsonlSource):
-    name = "codex"
+    name = HARNESS.name
     version = 1
     pattern = re.compile(r"(?:.*/)?rollout-[^/]*\.jsonl(?:\.zst)?")
     depth = 5

@@ -9,8 +9,6 @@ from agenttrail.events import Status, Tokens
 from agenttrail_shippers.bodies import content_text, prefixed
 from agenttrail_shippers.values import Record, count, items, json_object, mapping, mappings, number, text
 
-HARNESS = "codex"
-
 _UUID7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7")
 _HEADER = re.compile(
     r"(?:(?:Chunk ID|Wall time|Exit code|Process|Original token|Total output|Script)[^\n]*\n)+Output:\n?"

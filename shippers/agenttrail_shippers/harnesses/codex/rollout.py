@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
 from agenttrail_shippers.bodies import content_text
-from agenttrail_shippers.harnesses.codex import records
+from agenttrail_shippers.harnesses.codex import HARNESS, records
 from agenttrail_shippers.harnesses.codex.calls import Calls, CallsState
 from agenttrail_shippers.values import Record, count, items, mapping, mappings, number, text
 
@@ -98,7 +98,7 @@ class Rollout(Calls[RolloutState]):
         ts = parse_time(meta.get("timestamp")) or state.ts
         if not ts:
             raise ValueError("A session's first record needs a time.")
-        self.describe(harness=records.HARNESS, id=thread, project=text(meta.get("cwd")), **lineage)
+        self.describe(harness=HARNESS.name, id=thread, project=text(meta.get("cwd")), **lineage)
         state.created_at = records.created_at(thread) or ts
         state.own_from_ordinal = count(meta.get("subagent_history_start_ordinal"))
         state.inherits_totals = meta.get("history_base") is not None

@@ -5,13 +5,14 @@ turn's is read: the others are internal, and those of 0.77.0 hold a command's wh
 """
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from agenttrail.copies import copy_of, filler
 from agenttrail.event_data import EventData
 from agenttrail.events import TEXT_NOT_SENT, Session, Status, TimelineEvent
-from agenttrail.otlp.native import NativeRecord, NativeRequest
+from agenttrail.otlp.native import NativeRecord, NativeRequest, Translator
 from agenttrail.times import parse_time
-from agenttrail_shippers.harnesses.codex import records, scripts
+from agenttrail_shippers.harnesses.codex import HARNESS, records, scripts
 from agenttrail_shippers.parser import remember
 from agenttrail_shippers.reports import (
     Report,
@@ -88,12 +89,12 @@ def _between_agents(record: NativeRecord, ts: float) -> Events:
         return
     sender, receiver = required(values, "sender_thread_id"), required(values, "receiver_thread_id")
     if values.get("kind") == "spawn":
-        child = Session(records.HARNESS, receiver, relation="subagent", parent_id=sender, root_id=sender)
+        child = Session(HARNESS.name, receiver, relation="subagent", parent_id=sender, root_id=sender)
         report = Report(child, "otlp", ts)
         yield report.start()
         yield report.event("message", ts, **text_fields(values.get("content")), data=filler() | {"sender": "parent"})
     elif values.get("kind") == "result":
-        report = Report(Session(records.HARNESS, sender), "otlp", ts)
+        report = Report(Session(HARNESS.name, sender), "otlp", ts)
         yield report.event("turn_end", ts, detail="Turn finished", data=filler())
 
 
@@ -118,7 +119,7 @@ class CodexTelemetry:
             prompted, at = self._prompted.get(host, (thread, 0))
             if prompted != thread and 0 <= ts - at < _TITLE_FOLLOWS_S:
                 remember(self._named, thread, prompted)
-        report = Report(Session(records.HARNESS, self._named.get(thread, thread), host=host or None), "otlp", ts)
+        report = Report(Session(HARNESS.name, self._named.get(thread, thread), host=host or None), "otlp", ts)
         if thread in self._named:
             return _usage(report, values, "Title request")
         return self._events(report, record)
@@ -153,3 +154,7 @@ class CodexTelemetry:
         yield from _usage(report, values)
         if "input_token_count" in values and self._replying.pop(thread, False):
             yield report.event("message", report.ts, detail=TEXT_NOT_SENT, data=filler() | {"may_end_turn": True})
+
+
+def translator(home: Path) -> Translator:
+    return CodexTelemetry()

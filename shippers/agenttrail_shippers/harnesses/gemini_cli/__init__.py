@@ -1,0 +1,19 @@
+"""Gemini CLI."""
+
+from agenttrail_shippers.descriptor import AcpTraits, Harness, Hooks, Menu, Telemetry
+
+HARNESS = Harness(
+    name="gemini-cli",
+    title="Gemini CLI",
+    command="gemini",
+    logs="logs:GeminiCli",
+    hooks=Hooks("hooks:read_hook", recognises=lambda payload: "timestamp" in payload),
+    telemetry=Telemetry("telemetry:translator"),
+    acp=AcpTraits(shares_call_ids=True, tool_in_call_id=True, unique_ids=True),
+    setup="setup:SETUP",
+    prompts=(Menu(pointers="●", consent=r"Yes\b|Allow\b", cancel_hint=r"\(esc\)"),),
+    tool_families={"edit": "replace"},
+    question_tools="^ask_user",
+    volatile_labels=("pgid",),
+    resume="gemini --resume",
+)

@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
 from agenttrail_shippers.bodies import arguments_text, diff_fields, headline, hunks_of, plan_fields
-from agenttrail_shippers.harnesses.gemini_cli import records
+from agenttrail_shippers.harnesses.gemini_cli import HARNESS, records
 from agenttrail_shippers.parser import Parser, State, remember
 from agenttrail_shippers.values import Record, mapping, mappings, number, text
 
-HARNESS = "gemini-cli"
 _FINISHED = ("success", "error", "cancelled")
 _SNAPSHOT = "<state_snapshot>"
 
@@ -62,7 +61,7 @@ class Chat(Parser[ChatState]):
         header, parent = self.state.header, self.context["parent"]
         if not header.get("id"):
             raise ValueError("A chat opens with its header.")
-        self.describe(harness=HARNESS, id=header["id"], project=self.context["project"])
+        self.describe(harness=HARNESS.name, id=header["id"], project=self.context["project"])
         self.describe(relation=parent and "subagent", parent_id=parent, root_id=parent)
         self.emit("session_start", "", ts=header["ts"], detail="Subagent started" if parent else "Session started")
 

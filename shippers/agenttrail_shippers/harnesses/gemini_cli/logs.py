@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from agenttrail.events import TimelineEvent
-from agenttrail_shippers.harnesses.gemini_cli.chat import HARNESS, Chat
+from agenttrail_shippers.harnesses.gemini_cli import HARNESS
+from agenttrail_shippers.harnesses.gemini_cli.chat import Chat
 from agenttrail_shippers.jsonl import JsonlReader, JsonlSource
 from agenttrail_shippers.parser import Parser
 from agenttrail_shippers.source import Reader
@@ -50,11 +51,11 @@ class _ChatReader(JsonlReader):
 
 
 class GeminiCli(JsonlSource):
-    name = HARNESS
+    name = HARNESS.name
     version = 1
     pattern = re.compile(r"(?:[^/]+/)?chats/(?:session-[^/]+|[^/]+/[^/]+)\.jsonl")
     depth = 3
-    program = "gemini"
+    program = HARNESS.command
 
     def roots(self, projects: Collection[str]) -> list[Path]:
         home = self.machine.folder("GEMINI_CLI_HOME", self.machine.home)

@@ -7,14 +7,14 @@ arguments and time. Its spans repeat the log records, and are not read.
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from agenttrail.copies import copy_of, filler, follows_call
 from agenttrail.events import Session, Status, TimelineEvent
 from agenttrail.ids import digest
-from agenttrail.otlp.native import NativeRecord, NativeRequest
+from agenttrail.otlp.native import NativeRecord, NativeRequest, Translator
 from agenttrail.times import parse_time
-from agenttrail_shippers.harnesses.gemini_cli import records
-from agenttrail_shippers.harnesses.gemini_cli.chat import HARNESS
+from agenttrail_shippers.harnesses.gemini_cli import HARNESS, records
 from agenttrail_shippers.reports import (
     Report,
     from_ms,
@@ -99,11 +99,15 @@ _LOGS = {
 }
 
 
-def gemini_cli_telemetry(record: NativeRecord, request: NativeRequest) -> Iterable[TimelineEvent] | None:
-    if record.service != HARNESS and not record.name.startswith("gemini_cli."):
+def _translate(record: NativeRecord, request: NativeRequest) -> Iterable[TimelineEvent] | None:
+    if record.service != HARNESS.name and not record.name.startswith("gemini_cli."):
         return None
     if record.name not in _LOGS:
         return ()
     values = record.values
-    session = Session(HARNESS, required(values, "session.id"), host=text(values.get("host.name")) or None)
+    session = Session(HARNESS.name, required(values, "session.id"), host=text(values.get("host.name")) or None)
     return _LOGS[record.name](Report(session, "otlp", parse_time(values.get("event.timestamp")) or record.ts), values)
+
+
+def translator(home: Path) -> Translator:
+    return _translate

@@ -8,19 +8,20 @@ the trace. Spans come as they end, children first, so what a trace has told so f
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 from agenttrail.events import Kind, Session, Status, TimelineEvent, Tokens
 from agenttrail.ids import digest
 from agenttrail.otlp.attributes import CACHE_WRITE_ALIAS, TOKEN_ATTRIBUTES
-from agenttrail.otlp.native import NativeRecord, NativeRequest
+from agenttrail.otlp.native import NativeRecord, NativeRequest, Translator
 from agenttrail_shippers.bodies import arguments_text, headline
+from agenttrail_shippers.harnesses.genai import HARNESS
 from agenttrail_shippers.values import Record, count, items, json_object, mapping, mappings, text
 
 _MODEL_CALLS = ("chat", "text_completion", "generate_content", "embeddings")
 _AGENT_CALLS = ("invoke_agent", "invoke_workflow")
 _DETAILS = "gen_ai.client.inference.operation.details"
-_COUNTED_FROM_A_LOG = ("opencode",)
 _MOST_REMEMBERED = 10_000
 T = TypeVar("T")
 
@@ -168,7 +169,7 @@ class GenAiSpans:
         trace.wrappers |= {each.parent_id for each in known if _operation(each) in _MODEL_CALLS}
 
     def __call__(self, record: NativeRecord, request: NativeRequest) -> list[TimelineEvent] | None:
-        if record.start is None or not record.trace_id or record.service in _COUNTED_FROM_A_LOG:
+        if record.start is None or not record.trace_id:
             return None
         if request is not self._request:
             self._request, self._surveyed = request, set()
@@ -183,7 +184,7 @@ class GenAiSpans:
         if not operation and (record.parent_id or trace.has_agent):
             return
         session = Session(
-            "genai" if record.service.startswith("unknown_service") else record.service or "genai",
+            HARNESS.name if record.service.startswith("unknown_service") else record.service or HARNESS.name,
             trace.session_id,
             agent=text(values.get("gen_ai.agent.name")) or None,
             ticket=text(values.get("agenttrail.ticket")) or None,
@@ -206,3 +207,7 @@ class GenAiSpans:
             yield from (event for event in span.response() if event.kind == "usage")
         if operation in _AGENT_CALLS or not (record.parent_id or operation == "execute_tool" or span.wants_tools()):
             yield span.turn_end(trace.started_at)
+
+
+def translator(home: Path) -> Translator:
+    return GenAiSpans()

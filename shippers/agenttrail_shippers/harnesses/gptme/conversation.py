@@ -12,11 +12,9 @@ from agenttrail.events import Status, Tokens
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
 from agenttrail_shippers.bodies import diff_fields, plan_fields
-from agenttrail_shippers.harnesses.gptme import replies
+from agenttrail_shippers.harnesses.gptme import HARNESS, replies
 from agenttrail_shippers.parser import Parser, State
 from agenttrail_shippers.values import Record, count, mapping, number, seconds, text
-
-HARNESS = "gptme"
 
 _RESULT_OPENINGS = {
     "shell": re.compile(r"Ran (?:allowlisted )?command|Command (?:timed out|interrupted|killed|denied)"),
@@ -108,7 +106,7 @@ class Conversation(Parser[ConversationState]):
         if not state.ts:
             raise ValueError("A session's first message needs a time.")
         origin, scope = context["origin"], context["scope"]
-        self.describe(harness=HARNESS, id=context["id"], scope=scope, project=context["workspace"])
+        self.describe(harness=HARNESS.name, id=context["id"], scope=scope, project=context["workspace"])
         self.describe(relation=origin and "fork", parent_id=origin)
         data = {"title": context["title"] or None, "version": state.version, "forked_from": origin}
         self.emit(

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from agenttrail.times import parse_time
+from agenttrail_shippers.harnesses.gptme import HARNESS
 from agenttrail_shippers.harnesses.gptme.conversation import Conversation
 from agenttrail_shippers.harnesses.gptme.forks import Forks
 from agenttrail_shippers.jsonl import JsonlSource, first_record
@@ -57,7 +58,7 @@ def scope_of(machine: Machine, folder: str, other_roots: Collection[str]) -> str
 
 
 class Gptme(JsonlSource):
-    name = "gptme"
+    name = HARNESS.name
     version = 1
     pattern = re.compile(r"(?:[^/]+/)?conversation\.jsonl")
     depth = 1

@@ -6,11 +6,14 @@ is kept only for a conversation that has none.
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count, takewhile
+from pathlib import Path
 
 from agenttrail.copies import copy_of, filler
 from agenttrail.events import Kind, Session, TimelineEvent, Tokens
-from agenttrail.otlp.native import NativeRecord, NativeRequest
-from agenttrail_shippers.harnesses.gptme.conversation import HARNESS, bare_model
+from agenttrail.otlp.native import NativeRecord, NativeRequest, Translator
+from agenttrail_shippers.harnesses.gptme import HARNESS
+from agenttrail_shippers.harnesses.gptme.conversation import bare_model
+from agenttrail_shippers.hostnames import Hostnames
 from agenttrail_shippers.parser import remember
 from agenttrail_shippers.reports import Report, amount, is_true, whole
 from agenttrail_shippers.values import Record, text
@@ -52,7 +55,7 @@ class GptmeTelemetry:
         self._replies: Record = {}  # The spans under which a reply was requested, unlike a title.
 
     def __call__(self, record: NativeRecord, request: NativeRequest) -> Iterable[TimelineEvent] | None:
-        if not record.service.startswith(HARNESS):
+        if not record.service.startswith(HARNESS.name):
             return None
         if own := text(record.values.get(_CONVERSATION)):
             remember(self._conversations, record.trace_id, own)
@@ -63,7 +66,7 @@ class GptmeTelemetry:
         if not conversation:  # Spending that no session can be found for is a loss, and is counted as one.
             return None if record.name == "llm_request" else ()
         host = text(record.values.get("host.name"))
-        session = Session(HARNESS, conversation, self._scope_of(host, conversation), host=host or None)
+        session = Session(HARNESS.name, conversation, self._scope_of(host, conversation), host=host or None)
         return self._events(Report(session, "otlp", record.ts), record)
 
     def _events(self, report: Report, span: NativeRecord) -> Events:
@@ -90,3 +93,7 @@ class GptmeTelemetry:
             yield report.event("turn_end", span.span_id, detail="Turn finished", data=filler())
         elif name.startswith("hook.session.end."):
             yield report.event("session_end", span.trace_id, detail="gptme closed it", data=filler())
+
+
+def translator(home: Path) -> Translator:
+    return GptmeTelemetry(Hostnames(home).scope_of)

@@ -14,6 +14,7 @@ from agenttrail.times import parse_time
 from agenttrail_shippers.harnesses.codex.logs import thread_id
 from agenttrail_shippers.harnesses.gptme.conversation import bare_model
 from agenttrail_shippers.harnesses.gptme.logs import Gptme, scope_of
+from agenttrail_shippers.harnesses.gptme_sessions import HARNESS
 from agenttrail_shippers.jsonl import JsonlSource
 from agenttrail_shippers.parser import Parser, State
 from agenttrail_shippers.source import Machine
@@ -81,7 +82,7 @@ class Records(Parser[State]):
 
 
 class GptmeSessions(JsonlSource):
-    name = "gptme-sessions"
+    name = HARNESS.name
     version = 1
     pattern = re.compile(r"session-records\.jsonl")
     depth = 0

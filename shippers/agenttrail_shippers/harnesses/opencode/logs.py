@@ -9,18 +9,18 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from agenttrail_shippers.harnesses.opencode.messages import HARNESS
+from agenttrail_shippers.harnesses.opencode import HARNESS
 from agenttrail_shippers.harnesses.opencode.tables import Index, Probe, SessionReader
 from agenttrail_shippers.source import Machine, Reader, Source, Stamp
 from agenttrail_shippers.values import Record
 
 
 class OpenCode(Source):
-    name = HARNESS
+    name = HARNESS.name
     version = 1
     pattern = re.compile(r"opencode(?:-[^/]+)?\.db")  # A release channel has a database of its own.
     depth = 0
-    program = "opencode"
+    program = HARNESS.command
 
     def __init__(self, machine: Machine, extra: Sequence[Path] = ()) -> None:
         super().__init__(machine, extra)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from agenttrail.events import Status, Tokens
 from agenttrail.times import LATEST
 from agenttrail_shippers.bodies import arguments_text, diff_fields, headline, hunks_of, plan_fields, prefixed
+from agenttrail_shippers.harnesses.opencode import HARNESS
 from agenttrail_shippers.parser import Parser, State
 from agenttrail_shippers.values import Record, count, mapping, mappings, number, seconds, text
 
-HARNESS = "opencode"
 _IGNORED = ("step-start", "step-finish", "snapshot", "patch", "agent", "subtask")
 _REFUSALS = ("The user rejected permission", "The user has specified a rule", "The user dismissed")
 _UNTITLED = ("New session - ", "Child session - ")
@@ -56,7 +56,7 @@ class Messages(Parser[MessagesState]):
         state.ts = seconds(record["time"]["created"]) or state.ts
         if not state.about:
             parent = text(context["parent_id"])
-            self.describe(harness=HARNESS, id=context["id"], project=text(context["directory"]))
+            self.describe(harness=HARNESS.name, id=context["id"], project=text(context["directory"]))
             self.describe(relation=parent and "subagent", parent_id=parent, root_id=parent and context["root_id"])
         if state.ts < (seconds(context["time_created"]) or 0):  # A fork's copy of its origin's history.
             self.describe(relation=state.about.get("relation", "fork"))

@@ -1,0 +1,89 @@
+"""`Harness`, the descriptor in which a harness declares all that agenttrail knows about it.
+
+What a descriptor leaves out is unsupported. Most commands read every descriptor, so one holds plain values only, and
+names its code by a reference that is imported on first use. docs/adding-a-harness.md has an example.
+"""
+
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import Any, Literal, NamedTuple
+
+# `MODULE:NAME`, where the module is in the harness's own folder, as in `logs:Acme`.
+Reference = str
+# A regular expression, as text.
+Pattern = str
+ToolFamily = Literal["plan", "agent", "web", "shell", "edit", "read"]
+
+
+class Hooks(NamedTuple):
+    """How to read what the harness passes to `agenttrail hook`."""
+
+    reader: Reference  # A `HookReader`.
+    recognises: Callable[[dict[str, Any]], bool] | None = None  # Tells its payloads when `hook` is given no name.
+    is_default: bool = False  # It also takes the nameless payloads that no harness recognises.
+
+
+class Telemetry(NamedTuple):
+    """How to read the OpenTelemetry that the harness sends by itself."""
+
+    translator: Reference  # Takes the data folder, and returns a `Translator`.
+    is_generic: bool = False  # It would take other harnesses' records too, so it is asked after them.
+
+
+class Menu(NamedTuple):
+    """A request for permission that is drawn as numbered options, with a pointer on one of them."""
+
+    pointers: str  # Each character that may mark the chosen option.
+    consent: Pattern  # How the first option begins.
+    cancel_hint: Pattern  # Shown in or below the last option, in upper or lower case.
+    command_prefix: str = ""  # Begins the line above the options, if that line is the command to approve.
+
+
+class Buttons(NamedTuple):
+    """A request for permission that is drawn as one line at the foot of the screen."""
+
+    line: Pattern  # How that line begins.
+
+
+class AcpTraits(NamedTuple):
+    """How what the harness says over the Agent Client Protocol relates to its own log."""
+
+    shares_call_ids: bool = False  # Its log gives each call the id that ACP does.
+    names_provider: bool = False  # A model is `provider/model`, and its log has only the latter.
+    titles_by_tool: bool = False  # A call's first title is its tool's name.
+    tool_in_call_id: bool = False  # A call's id is `TOOL__NUMBER`.
+    unique_ids: bool = False  # Its sessions' ids are unique across machines even if they are not UUIDs.
+    tool_name_in_meta: tuple[str, ...] = ()  # The keys, from a call's `_meta` down, that lead to its tool's name.
+    parent_call_in_meta: tuple[str, ...] = ()  # Likewise to the call that started the subagent which makes this one.
+
+
+class Harness(NamedTuple):
+    name: str  # Its sessions' `harness`. With `_` for `-`, it is also the name of its folder.
+    title: str  # What people call it.
+    command: str = ""  # The program that a person starts. A source that is not an agent has none.
+    is_example: bool = False  # Empty pages suggest its command.
+
+    # Its routes to the store.
+    logs: Reference = ""  # A `Source`. It also gives the harness its key under `[folders]`.
+    hooks: Hooks | None = None
+    telemetry: Telemetry | None = None
+    acp: AcpTraits | None = None  # They apply to an agent that has the `command` as a word of its name.
+    setup: Reference = ""  # A `Setup`.
+    setup_advice: str = ""  # What `setup` prints for a harness that has to be set up by hand.
+
+    # Its dialect. A terminal or an event does not always tell its harness, so each applies to every session.
+    prompts: tuple[Menu | Buttons, ...] = ()
+    tool_families: Mapping[ToolFamily, Pattern] = {}  # For the tools whose names have no common word for their job.
+    question_tools: Pattern = ""  # The tools that only put a question to a person. Both match a lower-case name.
+    volatile_labels: tuple[Pattern, ...] = ()  # In a tool's output, the value after one differs from run to run.
+
+    resume: str = ""  # The command that carries on with a session, up to the session's id.
+
+    @property
+    def key(self) -> str:
+        """The name of its folder, and of its settings."""
+        return self.name.replace("-", "_")
+
+    def load(self, reference: Reference) -> Any:
+        module, _, name = reference.partition(":")
+        return getattr(import_module(f".{module}", f"agenttrail_shippers.harnesses.{self.key}"), name)

@@ -1,0 +1,69 @@
+"""What `setup` asks of a harness: where its settings files are, and what it would make of each.
+
+Each hook and setting has the first release that is known to take it safely, and is written only from that release on.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from agenttrail_shippers.values import Record
+
+Release = tuple[int, ...]  # The empty tuple is an unknown release, and counts as older than any other.
+
+SEND_TOKEN = re.compile(r"agt_send_[0-9a-f]+")
+OWN_TELEMETRY = "It has telemetry settings of its own ({}), so they stay and ours are not added."
+
+
+class Target(NamedTuple):
+    """Where the harnesses are to report."""
+
+    launcher: str  # Runs `agenttrail hook`.
+    url: str
+    token: str
+    refusal: str = ""  # Why no telemetry may go to the URL. Hooks go through the spool, and are safe all the same.
+
+
+@dataclass
+class Plan:
+    """What a settings file should become."""
+
+    text: str
+    added: Record = field(default_factory=dict)  # What a later run must know to take out ours alone.
+    note: str = ""
+    left_out: list[str] = field(default_factory=list)  # What the release is too old for.
+
+
+class Editor(Protocol):
+    """Works on the text of one settings file, and never touches the file. `added` is from its last `Plan`."""
+
+    def plan(
+        self, before: str, added: Record, target: Target | None, environ: Mapping[str, str], release: Release
+    ) -> Plan:
+        """Take out what is ours, and with a `target` put it in afresh. Raises ValueError for a file it cannot edit."""
+
+    def hook_faults(self, content: str) -> list[str]:
+        """Say what is wrong with our hooks in these settings, whatever the release."""
+
+    def harms(self, content: str, added: Record, release: Release) -> list[str]:
+        """Name what of ours in these settings the release is too old for, and what comes of it."""
+
+    def telemetry_url(self, content: str, added: Record) -> str:
+        """Return where the telemetry goes, if that is still as `setup` wrote it."""
+
+
+class LoggedVersion(NamedTuple):
+    version: str  # Empty for an old release whose number the log does not give.
+    log: Path
+
+
+class Setup(NamedTuple):
+    folder_variable: str  # The variable that moves the harness's folder.
+    default_folder: str  # Where that is otherwise, from the home folder.
+    files: Mapping[str, Editor]  # By the path from that folder.
+    package: str  # Its name on npm.
+    logged_versions: Callable[[Path, float], Iterable[LoggedVersion]]  # Of the logs in that folder since a time.
+    version_prefix: str = ""  # A pattern for what `--version` may print before the number.
+    version_environment: Mapping[str, str] = {}  # Variables that keep `--version` from doing anything else.

@@ -1,6 +1,6 @@
 """Deliver the spool of one ACP connection.
 
-A segment is deleted only after the collector has its events. After a crash the segment in hand is read again,
+A segment is deleted only after the collector has its events. After a crash the current segment is read again,
 which gives the same events with the same ids.
 """
 
@@ -14,7 +14,7 @@ from agenttrail.cleaning import clean
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.sending.sink import Sink
-from agenttrail_pty.delivery.exit_status import ending
+from agenttrail_pty.delivery.exit_status import outcome_of
 from agenttrail_pty.relay.acp_relay import FROM_EDITOR, PROTOCOL
 from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.notes import CHECKPOINT, read_note, write_note
@@ -36,7 +36,7 @@ class AcpCheckpoint(msgspec.Struct):
     connection: Record | None = None
 
 
-def _newest_process() -> float:
+def _newest_process_start() -> float:
     """Return when the latest process below the relay, which is our parent, started."""
     try:
         return newest_child([psutil.Process(os.getppid())])
@@ -72,22 +72,24 @@ class AcpSender:
             self._connection.feed("editor" if entry.kind == FROM_EDITOR else "agent", entry.ts, entry.payload)
 
     def _close(self, ts: float, status: int | None) -> None:
-        outcome, detail, data = ending(status)
-        self._connection.close(ts, detail, data, asked_to_stop=outcome == "cancelled")
+        outcome = outcome_of(status)
+        self._connection.close(ts, outcome.detail, outcome.data, asked_to_stop=outcome.status == "cancelled")
         self._ended = True
 
     def _read(self) -> bool:
-        relay_alive, following = self.spool.relay_alive, self.spool.following()
+        relay_alive, next_segment = self.spool.relay_alive, self.spool.next_segment()
         entries = list(self.spool.entries(_STEP_BYTES))
         for entry in entries:
             self._play(entry)
-        if not entries and following is not None:
-            write_note(self.spool.folder / CHECKPOINT, AcpCheckpoint(following, self._offset, self._connection.save()))
-            self.spool.move_to(following)
+        if not entries and next_segment is not None:
+            write_note(
+                self.spool.folder / CHECKPOINT, AcpCheckpoint(next_segment, self._offset, self._connection.save())
+            )
+            self.spool.move_to(next_segment)
         elif not entries and not relay_alive:
             self._close(0, None)
         self._unsent = self._connection.take()
-        return bool(entries) or following is not None
+        return bool(entries) or next_segment is not None
 
     def step(self, sink: Sink) -> bool:
         """Deliver a little, and return whether more may be waiting. Once `done`, the spool can be deleted.
@@ -103,13 +105,13 @@ class AcpSender:
         return more and not self.done
 
     def heartbeat(self, sink: Sink, now: float) -> None:
-        """Say of each silent session that its agent lives, so that a long wait or build is not taken for its end."""
+        """Report that each silent session's agent is alive, so that a long wait or build is not taken for its end."""
         until = max(now, time.time())  # The collector's clock may have taken a step that the recording's has not.
         silent = [each.state for each in self._connection.sessions if until >= each.state.latest + _SILENT_AFTER_S]
         events = []
         for state in silent:
-            session, child_at = Session(**state.about), _newest_process()
-            key = digest("state", session.key, state.latest, child_at)  # One event lasts for as long as these do.
+            session, child_at = Session(**state.about), _newest_process_start()
+            key = digest("state", session.key, state.latest, child_at)  # While these stay, one event is extended.
             since, data = self._alive_since.get(key, now), {"process": "alive", "until": until, "child_at": child_at}
             event = TimelineEvent(session, key, since, "state", route="acp", detail="Its process is alive", data=data)
             clean(event)

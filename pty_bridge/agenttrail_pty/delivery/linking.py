@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import psutil
 
@@ -25,12 +26,12 @@ from agenttrail_shippers.source import Machine, Source
 from agenttrail_shippers.values import Record
 
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
-_OPENING = 40
-_ENOUGH_CHARACTERS = 10
-_APPEARS_WITHIN_S = 3
-_RIVALS_SHOW_WITHIN_S = 1.5
-_MEMORY_S = 60
-_GLANCE_S = 0.3
+_PREFIX_CHARACTERS = 40  # How much of each message is looked for on the screen.
+_ENOUGH_CHARACTERS = 10  # The least score that links a session.
+_APPEARS_WITHIN_S = 3  # A message should be on the screen this soon after it was logged.
+_WAIT_FOR_RIVALS_S = 1.5  # Another session that fits as well would have shown itself within this time.
+_REMEMBER_S = 60  # How long screens and messages are kept for comparing.
+_SAMPLE_S = 0.3  # Screens are kept, and compared, at most this often.
 _READ_BYTES = 2**20
 
 
@@ -38,36 +39,57 @@ _READ_BYTES = 2**20
 class Link:
     session: Session
     since: float  # When its clip of the recording begins.
-    began_at: float  # The session's first event.
+    began_at: float  # The time of the session's first event.
     source: Source | None = None
     path: str = ""
 
 
+class _TimedText(NamedTuple):
+    ts: float
+    text: str
+
+
 @dataclass
 class _Candidate:
+    """A log whose session the recording may show."""
+
     log: Log
-    read: str = ""  # The log's signature when it was last read.
+    signature: str = ""  # The log's signature when it was last read.
     position: Record | None = None
     session: Session | None = None
     began_at: float = 0
-    said: list[tuple[float, str]] = field(default_factory=list)
+    messages: list[_TimedText] = field(default_factory=list)  # The start of each recent prompt and reply.
 
     def catch_up(self, since: float, wanted: Callable[[Session], bool], ahead_s: float) -> None:
-        """Read on for as long as the session is unknown or `wanted`. Times are kept by the recording's clock."""
-        if (self.session and not wanted(self.session)) or not self.log.refresh() or self.log.signature == self.read:
+        """Read on while the session is unknown or `wanted`. `ahead_s` converts its times to the recording's clock."""
+        if self.session and not wanted(self.session):
+            return
+        if not self.log.refresh() or self.log.signature == self.signature:
             return
         with suppress(OSError, AgenttrailError), closing(self.log.source.open(self.log.path, self.position)) as reader:
             while not reader.done and (not self.session or wanted(self.session)):
-                for event in reader.read(_READ_BYTES if self.session else 2**14)[0]:
-                    ts = event.ts + (ahead_s if event.ts <= time.time() else 0)  # A later one is from before the step.
+                events, _ = reader.read(_READ_BYTES if self.session else 2**14)
+                for event in events:
+                    # An event in the future was logged before the wall clock stepped back, so its time is right.
+                    ts = event.ts + (ahead_s if event.ts <= time.time() else 0)
                     self.session, self.began_at = event.session, self.began_at or ts
                     if event.kind in ("prompt", "message") and "sender" not in event.data and ts >= since:
-                        self.said.append((ts, _essence(event.detail)[:_OPENING]))
-            self.position, self.read = reader.save(), self.log.signature
+                        self.messages.append(_TimedText(ts, _normalised(event.detail)[:_PREFIX_CHARACTERS]))
+            self.position, self.signature = reader.save(), self.log.signature
 
 
-def _essence(text: str) -> str:
-    """Drop what Markdown and wrapping change."""
+class _Match(NamedTuple):
+    """How well a session's messages agree with what the screen showed."""
+
+    candidate: _Candidate
+    session: Session
+    score: int  # The characters of its messages that were shown, less those that should have been and were not.
+    first_shown_at: float
+    last_shown_at: float
+
+
+def _normalised(text: str) -> str:
+    """Keep only letters and digits, since the rendering of Markdown and wrapping change the rest."""
     return _NOT_ALPHANUMERIC.sub("", text).lower()
 
 
@@ -94,7 +116,7 @@ def _children_below(relay: int) -> Callable[[int], list[int]]:
 
 
 def _generations(relay: int) -> Iterator[list[int]]:
-    """Yield the program, then its children, and so on. Daemons, which have left its session, are not its own."""
+    """Yield the program, then its children, and so on. Daemons, which have left its Unix session, are left out."""
     children = _children_below(relay)
     generation = [each for monitor in children(relay) if monitor != os.getpid() for each in children(monitor)]
     while generation:
@@ -111,27 +133,29 @@ class Linker:
         self, header: Header, machine: Machine, sources: Callable[[Machine], Sequence[Source]], links: list[Link]
     ) -> None:
         self._header, self._machine, self._sources, self.links = header, machine, sources, links
-        self._usual = sources(machine)
-        self._arguments = _essence("".join(header.command))
+        self._default_sources = sources(machine)
+        self._arguments = _normalised("".join(header.command))
         self._candidates: dict[str, _Candidate] = {}
-        self._screens: deque[tuple[float, str]] = deque()
-        self._unseen: tuple[float, str] | None = None
-        self._survey_at = self._judged_at = 0.0
-        self.by_process = False
+        self._screens: deque[_TimedText] = deque()
+        self._last_frame: _TimedText | None = None  # Most frames are never kept, so it is not normalised yet.
+        self._survey_at = self._compared_at = 0.0
+        self.by_process = False  # A process has named a session, so screens need not be compared.
         self.ahead_s = 0.0  # How far the recording's clock is ahead of the wall clock, by which logs are dated.
 
     def _link(self, candidate: _Candidate, session: Session, at: float) -> None:
         if not self.links or self.links[-1].session.key != session.key:
-            after = self.links[-1].since if self.links else self._header.started_at
-            since = after if not self.links else candidate.began_at if candidate.began_at > after else at
+            if not self.links:
+                since = self._header.started_at
+            else:  # A new session is shown from its first event, and a resumed one from when it was noticed.
+                since = candidate.began_at if candidate.began_at > self.links[-1].since else at
             self.links.append(Link(session, since, candidate.began_at, candidate.log.source, candidate.log.path))
 
     def _sources_of(self, process: psutil.Process) -> Sequence[Source]:
-        """A wrapper may have moved the harness's home."""
+        """Return the sources as this process sees them, since a wrapper script may have moved the harness's home."""
         try:
             environ = process.environ()
         except UNREADABLE:
-            return self._usual
+            return self._default_sources
         return self._sources(replace(self._machine, environ=environ))
 
     def _held_by(self, pid: int) -> Iterator[Log]:
@@ -152,72 +176,78 @@ class Linker:
                 for candidate in held:
                     candidate.catch_up(float("inf"), lambda session: False, self.ahead_s)
                 own = [
-                    (each, each.session)
-                    for each in held
-                    if each.session and each.session.relation != "subagent" and each.log.refresh()
+                    each for each in held if each.session and each.session.relation != "subagent" and each.log.refresh()
                 ]
-                if own:
-                    self._link(*max(own, key=lambda pair: pair[0].log.modified_at), time.time() + self.ahead_s)
+                latest = max(own, key=lambda each: each.log.modified_at, default=None)
+                if latest and latest.session:
+                    self._link(latest, latest.session, time.time() + self.ahead_s)
                 if held:
                     self.by_process = True
                     return
 
-    def watch(self, ts: float, text: str) -> None:
+    def add_frame(self, ts: float, text: str) -> None:
         """Take a frame's text. A few a second are kept."""
         if self.by_process:
             return
-        if self._unseen and (not self._screens or ts - self._screens[-1][0] >= _GLANCE_S):
-            self._screens.append((self._unseen[0], _essence(self._unseen[1])))
-            while len(self._screens) > 1 and self._screens[1][0] < ts - _MEMORY_S:
+        if self._last_frame and (not self._screens or ts - self._screens[-1].ts >= _SAMPLE_S):
+            self._screens.append(_TimedText(self._last_frame.ts, _normalised(self._last_frame.text)))
+            while len(self._screens) > 1 and self._screens[1].ts < ts - _REMEMBER_S:
                 self._screens.popleft()
-        self._unseen = ts, text
+        self._last_frame = _TimedText(ts, text)
 
-    def _nearby(self, session: Session) -> bool:
+    def _could_be_ours(self, session: Session) -> bool:
         folder, cwd = session.project or "", self._header.cwd
         return session.relation != "subagent" and (
             not folder or f"{folder}/".startswith(f"{cwd}/") or folder in self._header.command
         )
 
-    def _look_around(self, last_chance: bool) -> None:
+    def _read_candidates(self, last_chance: bool) -> None:
         started_at = self._header.started_at - 1
         if last_chance or time.monotonic() >= self._survey_at:
             began = time.thread_time()
-            for path, log in survey(self._usual, (), started_at - max(0, self.ahead_s)).logs.items():
+            for path, log in survey(self._default_sources, (), started_at - max(0, self.ahead_s)).logs.items():
                 self._candidates.setdefault(path, _Candidate(log))
             self._survey_at = time.monotonic() + survey_pause(time.thread_time() - began, least_s=0)
         for candidate in self._candidates.values():
-            candidate.catch_up(started_at, self._nearby, self.ahead_s)
+            candidate.catch_up(started_at, self._could_be_ours, self.ahead_s)
 
-    def _was_shown(self, ts: float, opening: str, screens: list[tuple[float, str]]) -> bool:
-        first = max((index for index, (at, _) in enumerate(screens) if at <= ts), default=0)
-        return opening in self._arguments or any(
-            opening in text for at, text in screens[first:] if at <= ts + _APPEARS_WITHIN_S
+    def _was_shown(self, message: _TimedText, screens: list[_TimedText]) -> bool:
+        first = max((index for index, screen in enumerate(screens) if screen.ts <= message.ts), default=0)
+        return message.text in self._arguments or any(
+            message.text in screen.text for screen in screens[first:] if screen.ts <= message.ts + _APPEARS_WITHIN_S
         )
 
+    def _match(self, candidate: _Candidate, screens: list[_TimedText], now: float, last_chance: bool) -> _Match | None:
+        if not (session := candidate.session) or not self._could_be_ours(session):
+            return None
+        candidate.messages = [each for each in candidate.messages if each.ts > now - _REMEMBER_S]
+        checked = [(each, self._was_shown(each, screens)) for each in candidate.messages if each.ts <= now]
+        score = sum(
+            len(message.text) if shown else -len(message.text)
+            for message, shown in checked
+            if shown or last_chance or message.ts < now - _APPEARS_WITHIN_S
+        )
+        if checked and not self.links and session.id in self._header.command:  # The command resumes this session.
+            score += _PREFIX_CHARACTERS
+        shown_at = [message.ts for message, shown in checked if shown or score >= _PREFIX_CHARACTERS]
+        return _Match(candidate, session, score, shown_at[0], shown_at[-1]) if shown_at else None
+
     def compare_screens(self, now: float, last_chance: bool = False) -> None:
-        """Link by what was shown up to `now`, which is the recording's time."""
-        if self.by_process or not (last_chance or now >= self._judged_at + _GLANCE_S):
+        """Link by what was shown up to `now`, on the recording's clock. `last_chance` says that no more will come."""
+        if self.by_process or not (last_chance or now >= self._compared_at + _SAMPLE_S):
             return
-        self._judged_at = now
-        self._look_around(last_chance)
-        screens = [*self._screens, *([(self._unseen[0], _essence(self._unseen[1]))] if self._unseen else [])]
-        scores = []
-        for candidate in self._candidates.values():
-            if not (session := candidate.session) or not self._nearby(session):
-                continue
-            candidate.said = [each for each in candidate.said if each[0] > now - _MEMORY_S]
-            said = [(ts, len(text), self._was_shown(ts, text, screens)) for ts, text in candidate.said if ts <= now]
-            score = sum(
-                size if shown else -size
-                for ts, size, shown in said
-                if shown or last_chance or ts < now - _APPEARS_WITHIN_S
-            )
-            score += _OPENING if said and not self.links and session.id in self._header.command else 0
-            if shown_at := [ts for ts, size, shown in said if shown or score >= _OPENING]:
-                scores.append((score, shown_at[0], shown_at[-1], candidate, session))
-        newest = max((each[2] for each in scores if each[0] >= _ENOUGH_CHARACTERS), default=0)
-        rivals = sorted((each for each in scores if each[2] >= newest - _APPEARS_WITHIN_S), key=lambda each: -each[0])
-        if newest and (len(rivals) == 1 or rivals[0][0] > rivals[1][0]):
-            _, first_shown, _, candidate, session = rivals[0]
-            if last_chance or now >= first_shown + _RIVALS_SHOW_WITHIN_S:
-                self._link(candidate, session, first_shown)
+        self._compared_at = now
+        self._read_candidates(last_chance)
+        screens = list(self._screens)
+        if self._last_frame:
+            screens.append(_TimedText(self._last_frame.ts, _normalised(self._last_frame.text)))
+        found = (self._match(candidate, screens, now, last_chance) for candidate in self._candidates.values())
+        matches = [each for each in found if each]
+        newest = max((each.last_shown_at for each in matches if each.score >= _ENOUGH_CHARACTERS), default=0)
+        if not newest:
+            return
+        recent = (each for each in matches if each.last_shown_at >= newest - _APPEARS_WITHIN_S)
+        best, *rivals = sorted(recent, key=lambda each: -each.score)
+        is_clear = all(best.score > rival.score for rival in rivals)
+        if is_clear and (last_chance or now >= best.first_shown_at + _WAIT_FOR_RIVALS_S):
+            self._link(best.candidate, best.session, best.first_shown_at)

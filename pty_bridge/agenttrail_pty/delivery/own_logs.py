@@ -11,8 +11,8 @@ from agenttrail_shippers.logs.discovery import survey_pause
 from agenttrail_shippers.logs.shipper import Shipper
 from agenttrail_shippers.processes.monitor import ProcessWatcher
 
-_LOOK_S = 0.1
-_PROCESSES_S = 0.25
+_POLL_LOGS_S = 0.1
+_POLL_PROCESSES_S = 0.25
 
 
 class OwnLogs:
@@ -20,8 +20,9 @@ class OwnLogs:
         self._sink, self._checkpoints = sink, Checkpoints(home, sink.address)
         self._shipper: Shipper | None = None
         self._processes: ProcessWatcher | None = None
-        self._processes_at = 0.0
-        self._links, self._sweep_at, self._look_at, self._swept_last = 0, 0.0, 0.0, False
+        self._links_followed = 0
+        self._sweep_at = self._poll_logs_at = self._poll_processes_at = 0.0
+        self._swept_after_end = False
 
     def _follow(self, links: Sequence[Link]) -> Shipper:
         if self._shipper:
@@ -31,27 +32,27 @@ class OwnLogs:
         self._shipper = Shipper(
             list(sources), self._sink, self._checkpoints, accepts=lambda log: log.source.family(log.path) in families
         )
-        self._links, self._sweep_at, self._processes = len(links), 0, ProcessWatcher(self._shipper, self._sink)
+        self._links_followed, self._sweep_at, self._processes = len(links), 0, ProcessWatcher(self._shipper, self._sink)
         return self._shipper
 
     def step(self, links: Sequence[Link], ended: bool) -> bool:
-        """Ship a little, and return whether more is waiting. `ended` says that the program has."""
+        """Ship a little, and return whether more is waiting. `ended` says that the program has ended."""
         if not links:
             return False
-        shipper = self._shipper if self._shipper and self._links == len(links) else self._follow(links)
+        shipper = self._shipper if self._shipper and self._links_followed == len(links) else self._follow(links)
         now = time.monotonic()
-        if now >= self._sweep_at or (ended and not self._swept_last):
+        if now >= self._sweep_at or (ended and not self._swept_after_end):
             began = time.thread_time()
             shipper.sweep()
-            self._sweep_at, self._swept_last = now + survey_pause(time.thread_time() - began), ended
-        elif now >= self._look_at:
-            self._look_at = now + _LOOK_S
+            self._sweep_at, self._swept_after_end = now + survey_pause(time.thread_time() - began), ended
+        elif now >= self._poll_logs_at:
+            self._poll_logs_at = now + _POLL_LOGS_S
             for path in list(shipper.survey.logs):
                 shipper.look(path)
         if shipper.busy:
             shipper.step()
-        elif self._processes and now >= self._processes_at and not ended:
-            self._processes_at = now + _PROCESSES_S
+        elif self._processes and now >= self._poll_processes_at and not ended:
+            self._poll_processes_at = now + _POLL_PROCESSES_S
             self._processes.poll(logs_changed=True)
         return shipper.busy
 

@@ -1,6 +1,6 @@
-"""Deliver one spool: its lines and frames, and the events that tie it to sessions.
+"""Deliver one spool: its lines and frames, and the events that link it to sessions.
 
-A segment is deleted only after the collector has all of it. After a crash the segment in hand is played again,
+A segment is deleted only after the collector has all of it. After a crash the current segment is played again,
 which gives the same records with the same numbers, and the collector keeps one of each.
 """
 
@@ -19,7 +19,7 @@ from agenttrail.ids import digest
 from agenttrail.sending.sink import TerminalSink
 from agenttrail.terminal import HARNESS, TerminalRecord
 from agenttrail_pty.delivery.acp_sender import AcpSender, is_acp
-from agenttrail_pty.delivery.exit_status import ending
+from agenttrail_pty.delivery.exit_status import outcome_of
 from agenttrail_pty.delivery.linking import Link, Linker
 from agenttrail_pty.screen.playback import Playback, SavedPlayback
 from agenttrail_pty.screen.questions import Sighting
@@ -30,6 +30,7 @@ from agenttrail_shippers.source import Machine, Source
 from agenttrail_shippers.values import Record
 
 _STEP_BYTES = 2**16
+_LAST_SEQ = 10**9  # An event with this `seq` comes after any others that have the same time.
 _MOST_OPEN = 16  # With more spools than this, each is closed at a checkpoint and waits for its turn again.
 Sources = Callable[[Machine], Sequence[Source]]
 
@@ -59,24 +60,26 @@ class SavedLinks(msgspec.Struct):
 class Sender:
     def __init__(self, spool: SpoolReader, machine: Machine, sources: Sources) -> None:
         self.spool, self._header, self._machine = spool, spool.header, machine
-        noted = read_note(spool.folder / LINKS, SavedLinks) or SavedLinks()
+        saved = read_note(spool.folder / LINKS, SavedLinks) or SavedLinks()
         checkpoint = read_note(spool.folder / CHECKPOINT, Checkpoint)
         by_name = {source.name: source for source in sources(machine)}
         links = [
             Link(each.session, each.since, each.began_at, by_name.get(each.session.harness), each.path)
-            for each in noted.links
+            for each in saved.links
         ]
         self.linker = Linker(self._header, machine, sources, links)
-        self.linker.by_process = noted.by_process
-        self._playback = Playback(self._header.id, checkpoint.playback if checkpoint else None, self._watch)
-        # The segment in hand may have been partly delivered by 0.1.0. With no checkpoint, that is the first.
+        self.linker.by_process = saved.by_process
+        self._playback = Playback(self._header.id, checkpoint.playback if checkpoint else None, self._on_frame)
+        # 0.1.0 may have delivered a part of the current segment, which is the first if there is no checkpoint.
         self._begin(checkpoint.segment if checkpoint else 0, legacy=(checkpoint or self._header).rules is None)
         self._unsent: list[TerminalRecord] = []
         self._sightings: list[Sighting] = []
-        self._own = Session(HARNESS, self._header.id, project=self._header.cwd, host=machine.host)
-        self._links_noted, self._links_sent, self._events_sent = len(links), -1, 0
+        # The recording's own session stands for the program until a link replaces it.
+        self._own_session = Session(HARNESS, self._header.id, project=self._header.cwd, host=machine.host)
+        self._links_saved, self._events_sent = len(links), 0
+        self._links_sent = -1  # Even with no links, the start has yet to be sent.
         self._next_segment: int | None = None
-        self._ended = self._end_sent = self.done = False
+        self._ended = self._early_end_sent = self.done = False
         self.caught_up = False  # The last step took all that the spool held.
 
     def _begin(self, segment: int, legacy: bool) -> None:
@@ -84,85 +87,90 @@ class Sender:
         self._playback.begin_segment(segment, legacy)
         self._legacy = legacy
 
-    def _watch(self, ts: float, text: str) -> None:
+    def _on_frame(self, ts: float, text: str) -> None:
         self.linker.compare_screens(ts)
-        self.linker.watch(ts, text)
+        self.linker.add_frame(ts, text)
 
     def note_links(self) -> None:
-        if len(self.linker.links) > self._links_noted:
+        """Save any new links in the spool, for a process that takes over."""
+        if len(self.linker.links) > self._links_saved:
             links = [SavedLink(each.session, each.since, each.began_at, each.path) for each in self.linker.links]
             write_note(self.spool.folder / LINKS, SavedLinks(links, self.linker.by_process))
-            self._links_noted = len(links)
+            self._links_saved = len(links)
 
     def _event(
         self, session: Session, kind: Kind, ts: float, detail: str, data: Record, status: Status = "ok"
     ) -> TimelineEvent:
         key = digest(kind, self._header.id, data.get("since", data.get("until")))
-        made = TimelineEvent(session, key, ts, kind, status, "terminal")
-        made.seq, made.detail, made.data = 0 if kind == "session_start" else 10**9, detail, data
-        clean(made)
-        return made
+        event = TimelineEvent(session, key, ts, kind, status, "terminal")
+        event.seq, event.detail, event.data = 0 if kind == "session_start" else _LAST_SEQ, detail, data
+        clean(event)
+        return event
 
-    def _linked(self, link: Link) -> Session:
+    def _linked_session(self, link: Link) -> Session:
         return replace(link.session, agent=None, ticket=None, host=self._machine.host)
 
-    def _observation(self, sighting: Sighting) -> TimelineEvent:
-        shown = [self._linked(link) for link in self.linker.links if link.since <= sighting.ts]
+    def _question_event(self, sighting: Sighting) -> TimelineEvent:
+        shown = [self._linked_session(link) for link in self.linker.links if link.since <= sighting.ts]
         waiting = sighting.about is not None
         data = {"waiting": waiting, "by": "screen"} | ({"about": sighting.about} if sighting.about else {})
         detail = "Its screen asks a question" if waiting else "The question has left its screen"
         key = digest("question", self._header.id, sighting.ts)
-        made = TimelineEvent([self._own, *shown][-1], key, sighting.ts, "state", route="terminal", detail=detail)
-        made.seq, made.data = 10**9, data
-        clean(made)
-        return made
+        event = TimelineEvent(
+            [self._own_session, *shown][-1], key, sighting.ts, "state", route="terminal", detail=detail
+        )
+        event.seq, event.data = _LAST_SEQ, data
+        clean(event)
+        return event
 
     def _events(self) -> Iterator[TimelineEvent]:
         """Yield all of the recording's events so far. Later calls only add to the end."""
         header, event = self._header, self._event
         recording = {"recording": header.id}
-        about = recording | {
+        labels = recording | {
             name: value for name, value in (("agent", header.agent), ("ticket", header.ticket)) if value
         }
-        session = own = self._own
+        session = own = self._own_session
         program, *arguments = header.command
         at, title = header.started_at, shlex.join([Path(program).name, *arguments])
-        yield event(session, "session_start", at, f"Started {title}", about | {"since": at, "title": title})
+        yield event(session, "session_start", at, f"Started {title}", labels | {"since": at, "title": title})
         for link in self.linker.links:
             at = max(link.since, link.began_at)
             if session is not own:
                 yield event(session, "session_end", at, "Its terminal went on to another session", {"until": at})
-            session = self._linked(link)
-            data = about | {"since": link.since, "replaces": own.key}
+            session = self._linked_session(link)
+            data = labels | {"since": link.since, "replaces": own.key}
             yield event(session, "config", at, "Its terminal is recorded", data)
         if self._ended:
-            yield self._end(session, max(at, self._playback.now), self._playback.exit_status)
+            yield self._end_event(session, max(at, self._playback.now), self._playback.exit_status)
 
-    def _end(self, session: Session, ts: float, exit_status: int | None) -> TimelineEvent:
-        status, detail, data = ending(exit_status)
+    def _end_event(self, session: Session, ts: float, exit_status: int | None) -> TimelineEvent:
+        status, detail, data = outcome_of(exit_status)
         return self._event(session, "session_end", ts, detail, {"recording": self._header.id} | data, status)
 
-    def _early_end(self) -> TimelineEvent:
-        """Return the end of a run that has output still waiting. It is sent again after that output.
+    def _early_end_event(self) -> TimelineEvent:
+        """Return the end of a run whose output is still being delivered. The end is sent again after that output.
 
-        That output may yet show the terminal going on to another session, unless its processes told us its sessions.
-        So the end then goes to the recording's own session, which is enough to end the recording.
+        If sessions are linked by the screen, the waiting output may yet show the terminal going on to another one.
+        In that case the end goes to the recording's own session, which is enough to end the recording.
         """
         (ts, status), links = self.spool.ending(), self.linker.links
         if links and self.linker.by_process:
-            return self._end(self._linked(links[-1]), max(ts, links[-1].since, links[-1].began_at), status)
-        return self._end(self._own, max(ts, self._header.started_at), status)
+            return self._end_event(
+                self._linked_session(links[-1]), max(ts, links[-1].since, links[-1].began_at), status
+            )
+        return self._end_event(self._own_session, max(ts, self._header.started_at), status)
 
     def _read(self) -> bool:
         """Play some more of the spool, and return whether there was any."""
-        playback, relay_alive, following = self._playback, self.spool.relay_alive, self.spool.following()
+        playback, relay_alive, next_segment = self._playback, self.spool.relay_alive, self.spool.next_segment()
         entries = list(self.spool.entries(_STEP_BYTES))
-        self.caught_up = following is None and sum(len(entry.payload) for entry in entries) < _STEP_BYTES // 2
+        self.caught_up = next_segment is None and sum(len(entry.payload) for entry in entries) < _STEP_BYTES // 2
         for entry in entries:
             playback.play(entry)
-        if not entries and following is not None:
+        if not entries and next_segment is not None:
             playback.end_segment()
-            self._next_segment = following
+            self._next_segment = next_segment
         elif not entries and (playback.exit_status is not None or not relay_alive):
             playback.finish()
             self._ended = True
@@ -170,7 +178,7 @@ class Sender:
         self.note_links()
         self._unsent = playback.take()
         self._sightings += playback.questions.take()
-        return bool(entries) or following is not None
+        return bool(entries) or next_segment is not None
 
     def step(self, sink: TerminalSink) -> bool:
         """Deliver a little, and return whether more may be waiting. Once `done`, the spool can be deleted.
@@ -180,17 +188,18 @@ class Sender:
         """
         more = bool(self._unsent) or self._next_segment is not None or self._ended or self._read()
         events = list(self._events()) if self._ended or self._links_sent < len(self.linker.links) else []
-        opening = events[self._events_sent : -1 if self._ended else None]
-        if opening:
-            # A question that is open may have gone to the session that the terminal was thought to show.
+        new_events = events[self._events_sent : -1 if self._ended else None]
+        if new_events:
+            # An open question is sent again, since it may have gone to the session that was linked before.
             self._sightings += filter(None, [self._playback.questions.asked])
-            sink.send(opening)
-            self._links_sent, self._events_sent = len(self.linker.links), self._events_sent + len(opening)
-        if not (self._end_sent or self._ended or self.caught_up or not self.spool.segment or self.spool.relay_alive):
-            sink.send([self._early_end()])
-            self._end_sent = True
+            sink.send(new_events)
+            self._links_sent, self._events_sent = len(self.linker.links), self._events_sent + len(new_events)
+        has_backlog = self.spool.segment > 0 and not (self._ended or self.caught_up)
+        if has_backlog and not self._early_end_sent and not self.spool.relay_alive:
+            sink.send([self._early_end_event()])
+            self._early_end_sent = True
         if self._sightings:
-            sink.send([self._observation(each) for each in dict.fromkeys(self._sightings)])
+            sink.send([self._question_event(each) for each in dict.fromkeys(self._sightings)])
             self._sightings = []
         if self._unsent:
             sink.send_terminal(self._unsent)
@@ -210,12 +219,12 @@ class Sender:
         sink.send_terminal([TerminalRecord(self._header.id, 0, now, "terminal_alive", "")])
 
 
-def _steps(
+def _delivery_steps(
     folder: Path, tried: set[Path], sink: TerminalSink, machine: Machine, sources: Sources
 ) -> Generator[bool, None, None]:
     """Deliver one spool a step at a time, and yield whether it has just passed a checkpoint.
 
-    It is added to `tried`, unless another process holds it.
+    The spool is added to `tried`, unless another process holds it. One that cannot be read gets a note that says why.
     """
     try:
         if spool := SpoolReader.claim(folder):
@@ -243,20 +252,20 @@ def deliver_finished(
     """
     waiting = deque(folders)
     tried: set[Path] = set()
-    turns: dict[Path, Generator[bool, None, None]] = {}
+    in_progress: dict[Path, Generator[bool, None, None]] = {}
     try:
-        while (waiting or turns) and not stopped():
-            while waiting and len(turns) < _MOST_OPEN:
+        while (waiting or in_progress) and not stopped():
+            while waiting and len(in_progress) < _MOST_OPEN:
                 folder = waiting.popleft()
-                turns[folder] = _steps(folder, tried, sink, machine, sources)
-            for folder, steps in list(turns.items()):
+                in_progress[folder] = _delivery_steps(folder, tried, sink, machine, sources)
+            for folder, steps in list(in_progress.items()):
                 at_checkpoint = None if stopped() else next(steps, None)
                 if at_checkpoint is None or (at_checkpoint and waiting):
-                    turns.pop(folder).close()
+                    in_progress.pop(folder).close()
                     waiting += [folder] if at_checkpoint else []
-            if turns:  # A spool's own sender may also have given up meanwhile.
-                known = tried.union(waiting)
-                waiting += [folder for folder in finished_spools(folders[0].parent.parent) if folder not in known]
+            if in_progress:  # More spools may have finished, or been given up by their own senders.
+                seen = tried.union(waiting)
+                waiting += [folder for folder in finished_spools(folders[0].parent.parent) if folder not in seen]
     finally:
-        for steps in turns.values():
+        for steps in in_progress.values():
             steps.close()

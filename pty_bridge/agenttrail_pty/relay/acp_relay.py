@@ -16,11 +16,11 @@ PROTOCOL = "acp"  # In the spool's header.
 FROM_EDITOR = b"0"  # A kind of entry. An empty one is the end of the stream.
 
 
-class _Tap(Recorder):
-    """Lets two threads share a recording, and starts the second, which copies the editor's side."""
+class _EditorTap(Recorder):
+    """Copies the editor's side in a second thread, and lets both threads share one recorder."""
 
     def __init__(self) -> None:
-        self.recording, self._lock = Recorder(), _thread.allocate_lock()
+        self.recorder, self._lock = Recorder(), _thread.allocate_lock()
         self._from_editor, (theirs, self._to_agent) = os.dup(0), os.pipe()
         os.dup2(theirs, 0)
         os.close(theirs)
@@ -28,11 +28,12 @@ class _Tap(Recorder):
         self._stopped = False
 
     def descriptors(self) -> list[int]:
-        return [*self._open, *self.recording.descriptors()]
+        return [*self._open, *self.recorder.descriptors()]
 
     def started(self) -> None:
-        self.recording.started()
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())  # They must wake the main thread.
+        self.recorder.started()
+        # The new thread inherits this mask, so that signals wake the main thread.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         _thread.start_new_thread(self._copy, ())
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
@@ -55,18 +56,18 @@ class _Tap(Recorder):
         with self._lock:
             try:
                 if not self._stopped:
-                    self.recording.output(kind, data)
+                    self.recorder.output(kind, data)
             except Exception:
                 self._stopped = True
 
     def reaped(self, pid: int) -> None:
         with self._lock:
-            self.recording.reaped(pid)
+            self.recorder.reaped(pid)
 
     def attend(self) -> float | None:
         with self._lock:
             try:
-                return None if self._stopped else self.recording.attend()
+                return None if self._stopped else self.recorder.attend()
             except Exception:
                 self._stopped = True
                 return None
@@ -78,8 +79,8 @@ class _Tap(Recorder):
 
 class AcpRelay(Relay):
     def run(self, command: list[str], environment: dict[str, str], recorder: Recorder) -> int:
-        self._tap = _Tap()
-        self._tap.recording = recorder
+        self._tap = _EditorTap()
+        self._tap.recorder = recorder
         try:
             return super().run(command, environment, self._tap)
         finally:

@@ -3,9 +3,9 @@
 import re
 
 _SWITCH = re.compile(rb"\x1b(?:\[\?([\d;]{1,60})([hl])|\[([<>=])(\d{0,4})(?:;(\d{0,4}))?([um])|([=>c]))")
-_SCREENS = (b"47", b"1047", b"1049")
+_ALTERNATE_SCREENS = (b"47", b"1047", b"1049")
 # Cursor keys, the mouse, focus reports, bracketed paste, synchronized output, and theme and size reports.
-_UNDONE = (
+_TURNED_OFF = (
     b"1",
     b"9",
     b"1000",
@@ -21,18 +21,19 @@ _UNDONE = (
     b"2031",
     b"2048",
 )
-_LONGEST = 70
+_LONGEST_SEQUENCE = 70  # No sequence that `_SWITCH` matches is longer.
 
 
 class Modes:
     def __init__(self) -> None:
-        self._tail = b""
+        self._tail = b""  # The end of the last output, if it may be the start of a sequence.
         self._reset()
 
     def _reset(self) -> None:
         self._undo: dict[bytes, bytes] = {}
         self._screen = b""  # The mode by which the alternate screen was entered.
-        self._keyboards = {False: 0, True: 0}  # Each screen has its own stack of kitty keyboard modes.
+        # The depth of the stack of kitty keyboard modes, on the main screen (False) and the alternate one (True).
+        self._keyboards = {False: 0, True: 0}
 
     def feed(self, data: bytes) -> None:
         if not self._tail and b"\x1b" not in data:
@@ -41,7 +42,7 @@ class Modes:
         for match in _SWITCH.finditer(data):
             self._switch(*match.groups())
             end = match.end()
-        start = data.rfind(b"\x1b", max(end, len(data) - _LONGEST))
+        start = data.rfind(b"\x1b", max(end, len(data) - _LONGEST_SEQUENCE))
         self._tail = data[start:] if start >= 0 else b""
 
     def _set(self, name: bytes, on: bool, undo: bytes) -> None:
@@ -54,9 +55,9 @@ class Modes:
         self, modes: bytes, value: bytes, lead: bytes, first: bytes, second: bytes, final: bytes, single: bytes
     ) -> None:
         for mode in (modes or b"").split(b";"):
-            if mode in _SCREENS:
+            if mode in _ALTERNATE_SCREENS:
                 self._screen = mode if value == b"h" else b""
-            elif mode in _UNDONE:
+            elif mode in _TURNED_OFF:
                 self._set(mode, value == b"h", b"\x1b[?%bl" % mode)
             elif mode == b"25":
                 self._set(mode, value == b"l", b"\x1b[?25h")

@@ -3,7 +3,7 @@
 In a PTY it leads the new session. The kernel ignores Ctrl-Z for a process group with no parent in its session,
 so a program that led the session itself could never be suspended.
 
-Without a PTY, all three share a process group. The monitor then witnesses which signals went to the whole group,
+Without a PTY, all three share a process group. The monitor then sees which signals went to the whole group,
 as Ctrl-C does, so that the program does not get them a second time from the relay.
 """
 
@@ -24,7 +24,7 @@ FORWARDED = (
     signal.SIGUSR2,
     signal.SIGALRM,
 )
-STATUS = struct.Struct("i")  # A wait status, from the monitor. The relay sends signal numbers, a byte each.
+STATUS = struct.Struct("i")  # A wait status.
 _TO_THE_GROUP = (signal.SIGHUP, signal.SIGTSTP, signal.SIGCONT)
 
 
@@ -62,18 +62,22 @@ def monitor(
     mask: set[int | signal.Signals],
     streams: dict[int, int],
     terminal: int | None,
-    orders: int,
-    reports: int,
+    signal_pipe: int,
+    status_pipe: int,
 ) -> None:
-    """Run in a fresh fork, with `FORWARDED` blocked. `streams` maps the program's descriptors to ours."""
+    """Start the program and stay until it ends. Call this in a fresh fork, with `FORWARDED` blocked.
+
+    `streams` maps the program's descriptors to ours. The relay writes to `signal_pipe` the signals to send, a byte
+    each, and reads a `STATUS` from `status_pipe` whenever the program stops or ends.
+    """
     if terminal is not None:
         os.setsid()
         fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTOU])
-    woken, wake = os.pipe()
-    os.set_blocking(wake, False)
+    wakeup, wakeup_writer = os.pipe()
+    os.set_blocking(wakeup_writer, False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
-    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    signal.set_wakeup_fd(wakeup_writer, warn_on_full_buffer=False)
     if not (child := os.fork()):
         if terminal is not None:
             os.setpgid(0, 0)
@@ -83,23 +87,23 @@ def monitor(
         _execute(command, environment, mask)
     for descriptor in {0, 1, 2, *streams.values()} - {terminal}:  # A pipe must close when the program closes it.
         os.close(descriptor)
-    relay, watched = os.getppid(), [woken, orders]
+    relay, watched = os.getppid(), [wakeup, signal_pipe]
     while True:
         pid, status = os.waitpid(child, os.WNOHANG | os.WUNTRACED | os.WCONTINUED)
         if pid and os.WIFCONTINUED(status):
-            if orders in watched:
+            if signal_pipe in watched:
                 os.kill(relay, signal.SIGCONT)  # Someone else may have continued the program alone.
         elif pid:
             if terminal is not None and not os.WIFSTOPPED(status) and os.isatty(terminal):
-                os.tcsetpgrp(terminal, os.getpid())  # Or our exit would hang up on what the program left running.
-            if orders in watched:
-                os.write(reports, STATUS.pack(status))
+                os.tcsetpgrp(terminal, os.getpid())  # Otherwise our exit would hang up what it left running.
+            if signal_pipe in watched:
+                os.write(status_pipe, STATUS.pack(status))
             if not os.WIFSTOPPED(status):
                 return
         else:
             for ready in select.select(watched, [], [])[0]:
                 numbers = os.read(ready, 64)
-                if ready == orders and not numbers:  # The relay was killed.
-                    watched, numbers = [woken], bytes([signal.SIGHUP, signal.SIGCONT])
-                for number in numbers if ready == orders else b"":
+                if ready == signal_pipe and not numbers:  # The relay was killed.
+                    watched, numbers = [wakeup], bytes([signal.SIGHUP, signal.SIGCONT])
+                for number in numbers if ready == signal_pipe else b"":
                     _send(child, number, own_group=terminal is not None)

@@ -13,21 +13,22 @@ import signal
 import struct
 import termios
 import time
-from typing import Any
+from tty import CC, IFLAG, LFLAG, OFLAG
+from typing import Any, NamedTuple
 
 from agenttrail_pty.relay.modes import Modes
 from agenttrail_pty.relay.monitor import FORWARDED, STATUS, monitor
 from agenttrail_pty.spool import layout
 
-_READ = 2**16
-_BURST = 2**10
+_READ_BYTES = 2**16
+_BURST_BYTES = 2**10  # After a read of this size, more is probably waiting.
 _DEFAULT_SIZE = (120, 30)
 _BACKGROUND_POLL_S = 0.1
-_MOST_LEFT_OVER = 2**21  # More than any pipe holds.
+_MOST_DRAINED_BYTES = 2**21  # This is more than any pipe holds.
 
 
 class Recorder:
-    """What the relay tells of. No method may block or raise. This one records nothing."""
+    """The relay reports what happens to this. No method may block or raise. The base class records nothing."""
 
     def started(self) -> None: ...
 
@@ -35,15 +36,21 @@ class Recorder:
 
     def resize(self, size: tuple[int, int]) -> None: ...
 
-    def reaped(self, pid: int) -> None: ...
+    def reaped(self, pid: int) -> None:
+        """A child of the relay has ended, and its status has been collected."""
 
     def attend(self) -> float | None:
-        """Do what is due, and return the seconds until something next is."""
+        """Do what is due, and return the seconds until more will be, or None if nothing is planned."""
         return None
 
     def descriptors(self) -> list[int]:
         """Return the descriptors that a fork must close."""
         return []
+
+
+class _Output(NamedTuple):
+    target: int  # The descriptor to which it is copied.
+    kind: bytes  # Its kind of entry in the spool.
 
 
 def _window(descriptor: int) -> bytes:
@@ -70,7 +77,7 @@ def write_all(descriptor: int, data: bytes) -> None:
 def read_some(descriptor: int) -> bytes | None:
     """Return what is there, which may be nothing, or None at the end."""
     try:
-        return os.read(descriptor, _READ) or None
+        return os.read(descriptor, _READ_BYTES) or None
     except BlockingIOError:
         return b""
     except OSError:  # How a PTY ends.
@@ -80,110 +87,111 @@ def read_some(descriptor: int) -> bytes | None:
 class Relay:
     def __init__(self) -> None:
         self._recorder, self._modes = Recorder(), Modes()
-        self._outputs: dict[int, tuple[int, bytes]] = {}  # By what we read: where it goes, and its kind in the spool.
-        self._streams: dict[int, int] = {}
-        self._master: int | None = None  # Of the program's own PTY.
+        self._outputs: dict[int, _Output] = {}  # By the descriptor from which we read it.
+        self._streams: dict[int, int] = {}  # What the program gets as its descriptors 0, 1 and 2.
+        self._master: int | None = None  # Our end of the program's own PTY, if it has one.
         self._cooked: list[Any] | None = None  # Our terminal's settings, while we have it raw.
-        self._typed, self._reading = b"", True
-        self._keyed: set[int] = set()  # The signals that keys have sent to the program.
+        self._typed, self._keyboard_open = b"", True
+        self._typed_signals: set[int] = set()  # The signals that keys have sent to the program.
         self.write_error: str | None = None  # Why output was lost, unless its reader simply left.
-        for descriptor in (0, 1, 2):  # Or our own descriptors would take a closed one's number.
+        for descriptor in (0, 1, 2):  # If one is closed, a descriptor of ours would take its number.
             try:
                 os.fstat(descriptor)
             except OSError:
                 os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
         self._terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
         interactive = os.isatty(0) and os.isatty(1)
-        self._plumb(1, interactive)
+        self._open_channel(1, interactive)
         if interactive:
             self._master, self._streams[0] = next(iter(self._outputs)), self._streams[1]
         if os.path.sameopenfile(1, 2) or (interactive and os.isatty(2)):  # One channel keeps their order.
             self._streams[2] = self._streams[1]
         else:
-            self._plumb(2, False)
+            self._open_channel(2, False)
 
-    def _plumb(self, target: int, interactive: bool) -> None:
+    def _open_channel(self, target: int, interactive: bool) -> None:
+        """Open the PTY or pipe that the program writes to in place of `target`."""
         if target in self._terminals:
             ours, theirs = os.openpty()
             settings = termios.tcgetattr(target)
             if not interactive:  # The real terminal still translates newlines.
-                settings[1] &= ~termios.OPOST
+                settings[OFLAG] &= ~termios.OPOST
             termios.tcsetattr(theirs, termios.TCSANOW, settings)
             fcntl.ioctl(theirs, termios.TIOCSWINSZ, _window(target))
         else:
             ours, theirs = os.pipe()
         os.set_blocking(ours, False)
         kind = layout.TERMINAL if interactive else layout.PIPED_OUT if target == 1 else layout.PIPED_ERR
-        self._outputs[ours], self._streams[target] = (target, kind), theirs
+        self._outputs[ours], self._streams[target] = _Output(target, kind), theirs
 
     def run(self, command: list[str], environment: dict[str, str], recorder: Recorder) -> int:
         """Return the exit status, or minus the signal that ended the program."""
         self._recorder = recorder
-        orders, self._orders = os.pipe()
-        reports, their_reports = os.pipe()
+        their_signal_pipe, self._signal_pipe = os.pipe()
+        status_pipe, their_status_pipe = os.pipe()
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED)
         self._take_terminal()
         if not os.fork():
             try:
-                for descriptor in (self._orders, reports, *self._outputs, *self._recorder.descriptors()):
+                for descriptor in (self._signal_pipe, status_pipe, *self._outputs, *self._recorder.descriptors()):
                     os.close(descriptor)
                 terminal = None if self._master is None else self._streams[0]
-                monitor(command, environment, mask, self._streams, terminal, orders, their_reports)
+                monitor(command, environment, mask, self._streams, terminal, their_signal_pipe, their_status_pipe)
             finally:
                 os._exit(0)
         try:
-            for descriptor in {orders, their_reports, *self._streams.values()}:
+            for descriptor in {their_signal_pipe, their_status_pipe, *self._streams.values()}:
                 os.close(descriptor)
-            self._let_go_of_stdin()
-            woken = self._handle_signals()
+            self._release_stdin()
+            wakeup = self._handle_signals()
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             self._recorder.started()
-            status = self._copy(woken, reports)
+            status = self._copy(wakeup, status_pipe)
             self._drain()
             if self._terminals:
                 self._write(self._terminals[0], self._modes.undo())
         finally:
             self._give_back_terminal()
-        for number in self._keyed & {-status, status - 128}:  # A script that called us must stop too.
+        for number in self._typed_signals & {-status, status - 128}:  # A script that called us must stop too.
             signal.signal(number, signal.SIG_IGN)
             os.kill(0, number)
         return status
 
     def _note_signal_keys(self, master: int) -> None:
         settings = termios.tcgetattr(master)
-        keys = {signal.SIGINT: termios.VINTR, signal.SIGQUIT: termios.VQUIT} if settings[3] & termios.ISIG else {}
-        self._keyed |= {number for number, key in keys.items() if settings[6][key] in self._typed}
+        keys = {signal.SIGINT: termios.VINTR, signal.SIGQUIT: termios.VQUIT} if settings[LFLAG] & termios.ISIG else {}
+        self._typed_signals |= {number for number, key in keys.items() if settings[CC][key] in self._typed}
 
-    def _let_go_of_stdin(self) -> None:
-        """A writer must see its pipe break when the program closes it."""
+    def _release_stdin(self) -> None:
+        """Close our copy of stdin, so that whoever writes to it sees the pipe break when the program closes it."""
         if self._master is None:
             null = os.open(os.devnull, os.O_RDONLY)
             os.dup2(null, 0)
             os.close(null)
 
-    def _order(self, number: int, frame: object = None) -> None:
+    def _signal_program(self, number: int, frame: object = None) -> None:
         try:  # noqa: SIM105 (contextlib is slow to import)
-            os.write(self._orders, bytes([number]))
+            os.write(self._signal_pipe, bytes([number]))
         except OSError:  # The program has ended.
             pass
 
     def _handle_signals(self) -> int:
-        """Forward signals at once, even while a write blocks. Return a descriptor that tells of the others."""
-        woken, wake = os.pipe()
-        os.set_blocking(wake, False)
-        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        """Forward signals at once, even while a write blocks. Return a descriptor to read the others from."""
+        wakeup, wakeup_writer = os.pipe()
+        os.set_blocking(wakeup_writer, False)
+        signal.set_wakeup_fd(wakeup_writer, warn_on_full_buffer=False)
         for number in (*FORWARDED, *([] if self._master is None else [signal.SIGTSTP])):
             if signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, self._order)
+                signal.signal(number, self._signal_program)
         for number in (signal.SIGCHLD, signal.SIGWINCH, signal.SIGCONT):
             signal.signal(number, lambda *_: None)
         self._resize()
-        return woken
+        return wakeup
 
     def _take_terminal(self) -> None:
         """Make our terminal raw, unless we are a background job."""
-        if self._master is None or not self._reading:
+        if self._master is None or not self._keyboard_open:
             return
         try:
             if os.tcgetpgrp(0) != os.getpgrp():
@@ -194,15 +202,15 @@ class Relay:
         try:
             settings = termios.tcgetattr(0)
             self._cooked = self._cooked or termios.tcgetattr(0)
-            settings[0] &= ~(
+            settings[IFLAG] &= ~(
                 termios.BRKINT | termios.ICRNL | termios.IGNCR | termios.INLCR | termios.ISTRIP | termios.IXON
             )
-            settings[1] &= ~termios.OPOST
-            settings[3] &= ~(termios.ECHO | termios.ECHONL | termios.ICANON | termios.IEXTEN | termios.ISIG)
-            settings[6][termios.VMIN], settings[6][termios.VTIME] = 1, 0
+            settings[OFLAG] &= ~termios.OPOST
+            settings[LFLAG] &= ~(termios.ECHO | termios.ECHONL | termios.ICANON | termios.IEXTEN | termios.ISIG)
+            settings[CC][termios.VMIN], settings[CC][termios.VTIME] = 1, 0
             termios.tcsetattr(0, termios.TCSANOW, settings)
         except termios.error:  # The terminal has gone.
-            self._reading = False
+            self._keyboard_open = False
 
     def _give_back_terminal(self) -> None:
         cooked, self._cooked = self._cooked, None
@@ -210,7 +218,7 @@ class Relay:
             if cooked:
                 termios.tcsetattr(0, termios.TCSANOW, cooked)
         except termios.error:
-            self._reading = False
+            self._keyboard_open = False
 
     def _resize(self) -> None:
         try:
@@ -218,12 +226,12 @@ class Relay:
                 if target in self._terminals and _window(source) != _window(target):
                     fcntl.ioctl(source, termios.TIOCSWINSZ, _window(target))
                     if self._master is None:  # The program may have asked before we had passed the size on.
-                        self._order(signal.SIGWINCH)
+                        self._signal_program(signal.SIGWINCH)
             self._recorder.resize(screen_size())
         except OSError:  # The terminal has gone.
             return
 
-    def _stop_with_it(self, number: int) -> None:
+    def _stop_with_program(self, number: int) -> None:
         """Stop as the program did, so that the shell gets its prompt back, and continue it when we are continued."""
         for source in list(self._outputs):
             self._pass_on(source)
@@ -236,40 +244,44 @@ class Relay:
             signal.signal(number, handler)
         self._take_terminal()
         self._resize()
-        self._order(signal.SIGCONT)
+        self._signal_program(signal.SIGCONT)
 
-    def _copy(self, woken: int, reports: int) -> int:
+    def _copy(self, wakeup: int, status_pipe: int) -> int:
         while True:
             timeout, master = self._recorder.attend(), self._master if self._master in self._outputs else None
-            if master is not None and self._reading and not self._cooked:  # `fg` tells a running job nothing.
+            if (
+                master is not None and self._keyboard_open and not self._cooked
+            ):  # `fg` sends no signal to a running job.
                 self._take_terminal()
                 self._resize()
                 timeout = min(timeout or _BACKGROUND_POLL_S, _BACKGROUND_POLL_S)
-            keyboard = [0] if master is not None and self._cooked and self._reading and not self._typed else []
+            keyboard = [0] if master is not None and self._cooked and self._keyboard_open and not self._typed else []
             pending = [master] if master is not None and self._typed else []
-            readable, writable, _ = select.select([woken, reports, *self._outputs, *keyboard], pending, [], timeout)
+            readable, writable, _ = select.select(
+                [wakeup, status_pipe, *self._outputs, *keyboard], pending, [], timeout
+            )
             for ready in readable:
                 if ready in self._outputs:
                     self._pass_on(ready)
-                elif ready == woken:
-                    self._signalled(os.read(woken, 256))
+                elif ready == wakeup:
+                    self._on_signals(os.read(wakeup, 256))
                 elif ready == 0:
                     typed = read_some(0)
-                    self._typed, self._reading = typed or b"", typed is not None
+                    self._typed, self._keyboard_open = typed or b"", typed is not None
             if self._typed and master in self._outputs and (writable or 0 in readable):
                 try:
                     self._note_signal_keys(master)
                     self._typed = self._typed[os.write(master, self._typed) :]
                 except (OSError, termios.error):  # The program is not reading yet.
                     time.sleep(0.001)
-            if reports in readable:
-                report = os.read(reports, STATUS.size)
+            if status_pipe in readable:
+                report = os.read(status_pipe, STATUS.size)
                 status = STATUS.unpack(report)[0] if report else signal.SIGKILL
                 if not os.WIFSTOPPED(status):
                     return os.waitstatus_to_exitcode(status)
-                self._stop_with_it(os.WSTOPSIG(status))
+                self._stop_with_program(os.WSTOPSIG(status))
 
-    def _signalled(self, numbers: bytes) -> None:
+    def _on_signals(self, numbers: bytes) -> None:
         if signal.SIGCONT in numbers:
             self._take_terminal()
         if signal.SIGCONT in numbers or signal.SIGWINCH in numbers:
@@ -290,11 +302,16 @@ class Relay:
         return True
 
     def _pass_on(self, source: int) -> int:
-        """Copy what one output has, and return how much that was. At its end, or its reader's, close it."""
+        """Copy what one output has, and return how much that was. Close it if it has ended or its reader has left."""
         (target, kind), data = self._outputs[source], read_some(source)
         if data:
             delivered, more = self._write(target, data), data
-            while delivered and len(more) >= _BURST and len(data) < _READ and (more := read_some(source) or b""):
+            while (
+                delivered
+                and len(more) >= _BURST_BYTES
+                and len(data) < _READ_BYTES
+                and (more := read_some(source) or b"")
+            ):
                 delivered, data = self._write(target, more), data + more  # A PTY gives only 4 kB at a time.
             self._recorder.output(kind, data)
             if target in self._terminals:
@@ -308,7 +325,7 @@ class Relay:
 
     def _drain(self) -> None:
         for source in list(self._outputs):
-            left = _MOST_LEFT_OVER
+            left = _MOST_DRAINED_BYTES
             while left > 0 and source in self._outputs and (size := self._pass_on(source)):
                 left -= size
 

@@ -1,4 +1,4 @@
-"""A recording's time: the wall clock's, except that it never stands still, goes back, or follows a brief step forward.
+"""A recording's clock. It follows the wall clock, but never stands still, goes back, or follows a brief step forward.
 
 Lines settle, questions close and frames are replayed by this time, so it has to keep running whatever is done to the
 wall clock. After a step back it runs a little slowly, until the wall clock has caught up.
@@ -15,16 +15,18 @@ _UPTIME = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 class Clock:
     def __init__(self, start: tuple[float, float] | None = None) -> None:
-        """Another process keeps the same time if it is given this one's `start`."""
+        """`start` is a wall time and the uptime at that moment. Two processes with the same one keep the same time."""
         self.start = start or (time.time(), time.clock_gettime(_UPTIME))
         self._now, self._uptime = self.start
         self._booted_at = self._now - self._uptime
         self._step: tuple[float, float] | None = None  # The wall clock and the uptime when a step forward was seen.
 
     def _step_has_lasted(self, wall: float, uptime: float) -> bool:
-        if not self._step or abs((wall - self._step[0]) - (uptime - self._step[1])) > STEP_S:
-            self._step = wall, uptime
-        return uptime - self._step[1] >= _STEP_LASTS_S
+        wall_then, uptime_then = self._step or (wall, uptime)
+        if abs((wall - wall_then) - (uptime - uptime_then)) > STEP_S:  # It has been stepped again.
+            wall_then, uptime_then = wall, uptime
+        self._step = wall_then, uptime_then
+        return uptime - uptime_then >= _STEP_LASTS_S
 
     def now(self) -> float:
         wall, uptime = time.time(), time.clock_gettime(_UPTIME)
@@ -37,5 +39,5 @@ class Clock:
         return self._now
 
     def latest(self) -> float:
-        """Return the latest time that a collector may take it to be, whether or not its clock was stepped with ours."""
+        """Return the latest time that a collector's clock may show, whether or not it was stepped along with ours."""
         return max(self.now(), time.time(), self._booted_at + self._uptime)

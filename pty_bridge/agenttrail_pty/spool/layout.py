@@ -3,7 +3,7 @@
 import struct
 
 FORMAT = 1
-RULES = 2  # Of playback. A header or checkpoint that names none is from 0.1.0.
+RULES = 2  # The version of the rules by which output becomes lines and frames. See `screen/playback.py`.
 FOLDER = "spool"
 HEADER = "header.json"
 WRITER_LOCK = "writer.lock"
@@ -15,7 +15,7 @@ SEGMENT_S = 30
 # An entry is this head, then its payload.
 HEAD = struct.Struct("<cdI")  # Kind, Unix time by the recording's `Clock`, payload length.
 START = b"s"  # JSON: `offset` and `size`.
-# Output. A pipe's has no carriage returns added.
+# These three hold output. A terminal has added a carriage return to each newline, and a pipe has not.
 TERMINAL = b"o"
 PIPED_OUT = b"1"
 PIPED_ERR = b"2"

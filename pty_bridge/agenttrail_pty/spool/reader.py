@@ -17,7 +17,7 @@ from agenttrail_pty.spool.notes import Header, UnreadableSpool, read_header
 
 _READER_LOCK = "reader.lock"
 ALL_SPOOLS_BYTES = 2**30
-_FLOOD_S = 0.2  # For one segment and a part.
+_FLOOD_S = 0.2  # Output is a flood if it fills a whole segment within this time.
 
 
 class SegmentStart(msgspec.Struct):
@@ -63,7 +63,7 @@ def _entries(segment: Path, position: int) -> Iterator[Entry]:
                 if length > layout.SEGMENT_BYTES or not ts or len(payload := file.read(length)) < length:
                     return
                 yield Entry(kind, ts, payload)
-    except FileNotFoundError:  # The cap took it.
+    except FileNotFoundError:  # It was deleted to keep the spool under its cap.
         return
 
 
@@ -85,7 +85,10 @@ def spooled_bytes(folder: Path) -> int:
 
 
 def trim_spools(home: Path, cap: int = ALL_SPOOLS_BYTES) -> None:
-    """Hold finished spools to a total size. Each keeps its last segment, which tells the exit and how much went."""
+    """Delete the oldest segments of finished spools until they fit `cap` together.
+
+    Each spool keeps its last segment, which holds the exit status and shows how much output is missing.
+    """
     folders = finished_spools(home)
     excess = sum(map(spooled_bytes, folders)) - cap
     for segment in (segment for folder in folders for segment in _segments(folder)[:-1]):
@@ -97,13 +100,13 @@ def trim_spools(home: Path, cap: int = ALL_SPOOLS_BYTES) -> None:
 
 
 class SpoolReader:
-    """Only one process at a time has a spool's reader."""
+    """Reads one spool, a segment at a time. Only one process at a time can claim it."""
 
     def __init__(self, folder: Path, header: Header, lock: int) -> None:
         self.folder, self._lock, self._writer_lock = folder, lock, folder / layout.WRITER_LOCK
         self.header = header
-        self.segment = self._position = 0  # The segment in hand, and how far into it we are.
-        self._first_seen: dict[int, float] = {}  # Of the last two segments, on the monotonic clock.
+        self.segment = self._position = 0  # The current segment, and how much of it has been read.
+        self._first_seen: dict[int, float] = {}  # When `flooding` first saw each of the last two segments.
 
     @classmethod
     def claim(cls, folder: Path) -> Self | None:
@@ -138,7 +141,7 @@ class SpoolReader:
         return sorted(int(name[:10]) for name in os.listdir(self.folder) if name.endswith(layout.SEGMENT_SUFFIX))
 
     def flooding(self, now: float) -> bool:
-        """Say whether output is coming much faster than it can be played, with room to spare for it.
+        """Say whether output is coming much faster than it can be played, while the spool still has ample room.
 
         `now` is on the monotonic clock.
         """
@@ -150,7 +153,7 @@ class SpoolReader:
         return False
 
     def entries(self, budget: int) -> Iterator[Entry]:
-        """Yield about `budget` bytes of whole entries, all from the segment in hand."""
+        """Yield about `budget` bytes of whole entries, all from the current segment."""
         for entry in _entries(self.folder / layout.segment_name(self.segment), self._position):
             size = layout.HEAD.size + len(entry.payload)
             self._position, budget = self._position + size, budget - size
@@ -165,8 +168,8 @@ class SpoolReader:
                 return last.ts, last.exit_status() if last.kind == layout.EXIT else None
         return 0, None
 
-    def following(self) -> int | None:
-        """Return the next segment's number. Once there is one, the segment in hand no longer grows."""
+    def next_segment(self) -> int | None:
+        """Return the next segment's number. Once there is one, the current segment no longer grows."""
         return next((number for number in self._numbers() if number > self.segment), None)
 
     def move_to(self, segment: int) -> None:

@@ -27,10 +27,10 @@ from agenttrail_pty.spool.layout import (
     segment_name,
 )
 
-_PAUSE_S = 0.008
+_FIRST_TICK_S = 0.008  # A pause in the output of this length ends a frame.
 _TICK_S = 0.1
-_TICKS_FOR_S = 3.6
-_RETRY_S = 0.5
+_TICKS_FOR_S = 3.6  # Ticks stop this long after the last output, when every line has settled.
+_RETRY_S = 0.5  # How long to drop output after a write has failed.
 
 
 def _create(path: str) -> int:
@@ -38,25 +38,29 @@ def _create(path: str) -> int:
 
 
 class SpoolWriter:
-    def __init__(self, home: str, about: dict[str, object], size: tuple[int, int], cap: int = CAP_BYTES) -> None:
-        """Raises OSError if the spool cannot be made at all."""
+    def __init__(self, home: str, header: dict[str, object], size: tuple[int, int], cap: int = CAP_BYTES) -> None:
+        """`header` has the fields of `notes.Header` that describe the program: at least `command` and `cwd`.
+
+        Raises:
+            OSError: The spool cannot be made at all.
+        """
         self.id = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(5).hex()}"
         self.path = os.path.join(home, FOLDER, self.id)
         for folder in (home, os.path.dirname(self.path), self.path):
             os.makedirs(folder, 0o700, exist_ok=True)
-        self.lock = _create(os.path.join(self.path, WRITER_LOCK))  # Held for as long as more can come.
+        self.lock = _create(os.path.join(self.path, WRITER_LOCK))  # It is held until the recording ends.
         fcntl.flock(self.lock, fcntl.LOCK_EX)
         self._clock = Clock()
         started_at, uptime = self._clock.start
         with open(_create(os.path.join(self.path, HEADER)), "w") as file:
             own = {"format": FORMAT, "rules": RULES, "id": self.id, "started_at": started_at, "uptime": uptime}
-            json.dump(own | about, file)
+            json.dump(own | header, file)
         self._size, self._cap = size, cap
-        self._segments: dict[str, int] = {}  # Sizes, oldest first. The reader may have deleted some.
+        self._segments: dict[str, int] = {}  # Each one's size, oldest first. The reader may have deleted some.
         self._file: int | None = None
         self._number = self._written = self._offset = 0
         self._opened_at = self._retry_at = self._output_at = 0.0
-        self.tick_at: float | None = None  # On the monotonic clock, when `tick` should next be called.
+        self.tick_at: float | None = None  # When `tick` should next be called, on the monotonic clock.
         self._write(TICK, b"")
 
     def _close_segment(self) -> None:
@@ -106,12 +110,12 @@ class SpoolWriter:
         self._write(kind, data)
         self._offset += len(data)
         self._output_at = time.monotonic()
-        self.tick_at = self._output_at + _PAUSE_S
+        self.tick_at = self._output_at + _FIRST_TICK_S
 
     def resize(self, size: tuple[int, int]) -> None:
         if size != self._size:
             self._write(RESIZE, json.dumps(size).encode())
-            self._size, self.tick_at = size, time.monotonic() + _PAUSE_S
+            self._size, self.tick_at = size, time.monotonic() + _FIRST_TICK_S
 
     def tick(self) -> None:
         self._write(TICK, b"")

@@ -12,11 +12,11 @@ from agenttrail.config import DEFAULT_RETENTION_S
 from agenttrail.database import check_whole
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent
-from agenttrail.sending.address import running_collector
+from agenttrail.sending.destination import own_collector_of
+from agenttrail.sending.drops import read_drops
 from agenttrail.sending.sink import Destination, FolderReport, ShipperReport
 from agenttrail.settings import Settings
 from agenttrail.times import format_duration
-from agenttrail_cli.links import own_collector
 from agenttrail_cli.listing import store_path
 from agenttrail_cli.printing import plural, progress_bar
 from agenttrail_cli.wiring.shipping import collector_sink, open_shipper, this_machine
@@ -25,7 +25,6 @@ from agenttrail_collector.queries.sessions import reading
 from agenttrail_pty.spool.layout import FOLDER
 from agenttrail_pty.spool.notes import read_problem
 from agenttrail_pty.spool.reader import finished_spools, spooled_bytes
-from agenttrail_shippers.delivery.otlp_sink import TO_EVERYTHING
 from agenttrail_shippers.hooks.delivery import troubles
 from agenttrail_shippers.installer.checks import setup_problems
 
@@ -71,18 +70,21 @@ def _examine_store(settings: Settings, host: str, problems: list[str]) -> float 
             for each in report.skipped:
                 print(printable(f"    {each.source} skipped {each.count:,}: {each.reason}"))
             problems += [f"On {report.host}: {problem}" for problem in report.problems]
-        elif running_collector(settings.home):  # Only a running shipper knows that it cannot watch a folder.
+        elif own_collector_of(settings).is_running:  # Only a running shipper knows that it cannot watch a folder.
             problems += report.problems
     return status["retention_s"]
 
 
 def _examine_port(settings: Settings, problems: list[str]) -> None:
+    collector, state = own_collector_of(settings), "not running here"
     try:
-        url = own_collector(settings).url_if_running()
+        url = collector.verified_url(must_run=False)
+        if collector.is_running:
+            state = f"running at {url}"
     except AgenttrailError as error:
-        url = None
-        problems += [] if settings.url else [str(error)]
-    print(f"Collector: {f'running at {url}' if url else 'not running here'}")
+        if not settings.url:  # Otherwise nothing is sent to our port.
+            problems.append(str(error))
+    print(f"Collector: {state}")
 
 
 def _examine_collector(settings: Settings) -> float:
@@ -100,11 +102,12 @@ def _examine_spools(settings: Settings, problems: list[str]) -> None:
     for folder in sorted((settings.home / FOLDER).glob("*")):
         if problem := read_problem(folder):
             print(printable(f"  {folder.name} is held up: {problem.message}"))
-            problems += (
-                [problem.message] if TO_EVERYTHING in problem.message else []
-            )  # That run may have had its own URL.
+            if problem.refuses_everything:  # That run may have had a URL of its own, which we have not checked.
+                problems.append(problem.message)
     for line in troubles(settings.home):
         print(printable(line))
+    for reason, count in read_drops(settings.home).items():
+        print(printable(f"Refused for good: {plural(count, 'record')}, because {reason}"))
 
 
 def examine(settings: Settings) -> bool:

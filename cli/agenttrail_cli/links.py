@@ -10,30 +10,29 @@ import webbrowser
 from urllib.parse import quote
 
 from agenttrail.errors import AgenttrailError
-from agenttrail.sending.address import EVERYWHERE, LOOPBACK, host_and_port, running_collector, url_from_here
+from agenttrail.sending.address import EVERYWHERE, LOOPBACK, Address, host_and_port
 from agenttrail.sending.credentials import access_token
-from agenttrail.sending.own_collector import OwnCollector
+from agenttrail.sending.destination import own_collector_of
 from agenttrail.settings import Settings
 from agenttrail_cli.printing import note
 from agenttrail_collector.auth.access import Access
 
-
-def _address(settings: Settings) -> tuple[str, int]:
-    running = running_collector(settings.home) or settings
-    return running.listen, running.port
+_BROWSER_WAIT_S = 5
 
 
 def local_url(settings: Settings) -> str:
-    return url_from_here(*_address(settings))
-
-
-def own_collector(settings: Settings) -> OwnCollector:
-    return OwnCollector(settings.home, url_from_here(settings.listen, settings.port) if settings.port else None)
+    """Return the URL of this data folder's collector, for showing. It is not verified, so give it no token."""
+    return own_collector_of(settings).url
 
 
 def check_listener(settings: Settings) -> None:
-    """Raise `Unavailable` if `local_url` leads to another program. Call it before handing that address a token."""
-    own_collector(settings).url_if_running()
+    own_collector_of(settings).verified_url(must_run=False)
+
+
+def _address_for_a_token(settings: Settings) -> Address:
+    """Return the collector's address, or raise `Unavailable` if the token would reach another program there."""
+    collector = own_collector_of(settings)
+    return collector.address if settings.public_url else collector.verified_address(must_run=False)
 
 
 def _has_display() -> bool:
@@ -41,35 +40,37 @@ def _has_display() -> bool:
     return on_a_mac or any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY"))
 
 
-def _ssh_line(settings: Settings) -> str:
+def _ssh_line(address: Address) -> str:
     try:
         user = f"{getpass.getuser()}@"
     except (KeyError, OSError):  # A container's user may have no name.
         user = ""
-    target = local_url(settings).removeprefix("http://")
-    return f"ssh -L {_address(settings)[1]}:{target} {shlex.quote(user + socket.gethostname())}"
+    target = address.url.removeprefix("http://")
+    return f"ssh -L {address.port}:{target} {shlex.quote(user + socket.gethostname())}"
 
 
-def show_link(settings: Settings, open_browser: bool, indent: str = "") -> None:
-    token, base = access_token(settings.home, settings.token), settings.public_url or local_url(settings)
+def _show_link(settings: Settings, address: Address, open_browser: bool, indent: str = "") -> None:
+    token, base = access_token(settings.home, settings.token), settings.public_url or address.url
     print(f"{indent}{base}/?token={quote(token, safe='')}", flush=True)
     if not _has_display() and not settings.public_url:
         advice = "There is no display here. Run this on your own computer, then open the link there:"
-        print(f"\n{advice}\n{indent}{_ssh_line(settings)}", file=sys.stdout if indent else sys.stderr, flush=True)
+        print(f"\n{advice}\n{indent}{_ssh_line(address)}", file=sys.stdout if indent else sys.stderr, flush=True)
     if open_browser and (_has_display() or os.environ.get("BROWSER")):
-        # Some browsers are waited for until they close.
-        opener = threading.Thread(
-            target=webbrowser.open, args=[f"{base}/?token={Access(token).link_token()}"], daemon=True
-        )
+        # With some browsers, `webbrowser.open` does not return until they close.
+        link = f"{base}/?token={Access(token).link_token()}"
+        opener = threading.Thread(target=webbrowser.open, args=[link], daemon=True)
         opener.start()
-        opener.join(0 if indent else 5)
+        opener.join(0 if indent else _BROWSER_WAIT_S)
+
+
+def show_link(settings: Settings, open_browser: bool, indent: str) -> None:
+    """Show the link of a collector that has just announced itself. It cannot give a proof until it serves."""
+    _show_link(settings, own_collector_of(settings).address, open_browser, indent)
 
 
 def open_viewer(settings: Settings, open_browser: bool) -> None:
-    if not settings.public_url:
-        check_listener(settings)
-    running = running_collector(settings.home) is not None
-    show_link(settings, open_browser and running)
+    address, running = _address_for_a_token(settings), own_collector_of(settings).is_running
+    _show_link(settings, address, open_browser and running)
     if not running:
         note("No collector is running on this data folder. The link will work once `agenttrail up` has started.")
 
@@ -79,11 +80,9 @@ def print_scrape_token(settings: Settings) -> None:
 
 
 def print_environment(settings: Settings, export: bool) -> None:
-    host, port = _address(settings)
+    host, port = _address_for_a_token(settings)
     if not port:
         raise AgenttrailError("The port is picked at start, and no collector is running. Start `agenttrail up` first.")
-    if not settings.public_url:
-        check_listener(settings)
     url = settings.public_url or f"http://{host_and_port(socket.gethostname() if host in EVERYWHERE else host, port)}"
     for name, value in (("URL", url), ("TOKEN", Access(access_token(settings.home, settings.token)).send_token)):
         print(f"export AGENTTRAIL_{name}={shlex.quote(value)}" if export else f"AGENTTRAIL_{name}={value}")

@@ -5,6 +5,7 @@ import signal
 import sys
 
 from agenttrail.home import data_folder
+from agenttrail.sending.remote import has_remote, url_variable
 from agenttrail_pty.relay.acp_relay import PROTOCOL, AcpRelay
 from agenttrail_pty.relay.recorder import DRAIN_S, Recording
 from agenttrail_pty.relay.terminal_relay import Recorder, Relay, exit_as, screen_size
@@ -56,19 +57,7 @@ def _say_why(spool: str) -> None:
 
 def _may_be_thrown_away(home: str) -> bool:
     """Say whether this machine, and the spool with it, may be gone as soon as we exit."""
-    if os.getpid() == 1 or os.environ.get("AGENTTRAIL_URL"):
-        return True
-    if not os.path.exists(os.path.join(home, "config.toml")):
-        return False
-    from pathlib import Path
-
-    from agenttrail.config import text_setting
-    from agenttrail.errors import AgenttrailError
-
-    try:
-        return bool(text_setting(Path(home), "url"))
-    except AgenttrailError:
-        return False
+    return os.getpid() == 1 or has_remote(home)
 
 
 def _usable_home() -> str:
@@ -77,7 +66,7 @@ def _usable_home() -> str:
     try:
         os.makedirs(home, 0o700, exist_ok=True)
     except OSError:
-        if os.environ.get("AGENTTRAIL_URL"):
+        if url_variable():
             import tempfile
 
             return tempfile.mkdtemp(prefix="agenttrail-")

@@ -13,6 +13,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from agenttrail.errors import AgenttrailError, Unavailable
+from agenttrail.sending.backoff import Backoff
 
 _BUSY_TIMEOUT_S = 30
 _IF_MOVED = {
@@ -122,14 +123,14 @@ def check_whole(db: sqlite3.Connection) -> None:
 
 def _enable_wal(db: sqlite3.Connection) -> None:
     """SQLite does not wait for this lock, and two commands may start together."""
-    deadline = time.monotonic() + _BUSY_TIMEOUT_S
+    deadline, backoff = time.monotonic() + _BUSY_TIMEOUT_S, Backoff(0.01, 0.01)
     while True:
         try:
             db.execute("PRAGMA journal_mode = WAL")
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
-            time.sleep(0.01)
+            time.sleep(backoff.failed())
         else:
             return
 

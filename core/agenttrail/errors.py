@@ -15,3 +15,12 @@ class Unavailable(AgenttrailError):
     def __init__(self, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class RefusesEverything(Unavailable):
+    """The endpoint refuses whatever it is sent, as a wrong port or a broken proxy does. No record is at fault."""
+
+
+def retry_after(error: Exception) -> float:
+    """Return the seconds for which the endpoint asked to be left alone, or 0 if it did not ask."""
+    return error.retry_after if isinstance(error, Unavailable) else 0

@@ -105,7 +105,7 @@ def test_an_address_in_the_data_folder_is_not_proof(world, stranger, monkeypatch
         with session("bot") as run, run.turn("A prompt"):
             pass
         with pytest.raises(Unavailable, match="has not proved"):
-            OwnCollector(world.data).url()
+            OwnCollector(world.data).verified_url()
 
     assert "has not proved" in json.loads((spools(world)[0] / "problem.json").read_text())["message"]
     assert (told(stranger), bool(stranger.requests)) == ([], True)

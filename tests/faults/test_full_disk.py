@@ -14,6 +14,7 @@ from google.rpc.status_pb2 import Status
 
 from agenttrail.errors import Unavailable
 from agenttrail.otlp.encoding import encode_logs
+from agenttrail.sending.destination import Remote
 from agenttrail_collector.export.ledger import Parcel
 from agenttrail_collector.export.wire import LOKI_PUSH
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
@@ -60,7 +61,7 @@ def test_a_collector_refuses_with_a_reason_and_goes_on_by_itself_once_there_is_r
         assert (reply.status_code, reply.headers["Retry-After"]) == (503, "1")
         assert Status.FromString(reply.content).message == advice
         with pytest.raises(Unavailable, match="the disk is full"):
-            OtlpSink(server.url, server.token, 1).send([event("prompt", body=LARGE)])
+            OtlpSink(Remote(server.url, server.token), 1).send([event("prompt", body=LARGE)])
         Claude(world.home).user(now(), f"Logged {LARGE}")
         warnings = []
         threading.Thread(target=warnings.extend, args=[server.process.stdout], daemon=True).start()

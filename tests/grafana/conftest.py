@@ -12,6 +12,7 @@ import yaml
 from prometheus_client import CollectorRegistry, Counter, start_http_server
 
 from agenttrail.events import Session, TimelineEvent
+from agenttrail.sending.destination import Remote
 from agenttrail.sending.sink import ShipperReport
 from agenttrail.times import iso
 from agenttrail_cli.stack.configs import render
@@ -91,7 +92,10 @@ def stack(tmp_path_factory):
         }
         promql = start_prometheus(world, server.token, targets, cleanup)
 
-        sink, fleet = cleanup.enter_context(closing(OtlpSink(server.url, server.token, DAY))), Fleet(int(time.time()))
+        sink, fleet = (
+            cleanup.enter_context(closing(OtlpSink(Remote(server.url, server.token), DAY))),
+            Fleet(int(time.time())),
+        )
         sink.destination()
         assert not sink.send(fleet.events)
         sink.send_terminal(fleet.lines)

@@ -8,6 +8,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 
 from agenttrail.errors import AgenttrailError, Unavailable
 from agenttrail.otlp.decoding import decode_logs
+from agenttrail.sending.destination import Remote
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 from support.harnesses.logs import event
 from support.stack.receivers import Gateway
@@ -31,7 +32,7 @@ def endpoint():
     server = HTTPServer(("127.0.0.1", 0), Handler)
     server.status, server.bodies = 200, {}
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    with server, closing(OtlpSink(f"http://127.0.0.1:{server.server_port}", "token", 60)) as server.sink:
+    with server, closing(OtlpSink(Remote(f"http://127.0.0.1:{server.server_port}", "token"), 60)) as server.sink:
         yield server
         server.shutdown()
 
@@ -50,7 +51,7 @@ def test_one_refused_event_costs_only_itself(endpoint):
 @pytest.mark.parametrize("status", [400, 413])
 @pytest.mark.parametrize("accepted_before", [False, True])
 def test_an_endpoint_that_refuses_everything_means_later(status, accepted_before):
-    with Gateway() as gateway, closing(OtlpSink(gateway.url, "token", 60)) as sink:
+    with Gateway() as gateway, closing(OtlpSink(Remote(gateway.url, "token"), 60)) as sink:
         sink.send([event("prompt", body="before")] * accepted_before)
         gateway.down = status
         for attempt in (lambda: sink.send([event("prompt", at) for at in range(100)]), sink.destination):
@@ -60,7 +61,7 @@ def test_an_endpoint_that_refuses_everything_means_later(status, accepted_before
 
 
 def test_nothing_is_given_up_for_an_endpoint_that_takes_only_empty_requests():
-    with Gateway() as gateway, closing(OtlpSink(gateway.url, "token", 60)) as sink:
+    with Gateway() as gateway, closing(OtlpSink(Remote(gateway.url, "token"), 60)) as sink:
         gateway.judge = lambda body: body and 400
         with pytest.raises(Unavailable, match="to everything"):
             sink.send([event("prompt", at) for at in range(1000)])
@@ -71,7 +72,7 @@ def test_nothing_is_given_up_for_an_endpoint_that_takes_only_empty_requests():
 @pytest.mark.parametrize("start", range(1, 8))
 def test_a_spell_of_400s_that_begins_or_ends_in_the_middle_of_a_batch_costs_no_good_event(start, length):
     events = [event("prompt", at, body=body) for at, body in enumerate(["a", "poison", "b", "c"])]
-    with Gateway() as gateway, closing(OtlpSink(gateway.url, "token", 60)) as sink:
+    with Gateway() as gateway, closing(OtlpSink(Remote(gateway.url, "token"), 60)) as sink:
         gateway.replies, gateway.judge = [None] * start + [400] * length, lambda body: b"poison" in body and 400
         refused = None
         while refused is None:
@@ -108,7 +109,7 @@ def test_a_wrong_token_or_address_stops_delivery_and_drops_nothing(endpoint, sta
 def test_a_batch_that_begins_with_many_refused_events_does_not_hold_up_its_good_ones():
     """An endpoint may refuse what is too old for it, which is the start of a long session."""
     events = [event("prompt", at, body="poison" if at < 40 else str(at)) for at in range(50)]
-    with Gateway() as gateway, closing(OtlpSink(gateway.url, "token", 60)) as sink:
+    with Gateway() as gateway, closing(OtlpSink(Remote(gateway.url, "token"), 60)) as sink:
         gateway.judge = lambda body: b"poison" in body and 400
 
         assert sink.send(events) == {"/v1/logs answered 400": 40}

@@ -6,12 +6,13 @@ from typing import Any
 import httpx2
 
 from agenttrail.errors import AgenttrailError, NotFound, Unavailable
-from agenttrail.sending.address import is_loopback
+from agenttrail.sending.client import http_client
 
 DATA_SOURCES = ("loki", "tempo", "prometheus")  # Their uids.
 Query = Mapping[str, Any]
 Row = dict[str, Any]
 _STEPS = 200
+_TIMEOUT_S = 60
 
 
 class LoginRefused(AgenttrailError):
@@ -32,17 +33,12 @@ class Grafana:
 
     def __init__(self, url: str, password: str) -> None:
         self.url, is_token = url, password.startswith("glsa_")
-        self._client = httpx2.Client(
-            base_url=url,
-            auth=None if is_token else ("admin", password),
-            headers={"Authorization": f"Bearer {password}"} if is_token else {},
-            timeout=httpx2.Timeout(60, connect=5),
-            trust_env=not is_loopback(url),
-        )
+        token, login = (password, None) if is_token else (None, ("admin", password))
+        self._client = http_client(url, _TIMEOUT_S, token=token, login=login)
 
     def _request(self, method: str, path: str, body: object = None) -> Any:
         try:
-            response = self._client.request(method, path, json=body)
+            response = self._client.request(method, self.url + path, json=body)
         except httpx2.HTTPError as error:
             raise Unavailable(f"Cannot reach Grafana at {self.url}: {error}.") from None
         if response.status_code == 401:

@@ -12,13 +12,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from agenttrail.errors import AgenttrailError
+from agenttrail.errors import AgenttrailError, retry_after
 from agenttrail.ids import digest
 from agenttrail.sending.address import url_from_here
-from agenttrail.sending.credentials import derive, token_for_sending
+from agenttrail.sending.backoff import Backoff
+from agenttrail.sending.credentials import derive
+from agenttrail.sending.destination import Remote, destination_of
 from agenttrail.settings import Settings
 from agenttrail.times import format_duration
-from agenttrail_cli.links import own_collector
 from agenttrail_cli.printing import note
 from agenttrail_cli.stack.compose import NoDocker, Project, find_compose, projects
 from agenttrail_cli.stack.files import lay_out
@@ -42,7 +43,7 @@ class Stack:
     password: str = field(repr=False)
 
     def sink(self) -> "closing[OtlpSink]":
-        return closing(OtlpSink(self.collector_url, self.send_token, 86_400))
+        return closing(OtlpSink(Remote(self.collector_url, self.send_token), 86_400))
 
     def grafana(self) -> "closing[Grafana]":
         return closing(Grafana(self.grafana_url, self.password))
@@ -50,14 +51,14 @@ class Stack:
 
 def patiently(attempt: Callable[[], T], patience_s: float, pause_s: float = 0.5) -> T:
     """Repeat until it succeeds, or raise its last failure."""
-    deadline = time.monotonic() + patience_s
+    deadline, backoff = time.monotonic() + patience_s, Backoff(pause_s, pause_s)
     while True:
         try:
             return attempt()
         except AgenttrailError as error:
             if isinstance(error, LoginRefused) or time.monotonic() >= deadline:
                 raise
-        time.sleep(pause_s)
+            time.sleep(min(backoff.failed(retry_after(error)), max(0, deadline - time.monotonic())))
 
 
 def own_project(settings: Settings) -> Project:
@@ -82,10 +83,8 @@ def _stack_of(project: Project, settings: Settings) -> Stack:
 def find_stack(settings: Settings) -> Stack:
     """Return the stack that the settings name, or else the one in this machine's Docker."""
     if settings.grafana_url and settings.grafana_password:
-        token = token_for_sending(settings.home, settings.token, settings.url)
-        return Stack(
-            settings.url or own_collector(settings).url(), token, settings.grafana_url, settings.grafana_password
-        )
+        destination = destination_of(settings)
+        return Stack(destination.verified_url(), destination.token, settings.grafana_url, settings.grafana_password)
     elsewhere = "For a stack elsewhere, set AGENTTRAIL_GRAFANA_URL and AGENTTRAIL_GRAFANA_PASSWORD."
     try:
         project = _existing_project(settings)

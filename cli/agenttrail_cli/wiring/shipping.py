@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agenttrail.config import DEFAULT_RETENTION_S
-from agenttrail.errors import AgenttrailError
-from agenttrail.sending.credentials import token_for_sending
+from agenttrail.errors import AgenttrailError, retry_after
+from agenttrail.sending.backoff import Backoff
+from agenttrail.sending.destination import destination_of
 from agenttrail.sending.sink import ShipperReport, Sink, TerminalSink
 from agenttrail.settings import Settings
 from agenttrail.times import format_duration
-from agenttrail_cli.links import local_url, own_collector
 from agenttrail_cli.printing import note, plural, progress_bar
 from agenttrail_cli.wiring.tasks import run_together, stop_on_signals
 from agenttrail_collector.queries.sessions import reading
@@ -86,10 +86,14 @@ def deliver_spools(settings: Settings, sink: TerminalSink, stopped: Callable[[],
 
 
 def keep_delivering_spools(settings: Settings, sink: TerminalSink, stop: threading.Event) -> None:
-    while not stop.is_set():
-        with suppress(AgenttrailError):  # The log shipper beside us reports an outage, and the spools keep.
+    backoff, delay_s = Backoff(_SPOOLS_EVERY_S, _SPOOLS_EVERY_S), 0.0
+    while not stop.wait(delay_s):
+        try:
             deliver_spools(settings, sink, stop.is_set)
-        stop.wait(_SPOOLS_EVERY_S)
+        except AgenttrailError as error:  # The log shipper in this process reports an outage, and the spools wait.
+            delay_s = backoff.failed(retry_after(error))
+        else:
+            delay_s = _SPOOLS_EVERY_S
 
 
 def hook_shipper(settings: Settings, sink: Sink) -> HookShipper:
@@ -122,9 +126,7 @@ def collector_sink(settings: Settings) -> "OtlpSink":
     """Return a sink to the URL that the user named, or else to this data folder's own collector."""
     from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 
-    url, token = settings.url or local_url(settings), token_for_sending(settings.home, settings.token, settings.url)
-    retention_s = settings.retention or DEFAULT_RETENTION_S
-    return OtlpSink(url, token, retention_s, None if settings.url else own_collector(settings))
+    return OtlpSink(destination_of(settings), settings.retention or DEFAULT_RETENTION_S, settings.home)
 
 
 def ship(settings: Settings, once: bool) -> None:

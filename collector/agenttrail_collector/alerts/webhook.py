@@ -10,19 +10,20 @@ import threading
 from contextlib import closing, suppress
 from typing import Any
 
-import httpx2
-
 from agenttrail.errors import Unavailable
-from agenttrail.sending.address import is_loopback
+from agenttrail.sending.backoff import Backoff
+from agenttrail.sending.client import http_client
+from agenttrail.sending.replies import Rules, Verdict, request
 from agenttrail_collector.alerts.attention import NEWS_FOR_S, Need, needs
 from agenttrail_collector.queries.sessions import viewing
 from agenttrail_collector.store.writer import Store
 
 logger = logging.getLogger(__name__)
 
-_RETRY_S = 2
+_TIMEOUT_S = 10
+_FIRST_RETRY_S = 2
 _LONGEST_RETRY_S = 60
-_NEVER_ARRIVED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
+_RULES = Rules(may_send_twice=False, accepts_web_page=True, longest_retry_after_s=_LONGEST_RETRY_S)
 _FIELDS = ("key", "session_id", "harness", "agent", "ticket", "host", "state", "state_since")
 
 
@@ -32,13 +33,13 @@ def _as_text(text: str) -> str:
 
 
 def message(need: Need, base_url: str, with_text: bool) -> dict[str, Any]:
-    about = ", ".join(filter(None, (need["harness"], need["ticket"], need["host"])))
+    labels = ", ".join(filter(None, (need["harness"], need["ticket"], need["host"])))
     reason = need["state_reason"] if with_text else ""
     verb = "has" if need["state"] in ("failed", "stalled") else "is"
-    said = f"{need['agent']} ({about}) {verb} {need['state']}{reason and ': '}{reason}"
+    summary = f"{need['agent']} ({labels}) {verb} {need['state']}{reason and ': '}{reason}"
     link = f"{base_url}/sessions/{need['key']}"
     return {
-        "text": f"{_as_text(said)}\n{link}",
+        "text": f"{_as_text(summary)}\n{link}",
         "mrkdwn": False,
         "unfurl_links": False,
         "unfurl_media": False,
@@ -49,8 +50,9 @@ def message(need: Need, base_url: str, with_text: bool) -> dict[str, Any]:
 class Webhook:
     def __init__(self, store: Store, url: str, base_url: str, with_text: bool) -> None:
         self._store, self._url, self._base_url, self._with_text = store, url, base_url, with_text
-        self._client = httpx2.Client(timeout=httpx2.Timeout(10, connect=5), trust_env=not is_loopback(url))
-        self._retry_at = self._delay = 0.0
+        self._client = http_client(url, _TIMEOUT_S)
+        self._backoff = Backoff(_FIRST_RETRY_S, _LONGEST_RETRY_S)
+        self._retry_at = 0.0
 
     def _mark(self, notice: int | None, unposted: bool) -> bool:
         with self._store.writing() as db:
@@ -58,24 +60,18 @@ class Webhook:
             return bool(db.execute(update, (unposted, notice)).rowcount)
 
     def _post(self, need: Need) -> bool:
-        """Return whether it is done with, and not to be tried again."""
-        try:
-            response = self._client.post(self._url, json=message(need, self._base_url, self._with_text))
-        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            trouble, again, wait = type(error).__name__, isinstance(error, _NEVER_ARRIVED), ""
-        else:
-            if response.is_success:
-                return True
-            trouble, wait = f"status {response.status_code}", response.headers.get("Retry-After", "")
-            again = response.status_code in (408, 429) or response.is_server_error
-        if not (again and self._delay):
-            outcome = "It will be tried again." if again else "Check webhook_url."
-            logger.warning("The webhook did not confirm a notice (%s). %s", trouble, outcome)
-        if again:
-            asked = int(wait[:9]) if wait.isdecimal() else 0
-            self._delay = min(_LONGEST_RETRY_S, max(_RETRY_S, self._delay * 2, asked))
-            self._retry_at = self._store.clock() + self._delay
-        return not again
+        """Post a notice, and return False if it is to be tried again."""
+        reply = request(self._client, "POST", self._url, _RULES, json=message(need, self._base_url, self._with_text))
+        if reply.verdict is Verdict.ACCEPTED:
+            return True
+        retrying = reply.verdict is Verdict.LATER
+        if not (retrying and self._backoff.failures):
+            cause = type(reply.error).__name__ if reply.error else f"status {reply.status}"
+            outcome = "It will be tried again." if retrying else "Check webhook_url."
+            logger.warning("The webhook did not confirm a notice (%s). %s", cause, outcome)
+        if retrying:
+            self._retry_at = self._store.clock() + self._backoff.failed(reply.retry_after_s)
+        return not retrying
 
     def poll(self) -> None:
         """Post the notices whose states still hold."""
@@ -90,11 +86,11 @@ class Webhook:
             if self._mark(need["notice"], unposted=False) and not self._post(need):
                 self._mark(need["notice"], unposted=True)
                 return
-        self._delay = 0
+        self._backoff.succeeded()
 
     def run(self, stop: threading.Event) -> None:
         with closing(self):
-            for _ in self._store.wakeups.looks(stop, lambda: self._delay):
+            for _ in self._store.wakeups.looks(stop, lambda: self._backoff.failures):
                 with suppress(Unavailable):  # Ingest reports a store that is out of order.
                     self.poll()
 

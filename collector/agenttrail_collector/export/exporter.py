@@ -9,21 +9,24 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
 from agenttrail.database import empty_the_wal, failure, private_folder
-from agenttrail.errors import Unavailable
+from agenttrail.errors import Unavailable, retry_after
 from agenttrail.ids import digest
+from agenttrail.sending.backoff import Backoff
+from agenttrail.sending.replies import Reply, Verdict, offer, outage
 from agenttrail.settings import Endpoint
 from agenttrail_collector.database.changes import QUIET_S
 from agenttrail_collector.database.connections import connect
 from agenttrail_collector.export.batch import Batch
 from agenttrail_collector.export.feeds import View
-from agenttrail_collector.export.ledger import HISTORY, LIVE, Ledger, Parcel, Queued
+from agenttrail_collector.export.ledger import HISTORY, LIVE, Ledger, Queued
 from agenttrail_collector.export.loki import LokiBatch
 from agenttrail_collector.export.otlp import MirrorBatch, OtlpBatch, TraceBatch
 from agenttrail_collector.export.packer import Packer
-from agenttrail_collector.export.transport import Reply, Transport
+from agenttrail_collector.export.transport import Transport, unavailable
 from agenttrail_collector.export.wire import REPORT, empty_parcel, halves, within_limit
 from agenttrail_collector.store.retention import deletion_floor
 from agenttrail_collector.store.writer import Store
@@ -41,13 +44,14 @@ DROP_REASONS = {
 _KINDS: dict[str, type[Batch]] = {"loki": LokiBatch, "tempo": TraceBatch}
 _LIVE_SHARE = 0.05  # Of one core. Looks that cost more are spaced further apart.
 _LOOK_EVERY_S = 1
-_LONGEST_BACKOFF_S = 5
+_FIRST_RETRY_S = 0.25
+_LONGEST_RETRY_S = 5
+_FAILURES_BEFORE_WARNING = 3
 _TIDY_EVERY_S = 600
 _SIGNS_EVERY_S = 5
 _FAILURES_BEFORE_SUSPECTING = 4
 _SUSPECT_WAIT_S = 60
-_REFUSALS = (400, 413)
-_LOKI_EMPTY = 422  # Loki's answer to a push with no entries.
+_MAY_BLAME_A_RECORD = (429, 500)  # These usually pass, but an endpoint can also give them to one record every time.
 
 
 def drop_reason(exporter: str, reason: str) -> str:
@@ -122,8 +126,8 @@ class Exporter:
 
     def _reach(self) -> None:
         """Until it takes OTLP, a collector that is starting or refuses our token looks like any other endpoint."""
-        if (reply := self._post_nothing()).status >= 300 and reply.status != 400:
-            raise Unavailable(str(reply), reply.retry_after)
+        if (reply := outage(self._post_nothing)) and reply.status != 400:
+            raise unavailable(reply)
 
     def _identify(self) -> None:
         """Find out whether the endpoint is a collector, and start over if it has another store than before."""
@@ -181,49 +185,49 @@ class Exporter:
             self._store.receive([], drops)
 
     def _send(self, queued: Queued) -> None:
-        ledger, parcel = self.ledger, queued.parcel
-        # On a full disk the ledger cannot note that a parcel was taken, and it must not go again for that.
-        reply, refused = self._taken.get(queued.id) or self._post(parcel), 0
-        if 200 <= reply.status < 300:
+        parcel = queued.parcel
+        # On a full disk the ledger cannot note that a request was accepted, and it must not go again for that.
+        reply = self._taken.get(queued.id) or offer(partial(self._transport.post, parcel), self._post_nothing)
+        if reply.verdict is Verdict.ACCEPTED or (reply.verdict is Verdict.PARTLY_REFUSED and self._may_drop(reply)):
             self._taken[queued.id] = reply
-        is_refusal = reply.status in _REFUSALS
-        # These two can also be its answer to one record, each time.
-        suspect = reply.status in (429, 500) and queued.failures + 1 >= _FAILURES_BEFORE_SUSPECTING
-        with ledger.changing():
-            never = is_refusal and bool(ledger.fact("accepted"))
-            split = parcel.records > 1 and (suspect or (is_refusal and not reply.refused))
-            if 200 <= reply.status < 300 or (never and reply.refused):  # Loki keeps the good entries of a 400.
-                ledger.settle(queued)
-                ledger.set_fact("accepted", 1)
-                refused = reply.refused
-                self.sent += parcel.records - refused if parcel.path != REPORT else 0
-            elif split:
-                ledger.settle(queued, halves(parcel))
-            elif never:
-                ledger.settle(queued)
-                refused = 1
-            elif reply.status in (429, 500) or (is_refusal and not reply.refused):
-                ledger.failed(queued, self._store.clock() + _SUSPECT_WAIT_S if suspect or is_refusal else 0)
-        self._taken.pop(queued.id, None)
-        if refused and not self._failing_since and self._is_due("refusal", _TIDY_EVERY_S):
+            with self.ledger.changing():
+                self.ledger.settle(queued)
+                self.ledger.set_fact("accepted", 1)
+            del self._taken[queued.id]
+            self.sent += parcel.records - reply.rejected if parcel.path != REPORT else 0
+            self._count_refused(reply.rejected)
+        elif reply.refuses_request and parcel.records > 1:
+            with self.ledger.changing():
+                self.ledger.settle(queued, halves(parcel))
+        elif reply.refuses_request and self._may_drop(reply):
+            with self.ledger.changing():
+                self.ledger.settle(queued)
+            self._count_refused(1)
+        else:
+            if reply.refuses_request or reply.status in _MAY_BLAME_A_RECORD:
+                self._note_failure(queued, reply)
+            raise unavailable(reply)
+
+    def _may_drop(self, reply: Reply) -> bool:
+        """An error status costs no record until the endpoint has accepted one, because its limits may be wrong."""
+        if reply.response and reply.response.is_success:
+            return True
+        with self.ledger.changing():
+            return bool(self.ledger.fact("accepted"))
+
+    def _note_failure(self, queued: Queued, reply: Reply) -> None:
+        """Halve a request that keeps failing, and set a single record aside, so that it holds up no others."""
+        is_suspect = reply.refuses_request or queued.failures + 1 >= _FAILURES_BEFORE_SUSPECTING
+        with self.ledger.changing():
+            if is_suspect and queued.parcel.records > 1:
+                self.ledger.settle(queued, halves(queued.parcel))
+            else:
+                self.ledger.failed(queued, self._store.clock() + _SUSPECT_WAIT_S if is_suspect else 0)
+
+    def _count_refused(self, count: int) -> None:
+        if count and not self._failing_since and self._is_due("refusal", _TIDY_EVERY_S):
             logger.warning("%s refused records for good. `agenttrail doctor` counts them.", self._title())
-        self._count(Counter(refused=refused))
-        if reply.status >= 300 and not never and not (is_refusal and split):
-            raise Unavailable(str(reply), reply.retry_after)
-
-    def _post(self, parcel: Parcel) -> Reply:
-        """Return a refusal only if it is about this parcel.
-
-        A wrong port or a broken proxy refuses everything, an empty request too, and must not use up the history.
-        The second try is for an outage that ended just before the empty request.
-        """
-        for _ in range(2):
-            reply = self._transport.post(parcel)
-            if reply.status not in _REFUSALS or reply.refused:
-                break
-            if (probe := self._post_nothing()).status >= 300 and probe.status != _LOKI_EMPTY:
-                raise Unavailable(str(probe), probe.retry_after)
-        return reply
+        self._count(Counter(refused=count))
 
     def _title(self) -> str:
         return f"The {self.name} exporter's endpoint, {self._transport.address},"
@@ -251,21 +255,20 @@ class Exporter:
                         self.step()  # Our last words.
 
     def _keep_stepping(self, stop: threading.Event) -> None:
-        backoff, warned_at = 0.0, None
+        backoff = Backoff(_FIRST_RETRY_S, _LONGEST_RETRY_S)
         while not stop.is_set():
             began, cpu_before = time.monotonic(), time.thread_time()
             try:
                 more = self.step()
             except Exception as error:  # Whatever it is, the collector goes on.
-                backoff = max(min(_LONGEST_BACKOFF_S, backoff * 2), 0.25)
-                if backoff >= 1 and not warned_at:
-                    warned_at = time.monotonic()
+                delay_s = backoff.failed(retry_after(error))
+                if backoff.failures == _FAILURES_BEFORE_WARNING:
                     logger.warning("%s %s Nothing is lost; retrying.", self._title(), self._cause(error))
-                stop.wait(max(backoff, getattr(error, "retry_after", 0)))
+                stop.wait(delay_s)
                 continue
-            if warned_at:
+            if backoff.failures >= _FAILURES_BEFORE_WARNING:
                 logger.warning("%s answers again.", self._title())
-            backoff, warned_at = 0, None
+            backoff.succeeded()
             if not more and self.wake.wait(min(QUIET_S, max(_LOOK_EVERY_S, self._due_at - self._store.clock()))):
                 affordable_s = min(_LOOK_EVERY_S, (time.thread_time() - cpu_before) / _LIVE_SHARE)
                 stop.wait(max(0, began + max(self._kind.gather_s, affordable_s) - time.monotonic()))

@@ -1,44 +1,55 @@
-"""Post to one endpoint, and tell "later" from "never"."""
+"""Post an exporter's requests to its endpoint."""
 
 import gzip
 import re
 import ssl
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
-from urllib.parse import urlsplit
 
 import httpx2
-from google.protobuf.message import DecodeError
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
 from agenttrail.errors import AgenttrailError, Unavailable
-from agenttrail.sending.address import is_loopback
+from agenttrail.sending.client import http_client, without_login
+from agenttrail.sending.replies import Reply, Rules, otlp_rejections, request
 from agenttrail.settings import Endpoint
 from agenttrail_collector.export.ledger import Parcel
-from agenttrail_collector.export.wire import LOGS, LOKI_PUSH, TRACES
+from agenttrail_collector.export.wire import LOGS, LOKI_PUSH, REPORT, TRACES
 
-_ADVICE = {
+_TIMEOUT_S = 30
+_ADVICE: dict[int | None, str] = {
     400: "It accepts nothing, so check its URL and its limits.",
     401: "Check its token, or its username and password.",
     403: "Check its credentials and tenant.",
     404: "Check its URL.",
     405: "Check its URL.",
 }
-_LONGEST_WAIT_S = 60
 # How Loki's 400 names the entries that it left out. It has then kept the others.
 _LOKI_COUNTS = re.compile(r"(\d{1,9}) errors like|total ignored: (\d{1,9})")
 _LOKI_ONE_ENTRY = "stream '"
 
 
-class Reply(NamedTuple):
-    status: int
-    refused: int = 0  # Records that it will never take.
-    retry_after: float = 0
+def _loki_rejections(response: httpx2.Response) -> int:
+    if response.status_code != 400:
+        return 0
+    counted = sum(int(first or second) for first, second in _LOKI_COUNTS.findall(response.text))
+    return counted or int(_LOKI_ONE_ENTRY in response.text)
 
-    def __str__(self) -> str:
-        phrase = httpx2.codes.get_reason_phrase(self.status)
-        return f"answered {self.status} {phrase}. {_ADVICE.get(self.status, '')}".strip()
+
+_RULES_BY_PATH = {
+    LOKI_PUSH: Rules(count_rejected=_loki_rejections),
+    LOGS: Rules(count_rejected=otlp_rejections),
+    TRACES: Rules(count_rejected=otlp_rejections),
+    REPORT: Rules(),
+}
+
+
+def unavailable(reply: Reply) -> Unavailable:
+    """Return the error for a reply that holds an exporter up. Its text follows the endpoint's name in the log."""
+    if not reply.response:
+        return Unavailable(f"cannot be reached: {str(reply.error) or type(reply.error).__name__}.")
+    if reply.response.is_success:
+        return Unavailable("answered with a web page. Check its URL.")
+    return Unavailable(f"answered {reply.status_line}. {_ADVICE.get(reply.status, '')}".strip(), reply.retry_after_s)
 
 
 def _tls(name: str, endpoint: Endpoint, home: Path) -> ssl.SSLContext:
@@ -59,48 +70,32 @@ def _tls(name: str, endpoint: Endpoint, home: Path) -> ssl.SSLContext:
 
 class Transport:
     def __init__(self, name: str, endpoint: Endpoint, home: Path) -> None:
-        url = (endpoint.url or "").removesuffix(LOKI_PUSH).removesuffix(LOGS).removesuffix(TRACES)
-        parts = urlsplit(url)
-        self.address = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-        headers = {"Authorization": f"Bearer {endpoint.token}"} if endpoint.token else {}
-        self._client = httpx2.Client(
-            base_url=url,
-            headers=headers | ({"X-Scope-OrgID": endpoint.tenant} if endpoint.tenant else {}) | endpoint.headers,
-            auth=(endpoint.username, endpoint.password or "") if endpoint.username else None,
-            verify=_tls(name, endpoint, home),
-            timeout=httpx2.Timeout(30, connect=5),
-            trust_env=not is_loopback(url),  # A proxy's loopback is not ours.
+        self._url = (endpoint.url or "").removesuffix(LOKI_PUSH).removesuffix(LOGS).removesuffix(TRACES)
+        self.address = without_login(self._url)
+        self._client = http_client(
+            self._url,
+            _TIMEOUT_S,
+            token=endpoint.token,
+            login=(endpoint.username, endpoint.password or "") if endpoint.username else None,
+            headers=({"X-Scope-OrgID": endpoint.tenant} if endpoint.tenant else {}) | endpoint.headers,
+            tls=_tls(name, endpoint, home),
         )
 
-    def _request(self, request: httpx2.Request) -> httpx2.Response:
-        try:
-            return self._client.send(request)
-        except httpx2.HTTPError as error:
-            raise Unavailable(f"cannot be reached: {str(error) or type(error).__name__}.") from error
-
     def post(self, parcel: Parcel) -> Reply:
-        is_otlp, body = parcel.path in (LOGS, TRACES), parcel.body
-        headers = {"Content-Type": "application/x-protobuf" if is_otlp else "application/json"}
-        if is_otlp or parcel.path == LOKI_PUSH:
+        path, body = parcel.path, parcel.body
+        headers = {"Content-Type": "application/x-protobuf" if path in (LOGS, TRACES) else "application/json"}
+        if path != REPORT:
             body, headers["Content-Encoding"] = gzip.compress(body, 1, mtime=0), "gzip"
-        response = self._request(self._client.build_request("POST", parcel.path, content=body, headers=headers))
-        if response.is_success and "html" in response.headers.get("Content-Type", ""):
-            raise Unavailable("answered with a web page. Check its URL.")
-        refused, wait = 0, response.headers.get("Retry-After", "")
-        if response.status_code == 400 and parcel.path == LOKI_PUSH:
-            counted = sum(int(first or second) for first, second in _LOKI_COUNTS.findall(response.text))
-            refused = min(parcel.records, counted or int(_LOKI_ONE_ENTRY in response.text))
-        elif response.is_success and is_otlp:
-            with suppress(DecodeError):  # Both signals' replies have the same layout.
-                partial = ExportLogsServiceResponse.FromString(response.content).partial_success
-                refused = min(parcel.records, max(0, partial.rejected_log_records))
-        return Reply(response.status_code, refused, min(_LONGEST_WAIT_S, int(wait)) if wait.isdecimal() else 0)
+        rules = _RULES_BY_PATH[path]
+        return request(self._client, "POST", self._url + path, rules, parcel.records, content=body, headers=headers)
 
     def collector_identity(self) -> str | None:
-        """Return what names its store, if the endpoint is an agenttrail collector."""
-        response = self._request(self._client.build_request("GET", "/api/ingest"))
+        """Return the identity of the endpoint's store, if it is an agenttrail collector."""
+        reply = request(self._client, "GET", f"{self._url}/api/ingest", Rules())
+        if not reply.response:
+            raise unavailable(reply)
         with suppress(ValueError, TypeError, LookupError):
-            return str(response.json()["identity"])
+            return str(reply.response.json()["identity"])
         return None
 
     def close(self) -> None:

@@ -1,1 +1,1 @@
-"""What every sender shares: where the collector is, the token to give it, and when to try again."""
+"""What every sender shares: its destination and token, the HTTP client, what a reply means, and the backoff."""

@@ -10,7 +10,6 @@ from typing import Literal
 
 from agenttrail.database import private_folder
 from agenttrail.errors import AgenttrailError
-from agenttrail.sending.address import is_loopback
 
 _PREFIX = "agt_"  # Lets masking find our own tokens when an agent prints one.
 
@@ -46,7 +45,6 @@ def derive(
     return f"{_PREFIX}{purpose}_{signature}"
 
 
-def token_for_sending(home: Path, configured: str | None, named_url: str | None) -> str | None:
-    """The data folder's token is used only for a collector on this machine."""
-    local = not named_url or is_loopback(named_url)
-    return configured or (derive(access_token(home, None), "send") if local else None)
+def send_token(home: Path) -> str:
+    """Return the send-only token of this data folder's collector."""
+    return derive(access_token(home, None), "send")

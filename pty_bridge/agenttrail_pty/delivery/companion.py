@@ -1,7 +1,7 @@
 """The process beside each `run` and `acp` that delivers its spool.
 
-With a remote collector it ships the log of a program under `run` too.
-It leaves out Typer and pydantic to stay small, has no terminal, and leaves what went wrong in the spool for `doctor`.
+With a remote collector it also ships the log of the program under `run`. It leaves out Typer and pydantic to stay
+small. It has no terminal, so it notes what went wrong in the spool, for `doctor`.
 """
 
 import os
@@ -13,9 +13,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from agenttrail.config import DEFAULT_RETENTION_S, text_setting
-from agenttrail.errors import AgenttrailError
-from agenttrail.sending.credentials import token_for_sending
-from agenttrail.sending.own_collector import OwnCollector
+from agenttrail.errors import AgenttrailError, RefusesEverything, retry_after
+from agenttrail.sending.backoff import Backoff
+from agenttrail.sending.destination import Remote, read_destination
+from agenttrail.sending.remote import has_remote
 from agenttrail.terminal import HEARTBEAT_S
 from agenttrail_pty.delivery.acp_sender import AcpSender, is_acp
 from agenttrail_pty.delivery.own_logs import OwnLogs
@@ -30,7 +31,10 @@ from agenttrail_shippers.logs.checkpoints import machine_name
 from agenttrail_shippers.source import Machine
 
 _TICK_S = 0.25
-_YOUNG_S = 10  # A short run must not end before we have looked at its processes.
+_FIRST_RETRY_S = 0.1
+_LONGEST_RETRY_S = 2
+_PROCESSES_EVERY_S = 1
+_YOUNG_S = 10  # Until then the processes are checked at every tick, so that a short run does not end unseen.
 
 
 class Companion:
@@ -41,36 +45,41 @@ class Companion:
         header.ticket = header.ticket or text_setting(home, "ticket")
         machine = Machine(machine_name(home), Path.home(), Path.cwd(), os.environ)
         self._sender = AcpSender(spool, machine) if is_acp(spool) else Sender(spool, machine, agent_sources)
-        self._url = text_setting(home, "url")
         self._sink: OtlpSink | None = None
         self._own_logs: OwnLogs | None = None
-        self._ask_at = self._beat_at = self._retry_at = self._delay = 0.0
         self._clock = Clock(None if header.uptime is None else (header.started_at, header.uptime))
+        self._backoff = Backoff(_FIRST_RETRY_S, _LONGEST_RETRY_S)
+        # These times are on the monotonic clock.
+        self._processes_at = 0.0
+        self._heartbeat_at = 0.0
+        self._retry_at = 0.0
+        self._paused_until = 0.0  # By the collector's Retry-After.
         self._wall_offset = 0.0  # From the monotonic clock, at the last heartbeat. A suspend or a step changes it.
 
     def _connect(self) -> OtlpSink:
-        own = OwnCollector(self._home)
-        url, token = self._url or own.url(), token_for_sending(self._home, text_setting(self._home, "token"), self._url)
-        self._sink = OtlpSink(url, token, DEFAULT_RETENTION_S, None if self._url else own)
-        self._own_logs = OwnLogs(self._home, self._sink) if self._url else None
+        destination = read_destination(self._home)
+        self._sink = OtlpSink(destination, DEFAULT_RETENTION_S, self._home)
+        self._own_logs = OwnLogs(self._home, self._sink) if isinstance(destination, Remote) else None
         return self._sink
 
-    def _beat(self, sink: OtlpSink) -> None:
+    def _send_heartbeat(self, sink: OtlpSink) -> None:
         """Tell the collector that the program lives: now and then, and at once when the wall clock has jumped."""
         offset = time.time() - time.monotonic()
-        if (time.monotonic() >= self._beat_at or abs(offset - self._wall_offset) > STEP_S) and self._spool.relay_alive:
+        is_due = time.monotonic() >= self._heartbeat_at or abs(offset - self._wall_offset) > STEP_S
+        if is_due and self._spool.relay_alive:
             # An ACP heartbeat is an event, which must keep its place among the recording's others.
             self._sender.heartbeat(sink, self._clock.now() if is_acp(self._spool) else self._clock.latest())
-            self._beat_at, self._wall_offset = time.monotonic() + HEARTBEAT_S, offset
+            self._heartbeat_at, self._wall_offset = time.monotonic() + HEARTBEAT_S, offset
 
     def _deliver(self) -> bool:
+        """Deliver a little, and return whether more may be waiting."""
         sink, sender, began = self._sink or self._connect(), self._sender, time.monotonic()
         more = sender.step(sink)
         if self._own_logs and isinstance(sender, Sender):
             more |= self._own_logs.step(sender.linker.links, ended=sender.done)
-        self._beat(sink)
+        self._send_heartbeat(sink)
         if more and sink.pause_s and isinstance(sender, Sender) and sender.caught_up and self._spool.relay_alive:
-            # From the start, since the senders that one commit answers would otherwise all come back together.
+            # The pause counts from the request. Counted from the reply, the senders of one commit would return at once.
             time.sleep(max(0, began + sink.pause_s - time.monotonic()))
         return more
 
@@ -78,10 +87,19 @@ class Companion:
         for each in (self._own_logs, self._sink):
             if each:
                 each.close()
-        if not self._delay:
-            write_note(self._spool.folder / PROBLEM, Problem(str(error)))
-        self._sink, self._own_logs, self._delay = None, None, min(2, max(0.1, self._delay * 2))
-        self._retry_at = time.monotonic() + max(self._delay, getattr(error, "retry_after", 0))
+        self._sink = self._own_logs = None
+        if not self._backoff.failures:
+            write_note(self._spool.folder / PROBLEM, Problem(str(error), isinstance(error, RefusesEverything)))
+        self._paused_until = time.monotonic() + retry_after(error)
+        self._retry_at = time.monotonic() + self._backoff.failed(retry_after(error))
+
+    def _check_processes(self, sender: Sender, now: float) -> None:
+        """Find out which sessions the program's processes are writing."""
+        sender.linker.ahead_s = round(self._clock.now() - time.time(), 2)
+        sender.linker.ask_processes(self._relay)
+        sender.note_links()
+        is_young = self._clock.now() < self._spool.header.started_at + _YOUNG_S
+        self._processes_at = now + (_TICK_S if is_young else _PROCESSES_EVERY_S)
 
     def run(self) -> None:
         give_up_at, doorbell, more = float("inf"), [0], True
@@ -89,27 +107,25 @@ class Companion:
             if select.select(doorbell, [], [], 0 if more else _TICK_S)[0] and not os.read(0, 2**16):
                 doorbell = []
             now, relay_alive = time.monotonic(), self._spool.relay_alive
-            if relay_alive and now >= self._ask_at and isinstance(self._sender, Sender):
-                self._sender.linker.ahead_s = round(self._clock.now() - time.time(), 2)
-                self._sender.linker.ask_processes(self._relay)
-                self._sender.note_links()
-                young = self._clock.now() < self._spool.header.started_at + _YOUNG_S
-                self._ask_at = now + (_TICK_S if young else 1)
+            if relay_alive and now >= self._processes_at and isinstance(self._sender, Sender):
+                self._check_processes(self._sender, now)
             more = False
             if relay_alive and self._spool.flooding(now):  # Leave the processors to the program.
                 time.sleep(_TICK_S)
                 continue
-            if now < self._retry_at and relay_alive:
+            # Once the program has ended there is little time left, so only a Retry-After is waited out.
+            if now < (self._retry_at if relay_alive else self._paused_until):
                 continue
             try:
                 more = self._deliver()
-                if self._delay:
+                if self._backoff.failures:
                     (self._spool.folder / PROBLEM).unlink(missing_ok=True)
-                self._delay, give_up_at = 0, float("inf")
+                self._backoff.succeeded()
+                give_up_at = float("inf")
             except AgenttrailError as error:
                 self._disconnect(error)
                 if not relay_alive:
-                    give_up_at = min(give_up_at, now + (DRAIN_S if self._url else 0))
+                    give_up_at = min(give_up_at, now + (DRAIN_S if has_remote(self._home) else 0))
                 continue
             if self._sender.done and not more:
                 self._spool.delete()
@@ -117,7 +133,7 @@ class Companion:
 
 
 def _lower_session() -> None:
-    """Linux may share the processors out by session first, and then our own niceness yields to nobody."""
+    """Linux may share the processors out by session first, and then our own niceness would have no effect."""
     if os.getsid(0) == os.getpid():
         with suppress(OSError):
             Path("/proc/self/autogroup").write_text(str(os.nice(0)))

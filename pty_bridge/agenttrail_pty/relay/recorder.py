@@ -5,6 +5,7 @@ import select
 import signal
 import time
 
+from agenttrail.sending.backoff import Backoff
 from agenttrail_pty.relay.terminal_relay import Recorder
 from agenttrail_pty.spool.writer import SpoolWriter
 
@@ -24,7 +25,8 @@ class Recording(Recorder):
     def __init__(self, spool: SpoolWriter, sender: list[str]) -> None:
         self._spool, self._command = spool, sender
         self._pid = self._bell = self._alive = -1
-        self._rung_at, self._restart_delay = 0.0, _FIRST_RESTART_S
+        self._rung_at = 0.0
+        self._restarts = Backoff(_FIRST_RESTART_S, _LAST_RESTART_S)
         self._restart_at: float | None = None
 
     def descriptors(self) -> list[int]:
@@ -68,8 +70,7 @@ class Recording(Recorder):
             for descriptor in {self._bell, self._alive} - {-1}:
                 os.close(descriptor)
             self._pid = self._bell = self._alive = -1
-            self._restart_at = time.monotonic() + self._restart_delay
-            self._restart_delay = min(_LAST_RESTART_S, self._restart_delay * 2)
+            self._restart_at = time.monotonic() + self._restarts.failed()
 
     def _ring(self) -> None:
         self._rung_at = time.monotonic()

@@ -47,6 +47,7 @@ class Problem(msgspec.Struct, omit_defaults=True):
     """Why a spool could not be delivered."""
 
     message: str
+    refuses_everything: bool = False  # The endpoint refused even an empty request.
 
 
 def read_note(path: Path, kind: type[_Note]) -> _Note | None:

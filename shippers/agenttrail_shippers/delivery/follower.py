@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 
 from agenttrail.errors import Unavailable
+from agenttrail.sending.backoff import Backoff
 from agenttrail.sending.sink import ShipperReport, Sink
 from agenttrail_shippers.logs.discovery import survey_pause
 from agenttrail_shippers.logs.shipper import Shipper
@@ -23,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 TICK_S = 0.25
 _QUIET_TICK_S = 0.6
+_LONGEST_RETRY_S = 5
 _ACTIVE_S = 3600
 _MOST_ACTIVE = 100
 # Of one core.
@@ -136,20 +138,21 @@ class Follower:
             self._report()
 
     def run(self, stop: threading.Event) -> None:
-        delay = 0.0
+        backoff, delay_s = Backoff(TICK_S, _LONGEST_RETRY_S), 0.0
         try:
-            while not stop.wait(delay):
+            while not stop.wait(delay_s):
                 try:
                     self.poll(TICK_S if self._active or self._hinted else _QUIET_TICK_S)
                 except Unavailable as error:
-                    if not delay:
+                    if not backoff.failures:
                         logger.warning("%s Nothing is lost; retrying.", error)
-                    delay = max(min(5, delay * 2), TICK_S, error.retry_after)
+                    delay_s = backoff.failed(error.retry_after)
                     self._shipper.close()
                 else:
-                    if delay:
+                    if backoff.failures:
                         logger.warning("Delivery has resumed.")
-                    delay = 0
+                    backoff.succeeded()
+                    delay_s = 0
         finally:
             self.close()
 

@@ -11,10 +11,12 @@ from pathlib import Path
 
 from agenttrail.config import DEFAULT_RETENTION_S
 from agenttrail.errors import AgenttrailError, Unavailable
-from agenttrail.sending.credentials import token_for_sending
+from agenttrail.sending.backoff import Backoff
+from agenttrail.sending.destination import remote_for_hooks, resolve
+from agenttrail.sending.remote import url_variable
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 from agenttrail_shippers.hooks import spool
-from agenttrail_shippers.hooks.delivery import POLL_S, PROBLEM, deliver, remote_of
+from agenttrail_shippers.hooks.delivery import POLL_S, PROBLEM, deliver
 from agenttrail_shippers.logs.checkpoints import machine_name
 from agenttrail_shippers.source import Machine
 
@@ -25,14 +27,14 @@ _RETRY_S = 1
 
 def _serve(home: Path, folder: Path, lock: int) -> bool:
     """Deliver until there is nothing more to do, and return whether the collector was reached at the end."""
-    if not (remote := remote_of(home)):
+    if not (remote := remote_for_hooks(home)):
         return False
     machine = Machine(machine_name(home), Path.home(), Path.cwd())
-    token = token_for_sending(home, remote.token, remote.url)
-    with closing(OtlpSink(remote.url, token, DEFAULT_RETENTION_S)) as sink:
+    backoff = Backoff(_RETRY_S, _RETRY_S)
+    with closing(OtlpSink(resolve(home, remote.url, remote.token), DEFAULT_RETENTION_S, home)) as sink:
         busy_at = reached_at = time.monotonic()
         # The lock's file is gone if the data folder was deleted.
-        while time.monotonic() < busy_at + _IDLE_S and os.fstat(lock).st_nlink and remote_of(home) == remote:
+        while time.monotonic() < busy_at + _IDLE_S and os.fstat(lock).st_nlink and remote_for_hooks(home) == remote:
             try:
                 if deliver(folder, sink, machine):
                     busy_at = time.monotonic()
@@ -44,15 +46,15 @@ def _serve(home: Path, folder: Path, lock: int) -> bool:
                 busy_at = time.monotonic()
                 # A refused token will not get better, and the next hook may have a new one.
                 if not isinstance(error, Unavailable) or busy_at > reached_at + _PATIENCE_S:
-                    time.sleep(_RETRY_S)
+                    time.sleep(backoff.failed())  # Holding the lock keeps hooks from starting a sender each.
                     return False
-                time.sleep(max(_RETRY_S, error.retry_after))
+                time.sleep(backoff.failed(error.retry_after))
     return True
 
 
 def main() -> None:
     home, lock = Path(sys.argv[1]), int(sys.argv[2])
-    folder = Path(spool.folder_for(str(home), os.environ.get("AGENTTRAIL_URL")))
+    folder = Path(spool.folder_for(str(home), url_variable()))
     while _serve(home, folder, lock):
         os.close(lock)
         # A hook that came just now found the lock taken, and started no sender.

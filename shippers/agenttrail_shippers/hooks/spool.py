@@ -14,6 +14,7 @@ import sys
 import time
 
 from agenttrail.home import data_folder
+from agenttrail.sending.remote import folder_sends_hooks_away, url_variable
 
 FORMAT = 1
 FOLDER = "hooks"
@@ -112,28 +113,6 @@ def _make_room(folder: str, needed: int) -> None:
         count_drop(folder, FULL)
 
 
-def _sets_url(config: bytes) -> bool:
-    """Say whether this TOML gives a value to `url` itself, and not to a longer name or to a table's `url`."""
-    for line in config.removeprefix(b"\xef\xbb\xbf").splitlines():
-        if line.lstrip().startswith(b"["):
-            break
-        key, _, value = line.partition(b"=")
-        if key.strip() in (b"url", b'"url"', b"'url'"):
-            return b"".join(value.partition(b"#")[0].split()) not in (b'""', b"''")
-    return False
-
-
-def _may_be_remote(home: str) -> bool:
-    """Importing a TOML parser is too slow here. A needless sender would hold the lock against the local shipper."""
-    if os.environ.get("AGENTTRAIL_URL") or os.path.exists(os.path.join(home, FOLDER, SAVED_DESTINATION)):
-        return True
-    try:
-        with open(os.path.join(home, "config.toml"), "rb") as file:
-            return _sets_url(file.read())
-    except OSError:
-        return False
-
-
 def _start_sender(home: str, folder: str) -> None:
     if (lock := take_lock(folder)) is None:
         return
@@ -155,7 +134,7 @@ def _start_sender(home: str, folder: str) -> None:
 
 def _usable_folder() -> tuple[str, str]:
     """A container's user may have no home, and needs none to reach a remote collector."""
-    home, url = data_folder(), os.environ.get("AGENTTRAIL_URL")
+    home, url = data_folder(), url_variable()
     try:
         make_folder(home, folder_for(home, url))
     except OSError:
@@ -198,7 +177,8 @@ def put(source: str, payload: bytes, now_ns: int | None = None) -> None:
     except OSError:
         add_unwritten(folder, 1)
         return
-    if _may_be_remote(home):
+    # A needless sender would hold the lock, and keep the local collector from the spool.
+    if url_variable() or folder_sends_hooks_away(home):
         _start_sender(home, folder)
 
 

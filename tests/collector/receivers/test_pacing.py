@@ -1,5 +1,6 @@
 from contextlib import closing
 
+from agenttrail.sending.destination import Remote
 from agenttrail.terminal import TerminalRecord
 from agenttrail_collector.receivers.pacing import Pace
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
@@ -24,7 +25,7 @@ def test_only_many_terminals_that_print_at_once_are_asked_to_pause():
 
 def test_a_sender_learns_the_pause_from_the_answer(world):
     server = world.serve()
-    with closing(OtlpSink(f"http://127.0.0.1:{server.port}", server.token, 3600)) as sink:
+    with closing(OtlpSink(Remote(f"http://127.0.0.1:{server.port}", server.token), 3600)) as sink:
         sink.send_terminal(printing(1))
         alone = sink.pause_s
         eventually(lambda: sink.send_terminal(printing(100)) or sink.pause_s)  # They count for 2 s.

@@ -28,7 +28,7 @@ def settings_for_writing(**flags: object) -> Settings:
     """Return the settings of a command that applies the retention, once a person has agreed to a lower one."""
     settings = load_settings(**flags)
     if settings.retention:
-        from agenttrail_cli.lowering import confirm_retention
+        from agenttrail_cli.retention_prompt import confirm_retention
 
         confirm_retention(settings)
     return settings

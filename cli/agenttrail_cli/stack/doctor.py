@@ -18,7 +18,7 @@ from agenttrail_cli.printing import plural
 from agenttrail_cli.stack import provisioned
 from agenttrail_cli.stack.grafana import DATA_SOURCES, Grafana, Row
 from agenttrail_cli.stack.lifecycle import Stack, patiently
-from agenttrail_cli.stack.marked import SPANS, Marked
+from agenttrail_cli.stack.probe import SPANS, Marked
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 
 TARGET_S = 1  # From sending a line to finding it.

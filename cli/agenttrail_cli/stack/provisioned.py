@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from agenttrail.times import parse_duration
 from agenttrail_cli.stack.files import ROOT
 from agenttrail_cli.stack.grafana import Query
-from agenttrail_cli.stack.marked import Marked
+from agenttrail_cli.stack.probe import Marked
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::\w+)?\}")
 _USUAL_RANGE_S = 3600

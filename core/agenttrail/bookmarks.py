@@ -1,4 +1,4 @@
-"""A moment of a session that a person marked. It travels with the events, outside the lanes."""
+"""A moment of a session that a person marked. It travels over OTLP with the events, but is not one."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ MAX_LABEL = 200
 
 @dataclass(frozen=True)
 class Bookmark:
-    """Of two reports with one id, the one changed later holds. A deleted one is kept, so that it stays deleted."""
+    """When two copies have one id, the later `changed_at` wins. A deleted one is kept so that it cannot come back."""
 
     session: Session
     id: str

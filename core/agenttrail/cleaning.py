@@ -35,7 +35,7 @@ def repair(text: str) -> str:
 
 
 def safe_text(text: str) -> str:
-    """Drop colour codes, which can split a secret, and mask."""
+    """Mask secrets. Colour codes are dropped first, because one can split a secret."""
     if "\x1b" in text:
         text = _COLOURS.sub("", text)
     return mask(repair(text))
@@ -47,7 +47,7 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str, limit: int = MAX_DETAIL) -> str:
-    """Return the opening of a text that is already masked, on one line and without control characters."""
+    """Return the start of a text that is already masked, on one line and without control characters."""
     line = " ".join(text.lstrip()[: limit * 3].split())
     if not line.isprintable():
         line = " ".join(printable(line).split())
@@ -55,7 +55,7 @@ def one_line(text: str, limit: int = MAX_DETAIL) -> str:
 
 
 def safe_line(masked: str, limit: int = MAX_DETAIL) -> str:
-    """Like `one_line`, but joining lines can bring a name and its secret together, so it is masked again."""
+    """Do as `one_line` does and mask again, because joining lines can bring a name and its secret together."""
     line = one_line(masked, limit)
     again = line if line == masked else mask(line)
     return line if again == line else one_line(again, limit)
@@ -85,7 +85,7 @@ def _bounded(value: Any, depth: int = 0) -> Any:
     if isinstance(value, bool):
         return value
     if isinstance(value, int | float):
-        return value if abs(value) < 2**53 else None  # Also false for NaN.
+        return value if abs(value) < 2**53 else None  # The comparison is false for NaN too.
     if depth < _MAX_DEPTH and isinstance(value, list | tuple):
         return [_bounded(item, depth + 1) for item in value[:_MAX_ITEMS]]
     if depth < _MAX_DEPTH and isinstance(value, dict):
@@ -102,7 +102,7 @@ def _amount(value: float | None, digits: int, most: float) -> float | None:
 
 
 def clean(event: TimelineEvent) -> bool:
-    """Clean the event in place, and return whether its body was cut. With no detail, the body's opening is used."""
+    """Clean the event in place, and return whether its body was cut. An empty detail is filled from the body."""
     body = safe_text(event.body) if event.body else ""
     cut = len(body) > MAX_BODY
     if cut:

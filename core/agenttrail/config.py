@@ -1,4 +1,4 @@
-"""Read `config.toml`, without the validation that `settings` adds and that the bridge is too small to carry."""
+"""Read `config.toml` without validating it. `settings` validates with pydantic, which is too heavy for the bridge."""
 
 import os
 import re
@@ -39,4 +39,5 @@ def read_config(home: Path) -> dict[str, Any]:
 
 
 def text_setting(home: Path, name: str) -> str | None:
+    """Return a setting from the environment, or else from the file."""
     return str(os.environ.get(f"AGENTTRAIL_{name.upper()}") or read_config(home).get(name, "")).strip() or None

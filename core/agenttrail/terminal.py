@@ -1,6 +1,6 @@
 """What a recorded terminal sends: lines to read and search, and frames to watch.
 
-A recording is not a session. Its records carry the recording's id, and events tie clips of it to sessions.
+A recording is not a session. Its records carry the recording's id, and events link clips of it to sessions.
 """
 
 import re
@@ -10,7 +10,7 @@ import msgspec
 
 from agenttrail.cleaning import safe_text
 
-HARNESS = "terminal"  # Of the session that a program with no log is given.
+HARNESS = "terminal"  # The harness of the session that stands for a program with no log.
 MAX_COLUMNS = 1000
 MAX_ROWS = 500
 MAX_LINE = 64_000
@@ -18,12 +18,13 @@ PAUSE_HEADER = "Agenttrail-Pause"  # In a collector's answer: the seconds for wh
 HEARTBEAT_S = 20
 TerminalKind = Literal["terminal_line", "terminal_gap", "terminal_frame", "terminal_alive"]
 
-_ACTIVE = re.compile(r"\x1b(?!\[[\d;]{0,60}m)|[\x00-\x1a\x1c-\x1f\x7f-\x9f]")
+# Every control but the colour codes.
+_CONTROLS = re.compile(r"\x1b(?!\[[\d;]{0,60}m)|[\x00-\x1a\x1c-\x1f\x7f-\x9f]")
 
 
 class TerminalRecord(NamedTuple):
     recording: str
-    seq: int  # With the recording, its id. Records are in this order.
+    seq: int  # It orders a recording's records, and is each one's id within the recording.
     ts: float
     kind: TerminalKind
     text: str  # A line, or a frame's JSON.
@@ -33,10 +34,10 @@ class Frame(NamedTuple):
     """A change to the screen. Rows hold text and colour codes, and nothing else."""
 
     size: tuple[int, int]  # Columns and rows.
-    key: bool  # It starts from a blank screen.
-    scrolled: list[str | None]  # The rows that leave by the top first. None is one that leaves as it was.
+    key: bool  # A key frame starts from a blank screen.
+    scrolled: list[str | None]  # The rows that scroll off before `rows` are drawn. None stands for an unchanged one.
     rows: list[tuple[int, str]]
-    cursor: tuple[int, int] | None  # Row and column, if it shows.
+    cursor: tuple[int, int] | None  # Its row and column, or None if it is hidden.
 
     def encode(self) -> str:
         return msgspec.json.encode(self._asdict()).decode()
@@ -50,8 +51,8 @@ class Frame(NamedTuple):
         return cls(**msgspec.json.decode(text))
 
 
-def _row(text: str) -> str:
-    plain = _ACTIVE.sub("", text)
+def _safe_row(text: str) -> str:
+    plain = _CONTROLS.sub("", text)
     if "\x1b" not in plain:
         return safe_text(plain)
     masked = safe_text(plain)  # It drops the colours, so it is used only if it also masked something.
@@ -64,8 +65,8 @@ def checked_frame(text: str) -> str:
         frame = Frame.decode(text)
         columns, rows = map(int, frame.size)
         cursor = frame.cursor and (int(frame.cursor[0]) % rows, int(frame.cursor[1]) % columns)
-        changed = [(int(index), _row(row)) for index, row in frame.rows]
-        scrolled = [None if row is None else _row(row) for row in frame.scrolled]
+        changed = [(int(index), _safe_row(row)) for index, row in frame.rows]
+        scrolled = [None if row is None else _safe_row(row) for row in frame.scrolled]
         if 0 < columns <= MAX_COLUMNS and 0 < rows <= MAX_ROWS and all(0 <= index < rows for index, _ in changed):
             return Frame((columns, rows), bool(frame.key), scrolled, changed, cursor or None).encode()
     except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError):

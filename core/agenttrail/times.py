@@ -6,11 +6,10 @@ from functools import lru_cache
 
 from agenttrail.errors import AgenttrailError
 
-# The years 2000 and 2100.
-EARLIEST = 946_684_800
-LATEST = 4_102_444_800
+EARLIEST = 946_684_800  # The start of 2000.
+LATEST = 4_102_444_800  # The start of 2100.
 DAY_S = 86_400
-FOREVER_S = 100 * 365 * DAY_S  # Longer than from EARLIEST to any present, and still a number that JSON can hold.
+FOREVER_S = 100 * 365 * DAY_S  # It reaches back before EARLIEST, and unlike infinity it can be written in JSON.
 _SPELLINGS = {
     1: "s sec secs second seconds",
     60: "m min mins minute minutes",
@@ -69,7 +68,7 @@ def parse_retention(text: str) -> float:
 
 
 def parse_moment(text: str | None, now: float) -> float | None:
-    """Read either a time or how long ago it was."""
+    """Read a time, or an age such as 2h, and return the time."""
     try:
         return (parse_time(text) or max(EARLIEST, now - parse_duration(text))) if text else None
     except ValueError:
@@ -85,5 +84,5 @@ def format_duration(seconds: float) -> str:
 
 
 def kept_for(retention_s: float) -> str:
-    """Return the words that follow "kept"."""
+    """Return "for 7d" or "forever", to follow the word "kept" in a message."""
     return format_duration(retention_s) if retention_s >= FOREVER_S else f"for {format_duration(retention_s)}"

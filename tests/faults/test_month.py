@@ -39,7 +39,7 @@ def blocks_in_use():
     for each in gc.get_objects():
         if type(each) is cached and each.cache_parameters()["maxsize"] and each.__module__.startswith("agenttrail"):
             each.cache_clear()
-    redaction._clean.clear()
+    redaction._clean_hashes.clear()
     gc.collect()
     return sys.getallocatedblocks()
 

@@ -1,5 +1,7 @@
 """Which attribute holds each field."""
 
+from typing import NamedTuple
+
 SCOPE = "agenttrail"
 VERSION = "1"
 
@@ -30,13 +32,19 @@ EVENT_ATTRIBUTES: dict[str, tuple[str, type | tuple[type, ...]]] = {
     "model": ("gen_ai.request.model", str),
     "cost_usd": ("agenttrail.cost_usd", (int, float)),
 }
-TOKEN_ATTRIBUTES = (
-    "gen_ai.usage.input_tokens",
-    "gen_ai.usage.output_tokens",
-    "gen_ai.usage.cache_read.input_tokens",
-    "gen_ai.usage.cache_creation.input_tokens",
-    "agenttrail.usage.cache_creation_1h.input_tokens",
-)
+
+
+class _TokenAttributes(NamedTuple):
+    """These are in the order of the fields of `Tokens`."""
+
+    input: str = "gen_ai.usage.input_tokens"
+    output: str = "gen_ai.usage.output_tokens"
+    cache_read: str = "gen_ai.usage.cache_read.input_tokens"
+    cache_write: str = "gen_ai.usage.cache_creation.input_tokens"
+    cache_write_1h: str = "agenttrail.usage.cache_creation_1h.input_tokens"
+
+
+TOKEN_ATTRIBUTES = _TokenAttributes()
 CACHE_WRITE_ALIAS = "gen_ai.usage.cache_write.input_tokens"
 DATA_ATTRIBUTE = "agenttrail.data"
 RECORDING_ATTRIBUTE = "agenttrail.recording.id"

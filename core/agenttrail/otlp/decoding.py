@@ -46,7 +46,7 @@ class Decoded:
     bookmarks: list[Bookmark] = field(default_factory=list)
     refused: dict[str, int] = field(default_factory=dict)
     native: list[NativeRecord] = field(default_factory=list)  # Still to be translated.
-    cut: int = 0
+    cut: int = 0  # How many events had a body so long that it was cut.
 
     def _refuse(self, reason: str) -> None:
         self.refused[reason] = self.refused.get(reason, 0) + 1
@@ -109,7 +109,8 @@ def _session(values: Mapping[str, Any]) -> Session:
     for key in ("agenttrail.id", "service.name", "gen_ai.conversation.id"):
         if not values.get(key):
             raise ValueError(f"{key} is missing")
-    return Session(**{at: v for at, key in SESSION_ATTRIBUTES.items() if (v := _checked(values, key, str, at))})
+    fields = {field_name: _checked(values, key, str, field_name) for field_name, key in SESSION_ATTRIBUTES.items()}
+    return Session(**{field_name: value for field_name, value in fields.items() if value})
 
 
 def _bookmark(values: Mapping[str, Any], ts: float, label: str) -> Bookmark:
@@ -117,18 +118,22 @@ def _bookmark(values: Mapping[str, Any], ts: float, label: str) -> Bookmark:
     changed_at = _checked(values, names["changed_at"], (int, float)) or ts
     if not EARLIEST <= changed_at < LATEST:
         raise ValueError(f"{names['changed_at']} is outside the years 2000 to 2099")
-    own, event_id = (name(_checked(values, names[at], str) or "") for at in ("id", "event_id"))
+    bookmark_id, event_id = (name(_checked(values, names[each], str) or "") for each in ("id", "event_id"))
     return Bookmark(
-        session, own, ts, clean_label(label), changed_at, event_id or None, bool(values.get(names["deleted"]))
+        session, bookmark_id, ts, clean_label(label), changed_at, event_id or None, bool(values.get(names["deleted"]))
     )
 
 
 def _event(values: Mapping[str, Any], ts: float, body: str | None) -> TimelineEvent:
     session = _session(values)
-    own = {at: v for at, (key, kind) in EVENT_ATTRIBUTES.items() if (v := _checked(values, key, kind, at)) is not None}
-    event = TimelineEvent(session=session, ts=ts, body=body, **own)
+    fields = {
+        field_name: value
+        for field_name, (key, expected) in EVENT_ATTRIBUTES.items()
+        if (value := _checked(values, key, expected, field_name)) is not None
+    }
+    event = TimelineEvent(session=session, ts=ts, body=body, **fields)
     event.id = name(event.id)
-    if TOKEN_ATTRIBUTES[0] in values or TOKEN_ATTRIBUTES[1] in values:
+    if TOKEN_ATTRIBUTES.input in values or TOKEN_ATTRIBUTES.output in values:
         used = Tokens(*(_checked(values, key, int) or 0 for key in TOKEN_ATTRIBUTES))
         written = used.cache_write or _checked(values, CACHE_WRITE_ALIAS, int) or 0
         event.tokens = used._replace(input=used.input - used.cache_read - written, cache_write=written)

@@ -54,7 +54,8 @@ def _attributes(event: TimelineEvent) -> Iterator[tuple[str, object]]:
 def _by_session(batch: Iterable[T], add: Callable[[], Any]) -> Iterator[tuple[Any, Iterable[T]]]:
     for session, members in groupby(batch, lambda event: event.session):
         group = add()
-        _put(group.resource.attributes.add, ((key, getattr(session, at)) for at, key in SESSION_ATTRIBUTES.items()))
+        fields = ((key, getattr(session, field_name)) for field_name, key in SESSION_ATTRIBUTES.items())
+        _put(group.resource.attributes.add, fields)
         yield group, members
 
 
@@ -102,7 +103,7 @@ def encode_bookmarks(batch: Sequence[Bookmark]) -> ExportLogsServiceRequest:
         for each in members:
             record = add(time_unix_nano=microseconds(each.ts) * 1000, trace_id=trace_id(each.session))
             record.event_name, record.body.string_value = "agenttrail.bookmark", each.label
-            fields = ((key, getattr(each, at) or None) for at, key in BOOKMARK_ATTRIBUTES.items())
+            fields = ((key, getattr(each, field_name) or None) for field_name, key in BOOKMARK_ATTRIBUTES.items())
             _put(record.attributes.add, [("agenttrail.kind", "bookmark"), *fields])
     return request
 

@@ -1,4 +1,4 @@
-"""Telemetry in a program's own words, as a translator sees it."""
+"""Native telemetry: the OpenTelemetry records that a harness sends by itself, before they are translated to events."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -35,8 +35,8 @@ class NativeRecord:
     """A log record, a span, or an event inside a span. Ids are in hex, and empty where there is none."""
 
     name: str
-    ts: float  # Of a span, its end.
-    values: dict[str, Any]  # Its attributes, over those of its resource.
+    ts: float  # For a span, this is its end.
+    values: dict[str, Any]  # Its resource's attributes and its own, which win.
     start: float | None = None  # Only a span has one.
     trace_id: str = ""
     span_id: str = ""
@@ -87,6 +87,6 @@ class NativeRequest:
         return self._traces[record.trace_id]
 
 
-# Returns a record's events, which the caller cleans: none for a record that it knows and does not map, and None for
-# one that is not its own. If it raises, that record alone is counted as refused.
+# A translator returns a record's events, which the caller cleans. It returns no events for a record that it knows but
+# does not map, and None for another harness's record. If it raises, only that record is counted as refused.
 Translator = Callable[[NativeRecord, NativeRequest], Iterable[TimelineEvent] | None]

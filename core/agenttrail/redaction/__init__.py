@@ -1,8 +1,8 @@
 """Replace secrets in text with `[masked]`.
 
 A secret is known by its own shape (`issuers`), by its name (`assignments`) or by its place in a format or a command
-(`places`, `kubernetes`). One with none of these is not found. One pass of RE2 tells which rules can apply, so most
-text costs no more than that.
+(`places`, `kubernetes`). A secret with none of these is not found. Each rule has a hint, and one pass of RE2 over all
+the hints tells which rules can apply. Most text costs only that pass.
 """
 
 import re
@@ -17,12 +17,13 @@ from agenttrail.redaction.rule import MASK, OPTIONS, Span
 
 __all__ = ["MASK", "Span", "mask", "merged", "names_a_secret", "secrets"]
 
-_RULES = (*issuers.RULES, assignments.RULE, *places.RULES, kubernetes.RULE, issuers.BEGINNING)
+_RULES = (*issuers.RULES, assignments.RULE, *places.RULES, kubernetes.RULE, issuers.PARTIAL_RULE)
 _MOST_PASSES = 4
 _MOST_REMEMBERED = 20_000
-_clean: set[int] = set()  # The hashes of texts with no secret. A parser and then the store each mask the same text.
+# The hashes of texts that hold no secret. They save a search, since a parser and then the store mask the same text.
+_clean_hashes: set[int] = set()
 # What an escape in JSON stands for, padded to its length, so that no position moves.
-_MEANINGS = {
+_UNESCAPED = {
     r"\n": " \n",
     r"\\n": "  \n",
     r"\r": "  ",
@@ -31,16 +32,16 @@ _MEANINGS = {
     r"\u003c": "     <",
     r"\u003e": ">     ",
 }
-_ESCAPE = re.compile("|".join(map(re.escape, _MEANINGS)))
+_ESCAPE = re.compile("|".join(map(re.escape, _UNESCAPED)))
 
 
 @cache
-def _sieve() -> Any:
-    sieve = re2.Set.SearchSet(OPTIONS)
+def _hint_set() -> Any:
+    hints = re2.Set.SearchSet(OPTIONS)
     for rule in _RULES:
-        sieve.Add(rule.hint.encode())
-    sieve.Compile()
-    return sieve
+        hints.Add(rule.hint.encode())
+    hints.Compile()
+    return hints
 
 
 def merged(spans: list[Span]) -> list[Span]:
@@ -48,30 +49,31 @@ def merged(spans: list[Span]) -> list[Span]:
     result: list[Span] = []
     for start, end in sorted(spans):
         if result and start <= result[-1][1]:
-            start, end = result[-1][0], max(end, result.pop()[1])
+            start, previous_end = result.pop()
+            end = max(end, previous_end)
         result.append((start, end))
     return result
 
 
 def secrets(text: str, partial: bool = False) -> list[Span]:
-    """Return where the secrets are. With `partial`, what begins as only a secret does counts, even if cut short."""
+    """Return where the secrets are. With `partial`, a secret's unmistakable start counts without the rest."""
     if "\\" in text:
-        text = _ESCAPE.sub(lambda escape: _MEANINGS[escape[0]], text)
-    if not (hinted := _sieve().Match(narrow := text.encode("ascii", "replace"))):
+        text = _ESCAPE.sub(lambda escape: _UNESCAPED[escape[0]], text)
+    if not (hinted := _hint_set().Match(ascii_text := text.encode("ascii", "replace"))):
         return []
-    rules = (_RULES[index] for index in hinted if partial or _RULES[index] is not issuers.BEGINNING)
-    return merged([span for rule in rules for span in rule.find(text, narrow)])
+    rules = (_RULES[index] for index in hinted if partial or _RULES[index] is not issuers.PARTIAL_RULE)
+    return merged([span for rule in rules for span in rule.find(text, ascii_text)])
 
 
 def mask(text: str) -> str:
-    """A mask changes what stands beside it, which can show another secret, so the result is searched again."""
-    if hash(text) in _clean:
+    """Replace each secret with `MASK`. That can reveal another secret beside it, so the result is searched again."""
+    if hash(text) in _clean_hashes:
         return text
     for _ in range(_MOST_PASSES):
         if not (found := secrets(text)):
-            if len(_clean) >= _MOST_REMEMBERED:
-                _clean.clear()
-            _clean.add(hash(text))
+            if len(_clean_hashes) >= _MOST_REMEMBERED:
+                _clean_hashes.clear()
+            _clean_hashes.add(hash(text))
             break
         kept, position = [], 0
         for start, end in found:

@@ -9,9 +9,9 @@ from functools import cache
 
 from agenttrail.redaction.names import KEY_USES, Syntax, is_secret, kind_of
 from agenttrail.redaction.rule import NEXT_LINE, QUOTE, Rule, Span, compiled
-from agenttrail.redaction.values import JUDGED, is_code, is_generated, is_random
+from agenttrail.redaction.values import MAX_JUDGED, is_code, is_generated, is_random
 
-# Where a name is worth a closer look. These are for RE2.
+# These patterns, for RE2, find the names that are worth a closer look. A weak name has common harmless uses too.
 _STRONG = rf"(?i:pass(?:word|wd|phrase|code)?|pwd|psk|_pw|secret|token|masterauth|(?:{KEY_USES})[_ -]?key)|_KEY|PW\b"
 _WEAK = r"(?i:key|secrets|tokens|auth|bearer|cred|salt|pepper|_pat|cookie|dockerc)"
 _MORE_WORDS = r"(?:[A-Z\d_-][\w-]*)?"
@@ -28,9 +28,9 @@ _IN_A_KEY = r"[\w+/:!@#$%^&*.-]"
 _MENTION = rf"{_NAMED}{_IN_A_KEY}{{16}}"
 _HINT = rf"{_NAMED}{_IN_A_KEY}*(?:\d|[a-z][A-Z])"
 
-# The closer look. The rest are for Python's `re`.
+# The patterns below, for Python's `re`, take that closer look.
 _REST_OF_NAME = re.compile(rf"(?i:(?:{KEY_USES}) (?=key))?[\w.-]++(?: \d(?=:))?", re.ASCII)
-_BACKWARDS = re.compile(r"[\w.-]*", re.ASCII)
+_START_OF_NAME = re.compile(r"[\w.-]*", re.ASCII)  # It is matched against the reversed text.
 
 _CLOSE = rf"(?:{QUOTE})?\]?(?:\*\*)?"
 _SPACE = r"[ \t]{0,80}+"
@@ -42,8 +42,8 @@ _LOOKUP = r"""(?:[\w.]{0,20}(?i:env|environ\.get)\(\\?["']\w{1,60}\\?["'], ?)"""
 _IN_AN_ELEMENT = rf"(?:{_BREAK}(?<!\d)|{_SPACE})(?:<!\[CDATA\[)?(?=[^\s<]{{1,999}}+ {{0,9}}(?:</|$|{_BREAK}(?:</|$)))"
 _OTHER_FIELDS = rf"(?:{_BREAK}{_CLOSE}(?i:type|description|sensitive)\b[^\n]{{0,200}}+){{0,3}}"
 _VALUE_KEY = r"(?i:(?:parameter|secret|string)?value|default)"
-# What can stand between a name and its value, what must come before the name for it, and how a bare value reads.
-# The first that fits decides.
+# The ways to give a name a value. Each has the pattern between the name and the value, the pattern that must come
+# before the name, and the syntax of a value that has no quotes. The first that fits decides.
 _FORMS = (
     (r":?[-=]|:", r"\$\{[\w.]*$", Syntax.LITERAL),  # ${NAME:-value}
     (rf"(?: [^<>\n]{{0,200}})?>{_IN_AN_ELEMENT}", r"<(?:\w+:)?$", Syntax.LITERAL),  # <name>value
@@ -81,11 +81,11 @@ _FORMS = (
     (rf"{_CLOSE}(?:\(|{_SPACE}(?:[|│]|[=!]==?|is:?|was|to)|){_SPACE}(?![,)])", "", Syntax.LOOSE),
     (rf"{_CLOSE},{_SPACE}", "", Syntax.LISTED),
 )
-_QUOTED = re.compile(rf"""[a-zA-Z@]?(\\{{0,3}}+)(["'`])((?:(?!\1\2)(?:\\{{1,3}}["']|[^\n])){{0,{JUDGED}}}+)""")
-_BARE_CHARACTER = r"[!#-&(-\[\]-_a-~¡-ɏ]"
-_BARE = re.compile(rf"{_BARE_CHARACTER}{{1,{JUDGED}}}+")
-_REST_OF_BARE = re.compile(rf"{_BARE_CHARACTER}*+")
-_NEXT_FIELD = re.compile(r"[;&,][\w .-]{1,40}+=|</|\]\]>")  # Of a query, a connection string or an XML document.
+_QUOTED = re.compile(rf"""[a-zA-Z@]?(\\{{0,3}}+)(["'`])((?:(?!\1\2)(?:\\{{1,3}}["']|[^\n])){{0,{MAX_JUDGED}}}+)""")
+_UNQUOTED_CHARACTER = r"[!#-&(-\[\]-_a-~¡-ɏ]"
+_UNQUOTED = re.compile(rf"{_UNQUOTED_CHARACTER}{{1,{MAX_JUDGED}}}+")
+_REST_OF_UNQUOTED = re.compile(rf"{_UNQUOTED_CHARACTER}*+")
+_NEXT_FIELD = re.compile(r"[;&,][\w .-]{1,40}+=|</|\]\]>")  # In a query, a connection string or XML.
 _REST_OF_QUOTED = re.compile(r"""(?:[^\s"'`\\]|\\{1,2}/)*+""")
 _PUNCTUATION = re.compile(r"[,;()\[\]{}<]|&&|\|\||=(?=[^=])")
 _EXPRESSION = re.compile(r"[A-Z]+(?:_[A-Z\d]+)+$|[A-Za-z_]+(?:\.[A-Za-z_]\w*)+(?:$|[(\[])|[a-z_]{3,}[(\[]|!?\w?[,;)}]")
@@ -102,15 +102,15 @@ def _end_of(pattern: re.Pattern[str], text: str, start: int, limit: int) -> int:
     return found.end() if (found := pattern.match(text, start, limit)) else start
 
 
-def _quoted(text: str, quoted: re.Match[str], name: str, syntax: Syntax) -> Span | None:
+def _quoted_secret(text: str, quoted: re.Match[str], name: str, syntax: Syntax) -> Span | None:
     start, end = quoted.span(3)
-    if end - start >= JUDGED or not text.startswith(quoted[1] + quoted[2], end):  # It is long, or was cut short.
-        end, syntax = _end_of(_REST_OF_QUOTED, text, start, start + JUDGED), Syntax.LOOSE
-    elif syntax is Syntax.AMBIGUOUS or name == "PASSWORD":  # The latter is SQL's keyword.
+    if end - start >= MAX_JUDGED or not text.startswith(quoted[1] + quoted[2], end):  # It is long, or was cut short.
+        end, syntax = _end_of(_REST_OF_QUOTED, text, start, start + MAX_JUDGED), Syntax.LOOSE
+    elif syntax is Syntax.AMBIGUOUS or name == "PASSWORD":  # PASSWORD is a keyword of SQL.
         syntax = Syntax.LITERAL
     if not is_secret(text[start:end], name, syntax):
         return None
-    return start, _end_of(_REST_OF_QUOTED, text, end, len(text)) if end - start >= JUDGED - 1 else end
+    return start, _end_of(_REST_OF_QUOTED, text, end, len(text)) if end - start >= MAX_JUDGED - 1 else end
 
 
 def _is_a_setting(name: str, before: str, value: str, after: str) -> bool:
@@ -121,7 +121,7 @@ def _is_a_setting(name: str, before: str, value: str, after: str) -> bool:
 
 
 def _without_code(value: str, may_be_yaml: bool) -> str:
-    """Return what may be a secret in an unquoted value that has punctuation, which is more often an expression."""
+    """Return the part of an unquoted value that may be a secret. With punctuation it is usually an expression."""
     if not (mark := _PUNCTUATION.search(value)):
         return value
     head = value[: mark.start()]
@@ -130,8 +130,8 @@ def _without_code(value: str, may_be_yaml: bool) -> str:
     return value if may_be_yaml and value[-1].isalnum() and "." not in value and is_random(value) else ""
 
 
-def _bare(text: str, start: int, before: str, between: str, name: str, syntax: Syntax) -> Span | None:
-    end = _end_of(_BARE, text, start, len(text))
+def _unquoted_secret(text: str, start: int, before: str, between: str, name: str, syntax: Syntax) -> Span | None:
+    end = _end_of(_UNQUOTED, text, start, len(text))
     field = _NEXT_FIELD.search(text, start, end + 40)
     whole = text[start : min(end, field.start()) if field else end]
     if before.endswith("${") or "${" in between:
@@ -149,7 +149,7 @@ def _bare(text: str, start: int, before: str, between: str, name: str, syntax: S
         syntax is Syntax.AMBIGUOUS and not (may_be_a_word or is_generated(value))
     ):
         return None
-    return start, _end_of(_REST_OF_BARE, text, end, len(text)) if len(whole) == JUDGED else start + len(value)
+    return start, _end_of(_REST_OF_UNQUOTED, text, end, len(text)) if len(whole) == MAX_JUDGED else start + len(value)
 
 
 def _value_of(text: str, start: int, end: int) -> Span | None:
@@ -163,20 +163,20 @@ def _value_of(text: str, start: int, end: int) -> Span | None:
     for between, context, syntax in _forms():
         if (found := between.match(text, end)) and context.search(before):
             if quoted := _QUOTED.match(text, found.end()):
-                return _quoted(text, quoted, name, syntax)
-            return _bare(text, found.end(), before, found[0], name, syntax)
+                return _quoted_secret(text, quoted, name, syntax)
+            return _unquoted_secret(text, found.end(), before, found[0], name, syntax)
     return None
 
 
-def _find(text: str, narrow: bytes) -> Iterator[Span]:
+def _find(text: str, ascii_text: bytes) -> Iterator[Span]:
     position, mentions = 0, compiled(_MENTION)
-    while mention := mentions.search(narrow, position):
+    while mention := mentions.search(ascii_text, position):
         at = mention.start()
-        start = at - _end_of(_BACKWARDS, text[max(0, at - 60) : at][::-1], 0, 60)
+        start = at - _end_of(_START_OF_NAME, text[max(0, at - 60) : at][::-1], 0, 60)
         position = _end_of(_REST_OF_NAME, text, at, len(text))
-        if position - start <= JUDGED and (span := _value_of(text, start, position)):
+        if position - start <= MAX_JUDGED and (span := _value_of(text, start, position)):
             yield span
-            position = span[1]
+            _, position = span
 
 
 RULE = Rule(_HINT, _find)

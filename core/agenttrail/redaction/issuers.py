@@ -95,15 +95,17 @@ _SHAPES = {
     "Terraform": (r"\.atlasv1\.", r"\w{14}\.atlasv1\.[\w=-]{20,}"),
 }
 
-_SURE, _UNSURE, _LONG = ("|".join(each.values()) for each in (_UNMISTAKABLE, _AMBIGUOUS, _DOTTED))
-_SHAPE_HINTS, _WHOLE_SHAPES = ("|".join(each) for each in zip(*_SHAPES.values(), strict=True))
+_SURE = "|".join(_UNMISTAKABLE.values())
+_UNSURE = "|".join(_AMBIGUOUS.values())
+_LONG = "|".join(_DOTTED.values())
+_SHAPE_HINTS = "|".join(hint for hint, _ in _SHAPES.values())
+_WHOLE_SHAPES = "|".join(shape for _, shape in _SHAPES.values())
 _KEY_MARK = r" [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"
 _KEY_ROW = r"[A-Za-z0-9+/=]{16,}"
 _KEY_HEADER = r"(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*"
 _GUTTER = r"[\s\d|?:>+-]+"  # Between a key's rows: line numbers, borders and a diff's signs.
-_UP_TO_A_MARK = (
-    r"(?:[^-]|-{1,4}[^-])*?-?"  # Were it to pass one, each of many openings would be read to the text's end.
-)
+# This stops at the next five dashes. Otherwise each of many BEGIN lines would be read to the end of the text.
+_UP_TO_DASHES = r"(?:[^-]|-{1,4}[^-])*?-?"
 _HASH_SCHEME = r"\$(?:2[abxy]|apr1|[156y]|argon2(?:id|i|d)|scrypt)\$"
 # "PRIVATE KEY-----" in base64, at each of the three offsets that it can have.
 _ENCODED_KEY_MARK = "UFJJVkFURSBLRVktLS0t|BSSVZBVEUgS0VZLS0t|QUklWQVRFIEtFWS0tLS0"
@@ -132,12 +134,13 @@ RULES = (
     by_pattern(
         "PRIVATE KEY",
         rf"(-----BEGIN{_KEY_MARK}"
-        rf"(?:{_UP_TO_A_MARK}-----END{_KEY_MARK}|(?:{_GUTTER}{_KEY_HEADER})*(?:{_GUTTER}{_KEY_ROW})+))",
+        rf"(?:{_UP_TO_DASHES}-----END{_KEY_MARK}|(?:{_GUTTER}{_KEY_HEADER})*(?:{_GUTTER}{_KEY_ROW})+))",
     ),
     by_pattern("PRIVATE KEY", rf"((?:{_KEY_ROW}{_GUTTER})+(?:[A-Za-z0-9+/=]+{_GUTTER})?-----END{_KEY_MARK})"),
     by_pattern("Private-Lines: ", rf"Private-Lines: \d+{_GUTTER}?({_KEY_ROW}(?:{_GUTTER}{_KEY_ROW})*)"),
 )
-BEGINNING = by_pattern(
+# This finds the start of a secret, for a screen that may show only a part of one.
+PARTIAL_RULE = by_pattern(
     rf"\b(?:{_SURE}|A[KS]IA|eyJ|sk-|npm_|hf_|gsk_)",
     rf"\b(A[KS]IA[A-Z0-9]{{4,}}|(?:{_SURE}|eyJ)[\w.-]{{4,}}|(?:sk-|npm_|hf_|gsk_)[a-z]*[A-Z0-9][A-Za-z0-9]{{7,}})",
     _is_filled_in,

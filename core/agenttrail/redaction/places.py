@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from agenttrail.redaction.rule import LINE_END, NEXT_LINE, QUOTE, Rule, Span, by_pattern, compiled
-from agenttrail.redaction.values import is_chosen, is_code, is_generated, is_long_and_random
+from agenttrail.redaction.values import could_be_password, is_code, is_generated, is_long_and_random
 
 _WORD = r"""[^\s"'`\\]"""
 _QUOTED = r"""\\*"([^"\\\n]*)\\*"|'([^'\n]*)'"""
@@ -44,18 +44,18 @@ _COOKIE = re.compile(r"(?:^|[; ])([\w.-]++)=([^\s;]++)")
 _SESSION_COOKIE = re.compile(r"(?i)sess|sid|auth|token|jwt|login|remember")
 
 
-def _is_no_variable(value: str) -> bool:
+def _is_not_a_variable(value: str) -> bool:
     """Say whether an unquoted word is a password, where a manual would put a name such as `PASSWORD`."""
-    return is_chosen(value) and not is_code(value)
+    return could_be_password(value) and not is_code(value)
 
 
-def _is_no_option(value: str) -> bool:
+def _is_not_an_option(value: str) -> bool:
     """Say whether what follows `-p` is a password, and not the rest of an option such as `-print`."""
-    return is_chosen(value) and value not in ("rint", "rint0", "rune", "assword")
+    return could_be_password(value) and value not in ("rint", "rint0", "rune", "assword")
 
 
-def _cookies(text: str, narrow: bytes) -> Iterator[Span]:
-    for line in compiled(_COOKIE_LINE).finditer(narrow):
+def _cookies(text: str, ascii_text: bytes) -> Iterator[Span]:
+    for line in compiled(_COOKIE_LINE).finditer(ascii_text):
         start, end = line.span(1)
         for cookie in _COOKIE.finditer(text[start:end]):
             if (is_generated if _SESSION_COOKIE.search(cookie[1]) else is_long_and_random)(cookie[2]):
@@ -63,10 +63,10 @@ def _cookies(text: str, narrow: bytes) -> Iterator[Span]:
 
 
 _ADDRESSES = (
-    by_pattern(r"://[^\s/@]*:[^\s/]*@", r"""[a-z\d]://[^\s:/@"']*:([^\s/"'`\\]+)@""", is_chosen),
+    by_pattern(r"://[^\s/@]*:[^\s/]*@", r"""[a-z\d]://[^\s:/@"']*:([^\s/"'`\\]+)@""", could_be_password),
     by_pattern(r"://[\w-]+(?::[\w-]*)?@", r"://([\w-]{16,})(?::(?:x-oauth-basic)?)?@", is_long_and_random),
-    by_pattern(r"@(?:tcp|unix)\(", r"""\w:([^\s:"'`]+)@(?:tcp|unix)\(""", is_chosen),
-    by_pattern("oracle:|sqlplus ", r"""(?:oracle:\w+:|sqlplus (?:-\w+ )?)\w+/([^\s@"'`\\]+)""", is_chosen),
+    by_pattern(r"@(?:tcp|unix)\(", r"""\w:([^\s:"'`]+)@(?:tcp|unix)\(""", could_be_password),
+    by_pattern("oracle:|sqlplus ", r"""(?:oracle:\w+:|sqlplus (?:-\w+ )?)\w+/([^\s@"'`\\]+)""", could_be_password),
     by_pattern(
         r"(?i)[?&;-](?:sig|signature|hmac|code|jwt|sid|ticket)=",
         rf"(?i)(?:[?&;]|x-amz-|x-goog-)(?:sig|signature|hmac|code|jwt|sid|ticket)=({_IN_A_URL}{{16,}})",
@@ -80,7 +80,7 @@ _HEADERS = (
         "(?i)authorization",
         rf"""(?i)authorization[\\"'\]]*[ \t]*(?:[:=,]|=>)?[ \t]*(?:{QUOTE})?"""
         r"(?:bearer|basic|token|bot|api-?key|key|ssws|splunk|negotiate|ntlm) +([\w.~+/=:|-]{8,})",
-        _is_no_variable,
+        _is_not_a_variable,
     ),
     by_pattern(r"(?:Bearer|Basic) [\w+/.-]{12}", r"(?:Bearer|Basic) ([\w.~+/=|-]{16,})", is_long_and_random),
     by_pattern("Signature=", r"[ ,]Signature=([0-9a-f]{40,})"),
@@ -96,24 +96,24 @@ _HEADERS = (
 )
 _COMMANDS = (
     *(
-        by_pattern(rf"\b(?:{command}) ", rf"\b(?:{command}){_OTHER_ARGUMENTS}{flag}{_ARGUMENT}", _is_no_option)
+        by_pattern(rf"\b(?:{command}) ", rf"\b(?:{command}){_OTHER_ARGUMENTS}{flag}{_ARGUMENT}", _is_not_an_option)
         for command, flag in _PASSWORD_FLAGS.items()
     ),
     by_pattern(
         r"(?:-|store|key)pass(?:word|wd|phrase)? ",
         rf"(?:^|\s)(?:--(?:[\w-]*-)?pass(?:word|wd|phrase)?|-(?:src|dest)?(?:store|key)pass) {_ARGUMENT}",
-        _is_no_variable,
+        _is_not_a_variable,
     ),
     by_pattern(
         r"password-stdin|with-token|sudo -S|passwd --stdin",
         rf"(?:echo|printf)(?: -n)? {_ARGUMENT} ?\|[^\n|]{{0,200}}?(?:password-stdin|with-token|sudo -S|passwd --stdin)",
-        is_chosen,
+        could_be_password,
     ),
-    by_pattern("chpasswd", rf"""\w:({_WORD}+)\\*["']? ?\| ?(?:sudo )?chpasswd""", is_chosen),
+    by_pattern("chpasswd", rf"""\w:({_WORD}+)\\*["']? ?\| ?(?:sudo )?chpasswd""", could_be_password),
     by_pattern(
         r"requirepass|masterauth|ENV \w*(?:PASSWORD|SECRET)",
         rf"(?:requirepass|masterauth|ENV \w*(?:PASSWORD|SECRET)) +{_ARGUMENT}",
-        _is_no_variable,
+        _is_not_a_variable,
     ),
 )
 _CODE = (
@@ -122,14 +122,14 @@ _CODE = (
         r"(?i:identified (?:with \w+ )?(?:by|as)(?: password)?|(?:with|login|encrypted|user \S+|role \S+) password"
         r"|set password for \S+ =)"
         rf" +(?:{_QUOTED})",
-        is_chosen,
+        could_be_password,
     ),
-    by_pattern("(?i)identified by", r"(?i:(?:create|alter) user \S+ identified by) +([\w$#]+)", _is_no_variable),
+    by_pattern("(?i)identified by", r"(?i:(?:create|alter) user \S+ identified by) +([\w$#]+)", _is_not_a_variable),
     by_pattern(  # A user and a password, as the two arguments of a call.
         r"(?i)(?:auth|login|credentials?|authenticate)(?: ?= ?)?\(",
         rf"""(?i:auth|login|credentials?|authenticate)(?: ?= ?)?"""
         rf"\((?:{QUOTE}[\w.@-]*{QUOTE}|[\w.]*(?i:user|name|mail)), ?(?:{_QUOTED})\)",
-        _is_no_variable,
+        _is_not_a_variable,
     ),
     by_pattern(r"login\(", rf"\.login\((?:{_QUOTED})\)", is_long_and_random),
     by_pattern(r"""["']AC[0-9a-f]{8}""", rf"AC[0-9a-f]{{32}}{QUOTE},\s*{QUOTE}([0-9a-f]{{32}})"),  # Twilio's pair.
@@ -139,18 +139,18 @@ _FILES = (
         rf"\b(?:machine|login)[ \t]+\S+{_BETWEEN_FIELDS}password",
         rf"(?:\bmachine[ \t]+\S+{_BETWEEN_FIELDS}(?:login[ \t]+\S+{_BETWEEN_FIELDS})?"
         rf"|\bdefault{_BETWEEN_FIELDS}login[ \t]+\S+{_BETWEEN_FIELDS})password[ \t]+(?:{_QUOTED}|({_WORD}+))",
-        is_chosen,
+        could_be_password,
     ),
     by_pattern(  # A pair whose value comes before its name.
         "- value: ",
         rf"- value: {_ARGUMENT}{NEXT_LINE}name: \w*(?:PASSWORD|SECRET|TOKEN|API_KEY)\b",
-        _is_no_variable,
+        _is_not_a_variable,
     ),
     by_pattern(  # .pgpass
         r":(?:\d{4,5}|\*):[\w*-]+:[\w*.@-]+:",
         r"""(?:^|[\s"'?+-])(?:\d+:|\S*pgpass:(?:\d+:)?)?(?:[A-Za-z][\w.-]*|\d+\.[\d.]+|\*):(?:\d{4,5}|\*):(?:[A-Za-z_][\w-]*|\*)"""
         rf""":(?:[A-Za-z_][\w.@-]*|\*):((?:\\:|{_WORD})+)(?:{LINE_END}|')""",
-        _is_no_variable,
+        _is_not_a_variable,
     ),
 )
 RULES = (*_ADDRESSES, *_HEADERS, *_COMMANDS, *_CODE, *_FILES)

@@ -1,7 +1,7 @@
 """What a masking rule is, and the pieces of pattern that the rules share.
 
 Only RE2 searches a whole text, which keeps the time linear. It is given one byte for each character, with `?` for
-any that is not ASCII, so its positions are the text's. Python's `re` reads on from those positions, a bounded way.
+any that is not ASCII, so its positions are the text's. Python's `re` only reads a bounded distance from there.
 """
 
 from collections.abc import Callable, Iterator
@@ -29,18 +29,18 @@ def compiled(pattern: str) -> Any:
 
 
 class Rule(NamedTuple):
-    # A short pattern that occurs wherever the rule finds anything. All hints make one automaton, which outgrows RE2's
-    # cache, and runs at half its speed, if they count far or stay undecided for long.
+    # A short pattern that occurs wherever the rule finds anything. All hints are compiled into one automaton. Avoid
+    # large repeat counts and long ambiguous matches, with which it outgrows RE2's cache and runs at half the speed.
     hint: str
-    find: Callable[[str, bytes], Iterator[Span]]  # It takes the text, and the same as RE2 sees it.
+    find: Callable[[str, bytes], Iterator[Span]]  # It takes the text, and its ASCII form for RE2.
 
 
 def by_pattern(hint: str, pattern: str, is_secret: Callable[[str], object] = bool) -> Rule:
     """Make a rule from a pattern whose groups hold what may be a secret."""
 
-    def find(text: str, narrow: bytes) -> Iterator[Span]:
+    def find(text: str, ascii_text: bytes) -> Iterator[Span]:
         expression = compiled(pattern)
-        for found in expression.finditer(narrow):
+        for found in expression.finditer(ascii_text):
             for start, end in map(found.span, range(1, expression.groups + 1)):
                 if start < end and not text.startswith(MASK, start) and is_secret(text[start:end]):
                     yield start, end

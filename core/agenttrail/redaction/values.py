@@ -2,8 +2,8 @@
 
 import re
 
-JUDGED = 200  # A value is judged by this many characters at most.
-_SAMPLE = 64  # So many are enough to tell whether it is random.
+MAX_JUDGED = 200  # A value is judged by this many characters at most.
+_SAMPLE = 64  # This many characters are enough to tell whether a value is random.
 
 # Words that name a type, a variable or a state, and that nobody would choose for a password by themselves.
 _VOCABULARY_TEXT = """
@@ -91,7 +91,7 @@ def is_random(value: str) -> bool:
 
 
 def is_placeholder(value: str) -> bool:
-    value = value[:JUDGED]
+    value = value[:MAX_JUDGED]
     return bool(_PLACEHOLDER.match(value) or (_IN_BRACKETS.match(value) and not is_random(value)))
 
 
@@ -111,9 +111,9 @@ def is_code(value: str) -> bool:
     return bool(_COMPOUND.search(value) or _INFLECTED.fullmatch(value)) or not _VOCABULARY.isdisjoint(parts)
 
 
-def is_chosen(value: str) -> bool:
+def could_be_password(value: str) -> bool:
     """Say whether a value could be a password that a person chose, in a place where one is expected."""
-    value = value[:JUDGED]
+    value = value[:MAX_JUDGED]
     if len(value) < 4 or is_placeholder(value) or _SETTING.match(value) or not any(map(str.isalnum, value)):
         return False
     if "\\u" in value or (
@@ -129,9 +129,9 @@ def is_chosen(value: str) -> bool:
 
 
 def is_generated(value: str) -> bool:
-    """Say whether a value is more than words, as every token is and most passwords are."""
-    value = value[:JUDGED]
-    if len(value) < 7 or " " in value or not is_chosen(value) or not any(map(str.isalpha, value)):
+    """Say whether a value is random or mixes in digits, as every token does and most passwords do."""
+    value = value[:MAX_JUDGED]
+    if len(value) < 7 or " " in value or not could_be_password(value) or not any(map(str.isalpha, value)):
         return False
     if _SYNTAX.search(value) and not is_random(max(_SYNTAX.split(value), key=len)):
         return False
@@ -140,16 +140,16 @@ def is_generated(value: str) -> bool:
 
 def is_long_and_random(value: str) -> bool:
     """Say whether a value is evidence enough by itself, in a place that more often holds something else."""
-    run = value if _HEX.fullmatch(value) else max(re.split(r"[^\w+/]|_", value[:JUDGED]), key=len)
+    run = value if _HEX.fullmatch(value) else max(re.split(r"[^\w+/]|_", value[:MAX_JUDGED]), key=len)
     return len(value) >= 16 and len(run) >= 12 and is_random(run) and is_generated(value)
 
 
 def is_ordinary(value: str) -> bool:
-    """Say whether a value that may yet grow is already a whole name, number or setting, as a secret's start is not."""
+    """Say whether a value that is still being written reads as a name, number or setting, and not a secret's start."""
     value = value.rstrip(",;:)")
     has_a_known_word = any(len(word) > 2 and word in _VOCABULARY for word in words(value))
     if len(value) < 4:
         return has_a_known_word or not value
-    if value.replace("_", "").isdigit() or not is_chosen(value):
+    if value.replace("_", "").isdigit() or not could_be_password(value):
         return True
     return is_code(value.replace("-", "_")) and (has_a_known_word or (len(value) >= 10 and value.islower()))

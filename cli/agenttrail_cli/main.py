@@ -23,7 +23,7 @@ def main() -> None:
     import logging
 
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)  # Spares a last search for cycles among all that was imported.
+    atexit.register(gc.freeze)  # This saves a last search for cycles among everything that was imported.
 
     from agenttrail.database import is_full
     from agenttrail.errors import AgenttrailError

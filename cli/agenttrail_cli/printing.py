@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_WORTH_A_BAR = 4 * 2**20
+_BYTES_WORTH_A_BAR = 4 * 2**20
 _BIDIRECTIONAL = "\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"
-# All that can make a terminal show other than what was written. Colours, tabs and line feeds stay.
+# The characters that can make a terminal show something other than the text. Colours, tabs and line feeds stay.
 _MISLEADING = re.compile(rf"[\x00-\x08\x0b-\x1f\x7f-\x9f{_BIDIRECTIONAL}](?!(?<=\x1b)\[[\d;]*m)")
 
 
@@ -59,12 +59,12 @@ def _new_bar() -> "Progress":
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[int, int], None]]:
-    """Give a function that takes bytes done and bytes in all. The bar shows on a terminal while much is waiting."""
+    """Yield a function that takes the bytes done and the total. The bar shows only on a terminal, for a big job."""
     bar: Progress | None = None
 
     def update(done: int, total: int) -> None:
         nonlocal bar
-        if done < total and total > _WORTH_A_BAR and sys.stderr.isatty():
+        if done < total and total > _BYTES_WORTH_A_BAR and sys.stderr.isatty():
             bar = bar or _new_bar()
             bar.update(bar.task_ids[0], completed=done, total=total)
             bar.start()

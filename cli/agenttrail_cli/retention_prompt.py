@@ -19,23 +19,23 @@ def confirm_retention(settings: Settings) -> None:
     """Return if the retention may be applied, or raise with nothing changed."""
     if not settings.retention or not os.isatty(0) or not (settings.home / schema.FILE_NAME).exists():
         return
-    floor = time.time() - settings.retention
+    cutoff = time.time() - settings.retention
     with reading(store_path(settings)) as queries:
         if settings.retention >= (saved_s := queries.retention_s):
             return
-        sessions, recordings = would_expire(queries.db, floor)
+        sessions, recordings = would_expire(queries.db, cutoff)
     if not sessions and not recordings:
         return
-    going = {
+    losses = {
         f"  {plural(sessions, 'session')}, which can be read again only from logs that still exist": sessions,
         f"  the output of {plural(recordings, 'recorded terminal')}, for good": recordings,
     }
-    # Both of our outputs may be going to a file. But after `su`, the terminal cannot be opened by its name.
+    # Prefer stderr, since after `su` the terminal cannot be opened by name. The name serves if stderr is redirected.
     with open(os.dup(2) if os.isatty(2) else os.ttyname(0), "w") as terminal:
         print(
             f"Lowering the retention from {format_duration(saved_s)} to {format_duration(settings.retention)} deletes "
-            f"what is older than {datetime.fromtimestamp(floor):%Y-%m-%d %H:%M}:",
-            *(line for line, count in going.items() if count),
+            f"what is older than {datetime.fromtimestamp(cutoff):%Y-%m-%d %H:%M}:",
+            *(line for line, count in losses.items() if count),
             "Go ahead? [y/N] ",
             sep="\n",
             end="",

@@ -12,8 +12,8 @@ for group in (servers, agents, acp, reading):
     app.add_typer(group.app)
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+def _print_version(requested: bool) -> None:
+    if requested:
         from importlib.metadata import version
 
         print(f"agenttrail {version('agenttrail')}")

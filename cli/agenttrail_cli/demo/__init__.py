@@ -6,8 +6,9 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import count, cycle, islice, repeat
+from itertools import count, cycle, repeat
 from pathlib import Path
+from typing import NamedTuple
 
 from agenttrail.settings import Settings
 from agenttrail_cli.demo.agents import SimulatedAgent
@@ -20,33 +21,49 @@ from agenttrail_cli.wiring.tasks import Task
 from agenttrail_collector.store.writer import Store
 from agenttrail_shippers.source import Machine
 
-Part = tuple[type[SimulatedAgent], Story]
-_KINDS = (SimulatedClaude, SimulatedCodex, SimulatedGptme)
+_SIMULATORS = (SimulatedClaude, SimulatedCodex, SimulatedGptme)
 _IDLE_S = 12
 _HISTORY_ENDS_AGO_S = 3600
 _HISTORY_STEP_S = 700
 
 
-def _variety(first: int) -> Iterator[Part]:
-    """Go through the ordinary stories, with another harness for each one each time round."""
-    return ((_KINDS[(at + at // len(STORIES)) % len(_KINDS)], STORIES[at % len(STORIES)]) for at in count(first))
+class _Script(NamedTuple):
+    """One session to simulate."""
+
+    simulator: type[SimulatedAgent]
+    story: Story
+    pace: float = 1  # Everything takes this many times as long as the story says.
+
+
+def _history() -> list[_Script]:
+    """Return the past sessions, latest first: each ordinary story in each harness, and three that went wrong."""
+    scripts = [
+        _Script(_SIMULATORS[(index + index // len(STORIES)) % len(_SIMULATORS)], STORIES[index % len(STORIES)], 20)
+        for index in range(len(_SIMULATORS) * len(STORIES))
+    ]
+    scripts.insert(4, _Script(SimulatedClaude, LOOPING._replace(steps=LOOPING.steps[:9]), 12))
+    scripts.insert(5, _Script(SimulatedCodex, DYING, 3))
+    scripts.insert(11, _Script(SimulatedClaude, STALLING))
+    return scripts
 
 
 def _play_history(machine: Machine, store: Store, stop: threading.Event) -> None:
-    parts = [(part, 20) for part in islice(_variety(0), 3 * len(STORIES))]
-    parts[4:4] = [((SimulatedClaude, LOOPING._replace(steps=LOOPING.steps[:9])), 12), ((SimulatedCodex, DYING), 3)]
-    parts[11:11] = [((SimulatedClaude, STALLING), 1)]
-    for index, ((kind, story), pace) in enumerate(parts):
+    for index, script in enumerate(_history()):
         began_at = time.time() - _HISTORY_ENDS_AGO_S - index * _HISTORY_STEP_S
-        kind(machine.home, story, Stage(store, stop, began_at, pace)).play()
+        script.simulator(machine.home, script.story, Stage(store, stop, began_at, script.pace)).play()
 
 
 def _play_live(
-    machine: Machine, store: Store, parts: Iterable[Part], ago_s: float, tickets: Iterator[int], stop: threading.Event
+    machine: Machine,
+    store: Store,
+    scripts: Iterable[_Script],
+    ago_s: float,
+    tickets: Iterator[int],
+    stop: threading.Event,
 ) -> None:
     stage = Stage(store, stop, time.time() - ago_s)
-    for kind, story in parts:
-        agent = kind(machine.home, story, stage)
+    for script in scripts:
+        agent = script.simulator(machine.home, script.story, stage)
         stage.open_terminal(machine, agent.session, f"DEMO-{next(tickets)}")
         agent.play()
         stage.wait(_IDLE_S)
@@ -60,15 +77,15 @@ def _until_stopped(play: Task, stop: threading.Event) -> None:
 
 
 def _tasks(machine: Machine, store: Store) -> list[Task]:
-    # Each lane's parts, and how long ago it began: the first two have just come to need a person.
-    lanes: list[tuple[Iterable[Part], float]] = [
-        (repeat((SimulatedClaude, WAITING)), 190),
-        (repeat((SimulatedCodex, LOOPING)), 70),
-        (zip(repeat(SimulatedGptme), cycle(STORIES[:3])), 1),
-        (zip(cycle(_KINDS[:2]), cycle([*STORIES[4:], STORIES[3]])), 14),
+    # The scripts that each live agent plays in turn, and how long ago it began. The first two need a person at once.
+    live: list[tuple[Iterable[_Script], float]] = [
+        (repeat(_Script(SimulatedClaude, WAITING)), 190),
+        (repeat(_Script(SimulatedCodex, LOOPING)), 70),
+        (map(_Script, repeat(SimulatedGptme), cycle(STORIES[:3])), 1),
+        (map(_Script, cycle(_SIMULATORS[:2]), cycle([*STORIES[4:], STORIES[3]])), 14),
     ]
     tickets = count(101)
-    plays = [partial(_play_live, machine, store, parts, ago_s, tickets) for parts, ago_s in lanes]
+    plays = [partial(_play_live, machine, store, scripts, ago_s, tickets) for scripts, ago_s in live]
     return [partial(_until_stopped, play) for play in (*plays, partial(_play_history, machine, store))]
 
 
@@ -76,7 +93,7 @@ def run_demo(settings: Settings, open_browser: bool) -> None:
     with tempfile.TemporaryDirectory(prefix="agenttrail-demo-") as folder:
         home = Path(folder)
         machine = Machine(HOST, home, home)
-        # Only where it listens is taken over, so that nothing simulated reaches a real exporter or webhook.
+        # Only the address and ports are kept, so that nothing simulated reaches a real exporter or webhook.
         scratch = Settings.model_construct(
             home=home / "data", listen=settings.listen, port=settings.port, grpc_port=settings.grpc_port
         )

@@ -1,4 +1,4 @@
-"""What every simulated agent does: go through its story, in time, and show it on its terminal."""
+"""What every simulated agent does: go through its story as the clock advances, and show it on its terminal."""
 
 import json
 import random
@@ -18,7 +18,7 @@ from agenttrail_cli.demo.steps import Delegate, Edit, FollowUp, Mark, Plan, Run,
 _THINKING_S = 3
 _FINISHING_S = 0.2
 _EMPHASIS = re.compile(r"(`|\*\*)(.+?)\1")
-_TICKS = {"completed": "\x1b[32m✔", "in_progress": "\x1b[1m▸", "pending": "\x1b[2m·"}
+_PLAN_MARKS = {"completed": "\x1b[32m✔", "in_progress": "\x1b[1m▸", "pending": "\x1b[2m·"}
 
 
 class SimulatedAgent(ABC):
@@ -27,7 +27,7 @@ class SimulatedAgent(ABC):
 
     def __init__(self, home: Path, story: Story, stage: Stage) -> None:
         self.home, self.story, self.stage = home, story, stage
-        self.id, self.folder, self.asked_at = str(uuid4()), story.folder, stage.now
+        self.id, self.folder, self.requested_at = str(uuid4()), story.folder, stage.now
         self._context, self._thought, self._acted_at = 12_000, "", stage.now
 
     @property
@@ -67,19 +67,19 @@ class SimulatedAgent(ABC):
         self.log.parent.mkdir(parents=True, exist_ok=True)
         self.begin()
         self.show(f"\x1b[2mA simulated agent in {self.folder}\x1b[0m\n")
-        self._hear(story.prompt)
+        self._take_prompt(story.prompt)
         for step in story.steps:
-            self._take(step)
+            self._play_step(step)
         self._think()
-        if story.fate == "dies":
-            self._report("state", "gone", detail="Its process is gone", data={"process": "gone"})
-        elif story.fate == "fails":
+        if story.outcome == "dies":
+            self._send_as_hook("state", "gone", detail="Its process is gone", data={"process": "gone"})
+        elif story.outcome == "fails":
             self.fail(story.ending)
             self.show(f"\n\x1b[31m● {story.ending}\x1b[0m\n")
         else:
             self._answer(story.ending)
 
-    def _take(self, step: Step) -> None:
+    def _play_step(self, step: Step) -> None:
         if not isinstance(step, Think | Mark):
             self._think()
             self._acted_at = self.stage.now
@@ -90,13 +90,14 @@ class SimulatedAgent(ABC):
                 at = self._acted_at - 0.001  # Logs round their times down.
                 self.stage.store.receive([], {}, bookmarks=[Bookmark(self.session, uuid4().hex, at, label, at)])
             case Run(say, command):
-                self.show(f"{_said(say)}\x1b[1m$ {command}\x1b[0m\n")
+                self.show(f"{_as_reply(say)}\x1b[1m$ {command}\x1b[0m\n")
                 self.run(step)
             case Edit(say, path):
-                self.show(f"{_said(say)}\x1b[1m{path}\x1b[0m\n")
+                self.show(f"{_as_reply(say)}\x1b[1m{path}\x1b[0m\n")
                 self.edit(step)
             case Plan():
-                self.show("\n" + "".join(f"  {_TICKS[status]} {text}\x1b[0m\n" for text, status in step.statuses()))
+                items = (f"  {_PLAN_MARKS[status]} {text}\x1b[0m\n" for text, status in step.statuses())
+                self.show("\n" + "".join(items))
                 self.plan(step)
             case Delegate(description):
                 self.show(f"\n● Subagent: {description}\n")
@@ -104,18 +105,18 @@ class SimulatedAgent(ABC):
             case FollowUp(reply, seconds, prompt):
                 self._answer(reply)
                 self.stage.wait(seconds)
-                self._hear(prompt)
+                self._take_prompt(prompt)
 
-    def _hear(self, text: str) -> None:
+    def _take_prompt(self, text: str) -> None:
         self.prompt(text)
         self.show(f"\n\x1b[1;36m>\x1b[0m {text}\n")
 
     def _answer(self, text: str) -> None:
         self.reply(text)
-        self.show(_said(text))
+        self.show(_as_reply(text))
 
     def _think(self) -> None:
-        self.asked_at = self.stage.now
+        self.requested_at = self.stage.now
         self._spin("Thinking", _THINKING_S * random.uniform(0.6, 1.4))
 
     def _spin(self, label: str, seconds: float) -> None:
@@ -123,7 +124,7 @@ class SimulatedAgent(ABC):
             self.show(f"\r\x1b[33m{'◐◓◑◒'[frame % 4]}\x1b[0m {label}…\x1b[K")
         self.show("\r\x1b[K")
 
-    def _report(self, kind: Kind, key: str, **fields: Any) -> None:
+    def _send_as_hook(self, kind: Kind, key: str, **fields: Any) -> None:
         """Send what no log holds, as a hook would."""
         self.stage.store.send(
             [TimelineEvent(self.session, digest(kind, key), self.stage.now, kind, route="hook", **fields)]
@@ -135,15 +136,17 @@ class SimulatedAgent(ABC):
     def is_permitted(self, step: Run, tool: str, call_id: str) -> bool:
         if not step.ask:
             return True
-        about: dict[str, Any] = {"tool": tool, "call_id": call_id, "detail": step.command}
+        fields: dict[str, Any] = {"tool": tool, "call_id": call_id, "detail": step.command}
         self.stage.wait(0.1)
         asked_at, approved = self.stage.now, step.ask.approved
-        self._report("permission_request", call_id, status="pending", **about)
+        self._send_as_hook("permission_request", call_id, status="pending", **fields)
         self.show("\x1b[1;33mAllow this command?\x1b[0m [y/n] ")
         self.stage.wait(step.ask.seconds)
         self.show("y\n" if approved else "\x1b[31mn\x1b[0m\n")
         waited = self.stage.now - asked_at
-        self._report("permission_decision", call_id, status="ok" if approved else "denied", duration_s=waited, **about)
+        self._send_as_hook(
+            "permission_decision", call_id, status="ok" if approved else "denied", duration_s=waited, **fields
+        )
         return approved
 
     def execute(self, step: Run | Edit) -> None:
@@ -170,6 +173,6 @@ class SimulatedAgent(ABC):
             print(json.dumps({"timestamp": iso(self.stage.now), **record}), file=file)
 
 
-def _said(text: str) -> str:
+def _as_reply(text: str) -> str:
     styled = _EMPHASIS.sub("\x1b[36m\\2\x1b[0m", text)
     return f"\n● {styled}\n" if text else "\n"

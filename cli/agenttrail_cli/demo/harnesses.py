@@ -38,7 +38,7 @@ class SimulatedClaude(SimulatedAgent):
         }
         content = [{"type": "thinking", "thinking": self.take_thought()}, {"type": "text", "text": text}, *calls]
         message = {"id": str(uuid4()), "model": self.model, "usage": usage, "content": content}
-        self.write(type="api-request", timestamp=iso(self.asked_at))
+        self.write(type="api-request", timestamp=iso(self.requested_at))
         self.line("assistant", message | {"stop_reason": "tool_use" if calls else "end_turn"})
 
     def call(self, text: str, tool: str, **arguments: Any) -> str:
@@ -74,9 +74,9 @@ class SimulatedClaude(SimulatedAgent):
 
     def delegate(self, step: Delegate) -> None:
         call_id = self.call("", "Agent", description=step.description, prompt=step.story.prompt)
-        helper = _Subagent(self, step, call_id)
-        helper.play()
-        self.result(call_id, step.story.ending, agentId=helper.name)
+        subagent = _Subagent(self, step, call_id)
+        subagent.play()
+        self.result(call_id, step.story.ending, agentId=subagent.name)
 
     def reply(self, text: str) -> None:
         self.respond(text)

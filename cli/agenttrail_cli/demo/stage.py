@@ -31,7 +31,7 @@ class Stopped(Exception):
 
 
 class _RetimedReader(SpoolReader):
-    """The spool is read whenever the clock is about to move, so all that is new in it was written `now`."""
+    """Dates entries by the simulated clock. The spool is read before each move of that clock, so `now` is right."""
 
     now = 0.0
 
@@ -43,8 +43,8 @@ class _Terminal:
     """A real spool, delivered by the real sender."""
 
     def __init__(self, machine: Machine, store: Store, session: Session, ticket: str, now: float) -> None:
-        about: dict[str, object] = {"command": ["simulated-agent"], "cwd": session.project, "ticket": ticket}
-        self.spool, self._store = SpoolWriter(str(machine.home), about | {"started_at": now}, _SCREEN), store
+        header: dict[str, object] = {"command": ["simulated-agent"], "cwd": session.project, "ticket": ticket}
+        self.spool, self._store = SpoolWriter(str(machine.home), header | {"started_at": now}, _SCREEN), store
         reader = _RetimedReader.claim(Path(self.spool.path))
         assert reader, "Nothing else reads this folder."
         self._reader, self._sender, self._beat_at = reader, Sender(reader, machine, agent_sources), now

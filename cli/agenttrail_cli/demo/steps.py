@@ -68,7 +68,7 @@ class Story(NamedTuple):
     prompt: str
     steps: tuple[Step, ...]
     ending: str
-    fate: Literal["replies", "fails", "dies"] = "replies"  # If it fails, the ending is an API error.
+    outcome: Literal["replies", "fails", "dies"] = "replies"  # If it fails, the ending is an API error.
 
     @property
     def folder(self) -> str:

@@ -12,8 +12,8 @@ from pathlib import Path
 from agenttrail.errors import AgenttrailError
 from agenttrail.sending.address import url_from_here
 
-_ANSWER_S = 30
-_OLDEST = (2, 17)  # The first to know `restart` under `depends_on`.
+_TIMEOUT_S = 30
+_OLDEST_COMPOSE = (2, 17)  # The first release that knows `restart` under `depends_on`.
 
 
 class NoDocker(AgenttrailError):
@@ -26,7 +26,7 @@ def _environment(variables: Mapping[str, str]) -> dict[str, str]:
     return ours | dict(variables)
 
 
-def _ask(command: Sequence[str]) -> str:
+def _output_of(command: Sequence[str]) -> str:
     try:
         done = subprocess.run(
             command,
@@ -34,11 +34,11 @@ def _ask(command: Sequence[str]) -> str:
             capture_output=True,
             encoding="utf-8",
             errors="replace",
-            timeout=_ANSWER_S,
+            timeout=_TIMEOUT_S,
             env=_environment({}),
         )
     except subprocess.TimeoutExpired:
-        raise AgenttrailError(f"Docker gave no answer in {_ANSWER_S} s.") from None
+        raise AgenttrailError(f"Docker gave no answer in {_TIMEOUT_S} s.") from None
     except OSError as error:
         raise AgenttrailError(f"Cannot run {command[0]}: {error.strerror}.") from None
     if done.returncode:
@@ -51,22 +51,25 @@ def find_compose() -> list[str]:
     if not shutil.which("docker"):
         raise NoDocker("Docker is not installed.")
     try:
-        _ask(["docker", "version", "--format", "{{.Server.Version}}"])
+        _output_of(["docker", "version", "--format", "{{.Server.Version}}"])
     except AgenttrailError as error:
         raise NoDocker(f"Docker's client is installed, but no engine answers it:\n  {error}") from None
     for command in (["docker", "compose"], ["docker-compose"]):
         try:
-            version = tuple(map(int, re.findall(r"\d+", _ask([*command, "version", "--short"]))[:2]))
+            version = tuple(map(int, re.findall(r"\d+", _output_of([*command, "version", "--short"]))[:2]))
         except AgenttrailError:
             continue
-        if not version or version >= _OLDEST:  # Some packagers' builds have no number.
+        if not version or version >= _OLDEST_COMPOSE:  # Some packagers' builds have no number.
             return command
-    raise NoDocker(f"Docker is running, but Docker Compose {'.'.join(map(str, _OLDEST))} or newer is not installed.")
+    raise NoDocker(
+        f"Docker is running, but Docker Compose {'.'.join(map(str, _OLDEST_COMPOSE))} or newer is not installed."
+    )
 
 
 def projects(compose: Sequence[str]) -> set[str]:
     """Return the names of the projects that have containers, running or not."""
-    return {each["Name"] for each in json.loads(_ask([*compose, "ls", "--all", "--format", "json"]) or "[]") or ()}
+    listed = _output_of([*compose, "ls", "--all", "--format", "json"])
+    return {each["Name"] for each in json.loads(listed or "[]") or ()}
 
 
 @dataclass(frozen=True)
@@ -84,14 +87,14 @@ class Project:
         return not subprocess.run([*self.command, *arguments], cwd=folder, env=environment).returncode
 
     def url(self, service: str, port: int) -> str:
-        published = _ask([*self.command, "port", service, str(port)]).partition("\n")[0]
+        published = _output_of([*self.command, "port", service, str(port)]).partition("\n")[0]
         host, _, number = published.rpartition(":")
         if not number.isdecimal() or not int(number):
             raise AgenttrailError(f"The stack's {service} is not running. {self.logs_advice(service)}")
         return url_from_here(host.strip("[]"), int(number))
 
     def read(self, service: str, path: str) -> str:
-        return _ask([*self.command, "exec", "-T", service, "cat", path])
+        return _output_of([*self.command, "exec", "-T", service, "cat", path])
 
     def logs_advice(self, service: str = "") -> str:
         return f"`{' '.join([*self.command, 'logs', service]).strip()}` may say why."

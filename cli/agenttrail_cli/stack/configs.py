@@ -5,7 +5,8 @@ from string import Template
 
 from agenttrail_cli.stack.files import ROOT
 
-_LONGEST_H = 20 * 365 * 24  # Tempo subtracts its slack from the present, in seconds since 1970 with no sign.
+# Tempo subtracts the oldest age that it accepts from an unsigned Unix time, so that age must not reach back past 1970.
+_LONGEST_H = 20 * 365 * 24
 
 
 def render(name: str, retention_s: float) -> str:

@@ -1,6 +1,6 @@
-"""`doctor --stack`: send a marked session through a running stack, read it back through Grafana, and name what fails.
+"""`doctor --stack`: send a probe session through a running stack, read it back through Grafana, and name what fails.
 
-A check that rests on a failed one is skipped, so that each fault is named once.
+A check that depends on a failed one is skipped, so that each fault is named once.
 """
 
 import time
@@ -18,11 +18,11 @@ from agenttrail_cli.printing import plural
 from agenttrail_cli.stack import provisioned
 from agenttrail_cli.stack.grafana import DATA_SOURCES, Grafana, Row
 from agenttrail_cli.stack.lifecycle import Stack, patiently
-from agenttrail_cli.stack.probe import SPANS, Marked
+from agenttrail_cli.stack.probe import SPANS, ProbeSession
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 
 TARGET_S = 1  # From sending a line to finding it.
-_PATIENCE_S = 60
+_TIMEOUT_S = 60
 _TIMED_LINES = 5
 _HISTORY_S = 3 * 86_400
 _SKEW_S = 600  # Queries reach this far beyond the session, since the stack's clock may not be ours.
@@ -30,16 +30,16 @@ _WHERE_TO_LOOK = "The Pipeline dashboard and the collector's log may say why."
 
 
 class _Examination:
-    """Each check returns what it saw, or raises what is wrong."""
+    """Each check returns a description of what it saw, or raises an error that says what is wrong."""
 
     def __init__(self, sink: OtlpSink, grafana: Grafana) -> None:
         self._sink, self._grafana = sink, grafana
         self.failed: set[str] = set()
         self._skipped: set[str] = set()
-        self._live = self._old = Marked(time.time())
+        self._live = self._old = ProbeSession(time.time())
 
     def _check(self, name: str, check: Callable[[], str | None], needs: Iterable[str] = ()) -> None:
-        """Print the outcome. A check that returns None is one of many, and passes in silence."""
+        """Print the outcome. A check that returns None passes in silence, as each panel's does."""
         if (self.failed | self._skipped) & set(needs):
             self._skipped.add(name)
             return
@@ -64,8 +64,8 @@ class _Examination:
             self._check("Events", partial(self._events, self._live), ["Collector", "Loki"])
             self._check("Old events", partial(self._events, self._old), ["Events"])
             self._check("Line to query", self._time_lines, ["Events"])
-        finally:  # Also on Ctrl-C: left open, the session would pass for an agent that is lost.
-            with suppress(AgenttrailError):  # A collector that is away has been named already.
+        finally:  # This runs on Ctrl-C too, since a session that is left open would look like a lost agent.
+            with suppress(AgenttrailError):  # The first check has reported a collector that is down.
                 self._sink.send([self._live.end(time.time())])
         self._check("Trace", partial(self._trace, self._live), ["Collector", "Tempo"])
         self._check("Old trace", partial(self._trace, self._old), ["Trace"])
@@ -83,7 +83,7 @@ class _Examination:
 
     def _send_sessions(self) -> str:
         age_s = min(_HISTORY_S, self._sink.destination().retention_s // 2)
-        self._old = old = Marked(time.time() - age_s)
+        self._old = old = ProbeSession(time.time() - age_s)
         self._send([*old.events, old.event("session_end", old.events[-1].ts), *self._live.events, self._live.link()])
         return f"{self._sink.address} took the session {self._live.id}, and one from {format_duration(age_s)} ago"
 
@@ -95,25 +95,25 @@ class _Examination:
         self._grafana.check_source(uid)
         return "Grafana reaches it"
 
-    def _logs(self, marked: Marked, kind: str, text: str = "") -> list[Row]:
-        expression = marked.selector(kind) + (f' |= "{text}"' if text else "")
-        end = time.time() if marked is self._live else marked.start
-        return self._grafana.logs(expression, marked.start - _SKEW_S, end + _SKEW_S)
+    def _logs(self, probe: ProbeSession, kind: str, text: str = "") -> list[Row]:
+        expression = probe.selector(kind) + (f' |= "{text}"' if text else "")
+        end = time.time() if probe is self._live else probe.start
+        return self._grafana.logs(expression, probe.start - _SKEW_S, end + _SKEW_S)
 
     def _await(self, what: str, missing: Callable[[], Iterable[str]], pause_s: float = 0.25) -> None:
         def attempt() -> None:
             if lacking := sorted(missing()):
-                raise AgenttrailError(f"{what} {', '.join(lacking)} after {_PATIENCE_S} s. {_WHERE_TO_LOOK}")
+                raise AgenttrailError(f"{what} {', '.join(lacking)} after {_TIMEOUT_S} s. {_WHERE_TO_LOOK}")
 
-        patiently(attempt, _PATIENCE_S, pause_s)
+        patiently(attempt, _TIMEOUT_S, pause_s)
 
-    def _events(self, marked: Marked) -> str:
+    def _events(self, probe: ProbeSession) -> str:
         def missing() -> set[str]:
-            found = {row["labels"].get("event") for row in self._logs(marked, "event")}
-            return {event.kind for event in marked.events if event.kind not in found}
+            found = {row["labels"].get("event") for row in self._logs(probe, "event")}
+            return {event.kind for event in probe.events if event.kind not in found}
 
         self._await("Loki has no", missing)
-        return f"Loki has all {len(marked.events)}"
+        return f"Loki has all {len(probe.events)}"
 
     def _states(self) -> str:
         self._await("Loki has no", lambda: [] if self._logs(self._live, "state") else ["state"])
@@ -146,9 +146,9 @@ class _Examination:
             raise AgenttrailError(f"Slower than {TARGET_S:g} s: {seen}. {_WHERE_TO_LOOK}")
         return seen
 
-    def _trace(self, marked: Marked) -> str:
+    def _trace(self, probe: ProbeSession) -> str:
         def missing() -> set[str]:
-            return set(SPANS) - {row["operationName"].partition(" ")[0] for row in self._grafana.trace(marked.trace_id)}
+            return set(SPANS) - {row["operationName"].partition(" ")[0] for row in self._grafana.trace(probe.trace_id)}
 
         self._await("Tempo has no span", missing)
         return f"Tempo has its {len(SPANS)} kinds of span"
@@ -161,19 +161,19 @@ class _Examination:
             if not self._grafana.series("agenttrail_retention_seconds", time.time()):
                 raise AgenttrailError("Prometheus has none of the collector's metrics. Is it a scrape target?")
 
-        patiently(attempt, _PATIENCE_S)
+        patiently(attempt, _TIMEOUT_S)
         return "Prometheus scrapes the collector"
 
-    def _run_all(self, kind: str, all_asked: Iterable[provisioned.Asked]) -> str | None:
+    def _run_all(self, kind: str, query_sets: Iterable[provisioned.QuerySet]) -> str | None:
         with_data: list[bool] = []
 
-        def run(asked: provisioned.Asked) -> None:
-            with_data.append(bool(self._grafana.query(asked.queries, time.time() - asked.range_s, time.time())))
+        def run(query_set: provisioned.QuerySet) -> None:
+            with_data.append(bool(self._grafana.query(query_set.queries, time.time() - query_set.range_s, time.time())))
 
         failures = len(self.failed)
-        for asked in all_asked:
-            needs = ["Trace" if uid == "tempo" else uid.title() for uid in asked.sources]
-            self._check(f"{kind.title()} {asked.name}", partial(run, asked), needs)
+        for query_set in query_sets:
+            needs = ["Trace" if uid == "tempo" else uid.title() for uid in query_set.sources]
+            self._check(f"{kind.title()} {query_set.name}", partial(run, query_set), needs)
         if len(self.failed) > failures or not with_data:
             return None
         return f"{plural(len(with_data), kind)} ran, {sum(with_data)} with data"

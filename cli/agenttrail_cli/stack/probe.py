@@ -1,4 +1,4 @@
-"""The session that `doctor --stack` sends. It spends nothing and has no error, so it moves no total and no alert."""
+"""The session that `doctor --stack` sends. It has no cost and no error, so it changes no total and fires no alert."""
 
 import secrets
 from typing import Any
@@ -7,11 +7,11 @@ from agenttrail.events import Kind, Session, TimelineEvent
 from agenttrail.otlp.span_tree import trace_id
 
 HARNESS = "agenttrail-doctor"
-SPANS = ("session", "invoke_agent", "execute_tool")  # The first word of each one's name.
+SPANS = ("session", "invoke_agent", "execute_tool")  # The first word of the name of each of its spans.
 _LENGTH_S = 3
 
 
-class Marked:
+class ProbeSession:
     """A turn with one tool call, which ends at `now`. Its id also names its recording."""
 
     def __init__(self, now: float) -> None:

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 from agenttrail.times import parse_duration
 from agenttrail_cli.stack.files import ROOT
 from agenttrail_cli.stack.grafana import Query
-from agenttrail_cli.stack.probe import Marked
+from agenttrail_cli.stack.probe import ProbeSession
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::\w+)?\}")
-_USUAL_RANGE_S = 3600
+_DEFAULT_RANGE_S = 3600
 
 
-class Asked(NamedTuple):
-    """What one panel, annotation or rule asks."""
+class QuerySet(NamedTuple):
+    """The queries of one panel, annotation or rule."""
 
     name: str
     queries: list[Query]
@@ -39,19 +39,19 @@ def _range_s(dashboard: Mapping[str, Any]) -> float:
     try:
         return parse_duration(dashboard["time"]["from"].removeprefix("now-"))
     except (KeyError, ValueError):
-        return _USUAL_RANGE_S
+        return _DEFAULT_RANGE_S
 
 
-def of_dashboard(dashboard: Mapping[str, Any], marked: Marked) -> Iterator[Asked]:
-    """Set each menu to "All", and those that need one session to the marked one."""
-    values = {"session": marked.id, "recording": marked.id, "trace": marked.trace_id}
+def of_dashboard(dashboard: Mapping[str, Any], probe: ProbeSession) -> Iterator[QuerySet]:
+    """Yield its queries with each menu set to "All", or to the probe if the menu needs one session."""
+    values = {"session": probe.id, "recording": probe.id, "trace": probe.trace_id}
     values |= {each["name"]: each["allValue"] for each in dashboard["templating"]["list"] if each.get("allValue")}
 
     def query(target: Mapping[str, Any], owner: Mapping[str, Any]) -> Query:
         filled = {"datasource": owner.get("datasource"), **target}
         for key in filled.keys() & {"expr", "query"}:
             filled[key] = _VARIABLE.sub(lambda match: values.get(match[1], match[0]), filled[key])
-        if filled.get("query") == marked.trace_id:  # The page, and not the server, tells an id from TraceQL.
+        if filled.get("query") == probe.trace_id:  # Grafana's page, not its server, detects that a query is an id.
             filled["queryType"] = "traceId"
         return filled
 
@@ -59,16 +59,16 @@ def of_dashboard(dashboard: Mapping[str, Any], marked: Marked) -> Iterator[Asked
     for outer in dashboard["panels"]:
         for panel in (outer, *outer.get("panels", ())):
             if targets := panel.get("targets"):
-                yield Asked(f"{title} / {panel.get('title')}", [query(each, panel) for each in targets], range_s)
+                yield QuerySet(f"{title} / {panel.get('title')}", [query(each, panel) for each in targets], range_s)
     for each in dashboard.get("annotations", {}).get("list", ()):
         if each.get("expr"):
             target = {"refId": "A", "expr": each["expr"], "queryType": "range"}
-            yield Asked(f"{title} / {each['name']}", [query(target, each)], range_s)
+            yield QuerySet(f"{title} / {each['name']}", [query(target, each)], range_s)
 
 
-def of_rule(rule: Mapping[str, Any]) -> Asked:
+def of_rule(rule: Mapping[str, Any]) -> QuerySet:
     steps = rule["data"]
     queries: list[Query] = [
         {"datasource": {"uid": step["datasourceUid"]}, **step["model"], "refId": step["refId"]} for step in steps
     ]
-    return Asked(rule["title"], queries, max(step["relativeTimeRange"]["from"] for step in steps))
+    return QuerySet(rule["title"], queries, max(step["relativeTimeRange"]["from"] for step in steps))

@@ -25,10 +25,6 @@ def local_url(settings: Settings) -> str:
     return own_collector_of(settings).url
 
 
-def check_listener(settings: Settings) -> None:
-    own_collector_of(settings).verified_url(must_run=False)
-
-
 def _address_for_a_token(settings: Settings) -> Address:
     """Return the collector's address, or raise `Unavailable` if the token would reach another program there."""
     collector = own_collector_of(settings)

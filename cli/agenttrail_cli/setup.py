@@ -17,10 +17,10 @@ import typer
 from agenttrail.cleaning import printable, safe_text
 from agenttrail.database import private_folder
 from agenttrail.errors import AgenttrailError, Unavailable
-from agenttrail.sending.address import is_loopback
 from agenttrail.sending.credentials import access_token, derive
+from agenttrail.sending.destination import Remote, destination_of, saved_form
+from agenttrail.sending.remote import SAVED_FOR_HOOKS
 from agenttrail.settings import Settings
-from agenttrail_cli.links import check_listener, local_url
 from agenttrail_cli.printing import note, plural
 from agenttrail_shippers.harnesses import all_harnesses
 from agenttrail_shippers.hooks import spool
@@ -65,17 +65,17 @@ def _chosen(names: Sequence[str]) -> list[SettingsFile]:
 
 
 def _target(settings: Settings) -> Target:
-    url = settings.url or local_url(settings)
+    destination = destination_of(settings)
+    url = destination.url
     if url.endswith(":0"):
         raise AgenttrailError("The port is picked at start, so the harnesses cannot be told it. Set a fixed `port`.")
-    if settings.url and not is_loopback(url) and not settings.token:
+    if not destination.token:
         raise AgenttrailError(f"There is no token for {url}. Run `agenttrail env` on its machine, and set that here.")
-    if settings.url and settings.token and SEND_TOKEN.fullmatch(settings.token):
+    if isinstance(destination, Remote) and settings.token and SEND_TOKEN.fullmatch(settings.token):
         return Target(launcher(settings.home), url, settings.token)
     target = Target(launcher(settings.home), url, derive(access_token(settings.home, settings.token), "send"))
     try:
-        if not settings.url:
-            check_listener(settings)
+        destination.verified_url(must_run=False)
     except Unavailable as error:
         return target._replace(refusal=str(error))
     return target
@@ -155,9 +155,9 @@ def _apply(change: Change) -> None:
 
 def _save_destination(settings: Settings, target: Target | None) -> None:
     """Hooks need to know a remote collector too, and a command line would show its token to other users."""
-    path = settings.home / spool.FOLDER / spool.SAVED_DESTINATION
+    path = settings.home / SAVED_FOR_HOOKS
     if target and settings.url:
-        _write(path, json.dumps({"format": 1, "url": target.url, "token": target.token}))
+        _write(path, saved_form(Remote(target.url, target.token)))
     else:
         path.unlink(missing_ok=True)
 

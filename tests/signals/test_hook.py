@@ -9,8 +9,9 @@ import sys
 
 import pytest
 
+from agenttrail.sending.destination import remote_for_hooks
 from agenttrail_shippers.hooks import spool
-from agenttrail_shippers.hooks.delivery import remote_of, troubles
+from agenttrail_shippers.hooks.delivery import troubles
 from support.harnesses.signals import deliver_hooks, put
 from support.terminals.terminal import need, piped
 from support.world import COMMAND, PATIENCE_S, eventually
@@ -158,4 +159,4 @@ def test_a_sender_starts_only_if_the_config_names_a_collector(world, monkeypatch
     monkeypatch.setattr(spool, "_start_sender", lambda *arguments: started.append(arguments))
     put(world, "claude-code", prompt("Go"))
 
-    assert (bool(started), bool(remote_of(world.data))) == (remote, remote)
+    assert (bool(started), bool(remote_for_hooks(world.data))) == (remote, remote)

@@ -12,9 +12,9 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from agenttrail.errors import AgenttrailError
+from agenttrail.sending.destination import remote_for_hooks
 from agenttrail.settings import load_settings
 from agenttrail_cli.setup import setup
-from agenttrail_shippers.hooks.delivery import remote_of
 from agenttrail_shippers.installer import jsonc
 from support.harnesses.installed import PATHS
 from support.world import USUAL_PORT, eventually
@@ -164,14 +164,14 @@ def test_a_new_collector_replaces_the_old_even_after_the_data_folder_is_lost(hom
     run("claude-code")
     after = json.loads(path.read_text())
     monkeypatch.delenv("AGENTTRAIL_URL")
-    remote = remote_of(world.data)
+    remote = remote_for_hooks(world.data)
     run("claude-code", undo=True)
 
     assert (after["env"]["OTEL_EXPORTER_OTLP_ENDPOINT"], len(after["hooks"]["Stop"])) == (remote.url, 1)
     assert remote.url == "https://trail.example.com"
     assert after["env"]["OTEL_EXPORTER_OTLP_HEADERS"].endswith(remote.token)
     assert remote.token.startswith("agt_send_")
-    assert (path.read_text(), remote_of(world.data)) == ('{"model": "opus"}', None)
+    assert (path.read_text(), remote_for_hooks(world.data)) == ('{"model": "opus"}', None)
 
 
 def test_a_symbolic_link_and_its_files_mode_are_kept(home):

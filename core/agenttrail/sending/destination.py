@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from agenttrail.config import text_setting
+from agenttrail.errors import AgenttrailError
 from agenttrail.sending.address import Address, is_loopback
 from agenttrail.sending.credentials import send_token
 from agenttrail.sending.own_collector import OwnCollector, leads_to_another_program
@@ -72,7 +73,7 @@ def remote_for_hooks(home: Path) -> Remote | None:
         content = (home / SAVED_FOR_HOOKS).read_bytes()
         saved = msgspec.json.decode(content.removeprefix(b"\xef\xbb\xbf"), type=_SavedRemote)
     if url := (text_setting(home, "url") or "").rstrip("/"):
-        # Gemini CLI can be set to keep tokens out of its hooks' environment.
+        # A harness can be set to keep tokens out of its hooks' environment.
         return Remote(url, text_setting(home, "token") or (saved.token if saved and saved.url == url else None))
     return Remote(saved.url, saved.token) if saved and saved.url else None
 
@@ -84,5 +85,7 @@ def saved_form(remote: Remote) -> str:
 
 def is_misdirected(home: Path, url: str) -> bool:
     """Say whether a harness, which asks for no proof, would reach a program there that the user did not name."""
-    remote = remote_for_hooks(home)
-    return not (remote and remote.url == url) and leads_to_another_program(home, url)
+    with suppress(AgenttrailError):  # Every command reports a config.toml that cannot be read.
+        remote = remote_for_hooks(home)
+        return not (remote and remote.url == url) and leads_to_another_program(home, url)
+    return False

@@ -9,6 +9,7 @@ import json
 import os
 import time
 
+from agenttrail.sending.backoff import Backoff
 from agenttrail_pty.spool.clock import Clock
 from agenttrail_pty.spool.layout import (
     CAP_BYTES,
@@ -30,7 +31,7 @@ from agenttrail_pty.spool.layout import (
 _FIRST_TICK_S = 0.008  # A pause in the output of this length ends a frame.
 _TICK_S = 0.1
 _TICKS_FOR_S = 3.6  # Ticks stop this long after the last output, when every line has settled.
-_RETRY_S = 0.5  # How long to drop output after a write has failed.
+_RETRY_S = 0.5  # How long at most to drop output after a write has failed.
 
 
 def _create(path: str) -> int:
@@ -60,6 +61,7 @@ class SpoolWriter:
         self._file: int | None = None
         self._number = self._written = self._offset = 0
         self._opened_at = self._retry_at = self._output_at = 0.0
+        self._backoff = Backoff(_RETRY_S, _RETRY_S)
         self.tick_at: float | None = None  # When `tick` should next be called, on the monotonic clock.
         self._write(TICK, b"")
 
@@ -98,7 +100,7 @@ class SpoolWriter:
                 self._append(self._file, START, json.dumps({"offset": self._offset, "size": self._size}).encode())
             self._append(self._file, kind, payload)
         except OSError:
-            self._retry_at = now + _RETRY_S
+            self._retry_at = now + self._backoff.failed()
             try:  # noqa: SIM105
                 self._close_segment()  # Its last entry may be torn.
             except OSError:

@@ -9,18 +9,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from agenttrail.cleaning import clean
-from agenttrail.config import read_config, text_setting
-from agenttrail.errors import AgenttrailError
+from agenttrail.errors import AgenttrailError, retry_after
 from agenttrail.events import TimelineEvent
+from agenttrail.sending.backoff import Backoff
+from agenttrail.sending.remote import folder_sends_hooks_away, url_variable
 from agenttrail.sending.sink import Sink
 from agenttrail_shippers.hooks import spool
 from agenttrail_shippers.hooks.readers import reader_for
 from agenttrail_shippers.parser import masked
 from agenttrail_shippers.source import Machine
-from agenttrail_shippers.values import Record, json_object, text
+from agenttrail_shippers.values import Record, json_object
 
 POLL_S = 0.1
 _QUIET_POLL_S = 0.6
@@ -31,28 +31,6 @@ _RETRY_S = 1
 _BATCH_BYTES = 4 * 2**20
 _BATCH_FILES = 500
 _UNREADABLE = "a hook's payload could not be read"
-
-
-class Remote(NamedTuple):
-    url: str
-    token: str | None
-
-
-def remote_of(home: Path) -> Remote | None:
-    """Return the collector that the settings name, or else the one that `setup` saved."""
-    saved: Record = {}
-    with suppress(OSError):
-        saved = json_object((home / spool.FOLDER / spool.SAVED_DESTINATION).read_bytes())
-    named = (text_setting(home, "url") or "").rstrip("/")
-    token = text_setting(home, "token") if named else None
-    url = named or text(saved.get("url"))
-    # A harness can be set to keep tokens out of its hooks' environment.
-    return Remote(url, token or (saved.get("token") if url == saved.get("url") else None)) if url else None
-
-
-def _is_meant_for_another(home: Path) -> bool:
-    """Say whether the hooks that were given no URL go elsewhere than to this data folder's store."""
-    return bool(read_config(home).get("url")) or (home / spool.FOLDER / spool.SAVED_DESTINATION).exists()
 
 
 def _events(content: bytes, machine: Machine, state: Record) -> list[TimelineEvent]:
@@ -160,7 +138,7 @@ class HookShipper:
     ) -> None:
         """With `count`, which takes what was dropped, the sink is this data folder's own store."""
         self._home, self._sink, self._machine, self._count = home, sink, machine, count
-        urls = {None} if count else {None, os.environ.get("AGENTTRAIL_URL") or None}
+        urls = {None} if count else {None, url_variable()}
         self._folders = [Path(spool.folder_for(str(home), url)) for url in urls]
         self._quiet_at = 0.0
 
@@ -168,7 +146,7 @@ class HookShipper:
         for folder in self._folders:
             if not (spool.waiting(str(folder)) or (self._count and _has_drops(str(folder)))):
                 continue
-            if self._count and _is_meant_for_another(self._home):
+            if self._count and folder_sends_hooks_away(self._home):
                 continue
             self._quiet_at = time.monotonic() + _QUIET_AFTER_S
             with _locked(folder) as ours:
@@ -180,8 +158,9 @@ class HookShipper:
                     spool.add_unwritten(str(folder), -lost[spool.UNWRITTEN])
 
     def run(self, stop: threading.Event) -> None:
+        backoff = Backoff(_RETRY_S, _RETRY_S)
         while not stop.wait(POLL_S if time.monotonic() < self._quiet_at else _QUIET_POLL_S):
             try:
                 self.step()
-            except (AgenttrailError, OSError):  # The log shipper beside us reports an outage, and the spool keeps.
-                stop.wait(_RETRY_S)
+            except (AgenttrailError, OSError) as error:  # The log shipper reports an outage, and the spool waits.
+                stop.wait(backoff.failed(retry_after(error)))

@@ -1,6 +1,6 @@
 """The process that a hook starts to reach a remote collector. It stays a while, so that later hooks are quick.
 
-It inherits the spool's lock, has no terminal, and leaves what went wrong in the spool for `doctor`.
+It inherits the spool's lock. It has no terminal, so it notes what went wrong in the spool, for `doctor`.
 """
 
 import os
@@ -20,8 +20,8 @@ from agenttrail_shippers.hooks.delivery import POLL_S, PROBLEM, deliver
 from agenttrail_shippers.logs.checkpoints import machine_name
 from agenttrail_shippers.source import Machine
 
-_IDLE_S = 60
-_PATIENCE_S = 600
+_IDLE_S = 60  # It ends after this long with nothing to deliver.
+_LONGEST_OUTAGE_S = 600
 _RETRY_S = 1
 
 
@@ -33,7 +33,7 @@ def _serve(home: Path, folder: Path, lock: int) -> bool:
     backoff = Backoff(_RETRY_S, _RETRY_S)
     with closing(OtlpSink(resolve(home, remote.url, remote.token), DEFAULT_RETENTION_S, home)) as sink:
         busy_at = reached_at = time.monotonic()
-        # The lock's file is gone if the data folder was deleted.
+        # It also ends if the data folder, and the lock's file with it, is deleted, or if the destination changes.
         while time.monotonic() < busy_at + _IDLE_S and os.fstat(lock).st_nlink and remote_for_hooks(home) == remote:
             try:
                 if deliver(folder, sink, machine):
@@ -45,8 +45,8 @@ def _serve(home: Path, folder: Path, lock: int) -> bool:
                 spool.write_private(str(folder / PROBLEM), str(error).encode())
                 busy_at = time.monotonic()
                 # A refused token will not get better, and the next hook may have a new one.
-                if not isinstance(error, Unavailable) or busy_at > reached_at + _PATIENCE_S:
-                    time.sleep(backoff.failed())  # Holding the lock keeps hooks from starting a sender each.
+                if not isinstance(error, Unavailable) or busy_at > reached_at + _LONGEST_OUTAGE_S:
+                    time.sleep(backoff.failed())  # While we hold the lock, no hook starts another sender.
                     return False
                 time.sleep(backoff.failed(error.retry_after))
     return True
@@ -58,9 +58,9 @@ def main() -> None:
     while _serve(home, folder, lock):
         os.close(lock)
         # A hook that came just now found the lock taken, and started no sender.
-        if not spool.waiting(str(folder)) or (again := spool.take_lock(str(folder))) is None:
+        if not spool.waiting(str(folder)) or (retaken := spool.take_lock(str(folder))) is None:
             return
-        lock = again
+        lock = retaken
 
 
 if __name__ == "__main__":

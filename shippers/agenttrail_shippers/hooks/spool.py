@@ -21,7 +21,6 @@ FOLDER = "hooks"
 SUFFIX = ".hook"
 LOCK = "sender.lock"
 DROPPED = "dropped"
-SAVED_DESTINATION = "destination.json"
 MAX_PAYLOAD_BYTES = 16 * 2**20
 CAP_BYTES = 128 * 2**20
 CAP_FILES = 10_000

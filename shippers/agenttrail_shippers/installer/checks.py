@@ -9,8 +9,7 @@ from pathlib import Path
 
 from agenttrail.cleaning import printable
 from agenttrail.errors import AgenttrailError
-from agenttrail.sending.own_collector import leads_to_another_program
-from agenttrail_shippers.hooks.delivery import remote_of
+from agenttrail.sending.destination import is_misdirected
 from agenttrail_shippers.installer.files import BOM, SettingsFile, read_record, read_settings, settings_files
 from agenttrail_shippers.installer.releases import describe, oldest_in_use
 from agenttrail_shippers.values import Record, mapping
@@ -32,20 +31,12 @@ def _files(record: Record) -> Iterator[tuple[SettingsFile, str]]:
             yield moved._replace(folder=Path(folder)), f"{variable} agenttrail setup {moved.harness.name}"
 
 
-def _is_misdirected(home: Path, url: str) -> bool:
-    """Say whether another program listens there. A URL that the user named is trusted: it may be any collector's."""
-    with suppress(AgenttrailError):  # Every command reports a config.toml that cannot be read.
-        named = remote_of(home)
-        return not (named and named.url == url) and leads_to_another_program(home, url)
-    return False
-
-
 def _faults(home: Path, file: SettingsFile, record: Record, stop: threading.Event | None) -> Iterator[str]:
     content, added = (read_settings(file.path) or "").removeprefix(BOM), mapping(record.get(str(file.path)))
     if not content.strip():
         return
     yield from file.editor.hook_faults(content)
-    if str(file.path) in record and _is_misdirected(home, url := file.editor.telemetry_url(content, added)):
+    if str(file.path) in record and is_misdirected(home, url := file.editor.telemetry_url(content, added)):
         yield f"its telemetry, with the token, goes to {url}, where another program listens"
     # An agent is asked for its release only if the answer can matter.
     if file.editor.harms(content, added, ()) and (copy := oldest_in_use(file, stop)):

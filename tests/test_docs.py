@@ -1,4 +1,4 @@
-"""The manual names all that users can rely on, and its examples work."""
+"""The manual names all that users can rely on, its examples work, and its links lead somewhere."""
 
 import os
 import re
@@ -15,51 +15,75 @@ from agenttrail.settings import AgentEventsColumns, Endpoint, Folders, Price, Se
 from agenttrail_cli.commands import app
 from agenttrail_collector.queries.rows import SessionRow
 
-DOCS = Path(__file__).parent.parent / "docs"
+ROOT = Path(__file__).parent.parent
+DOCS = ROOT / "docs"
 COMMANDS = typer.main.get_command(app).commands
 NAMES = {
-    "commands.md": [
+    "operating.md#commands": [
         *COMMANDS,
         *(flag for each in COMMANDS.values() for one in each.params for flag in one.opts if "--" in flag),
     ],
-    "configuration.md": [
+    "operating.md#settings": [
         name
-        for model in (Settings, Endpoint, Folders, AgentEventsColumns, Price)
+        for model in (Settings, Folders, AgentEventsColumns, Price)
         for name in model.model_fields
         if name != "home"
     ],
-    "events.md": [
+    "exports.md#exporters": list(Endpoint.model_fields),
+    "api.md#events": [
         *LANE_OF,
         *attributes.SESSION_ATTRIBUTES.values(),
         *attributes.TOKEN_ATTRIBUTES,
         *(key for key, _ in attributes.EVENT_ATTRIBUTES.values()),
     ],
-    "api.md": list(SessionRow.__annotations__),
+    "api.md#rows": list(SessionRow.__annotations__),
 }
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+def sections(page):
+    """Return the text under each heading, with its subsections, by the anchor that GitHub gives the heading."""
+    found, open_headings, in_code = {}, [], False
+    for line in page.read_text().splitlines(keepends=True):
+        in_code ^= line.startswith("```")
+        if not in_code and (heading := re.match(r"(#+) (.+)", line)):
+            anchor = re.sub(r"[^\w -]", "", heading[2].lower()).replace(" ", "-")
+            assert anchor not in found, f"{page.name} has two headings with the anchor {anchor}"
+            found[anchor] = ""
+            open_headings = [*open_headings[: len(heading[1]) - 1], anchor]
+        for anchor in open_headings:
+            found[anchor] += line
+    return found
 
 
-@pytest.mark.parametrize("page", NAMES)
-def test_every_public_name_is_in_the_manual(page):
-    text = (DOCS / page).read_text()
+def section(link):
+    page, anchor = link.split("#")
+    return sections(DOCS / page)[anchor]
 
-    assert [name for name in NAMES[page] if not re.search(rf"(?m)(?:^|[`\[]){re.escape(name)}\b", text)] == []
+
+def blocks(link, language):
+    return re.findall(rf"```{language}\n(.*?)```", section(link), re.DOTALL)
+
+
+@pytest.mark.parametrize("link", NAMES)
+def test_every_public_name_is_in_the_manual(link):
+    text = section(link)
+
+    assert [name for name in NAMES[link] if not re.search(rf"(?m)(?:^|[`\[]){re.escape(name)}\b", text)] == []
 
 
 def test_the_config_examples_load(tmp_path, monkeypatch):
     monkeypatch.setenv("AGENTTRAIL_HOME", str(tmp_path))
-    (tmp_path / "config.toml").write_text("\n".join(blocks("configuration.md", "toml")))
+    examples = blocks("operating.md#settings", "toml") + blocks("exports.md#exporters", "toml")
+    (tmp_path / "config.toml").write_text("\n".join(examples))
+    settings = load_settings()
 
-    assert load_settings().prices["house-model"].output == 4
+    assert (settings.prices["house-model"].output, settings.loki.tenant) == (4, "agents")
 
 
 @pytest.mark.skipif(not shutil.which("curl") and "CI" not in os.environ, reason="curl is not on PATH")
 def test_the_example_of_sending_an_event_works(world):
     server = world.serve("collect")
-    script = world.run("env", "--export").stdout + blocks("events.md", "sh")[0]
+    script = world.run("env", "--export").stdout + blocks("api.md#send-your-own-events", "sh")[0]
     subprocess.run(["sh", "-ec", script], check=True, capture_output=True)
 
     assert [(row["session_id"], row["title"]) for row in server.items("sessions")] == [("run-1", "Summarise the inbox")]

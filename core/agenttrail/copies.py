@@ -1,6 +1,6 @@
 """How a less trusted route says that its event may be one that a better route reports under another id.
 
-The store does the deduplication, and docs/events.md describes it.
+The store does the deduplication, and docs/api.md describes it.
 """
 
 from agenttrail.event_data import EventData, MatchRule, Trait

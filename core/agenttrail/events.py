@@ -1,6 +1,6 @@
 """`TimelineEvent`, the one shape that every harness's records are turned into.
 
-docs/events.md is the public description; a change here is a change to that contract.
+docs/api.md is the public description; a change here is a change to that contract.
 """
 
 from collections.abc import Mapping

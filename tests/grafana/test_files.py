@@ -102,6 +102,6 @@ def test_the_tail_refreshes_twice_a_second_with_one_query():
 
 
 def test_the_manual_names_every_dashboard_and_rule():
-    manual = (ROOT / "docs/dashboards.md").read_text()
+    manual = (ROOT / "docs/grafana.md").read_text()
 
     assert [each["title"] for each in (*BOARDS.values(), *RULES.values()) if each["title"] not in manual] == []

@@ -1,4 +1,4 @@
-"""How much a client may ask of a collector, and the refusals. docs/limits.md states them."""
+"""How much a client may ask of a collector, and the refusals. docs/performance.md states them."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""Put a Python agent of your own on the timeline. docs/custom-agents.md has an example.
+"""Put a Python agent of your own on the timeline. docs/agents.md has an example.
 
 Nothing here waits for the collector, except briefly as a session ends, and an exception always passes through.
 """

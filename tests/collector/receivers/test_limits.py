@@ -1,4 +1,4 @@
-"""Input past each limit in docs/limits.md, against a real `collect`."""
+"""Input past each limit in docs/performance.md, against a real `collect`."""
 
 import gzip
 import json
@@ -217,6 +217,6 @@ def test_a_query_that_runs_too_long_is_stopped(world):
     ],
 )
 def test_the_manual_states_the_limit(what, limit):
-    rows = (line.split(" | ") for line in (Path(__file__).parents[3] / "docs/limits.md").read_text().splitlines())
+    rows = (line.split(" | ") for line in (Path(__file__).parents[3] / "docs/performance.md").read_text().splitlines())
 
     assert [row[1] for row in rows if row[0].startswith(f"| {what}")] == [limit]

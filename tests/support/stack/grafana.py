@@ -46,7 +46,7 @@ def expressions(source):
 
 def documented(language):
     """Return the queries in the manual, without their comments."""
-    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/dashboards.md").read_text(), re.DOTALL)
+    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/grafana.md").read_text(), re.DOTALL)
     return [re.sub(r"(?m)^(#|//).*\n", "", each).strip() for block in blocks for each in block.split("\n\n")]
 
 

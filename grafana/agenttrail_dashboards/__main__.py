@@ -10,13 +10,13 @@ from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from agenttrail_dashboards import alerts, boards
 
 
-def _in_sight(part: dict[str, object]) -> dict[str, object]:
-    """The SDK always places links and annotation switches in a menu. Without that, they are above the panels."""
+def _without_menu_placement(part: dict[str, object]) -> dict[str, object]:
+    """The SDK always places links and annotation switches in a menu. Undo that, so that they show above the panels."""
     return {key: value for key, value in part.items() if (key, value) != ("placement", "inControlsMenu")}
 
 
 def _json(board: object) -> str:
-    plain = json.loads(JSONEncoder().encode(board), object_hook=_in_sight)
+    plain = json.loads(JSONEncoder().encode(board), object_hook=_without_menu_placement)
     return json.dumps(plain, sort_keys=True, indent=2, ensure_ascii=False) + "\n"
 
 

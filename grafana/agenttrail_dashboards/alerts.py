@@ -9,20 +9,18 @@ from agenttrail_collector.sessions.state import State
 from agenttrail_dashboards import links, pipeline, queries
 
 WAITING_S = 300
-# A few failures are how an agent finds things out.
-FAILING_SHARE = 0.5
+FAILING_SHARE = 0.5  # The share is high because an agent learns from a few failed calls.
 FEWEST_CALLS = 10
 SESSION_DOLLARS_AN_HOUR = 20
 FLEET_DOLLARS_AN_HOUR = 100
-# Ten missed reports; and so long that the machine is taken to be gone.
-SILENT_S = 300
-RETIRED_S = 86_400
+SILENT_S = 300  # A shipper that is silent for this long has missed ten reports.
+RETIRED_S = 86_400  # After this long, its machine is taken to be gone for good.
 EXPORT_LAG_S = 300
 
 _BY = "service_name, agent, session_id, session_key"
-_WHO = "{{ .Labels.agent }} ({{ .Labels.service_name }})"
-_EVENTS = queries.everyones("event")
-_STATES = queries.everyones("state")
+_AGENT_NAME = "{{ .Labels.agent }} ({{ .Labels.service_name }})"
+_EVENTS = queries.of_all_sessions("event")
+_STATES = queries.of_all_sessions("state")
 
 
 @dataclass(frozen=True)
@@ -53,31 +51,34 @@ def _agent_rules() -> list[Rule]:
     }
     return [
         Rule(
-            "error", "Agent error", f"{errors} or {queries.in_state(_STATES, 'failed', _BY)}", f"{_WHO} hit an error."
+            "error",
+            "Agent error",
+            f"{errors} or {queries.in_state(_STATES, 'failed', _BY)}",
+            f"{_AGENT_NAME} hit an error.",
         ),
         Rule(
             "tool-failures",
             "Tool failure rate",
             f"({failures} / {calls}) and ({calls} >= {FEWEST_CALLS})",
-            f"{_WHO} failed {{{{ humanizePercentage .Values.B.Value }}}} of its tool calls in 15 minutes.",
+            f"{_AGENT_NAME} failed {{{{ humanizePercentage .Values.B.Value }}}} of its tool calls in 15 minutes.",
             FAILING_SHARE,
         ),
         Rule(
             "waiting",
             "Waiting for a person",
             f"{queries.last(_STATES, 'state_s', _BY)} and {queries.in_state(_STATES, 'waiting', _BY)}",
-            f"{_WHO} has waited {{{{ humanizeDuration .Values.B.Value }}}} for a person.",
+            f"{_AGENT_NAME} has waited {{{{ humanizeDuration .Values.B.Value }}}} for a person.",
             WAITING_S,
         ),
         *(
-            Rule(state, f"Agent {state}", queries.in_state(_STATES, state, _BY), f"{_WHO} {words}.")
+            Rule(state, f"Agent {state}", queries.in_state(_STATES, state, _BY), f"{_AGENT_NAME} {words}.")
             for state, words in stuck.items()
         ),
         Rule(
             "session-spend",
             "Session spend per hour",
             queries.total(_EVENTS, "cost_usd", _BY, "1h"),
-            f"{_WHO} spent {_value('%.2f')} USD in the last hour.",
+            f"{_AGENT_NAME} spent {_value('%.2f')} USD in the last hour.",
             SESSION_DOLLARS_AN_HOUR,
         ),
         Rule(
@@ -91,19 +92,19 @@ def _agent_rules() -> list[Rule]:
     ]
 
 
-def _grown(counter: str, by: str) -> str:
-    """Return the counters that moved in ten minutes. `increase()` would miss one that was born in that time."""
+def _increased(counter: str, by: str) -> str:
+    """Return the counters that moved in ten minutes. `increase()` would miss one that first appeared in that time."""
     return f"sum by ({by}) (({counter} > 0) unless ({counter} == last_over_time({counter}[1d] offset 10m)))"
 
 
 def _pipeline_rules() -> list[Rule]:
-    received = _grown('agenttrail_dropped_total{reason!="cut"}', "reason")
-    # What was too old when it was loaded is the start of a long session, and no loss.
-    unsent = _grown('agenttrail_export_dropped_total{reason!="too_old"}', "exporter, reason")
+    received = _increased('agenttrail_dropped_total{reason!="cut"}', "reason")
+    # Events that were already too old when they were read are only the start of a long session, and are not a loss.
+    unsent = _increased('agenttrail_export_dropped_total{reason!="too_old"}', "exporter, reason")
     losses = {
         "agenttrail": f"{received} or {unsent}",
-        "Loki": _grown("loki_discarded_samples_total", "reason"),
-        "Tempo": _grown("tempo_discarded_spans_total", "reason"),
+        "Loki": _increased("loki_discarded_samples_total", "reason"),
+        "Tempo": _increased("tempo_discarded_spans_total", "reason"),
     }
     return [
         Rule(

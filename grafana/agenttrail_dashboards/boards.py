@@ -34,16 +34,17 @@ def build() -> dict[str, models.Dashboard]:
         "fleet": _board("fleet", "1h", variables.menus(), activity.fleet()).refresh("10s"),
         "timeline": _board("timeline", "6h", variables.menus(), activity.timeline())
         .refresh("30s")
-        .annotation(_bookmarks(queries.sessions("bookmark")))
+        .annotation(_bookmarks(queries.of_chosen_sessions("bookmark")))
         .link(links.link("Viewer", f"{links.VIEWER}/timeline")),
         # No refresh: it would close the spans that the reader has opened.
         "session": _board("session", "24h", variables.for_one_session(), activity.session())
-        .annotation(_bookmarks(queries.session("bookmark")))
+        .annotation(_bookmarks(queries.of_one_session("bookmark")))
         .link(links.to_board("Tail this session", "tail", "session"))
         .link(links.to_viewer("session")),
+        # Grafana ignores a refresh interval that the time picker does not list.
         "tail": _board("tail", "5m", variables.for_tail(), activity.tail())
         .refresh("500ms")
-        .timepicker(TimePicker().refresh_intervals(["500ms", "1s", "5s", "30s"])),  # Unlisted, it would not run.
+        .timepicker(TimePicker().refresh_intervals(["500ms", "1s", "5s", "30s"])),
         "cost": _board("cost", "24h", variables.menus(), spending.cost_and_tools()).refresh("5m"),
         "pipeline": _board("pipeline", "3h", variables.menus(), pipeline.pipeline()).refresh("1m"),
     }

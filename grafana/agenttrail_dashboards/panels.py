@@ -77,11 +77,13 @@ def note(markdown: str) -> text_panel.Panel:
     return text_panel.Panel().mode(TextMode.MARKDOWN).content(markdown).transparent(True).span(FULL).height(2)
 
 
-def number(title: str, about: str, query: Query, unit: str, width: int, colour: str = "text") -> stat.Panel:
-    """Show one number, in its colour once it is above nought."""
+def single_number(
+    title: str, description: str, query: Query, unit: str, width: int, colour: str = "text"
+) -> stat.Panel:
+    """Show one number, in its colour once it is above zero."""
     steps = [models.Threshold(color="text"), models.Threshold(value=1e-9, color=colour)]
     return (
-        _asking(stat.Panel(), title, about, [query], width, 4)
+        _with_queries(stat.Panel(), title, description, [query], width, 4)
         .unit(unit)
         .no_value("0")
         .graph_mode(options.BigValueGraphMode.NONE)
@@ -91,9 +93,11 @@ def number(title: str, about: str, query: Query, unit: str, width: int, colour: 
     )
 
 
-def graph(title: str, about: str, queries: Sequence[Query], unit: str, empty: str, width: int = 12) -> timeseries.Panel:
+def graph(
+    title: str, description: str, queries: Sequence[Query], unit: str, empty: str, width: int = 12
+) -> timeseries.Panel:
     return (
-        _asking(timeseries.Panel(), title, about, queries, width, 8)
+        _with_queries(timeseries.Panel(), title, description, queries, width, 8)
         .unit(unit)
         .no_value(empty)
         .axis_soft_min(0)
@@ -102,9 +106,9 @@ def graph(title: str, about: str, queries: Sequence[Query], unit: str, empty: st
     )
 
 
-def bars(title: str, about: str, queries: Sequence[Query], unit: str, empty: str) -> timeseries.Panel:
+def bars(title: str, description: str, queries: Sequence[Query], unit: str, empty: str) -> timeseries.Panel:
     return (
-        graph(title, about, queries, unit, empty)
+        graph(title, description, queries, unit, empty)
         .draw_style(options.GraphDrawStyle.BARS)
         .bar_alignment(options.BarAlignment.BEFORE)  # A point sums the step that ends at it.
         .fill_opacity(80)
@@ -114,11 +118,11 @@ def bars(title: str, about: str, queries: Sequence[Query], unit: str, empty: str
     )
 
 
-def lanes(
-    title: str, about: str, queries: Sequence[Query], meanings: models.ValueMap, height: int
+def state_timeline(
+    title: str, description: str, queries: Sequence[Query], meanings: models.ValueMap, height: int
 ) -> statetimeline.Panel:
     return (
-        _asking(statetimeline.Panel(), title, about, queries, FULL, height)
+        _with_queries(statetimeline.Panel(), title, description, queries, FULL, height)
         .mappings([meanings])
         # Coloured by thresholds, which is the default, the panel would merge values that share a threshold.
         .color_scheme(dashboard.FieldColor().mode(models.FieldColorModeId.FIXED).fixed_color("gray"))
@@ -131,29 +135,29 @@ def lanes(
     )
 
 
-def lines(
-    title: str, about: str, expr: str, height: int, most: int, *, oldest_first: bool = False, width: int = FULL
+def log_lines(
+    title: str, description: str, expr: str, height: int, most: int, *, oldest_first: bool = False, width: int = FULL
 ) -> logs.Panel:
     """Show the newest lines, up to the limit."""
     query = loki_range(expr).max_lines(most).direction(LokiQueryDirection.BACKWARD)
     return (
-        _asking(logs.Panel(), title, about, [query], width, height)
+        _with_queries(logs.Panel(), title, description, [query], width, height)
         .show_time(True)
         .wrap_log_message(True)
         .syntax_highlighting(False)
-        .enable_log_details(True)  # The links are there.
+        .enable_log_details(True)  # A line's links are shown in its details.
         .sort_order(options.LogsSortOrder.ASCENDING if oldest_first else options.LogsSortOrder.DESCENDING)
     )
 
 
-def waterfall(title: str, about: str, trace_id: str) -> dashboard.Panel:
+def waterfall(title: str, description: str, trace_id: str) -> dashboard.Panel:
     query = tempo.Dataquery().datasource(TEMPO).query_type("traceql").query(trace_id)
-    return _asking(dashboard.Panel().type("traces"), title, about, [query], FULL, 16)
+    return _with_queries(dashboard.Panel().type("traces"), title, description, [query], FULL, 16)
 
 
-def rows(
+def joined_table(
     title: str,
-    about: str,
+    description: str,
     columns: Sequence[Column],
     *,
     key: str,
@@ -164,8 +168,8 @@ def rows(
     height: int = 10,
 ) -> table.Panel:
     """Join instant Loki queries on the label `key`. Hidden labels are there for links to read."""
-    asked = [column for column in columns if column.query]
-    values = {column.title: f"Value #{name}" for column, name in zip(asked, ascii_uppercase, strict=False)}
+    queried = [column for column in columns if column.query]
+    values = {column.title: f"Value #{name}" for column, name in zip(queried, ascii_uppercase, strict=False)}
     titles = {column.label or values[column.title]: column.title for column in columns}
     names = [*titles, *hidden]
     steps: dict[str, object] = {
@@ -174,7 +178,7 @@ def rows(
         "organize": {"indexByName": {name: index for index, name in enumerate(names)}, "renameByName": titles},
     }
     panel = (
-        _asking(table.Panel(), title, about, [loki_now(column.query) for column in asked], width, height)
+        _with_queries(table.Panel(), title, description, [loki_now(column.query) for column in queried], width, height)
         .transformations([models.DataTransformerConfig(name, options=each) for name, each in steps.items()])
         .sort_by([common.TableSortByFieldState().display_name(largest_first).desc(True)])
         .filterable(True)
@@ -183,7 +187,7 @@ def rows(
         .override_by_regexp("/.*/", _properties({"noValue": "-"}))  # Or each empty cell would repeat that message.
     )
     for column in columns:
-        wanted = {
+        settings = {
             "unit": column.unit,
             "decimals": column.unit == DOLLARS and 2,
             "custom.width": column.width,
@@ -191,15 +195,17 @@ def rows(
             "mappings": column.colours and [column.colours],
             "custom.cellOptions": column.colours and {"type": "color-text"},
         }
-        if properties := _properties(wanted):
+        if properties := _properties(settings):
             panel.override_by_name(column.title, properties)
     for name in hidden:
         panel.override_by_name(name, _properties({"custom.hideFrom.viz": True}))
     return panel
 
 
-def _asking(panel: _Panel, title: str, about: str, queries: Sequence[Query], width: int, height: int) -> _Panel:
-    panel.title(title).description(about).span(width).height(height)
+def _with_queries(
+    panel: _Panel, title: str, description: str, queries: Sequence[Query], width: int, height: int
+) -> _Panel:
+    panel.title(title).description(description).span(width).height(height)
     for query, name in zip(queries, ascii_uppercase, strict=False):
         panel.with_target(query.ref_id(name))
     source = queries[0].build().datasource

@@ -13,9 +13,9 @@ def pipeline() -> list[Panel]:
     return [*_kept(), *_flow(), *_losses(), *_contents()]
 
 
-def _graph(title: str, about: str, unit: str, series: dict[str, str], empty: str = _UNSCRAPED) -> Panel:
+def _graph(title: str, description: str, unit: str, series: dict[str, str], empty: str = _UNSCRAPED) -> Panel:
     return panels.graph(
-        title, about, [prometheus_range(expr, legend) for legend, expr in series.items()], unit, empty, 8
+        title, description, [prometheus_range(expr, legend) for legend, expr in series.items()], unit, empty, 8
     )
 
 
@@ -24,7 +24,7 @@ def _rate(counter: str, by: str) -> str:
 
 
 def _kept() -> list[Panel]:
-    chosen = ", ".join(f"{name}=~{queries.chosen(name)}" for name in ("harness", "agent", "ticket"))
+    chosen = ", ".join(f"{name}=~{queries.pattern_of(name)}" for name in ("harness", "agent", "ticket"))
     oldest = "time() - min(agenttrail_oldest_session_timestamp_seconds > 0)"
     numbers = [
         ("Retention", "How long the store keeps a session.", "max(agenttrail_retention_seconds)", "s"),
@@ -33,7 +33,8 @@ def _kept() -> list[Panel]:
         ("Store size", "The collector's own store, without Loki and Tempo.", "sum(agenttrail_store_bytes)", "bytes"),
     ]
     return [
-        panels.number(title, about, prometheus_now(expr), unit, 6).no_value("-") for title, about, expr, unit in numbers
+        panels.single_number(title, description, prometheus_now(expr), unit, 6).no_value("-")
+        for title, description, expr, unit in numbers
     ]
 
 
@@ -103,8 +104,8 @@ def _losses() -> list[Panel]:
 
 def _contents() -> list[Panel]:
     held = [
-        loki_range(queries.count(queries.sessions("event"), "kind", queries.STEP), "events"),
-        loki_range(queries.count(queries.everyones("terminal"), "kind", queries.STEP), "terminal lines"),
+        loki_range(queries.count(queries.of_chosen_sessions("event"), "kind", queries.STEP), "events"),
+        loki_range(queries.count(queries.of_all_sessions("terminal"), "kind", queries.STEP), "terminal lines"),
     ]
     return [
         panels.bars(
@@ -119,16 +120,16 @@ def _contents() -> list[Panel]:
             "By state, without subagents.",
             [
                 prometheus_range(
-                    f"sum by (state) (agenttrail_agents{{harness=~{queries.chosen('harness')}}})", "{{state}}"
+                    f"sum by (state) (agenttrail_agents{{harness=~{queries.pattern_of('harness')}}})", "{{state}}"
                 )
             ],
             "short",
             "The store is empty.",
         ),
-        panels.lines(
+        panels.log_lines(
             "agenttrail's own log",
             "What the collector reports, such as an exporter that cannot connect.",
-            queries.everyones("log") + ' | json message="message" | line_format `{{ .host }} | {{ .message }}`',
+            queries.of_all_sessions("log") + ' | json message="message" | line_format `{{ .host }} | {{ .message }}`',
             height=10,
             most=500,
         ),

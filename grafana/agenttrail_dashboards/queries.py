@@ -1,4 +1,4 @@
-"""The pieces of LogQL that panels and rules share. docs/exports.md says what they can name.
+"""The pieces of LogQL that panels and rules share. docs/exports.md lists the labels that they can use.
 
 Every aggregation groups `by` something, since Loki would otherwise make a series of each entry's metadata.
 """
@@ -13,8 +13,8 @@ TOKENS = {
     "Cache write": "cache_write_tokens",
 }
 RANGE = "$__range"  # The whole of the dashboard's time range.
-STEP = "$__auto"  # One point's share of it.
-NOW = "3m"  # A lasting state is repeated each minute, so this holds it even if an export is late.
+STEP = "$__auto"  # The time that one point of a graph covers.
+NOW = "3m"  # A lasting state is repeated each minute, so this window has it even if an export is late.
 
 ENTRY_MS = "unixEpochMillis __timestamp__"
 CALLS = ' | event="tool_result"'
@@ -22,30 +22,31 @@ FAILED = ' | status="error"'
 TOTAL_TOKENS = " | label_format tokens=`{{ add ." + " .".join(TOKENS.values()) + ' }}` | tokens!="0"'
 
 
-def chosen(variable: str) -> str:
+def pattern_of(variable: str) -> str:
     """Return a pattern for a variable's values. No format of Grafana's escapes quotes too, hence the backticks."""
     return f"`${{{variable}:regex}}`"
 
 
-def having(*names: str) -> str:
+def metadata_filter(*names: str) -> str:
     """Filter metadata by the variables of the same names. Unanchored, Loki lets `(api|api-2)` match `my api`."""
     return "".join(f" | {name}=~`^${{{name}:regex}}$`" for name in names)
 
 
-def everyones(kind: str) -> str:
+def of_all_sessions(kind: str) -> str:
     return f'{{kind="{kind}"}}'
 
 
-def sessions(kind: str) -> str:
+def of_chosen_sessions(kind: str) -> str:
     """Select the entries of the sessions that all four menus allow."""
-    return f'{{kind="{kind}", service_name=~{chosen("harness")}, session_id=~{chosen("session")}}}' + having(
-        "agent", "ticket"
+    return (
+        f'{{kind="{kind}", service_name=~{pattern_of("harness")}, session_id=~{pattern_of("session")}}}'
+        + metadata_filter("agent", "ticket")
     )
 
 
-def session(kind: str) -> str:
+def of_one_session(kind: str) -> str:
     """Select one session's entries, whatever its agent and ticket were called at the time."""
-    return f'{{kind="{kind}", session_id=~{chosen("session")}}}'
+    return f'{{kind="{kind}", session_id=~{pattern_of("session")}}}'
 
 
 def count(entries: str, by: str, window: str = RANGE) -> str:

@@ -4,7 +4,7 @@ from agenttrail_dashboards import activity, panels, queries
 from agenttrail_dashboards.panels import DOLLARS, Column, Panel, loki_now, loki_range
 from agenttrail_dashboards.queries import STEP, TOKENS
 
-_EVENTS = queries.sessions("event")
+_EVENTS = queries.of_chosen_sessions("event")
 _CALLS = _EVENTS + queries.CALLS
 _NOTHING = "Nothing was spent in this time range."
 
@@ -12,13 +12,15 @@ _NOTHING = "Nothing was spent in this time range."
 def cost_and_tools() -> list[Panel]:
     cost = loki_now(queries.total(_EVENTS, "cost_usd", ""))
     tokens: list[Panel] = [
-        panels.number(f"{name} tokens", "In this time range.", loki_now(queries.total(_EVENTS, field, "")), "short", 4)
+        panels.single_number(
+            f"{name} tokens", "In this time range.", loki_now(queries.total(_EVENTS, field, "")), "short", 4
+        )
         for name, field in TOKENS.items()
     ]
     cost_by_harness = queries.total(_EVENTS, "cost_usd", "service_name", STEP)
     tokens_by_model = queries.total(_EVENTS + queries.TOTAL_TOKENS, "tokens", "model", STEP)
     return [
-        panels.number(
+        panels.single_number(
             "Cost", "Reported, or else at list prices. A model with no price adds nothing.", cost, DOLLARS, 8
         ),
         *tokens,
@@ -32,7 +34,12 @@ def cost_and_tools() -> list[Panel]:
         _slowest_tools(),
         _failing_tools(),
         activity.session_table(
-            "Sessions by cost", "A subagent has its own row.", queries.sessions("state"), _EVENTS, "Cost", height=10
+            "Sessions by cost",
+            "A subagent has its own row.",
+            queries.of_chosen_sessions("state"),
+            _EVENTS,
+            "Cost",
+            height=10,
         ),
     ]
 
@@ -46,8 +53,10 @@ def _spent_by(name: str, label: str, width: int) -> Panel:
             for title, field in TOKENS.items()
         ),
     ]
-    title, about = f"By {name.lower()}", "Cost and tokens in this time range."
-    return panels.rows(title, about, columns, key=label, largest_first="Cost", empty=_NOTHING, width=width, height=8)
+    title, description = f"By {name.lower()}", "Cost and tokens in this time range."
+    return panels.joined_table(
+        title, description, columns, key=label, largest_first="Cost", empty=_NOTHING, width=width, height=8
+    )
 
 
 def _slowest_tools() -> Panel:
@@ -58,7 +67,7 @@ def _slowest_tools() -> Panel:
         Column("Longest", query=queries.greatest(_CALLS, "duration_s", "tool"), unit="s"),
         Column("In all", query=queries.total(_CALLS, "duration_s", "tool"), unit="s"),
     ]
-    return panels.rows(
+    return panels.joined_table(
         "Slowest tools",
         "Of the calls whose duration is known.",
         columns,
@@ -77,7 +86,7 @@ def _failing_tools() -> Panel:
         Column("Calls", query=f"{calls} and {failed}", unit="short"),
         Column("Failure rate", query=f"{failed} / {calls}", unit="percentunit"),
     ]
-    return panels.rows(
+    return panels.joined_table(
         "Most failing tools",
         "A denied or cancelled call is not a failure.",
         columns,

@@ -34,41 +34,47 @@ def _from_prometheus(name: str) -> QueryVariable:
     return _variable(name).datasource(PROMETHEUS).query(query)
 
 
-def _several(variable: QueryVariable) -> QueryVariable:
+def _multi_select(variable: QueryVariable) -> QueryVariable:
     return variable.multi(True).include_all(True).current(_ALL)
 
 
 def _session() -> QueryVariable:
-    return _from_loki("session", "session_id", f'{{kind="state", service_name=~{queries.chosen("harness")}}}')
+    return _from_loki("session", "session_id", f'{{kind="state", service_name=~{queries.pattern_of("harness")}}}')
 
 
-def _groups() -> list[QueryVariable]:
-    harness = _from_loki("harness", "service_name", queries.everyones("state"))
-    return [_several(each).all_value(".*") for each in (harness, *map(_from_prometheus, ("agent", "ticket")))]
+def _filter_menus() -> list[QueryVariable]:
+    harness = _from_loki("harness", "service_name", queries.of_all_sessions("state"))
+    return [_multi_select(each).all_value(".*") for each in (harness, *map(_from_prometheus, ("agent", "ticket")))]
 
 
-def _of_the_session(name: str, kind: str) -> QueryVariable:
-    variable = _from_loki(name, f"{name}_id", queries.session(kind)).hide(VariableHide.HIDE_VARIABLE)
-    variable.build().skip_url_sync = True  # In the address, it could outlive a change of session.
+def _hidden_for_session(name: str, kind: str) -> QueryVariable:
+    variable = _from_loki(name, f"{name}_id", queries.of_one_session(kind)).hide(VariableHide.HIDE_VARIABLE)
+    variable.build().skip_url_sync = True  # If it were in the URL, it could outlive a change of session.
     return variable
 
 
 def _recordings() -> QueryVariable:
-    return _several(_of_the_session("recording", "link"))
+    return _multi_select(_hidden_for_session("recording", "link"))
 
 
 def menus() -> list[QueryVariable]:
-    return [*_groups(), _several(_session()).all_value(".*")]
+    return [*_filter_menus(), _multi_select(_session()).all_value(".*")]
 
 
 def for_tail() -> list[QueryVariable]:
-    """They load once: each refresh would otherwise wait for all five."""
+    """These load only once, since each refresh would otherwise wait for all five."""
     return [each.refresh(VariableRefresh.ON_DASHBOARD_LOAD) for each in (*menus(), _recordings())]
 
 
 def for_one_session() -> list[QueryVariable | CustomVariable]:
-    # Reloaded on a zoom, the menu could lose the chosen session, and Grafana would switch to another.
+    # If it reloaded on a zoom, the menu could lose the chosen session, and Grafana would switch to another.
     session = _session().refresh(VariableRefresh.ON_DASHBOARD_LOAD)
-    trace = _of_the_session("trace", "state")
+    trace = _hidden_for_session("trace", "state")
     lane = CustomVariable("lane").label("Lane").values(",".join(LANES)).allow_custom_value(False)
-    return [*_groups(), session, lane.multi(True).include_all(True).all_value(".*").current(_ALL), trace, _recordings()]
+    return [
+        *_filter_menus(),
+        session,
+        lane.multi(True).include_all(True).all_value(".*").current(_ALL),
+        trace,
+        _recordings(),
+    ]

@@ -1,4 +1,4 @@
-"""Measure agenttrail beside its peers, print one table, and exit with status 1 if a reach is missed.
+"""Measure agenttrail beside its peers, print one table, and exit with status 1 if a target is missed.
 
 It needs Linux, util-linux, iproute2, Chromium, the `bench` extra, and a machine that is doing nothing else.
 docs/performance.md has the figures and their method.
@@ -45,7 +45,7 @@ def isolate() -> None:
     try:
         subprocess.run([*_ISOLATED, "true"], check=True)
     except (OSError, subprocess.CalledProcessError):
-        raise SystemExit("The benchmark needs `unshare`, `ip`, and leave to make a user namespace.") from None
+        raise SystemExit("The benchmark needs `unshare`, `ip`, and permission to make a user namespace.") from None
     os.execvpe(_ISOLATED[0], [*_ISOLATED, *sys.orig_argv], os.environ | {"BENCH_ISOLATED": "1"})
 
 
@@ -53,13 +53,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
     parser.add_argument("--without", nargs="+", default=[], metavar="PART", help="parts to leave out")
-    asked, missed = parser.parse_args(), False
-    if unknown := [name for name in (*asked.parts, *asked.without) if name not in PARTS]:
+    arguments, missed = parser.parse_args(), False
+    if unknown := [name for name in (*arguments.parts, *arguments.without) if name not in PARTS]:
         parser.error(f"There is no part named {unknown[0]}. Choose from {', '.join(PARTS)}.")
     isolate()
     print(HEADING, flush=True)
-    for name in (each for each in asked.parts or PARTS if each not in asked.without):
-        os.sync()  # Or its commits would wait for the gigabytes that the part before wrote and deleted.
+    for name in (each for each in arguments.parts or PARTS if each not in arguments.without):
+        os.sync()  # Otherwise its commits would wait for the gigabytes that the part before wrote and deleted.
         for row in PARTS[name]():
             print(row, flush=True)
             missed |= not row.met

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
-from actor import MARK
+from fake_agent import MARK
 from scratch import Server, folder
 from support.browser.chromium import find_chromium, launch
 
-_NOTE_MARKS = """pattern => {
+_RECORD_MARKS = """pattern => {
     window.marks = {};
     new MutationObserver(changes => {
         const now = Date.now();
@@ -54,4 +54,4 @@ def open_wall(page: Page, server: Server) -> None:
     """From now on, the page's `marks` holds each mark that it showed, with the time in ms."""
     visit(page, server, "/")
     page.wait_for_selector(".wall")
-    page.evaluate(_NOTE_MARKS, MARK)
+    page.evaluate(_RECORD_MARKS, MARK)

@@ -22,7 +22,7 @@ Record = dict[str, Any]
 USUAL_SESSIONS = 320
 _TYPICAL_TURNS = 4.7
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
-# Words to search for.
+# Words to search for: one that is frequent, one in wide characters, and one that never occurs.
 COMMON = "timeout"
 WIDE = "配送"
 ABSENT = "absentword"
@@ -34,7 +34,7 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 class Step(NamedTuple):
-    """One answer of the model. A turn's first has a prompt, and all but its last a tool's output."""
+    """One answer of the model. The first of a turn has a prompt, and all but the last have a tool's output."""
 
     prompt: str | None
     output: str | None
@@ -44,14 +44,14 @@ class Step(NamedTuple):
 
 class Week:
     def __init__(self, seed: int = 1) -> None:
-        chance = self._random = random.Random(seed)
-        words = ["".join(chance.choices("etaoinshrdlucmfw", k=chance.randint(4, 10))) for _ in range(_VOCABULARY)]
+        rng = self._random = random.Random(seed)
+        words = ["".join(rng.choices("etaoinshrdlucmfw", k=rng.randint(4, 10))) for _ in range(_VOCABULARY)]
         words[:30] = [word[:3] for word in words[:30]]
         words[30], words[50:53] = COMMON, ["größe", WIDE, "→"]
         zipf = list(accumulate(1 / rank for rank in range(1, _VOCABULARY + 1)))
-        self._words = chance.choices(words, cum_weights=zipf, k=_RUN_OF_WORDS)
+        self._words = rng.choices(words, cum_weights=zipf, k=_RUN_OF_WORDS)
         self._lines = [
-            f'{number % 400}\t    {self._text(2)}("{self._text(3)}", {chance.randrange(10_000)})'
+            f'{number % 400}\t    {self._text(2)}("{self._text(3)}", {rng.randrange(10_000)})'
             for number in range(_RUN_OF_LINES)
         ]
         self._now, self._parent = 0.0, ""

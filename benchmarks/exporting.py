@@ -16,12 +16,12 @@ def receivers() -> Iterator[tuple[Loki, Tempo, dict[str, str]]]:
             raise SystemExit(f"The receivers refused something: {problems[0]}")
 
 
-def wait_until_exported(*targets: Loki | Tempo, quiet_s: float = 3) -> None:
+def wait_until_exported(*endpoints: Loki | Tempo, quiet_s: float = 3) -> None:
     """Return once no request has come for a while."""
     counts = [-1]
 
     def is_quiet() -> bool:
-        counts.append(sum(len(each.requests) for each in targets))
+        counts.append(sum(len(each.requests) for each in endpoints))
         return 0 < counts[-1] == counts[-2]
 
-    wait_for(is_quiet, "the exporters to catch up", patience=600, pause=quiet_s)
+    wait_for(is_quiet, "the exporters to catch up", timeout_s=600, pause=quiet_s)

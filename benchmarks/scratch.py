@@ -21,7 +21,7 @@ import psutil
 
 import usage
 
-PATIENCE_S = 60
+TIMEOUT_S = 60
 
 
 def program(name: str) -> str:
@@ -30,11 +30,11 @@ def program(name: str) -> str:
     return found
 
 
-def wait_for(condition: Callable[[], object], what: str, patience: float = PATIENCE_S, pause: float = 0.02) -> None:
-    deadline = time.monotonic() + patience
+def wait_for(condition: Callable[[], object], what: str, timeout_s: float = TIMEOUT_S, pause: float = 0.02) -> None:
+    deadline = time.monotonic() + timeout_s
     while not condition():
         if time.monotonic() > deadline:
-            raise SystemExit(f"Waited {patience} s in vain for {what}.")
+            raise SystemExit(f"Waited {timeout_s} s in vain for {what}.")
         time.sleep(pause)
 
 
@@ -118,7 +118,7 @@ class Tool:
                 threading.Thread(target=run.stdout.read, daemon=True).start()  # A full pipe would stop it.
                 address, token = found.groups()
                 url, headers = f"http://{address}{self.api_root}", {"Authorization": f"Bearer {token}"} if token else {}
-                with httpx2.Client(base_url=url, headers=headers, timeout=PATIENCE_S, trust_env=False) as api:
+                with httpx2.Client(base_url=url, headers=headers, timeout=TIMEOUT_S, trust_env=False) as api:
                     yield Server(psutil.Process(run.pid), address, token, api)
             finally:
                 run.terminate()

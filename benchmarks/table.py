@@ -4,18 +4,18 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-HEADING = "| Measure | agenttrail | Peer | Reach |\n| --- | --- | --- | --- |"
+HEADING = "| Measure | agenttrail | Peer | Target |\n| --- | --- | --- | --- |"
 
 
 class Row(NamedTuple):
     measure: str
     result: str
     peer: str = ""
-    reach: str = ""
+    target: str = ""
     met: bool = True
 
     def __str__(self) -> str:
-        return f"| {self.measure} | {self.result} | {self.peer} | {self.reach}{'' if self.met else ' **missed**'} |"
+        return f"| {self.measure} | {self.result} | {self.peer} | {self.target}{'' if self.met else ' **missed**'} |"
 
 
 def under(measure: str, value: float, limit: float, unit: str, more: str = "", peer: str = "", digits: int = 0) -> Row:

@@ -13,11 +13,12 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
-import actor
-from scratch import PATIENCE_S, Server, Tool, wait_for
+import fake_agent
+from scratch import TIMEOUT_S, Server, Tool, wait_for
 
 _UNTIL_STOPPED = 10**4
 
@@ -49,9 +50,10 @@ class Terminal:
                     self.first_byte_s = time.perf_counter() - self._began
                 self.size, self.tail = self.size + len(data), self.tail[-(2**13) :] + data
 
-    def next_mark(self) -> re.Match[str]:
-        def marks() -> list[re.Match[str]]:
-            return [each for each in re.finditer(actor.MARK, self.tail.decode(errors="replace")) if int(each[3]) > now]
+    def next_mark(self) -> str:
+        def marks() -> list[str]:
+            found = re.findall(f"({fake_agent.MARK})", self.tail.decode(errors="replace"))
+            return [mark for mark, *_ in found if fake_agent.made_at(mark) > now]
 
         now = time.time() * 1000
         wait_for(marks, "an agent to print")
@@ -78,6 +80,8 @@ class Terminal:
 
 @dataclass(frozen=True)
 class Bench:
+    """A running collector, and the means to start programs beside it."""
+
     tool: Tool
     collector: Server
 
@@ -92,15 +96,15 @@ class Bench:
         return bool(self.collector.get("/search", q=word, limit=1)["items"])
 
     def companions(self) -> list[psutil.Process]:
-        """They outlive their relays, so they are known by the spool that they were given."""
+        """Find the companions by the spool in their arguments, since they outlive their relays."""
         return [
             process
             for process in psutil.process_iter(["cmdline"])
             if any(Path(word).parent == self.tool.data / "spool" for word in (process.info["cmdline"] or ())[-1:])
         ]
 
-    def wait_until_delivered(self, patience: float = PATIENCE_S) -> None:
-        wait_for(lambda: not any(self.tool.data.glob("spool/*/header.json")), "the spools to go", patience, 0.05)
+    def wait_until_delivered(self, timeout_s: float = TIMEOUT_S) -> None:
+        wait_for(lambda: not any(self.tool.data.glob("spool/*/header.json")), "the spools to go", timeout_s, 0.05)
 
 
 @contextmanager
@@ -117,36 +121,45 @@ def fresh_bench(tool: Tool | None = None) -> Iterator[Bench]:
                     process.kill()
 
 
-def acting(number: int, frames: int = _UNTIL_STOPPED) -> list[str]:
-    return [sys.executable, "-S", actor.__file__, str(number), str(frames)]
+def fake_agent_command(number: int, frames: int = _UNTIL_STOPPED) -> list[str]:
+    return [sys.executable, "-S", fake_agent.__file__, str(number), str(frames)]
 
 
-def is_actor(process: psutil.Process) -> bool:
-    return process.cmdline()[:3] == acting(0)[:3]
+def is_fake_agent(process: psutil.Process) -> bool:
+    return process.cmdline()[:3] == fake_agent_command(0)[:3]
 
 
 @contextmanager
 def agents(bench: Bench, count: int) -> Iterator[list[Terminal]]:
     """Yield once the collector has a line from each."""
     with ExitStack() as stack:
-        terminals = [stack.enter_context(closing(bench.bridged(*acting(number)))) for number in range(count)]
-        marks = [terminal.next_mark()[0] for terminal in terminals]
+        terminals = [
+            stack.enter_context(closing(bench.bridged(*fake_agent_command(number)))) for number in range(count)
+        ]
+        marks = [terminal.next_mark() for terminal in terminals]
         for mark in marks:
             wait_for(partial(bench.found, mark), "every agent's lines", pause=0.2)
         yield terminals
 
 
+class _Times(NamedTuple):
+    printed_ms: int
+    shown_ms: float
+
+
 def mark_delays(marks: Mapping[str, float], count: int, since: float, until: float) -> list[float]:
-    """Return the sorted delays, in ms, of the lines printed in that time. One that was never shown took for ever."""
-    shown: list[dict[int, tuple[int, float]]] = [{} for _ in range(count)]
+    """Return the sorted delays, in ms, of the lines printed in that time. It is infinite for one never shown."""
+    shown: list[dict[int, _Times]] = [{} for _ in range(count)]
     for mark, at in marks.items():
-        agent, line, printed = map(int, re.findall(actor.MARK, mark)[0])
-        shown[agent][line] = printed, at
+        agent, line, printed = map(int, re.findall(fake_agent.MARK, mark)[0])
+        shown[agent][line] = _Times(printed, at)
     delays: list[float] = []
     for lines in shown:
         first = max((line for line, (printed, _) in lines.items() if printed < since * 1000), default=-1) + 1
         end = min((line for line, (printed, _) in lines.items() if printed > until * 1000), default=None)
         if end is None:  # Its terminal stopped, or is far behind.
             end = max(lines, default=0) + 2
-        delays += [lines[line][1] - lines[line][0] if line in lines else math.inf for line in range(first, end)]
+        delays += [
+            lines[line].shown_ms - lines[line].printed_ms if line in lines else math.inf for line in range(first, end)
+        ]
     return sorted(delays)

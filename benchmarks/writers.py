@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from uuid import uuid4
 
-import actor
+import fake_agent
 from corpus import Week
 
 _HISTORY_AGE_S = 12 * 3600
@@ -22,25 +22,25 @@ class Writers:
         self.written: list[list[str]] = [[] for _ in self.logs]  # Each agent's marks.
 
     def _append(self, agent: int, parent: str | None) -> str:
-        log, own, mark = self.logs[agent], str(uuid4()), actor.mark(agent, len(self.written[agent]))
-        record = {"type": "user", "sessionId": log.stem, "uuid": own, "parentUuid": parent, "promptId": own}
-        said = {"timestamp": datetime.now(UTC).isoformat(), "message": {"role": "user", "content": mark}}
+        log, uuid, mark = self.logs[agent], str(uuid4()), fake_agent.mark(agent, len(self.written[agent]))
+        record = {"type": "user", "sessionId": log.stem, "uuid": uuid, "parentUuid": parent, "promptId": uuid}
+        message = {"timestamp": datetime.now(UTC).isoformat(), "message": {"role": "user", "content": mark}}
         with log.open("a") as file:
-            print(json.dumps(record | said), file=file)
+            print(json.dumps(record | message), file=file)
         self.written[agent].append(mark)
-        return own
+        return uuid
 
     @contextmanager
     def writing(self, lines_a_second: float) -> Iterator[None]:
         """Append at random moments, at that rate for all the agents together."""
 
         def write() -> None:
-            while not stop.wait(chance.expovariate(lines_a_second)):
-                agent = chance.randrange(len(self.logs))
+            while not stop.wait(rng.expovariate(lines_a_second)):
+                agent = rng.randrange(len(self.logs))
                 parents[agent] = self._append(agent, parents[agent])
 
         parents = [json.loads(log.read_bytes().splitlines()[-1])["uuid"] for log in self.logs]
-        chance, stop = random.Random(1), threading.Event()
+        rng, stop = random.Random(1), threading.Event()
         (thread := threading.Thread(target=write)).start()
         try:
             yield
@@ -49,9 +49,9 @@ class Writers:
             thread.join()
 
     def delays(self, shown: dict[str, float], since: float = 0) -> list[float]:
-        """Return each line's delay in ms, from the times at which marks showed. One that never did took for ever."""
-        marks = [mark for each in self.written for mark in each if actor.made_at(mark) >= since * 1000]
-        return [shown.get(mark, float("inf")) - actor.made_at(mark) for mark in marks]
+        """Return each line's delay in ms, from the times at which marks showed. It is infinite if one never did."""
+        marks = [mark for each in self.written for mark in each if fake_agent.made_at(mark) >= since * 1000]
+        return [shown.get(mark, float("inf")) - fake_agent.made_at(mark) for mark in marks]
 
     def close(self) -> None:
         for log in self.logs:

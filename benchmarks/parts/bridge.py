@@ -9,9 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from browser import chromium, open_wall, tall_page
+from fake_agent import made_at
 from scratch import Tool, program, wait_for
 from table import Row, delays, under
-from terminals import Bench, Terminal, acting, agents, fresh_bench, is_actor, mark_delays
+from terminals import Bench, Terminal, agents, fake_agent_command, fresh_bench, is_fake_agent, mark_delays
 
 AGENTS = 10
 FLOOD_BYTES = 50 * 10**6
@@ -19,7 +20,7 @@ _WATCH_S = 15
 _PACED_FRAMES = 80
 _STARTS = 11
 _FLOOD_ROUNDS = 9
-_FLOOD_PATIENCE_S = 300
+_FLOOD_TIMEOUT_S = 300
 Recorder = Callable[..., Terminal]
 
 
@@ -37,7 +38,7 @@ def recorders(bench: Bench) -> dict[str, Recorder]:
     return peers(bench) | {"ours": bench.bridged}
 
 
-def _of_peers(figures: Mapping[str, float], form: str) -> str:
+def _peer_figures(figures: Mapping[str, float], form: str) -> str:
     return ", ".join(f"{name} {form.format(figure)}" for name, figure in figures.items() if name != "ours")
 
 
@@ -53,7 +54,7 @@ def wall() -> Iterator[Row]:
         time.sleep(1.5)
         waits = mark_delays(page.evaluate("marks"), AGENTS, since, until)
     row = delays(f"Terminal output to the page, {AGENTS} agents", waits, 95, 150)
-    yield row._replace(reach=f"{row.reach}, worst under 1 s", met=row.met and waits[-1] < 1000)
+    yield row._replace(target=f"{row.target}, worst under 1 s", met=row.met and waits[-1] < 1000)
     rate = (after["bytes_sent"] - before["bytes_sent"]) / (until - since)
     yield under("Sent to that viewer", rate / 1024, after["cap_bytes_a_second"] / 1024, "KiB/s")
 
@@ -61,8 +62,8 @@ def wall() -> Iterator[Row]:
 def search() -> Iterator[Row]:
     def delay(terminal: Terminal) -> float:
         mark = terminal.next_mark()
-        wait_for(lambda: bench.found(mark[0]), "a line to be found")
-        return time.time() * 1000 - int(mark[3])
+        wait_for(lambda: bench.found(mark), "a line to be found")
+        return time.time() * 1000 - made_at(mark)
 
     with fresh_bench() as bench, agents(bench, AGENTS) as terminals:
         waits = [delay(terminal) for terminal in terminals]
@@ -71,11 +72,13 @@ def search() -> Iterator[Row]:
 
 def paced() -> Iterator[Row]:
     with fresh_bench() as bench:
-        bare = bench.bare(*acting(0, _PACED_FRAMES)).finish().wall_s
-        walls = {name: run(*acting(0, _PACED_FRAMES)).finish().wall_s for name, run in recorders(bench).items()}
+        bare = bench.bare(*fake_agent_command(0, _PACED_FRAMES)).finish().wall_s
+        walls = {
+            name: run(*fake_agent_command(0, _PACED_FRAMES)).finish().wall_s for name, run in recorders(bench).items()
+        }
     extra = {name: (wall_s / bare - 1) * 100 for name, wall_s in walls.items()}
     measure = f"Extra wall time, a paced agent of {bare:.0f} s"
-    yield Row(measure, f"{extra['ours']:.1f}%", _of_peers(extra, "{:.1f}%"), "under 2%", extra["ours"] < 2)
+    yield Row(measure, f"{extra['ours']:.1f}%", _peer_figures(extra, "{:.1f}%"), "under 2%", extra["ours"] < 2)
 
 
 def startup() -> Iterator[Row]:
@@ -87,7 +90,7 @@ def startup() -> Iterator[Row]:
                 added.setdefault(name, []).append((run("echo", "ready").finish().first_byte_s - bare) * 1000)
             bench.wait_until_delivered()
     medians = {name: statistics.median(each) for name, each in added.items()}
-    yield under("Start-up of `run`", medians["ours"], 100, "ms", peer=_of_peers(medians, "{:.0f} ms"))
+    yield under("Start-up of `run`", medians["ours"], 100, "ms", peer=_peer_figures(medians, "{:.0f} ms"))
 
 
 def write_flood(path: Path) -> int:
@@ -110,24 +113,24 @@ def flood() -> Iterator[Row]:
                 raise SystemExit(f"The bridge passed on {runs['ours'].size} bytes, and `script` {runs['script'].size}.")
             if len(rounds) == _FLOOD_ROUNDS:
                 began = time.perf_counter()
-                bench.wait_until_delivered(_FLOOD_PATIENCE_S)
+                bench.wait_until_delivered(_FLOOD_TIMEOUT_S)
                 stored_s = runs["ours"].wall_s + time.perf_counter() - began
                 whole = all(bench.found(f"part_{line:07}") for line in (0, lines // 2, lines - 1))
     walls = {name: statistics.median(each[name].wall_s for each in rounds) for name in runs}
     ratio = walls["ours"] / walls["script"]
     result = f"{walls['ours']:.2f} s, {ratio:.2f} times `script`"
-    yield Row("A 50 MB flood", result, _of_peers(walls, "{:.2f} s"), "at most 1.25 times `script`", ratio <= 1.25)
-    yield Row("That flood, stored", f"{stored_s:.0f} s for {lines:,} lines", reach="nothing lost", met=whole)
+    yield Row("A 50 MB flood", result, _peer_figures(walls, "{:.2f} s"), "at most 1.25 times `script`", ratio <= 1.25)
+    yield Row("That flood, stored", f"{stored_s:.0f} s for {lines:,} lines", target="nothing lost", met=whole)
 
 
 def _memory_mb(run: Recorder) -> float:
     """PSS divides each shared page among its users, so it can be summed over a recorder's processes."""
-    with closing(run(*acting(0))) as terminal:
+    with closing(run(*fake_agent_command(0))) as terminal:
         terminal.next_mark()
         time.sleep(3)
         processes = terminal.processes()
-        used = sum(each.memory_full_info().pss for each in processes if not is_actor(each) and each.name() != "sh")
-        next(filter(is_actor, processes)).terminate()  # A peer may leave its agent running.
+        used = sum(each.memory_full_info().pss for each in processes if not is_fake_agent(each) and each.name() != "sh")
+        next(filter(is_fake_agent, processes)).terminate()  # A peer may leave its agent running.
         return used / 1e6
 
 
@@ -135,8 +138,8 @@ def memory() -> Iterator[Row]:
     with fresh_bench() as bench:
         used = {name: _memory_mb(run) for name, run in recorders(bench).items()}
         bench.wait_until_delivered()
-        yield under("Memory of a bridge", used["ours"], 60, "MB", peer=_of_peers(used, "{:.1f} MB"))
+        yield under("Memory of a bridge", used["ours"], 60, "MB", peer=_peer_figures(used, "{:.1f} MB"))
         remote = {"AGENTTRAIL_URL": f"http://{bench.collector.address}", "AGENTTRAIL_TOKEN": bench.collector.token}
-        far = replace(bench, tool=Tool(bench.tool.home, settings=remote))
-        yield under("Memory of a bridge, remote collector", _memory_mb(far.bridged), 60, "MB")
-        far.wait_until_delivered()
+        remote_bench = replace(bench, tool=Tool(bench.tool.home, settings=remote))
+        yield under("Memory of a bridge, remote collector", _memory_mb(remote_bench.bridged), 60, "MB")
+        remote_bench.wait_until_delivered()

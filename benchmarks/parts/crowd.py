@@ -13,11 +13,11 @@ from pathlib import Path
 import psutil
 from websockets.sync.client import ClientConnection, connect
 
-import actor
+import fake_agent
 from exporting import receivers, wait_until_exported
 from scratch import Server, Tool
 from table import Row, delays, under
-from terminals import Terminal, agents, fresh_bench, is_actor, mark_delays
+from terminals import Terminal, agents, fresh_bench, is_fake_agent, mark_delays
 from writers import Writers
 
 AGENTS = 50
@@ -26,7 +26,7 @@ _LINES_A_SECOND = 25  # To the logs of all the agents together.
 _SETTLE_S = 12
 _WATCH_S = 20
 _LOKI_WATCH_S = 10
-_MARK = re.compile(actor.MARK)
+_MARK = re.compile(fake_agent.MARK)
 # As in viewer/web/src/api/live.ts.
 _PAUSE_S = 0.06
 _UNHURRIED_S = 0.5
@@ -34,7 +34,7 @@ _LONGEST_BACKOFF_S = 0.3
 _REFRESH_S = 10
 
 
-def _note(shown: dict[str, float], text: str) -> None:
+def _record_marks(shown: dict[str, float], text: str) -> None:
     now = time.time() * 1000
     for mark in _MARK.finditer(text):
         shown.setdefault(mark[0], now)
@@ -45,7 +45,7 @@ class Viewer:
 
     def __init__(self, server: Server, stop: threading.Event) -> None:
         self._server, self._stop = server, stop
-        self._revision, self._moved = 0, threading.Condition()
+        self._revision, self._revision_changed = 0, threading.Condition()
         self._recordings: set[str] = set()
         self.printed: dict[str, float] = {}
         self.appended: dict[str, float] = {}
@@ -59,25 +59,25 @@ class Viewer:
             while not self._stop.is_set():
                 with suppress(TimeoutError):
                     revision = json.loads(socket.recv(0.5))["revision"]
-                    with self._moved:
+                    with self._revision_changed:
                         self._revision = revision
-                        self._moved.notify_all()
+                        self._revision_changed.notify_all()
 
     def _follow_terminals(self) -> None:
         with self._socket("/terminals/live") as socket:
-            asked: set[str] | None = None
+            watched: set[str] | None = None
             while not self._stop.is_set():
-                if asked != self._recordings:
-                    socket.send(json.dumps({"watch": [*(asked := self._recordings)]}))
+                if watched != self._recordings:
+                    socket.send(json.dumps({"watch": [*(watched := self._recordings)]}))
                 with suppress(TimeoutError):
-                    _note(self.printed, str(socket.recv(0.5)))
-                    asked = None
+                    _record_marks(self.printed, str(socket.recv(0.5)))
+                    watched = None
 
     def _keep_loading(self, load: Callable[[int], object], pause_s: float) -> None:
         seen, refresh_at = 0, 0.0
         while not self._stop.is_set():
-            with self._moved:
-                self._moved.wait_for(lambda: self._revision != seen, 0.5)  # noqa: B023 (called at once)
+            with self._revision_changed:
+                self._revision_changed.wait_for(lambda: self._revision != seen, 0.5)  # noqa: B023 (called at once)
             since, seen, began = seen, self._revision, time.monotonic()
             if began >= refresh_at:
                 since, refresh_at = 0, began + _REFRESH_S
@@ -89,8 +89,8 @@ class Viewer:
         self._recordings = self._recordings | {row["recording_id"] for row in rows if row["recording_id"]}
 
     def _load_feed(self, since: int) -> None:
-        asked = {"kind": "prompt", "newest_first": "true", "limit": 40, "body_limit": 0}
-        _note(self.appended, self._server.api.get("/events", params=asked).raise_for_status().text)
+        parameters = {"kind": "prompt", "newest_first": "true", "limit": 40, "body_limit": 0}
+        _record_marks(self.appended, self._server.api.get("/events", params=parameters).raise_for_status().text)
 
     def _load(self, path: str, since: int) -> None:
         self._server.get(path)
@@ -101,9 +101,9 @@ class Viewer:
         return [self._follow_revisions, self._follow_terminals, *(partial(self._keep_loading, *each) for each in loads)]
 
 
-def _claim(log: Path, terminal: Terminal) -> None:
-    """Leave the note by which Claude Code tells which process has which session."""
-    agent = next(each for each in terminal.processes() if is_actor(each))
+def _link_to_process(log: Path, terminal: Terminal) -> None:
+    """Write the file in which Claude Code records which process has which session."""
+    agent = next(each for each in terminal.processes() if is_fake_agent(each))
     (notes := log.parents[2] / "sessions").mkdir(exist_ok=True)
     (notes / f"{agent.pid}.json").write_text(json.dumps({"sessionId": log.stem}))
 
@@ -119,7 +119,7 @@ def crowd() -> Iterator[Row]:
             wait_until_exported(loki, tempo)
         with fresh_bench(tool) as bench, agents(bench, AGENTS) as terminals, ThreadPoolExecutor(100) as pool:
             for terminal, log in zip(terminals, writers.logs, strict=True):
-                _claim(log, terminal)
+                _link_to_process(log, terminal)
             viewers = [Viewer(bench.collector, stop) for _ in range(VIEWERS)]
             running = [pool.submit(task) for viewer in viewers for task in viewer.tasks()]
             try:
@@ -145,17 +145,17 @@ def crowd() -> Iterator[Row]:
     more = f" (the whole machine was {busy:.0f}% busy)"
     yield under(f"{measure}: the collector", cpu_s / (until - since) * 100, 100, "% of a core", more)
     exported: dict[str, float] = {}
-    _note(exported, " ".join(entry.line for entry in loki.entries))
+    _record_marks(exported, " ".join(entry.line for entry in loki.entries))
     missing = {
-        mark for each in viewers for mark in each.printed if actor.made_at(mark) < until * 1000
+        mark for each in viewers for mark in each.printed if fake_agent.made_at(mark) < until * 1000
     } - exported.keys()
-    yield Row(f"{measure}: lines that Loki lacks 3 s later", str(len(missing)), reach="none", met=not missing)
+    yield Row(f"{measure}: lines that Loki lacks 3 s later", str(len(missing)), target="none", met=not missing)
 
 
 def to_loki() -> Iterator[Row]:
     arrived: dict[str, float] = {}
     with receivers() as (loki, _, settings), fresh_bench(Tool(settings=settings)) as bench, agents(bench, 1):
-        loki.judge = lambda body: _note(arrived, body.decode())
+        loki.judge = lambda body: _record_marks(arrived, body.decode())
         time.sleep(1)
         since = time.time()
         time.sleep(_LOKI_WATCH_S)

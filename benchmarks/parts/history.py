@@ -24,17 +24,23 @@ class Corpus(NamedTuple):
     logs: list[Path]
 
 
+class Imported(NamedTuple):
+    """A tool that has read the corpus, and what that took."""
+
+    tool: Tool
+    usage: Usage
+
+
 @cache
 def corpus(sessions: int = USUAL_SESSIONS) -> Corpus:
     home, week = folder(), Week()
     logs = week.write(home, sessions)
-    os.sync()  # Or the first commits would wait for it to be written out.
+    os.sync()  # Otherwise the first commits would wait for it to be written out.
     return Corpus(home, week, logs)
 
 
 @cache
-def _imported(kind: type[Tool], sessions: int) -> tuple[Tool, Usage]:
-    """Return a tool that has read the corpus, and what that took."""
+def _imported(kind: type[Tool], sessions: int) -> Imported:
     home, week, _ = corpus(sessions)
     kind().sync()  # So that its own files are cached, as the corpus is.
     used = (tool := kind(home)).sync()
@@ -42,10 +48,10 @@ def _imported(kind: type[Tool], sessions: int) -> tuple[Tool, Usage]:
         rows = json.loads(tool.output("sessions", "--json"))
         if {name: sum(row.get(name, 1) for row in rows) for name in week.totals} != week.totals:
             raise SystemExit("The store's totals differ from the corpus's.")
-    return tool, used
+    return Imported(tool, used)
 
 
-def imported(kind: type[Tool] = Tool, sessions: int = USUAL_SESSIONS) -> tuple[Tool, Usage]:
+def imported(kind: type[Tool] = Tool, sessions: int = USUAL_SESSIONS) -> Imported:
     return _imported(kind, sessions)
 
 
@@ -59,12 +65,12 @@ def _another_import(kind: type[Tool]) -> Usage:
 def _usual_imports() -> list[Usage]:
     """Return our medians and the peer's. They take turns, since a machine's speed drifts."""
     kinds = Tool, Agentsview
-    rounds = [[imported(kind)[1] for kind in kinds], *([*map(_another_import, kinds)] for _ in range(_SYNCS - 1))]
+    rounds = [[imported(kind).usage for kind in kinds], *([*map(_another_import, kinds)] for _ in range(_SYNCS - 1))]
     return [Usage(*map(statistics.median, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True)]
 
 
 def first_import() -> Iterator[Row]:
-    (ours, theirs), tool, peer = _usual_imports(), imported()[0], imported(Agentsview)[0]
+    (ours, theirs), tool, peer = _usual_imports(), imported().tool, imported(Agentsview).tool
     measure = f"First import of {corpus().week.bytes / 1e6:.0f} MB"
     for name, unit, mine, other, share in (
         (f"{measure}, wall time", "s", ours.wall_s, theirs.wall_s, 1),
@@ -72,8 +78,8 @@ def first_import() -> Iterator[Row]:
         ("Its peak memory", "MiB", ours.peak_mib, theirs.peak_mib, 1),
         ("The store", "MB", tool.stored_mb(), peer.stored_mb(), 1),
     ):
-        reach = "under the peer's" if share == 1 else f"at most {share} times the peer's"
-        yield Row(name, f"{mine:.1f} {unit}", f"agentsview {other:.1f} {unit}", reach, mine < other * share)
+        target = "under the peer's" if share == 1 else f"at most {share} times the peer's"
+        yield Row(name, f"{mine:.1f} {unit}", f"agentsview {other:.1f} {unit}", target, mine < other * share)
     again, peer_again = (statistics.median(each.sync().wall_s for _ in range(_SYNCS)) for each in (tool, peer))
     yield under("`sync` with nothing new", again, 0.5, "s", peer=f"agentsview {peer_again:.2f} s", digits=2)
 
@@ -93,8 +99,8 @@ def _query_times(tool: Tool) -> dict[str, float]:
 
 
 def queries() -> Iterator[Row]:
-    ours = _query_times(imported()[0])
-    with imported(Agentsview)[0].serving() as peer:
+    ours = _query_times(imported().tool)
+    with imported(Agentsview).tool.serving() as peer:
         if peer.get("/sessions", **EVERY_SESSION)["total"] != USUAL_SESSIONS:
             raise SystemExit("agentsview did not read the whole corpus.")
         theirs = [f"{_median_ms(peer, '/sessions', limit=500, **EVERY_SESSION):.0f} ms"]

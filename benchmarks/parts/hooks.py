@@ -18,9 +18,9 @@ _SHOWS_MS = 1000
 def fire(tool: Tool, session: str, padding: int = 0) -> float:
     """Return the milliseconds that a harness would wait."""
     payload = {"session_id": session, "hook_event_name": "PermissionRequest", "tool_name": "Bash"}
-    given = json.dumps(payload | {"tool_input": {"command": "make" + " " * padding}}).encode()
+    stdin = json.dumps(payload | {"tool_input": {"command": "make" + " " * padding}}).encode()
     command, began = tool.command("hook", "claude-code"), time.perf_counter()
-    subprocess.run(command, input=given, env=tool.environment(), capture_output=True, check=True)
+    subprocess.run(command, input=stdin, env=tool.environment(), capture_output=True, check=True)
     return (time.perf_counter() - began) * 1000
 
 
@@ -41,15 +41,15 @@ def hooks() -> Iterator[Row]:
     yield delays("A hook returns, full spool", [fire(down, "s") for _ in range(_ROUNDS)], 50, _RETURNS_MS)
     with (local := Tool()).serving() as collector:
         remote = {"AGENTTRAIL_URL": f"http://{collector.address}", "AGENTTRAIL_TOKEN": collector.token}
-        far = [Tool(settings=remote) for _ in range(5)]
+        remote_tools = [Tool(settings=remote) for _ in range(5)]
         cases = {
             "local collector": [local] * _ROUNDS,
-            "remote collector, first hook": far,
-            "remote collector, later hooks": far[:1] * _ROUNDS,
+            "remote collector, first hook": remote_tools,
+            "remote collector, later hooks": remote_tools[:1] * _ROUNDS,
         }
         for name, tools in cases.items():
             times = [until_shown(collector, tool, f"{name} {at:03}") for at, tool in enumerate(tools)]
             yield delays(f"A hook returns, {name}", [returned for returned, _ in times], 50, _RETURNS_MS)
             yield delays(f"Hook to API, {name}", [shown for _, shown in times], 50, _SHOWS_MS)
-    for tool in (down, *far):
+    for tool in (down, *remote_tools):
         shutil.rmtree(tool.data)

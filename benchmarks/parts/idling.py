@@ -17,10 +17,9 @@ from exporting import receivers, wait_until_exported
 from scratch import Agentsview, Tool
 from table import Row, under
 
-# The longest pause between two sweeps.
 FILES = 15_000
 _PROJECTS = 150
-_WATCH_S = 300
+_WATCH_S = 300  # This is the longest pause between two sweeps of the logs.
 
 
 def write_logs(home: Path) -> None:
@@ -30,25 +29,25 @@ def write_logs(home: Path) -> None:
             f"p{number % _PROJECTS}",
             time.time() - 7200 - 30 * number,
         )
-        about = {
+        context = {
             "sessionId": session,
             "cwd": f"/work/{project}",
             "timestamp": datetime.fromtimestamp(ts, UTC).isoformat(),
         }
         record = {"type": "user", "uuid": session, "message": {"role": "user", "content": f"Mend fault {number}."}}
         (log := home / f".claude/projects/-work-{project}/{session}.jsonl").parent.mkdir(parents=True, exist_ok=True)
-        log.write_text(json.dumps(record | about) + "\n")
+        log.write_text(json.dumps(record | context) + "\n")
         os.utime(log, (ts, ts))
 
 
 @contextmanager
 def files_opened(home: Path) -> Iterator[list[FileSystemEvent]]:
-    class Noting(FileSystemEventHandler):
+    class Handler(FileSystemEventHandler):
         def on_opened(self, event: FileOpenedEvent) -> None:
             opened.append(event)
 
     opened: list[FileSystemEvent] = []
-    (observer := Observer()).schedule(Noting(), str(home), recursive=True, event_filter=[FileOpenedEvent])
+    (observer := Observer()).schedule(Handler(), str(home), recursive=True, event_filter=[FileOpenedEvent])
     observer.start()
     try:
         yield opened
@@ -58,14 +57,14 @@ def files_opened(home: Path) -> Iterator[list[FileSystemEvent]]:
 
 def idle() -> Iterator[Row]:
     """The three servers idle side by side, since only their own CPU time is counted."""
-    with receivers() as (loki, tempo, settings), ExitStack() as held:
+    with receivers() as (loki, tempo, settings), ExitStack() as stack:
         plain, peer = Tool(), Agentsview()
         for tool in (plain, peer):
             write_logs(tool.home)
-        servers = [held.enter_context(peer.serving())]
+        servers = [stack.enter_context(peer.serving())]
         plain.sync()
         shutil.copytree(plain.data, (exporting := Tool(plain.home, settings=settings)).data, dirs_exist_ok=True)
-        servers += [held.enter_context(tool.serving()) for tool in (plain, exporting)]
+        servers += [stack.enter_context(tool.serving()) for tool in (plain, exporting)]
         wait_until_exported(loki, tempo)
         with files_opened(plain.home) as opened:
             before = [server.cpu_s() for server in servers]
@@ -75,4 +74,4 @@ def idle() -> Iterator[Row]:
             )
     yield under(f"Idle, {FILES:,} logs", ours[0], 0.5, "% of a core", peer=f"agentsview {theirs:.2f} %", digits=2)
     yield under("Idle, with exporters on", ours[1], 0.5, "% of a core", digits=2)
-    yield Row("Logs opened while idle", str(len(opened)), reach="none", met=not opened)
+    yield Row("Logs opened while idle", str(len(opened)), target="none", met=not opened)

@@ -10,7 +10,7 @@ from playwright.sync_api import Page
 
 from browser import chromium, frame_after, open_wall, tall_page, visit
 from parts.history import corpus, imported
-from scratch import EVERY_SESSION, PATIENCE_S, Agentsview, Server, Tool, wait_for
+from scratch import EVERY_SESSION, TIMEOUT_S, Agentsview, Server, Tool, wait_for
 from table import Row, delays, spread, under
 from writers import Writers
 
@@ -42,7 +42,7 @@ def _first_start() -> Iterator[tuple[Page, Server, Writers, float]]:
         began = time.time()
         with Tool(home).serving() as server:
             visit(page, server, "/timeline")
-            page.wait_for_selector(f'[data-session="{newest.stem}"]', timeout=PATIENCE_S * 1000)
+            page.wait_for_selector(f'[data-session="{newest.stem}"]', timeout=TIMEOUT_S * 1000)
             yield page, server, writers, page.evaluate("drawn.then((at) => performance.timeOrigin + at)") / 1000 - began
 
 
@@ -68,7 +68,7 @@ def _with_own_store(tool: Tool) -> Tool:
 
 
 def _peer_delays(peer: Tool) -> list[float]:
-    """Its page waits for a notice of its own, so polling its API can only flatter it."""
+    """Poll the peer's API. That can only flatter it, since its page must also wait for a notification."""
 
     def prompts() -> dict[str, int]:
         rows = server.get("/sessions", ids=",".join(log.stem for log in writers.logs), **EVERY_SESSION)["sessions"]
@@ -94,7 +94,7 @@ def _peer_delays(peer: Tool) -> list[float]:
 
 
 def append() -> Iterator[Row]:
-    tool = _with_own_store(imported()[0])
+    tool = _with_own_store(imported().tool)
     with closing(Writers(tool.home, _AGENTS)) as writers, chromium() as browser:
         tool.sync()
         with tool.serving() as server:
@@ -104,5 +104,5 @@ def append() -> Iterator[Row]:
                 time.sleep(_WATCH_S)
             time.sleep(2)
             waits = writers.delays(page.evaluate("marks"))
-    theirs = f"agentsview {spread(_peer_delays(_with_own_store(imported(Agentsview)[0])))}, to its API"
+    theirs = f"agentsview {spread(_peer_delays(_with_own_store(imported(Agentsview).tool)))}, to its API"
     yield delays(f"Append to page, {_AGENTS} agents", waits, 95, 250, theirs)

@@ -21,7 +21,7 @@ from scratch import Server, Tool
 from table import Row, delays, under
 
 _SENDERS = 8
-_PATIENCE_S = 600
+_TIMEOUT_S = 600
 _ROUTES = ("protobuf", "gzip", "chunked", "json", "grpc", "grpc-gzip")
 _WORDS = "the quick brown fox jumps over a lazy dog "
 _WIDE = "\N{GRINNING FACE}"  # One of these makes Python keep a whole string at four bytes a character.
@@ -76,7 +76,7 @@ def _sender(server: Server, port: int, route: str, document: Document) -> Callab
     def over_http() -> str:
         content = (body[at : at + 2**20] for at in range(0, len(body), 2**20)) if route == "chunked" else body
         url = f"http://{server.address}/v1/{name}"
-        return str(server.api.post(url, content=content, headers=headers, timeout=_PATIENCE_S).status_code)
+        return str(server.api.post(url, content=content, headers=headers, timeout=_TIMEOUT_S).status_code)
 
     def over_grpc() -> str:
         compression = grpc.Compression.Gzip if route == "grpc-gzip" else None
@@ -84,7 +84,7 @@ def _sender(server: Server, port: int, route: str, document: Document) -> Callab
             f"127.0.0.1:{port}", [("grpc.use_local_subchannel_pool", 1)], compression
         ) as channel:
             export = channel.unary_unary(f"/{SIGNALS[name].service}/Export")
-            return str(export.future(body, _PATIENCE_S, [("authorization", f"Bearer {server.token}")]).code().name)
+            return str(export.future(body, _TIMEOUT_S, [("authorization", f"Bearer {server.token}")]).code().name)
 
     return over_grpc if route.startswith("grpc") else over_http
 
@@ -120,6 +120,6 @@ def overload() -> Iterator[Row]:
     for shape in SHAPES:
         peak, answers, more = load(shape, _ROUTES)
         waits += more
-        said = ", ".join(f"{count} {status}" for status, count in sorted(answers.items()))
-        yield under(f"Peak memory, {_SENDERS} requests of {shape}", peak, 500, "MB", f" ({said})")
+        summary = ", ".join(f"{count} {status}" for status, count in sorted(answers.items()))
+        yield under(f"Peak memory, {_SENDERS} requests of {shape}", peak, 500, "MB", f" ({summary})")
     yield delays("A small request meanwhile", waits, 95, 1000)

@@ -36,19 +36,19 @@ WATCH_FRAMES = """() => {
 
 def endless_work() -> Iterator[tuple[float, Any, dict[str, Any]]]:
     """Yield each event's pause, kind and fields: turns of 5 to 40 calls, with a night after every 100 turns."""
-    chance = random.Random(1)
+    rng = random.Random(1)
     for turn in range(1, 10**9):
         own = {"turn_id": digest("turn", turn, size=18)}
         yield 8 * 3600 if turn % 100 == 0 else 60, "prompt", own | {"body": f"Mend fault {turn} in the checkout."}
-        for step in range(chance.randint(5, 40)):
-            tool, took = chance.choice(["Bash", "Read", "Edit", "Grep", "WebFetch"]), chance.expovariate(0.4)
+        for step in range(rng.randint(5, 40)):
+            tool, took = rng.choice(["Bash", "Read", "Edit", "Grep", "WebFetch"]), rng.expovariate(0.4)
             call = own | {"tool": tool, "call_id": digest(turn, step, size=15)}
-            yield 2, chance.choice(["message", "thought"]), own | {"body": REPLY}
+            yield 2, rng.choice(["message", "thought"]), own | {"body": REPLY}
             yield 0.2, "tool_call", call | {"detail": f"tests/test_{step}.py", "body": f"path: tests/test_{step}.py"}
             yield 0, "usage", own | {"model": "claude-sonnet-4-6", "tokens": Tokens(900, 200, 40_000)}
-            if chance.random() < 0.03:
+            if rng.random() < 0.03:
                 yield 9, "permission_decision", call | {"duration_s": 9}
-            status = "error" if chance.random() < 0.05 else "ok"
+            status = "error" if rng.random() < 0.05 else "ok"
             yield took, "tool_result", call | {"status": status, "duration_s": took, "body": "a line of output\n" * 60}
             if tool == "Edit":
                 yield 0, "diff", call | {"detail": "cart.py +1 -1", "body": "@@ -1 +1 @@\n-twice\n+once"}

@@ -1,7 +1,7 @@
 """A stand-in for an agent's interface: it repaints a spinner and an input box, and adds lines above them.
 
-Usage: actor.py NUMBER FRAMES. Each added line holds a mark: the actor's number, the line's, and the time in ms.
-The pauses are of fixed length, so whatever delays a write lengthens the run.
+Usage: fake_agent.py NUMBER FRAMES. Each added line holds a mark, which is a word made of the agent's number, the line's
+number and the time in ms. The pauses are of fixed length, so whatever delays a write lengthens the run.
 """
 
 import random
@@ -23,12 +23,12 @@ def made_at(mark: str) -> int:
     return int(mark.rpartition("x")[2].removesuffix("z"))
 
 
-def act(number: int, frames: int) -> None:
-    chance = random.Random(number)
+def play(number: int, frames: int) -> None:
+    rng = random.Random(number)
     for frame in range(frames):
         rows = []
         if frame % FRAMES_A_LINE == 0:
-            words = " ".join(chance.choices(_WORDS, k=8))
+            words = " ".join(rng.choices(_WORDS, k=8))
             rows.append(f"\x1b[32m●\x1b[0m {mark(number, frame // FRAMES_A_LINE)} {words}")
         spinner = f"\x1b[38;5;174m{'·✢✶✻✽'[frame % 5]} Working…\x1b[0m ({frame * FRAME_S:.0f}s · {frame * 7} tokens)"
         rows += [spinner, _RULE, "> ", _RULE, "\x1b[2m  esc to interrupt\x1b[0m"]
@@ -39,4 +39,4 @@ def act(number: int, frames: int) -> None:
 
 
 if __name__ == "__main__":
-    act(*map(int, sys.argv[1:]))
+    play(*map(int, sys.argv[1:]))

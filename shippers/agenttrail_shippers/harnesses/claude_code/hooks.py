@@ -16,9 +16,9 @@ from agenttrail.copies import copy_of, filler, follows_call
 from agenttrail.events import Session, Status, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail_shippers.bodies import arguments_text, content_text, headline
+from agenttrail_shippers.event_builder import Report, input_fields, required
 from agenttrail_shippers.harnesses.claude_code import records
 from agenttrail_shippers.parser import remember
-from agenttrail_shippers.reports import Report, input_fields, required
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, items, mapping, seconds, text
 

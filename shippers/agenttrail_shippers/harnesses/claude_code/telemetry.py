@@ -15,9 +15,18 @@ from agenttrail.events import Kind, Session, Status, TimelineEvent, Tokens
 from agenttrail.ids import digest
 from agenttrail.otlp.native import NativeRecord, NativeRequest, Translator
 from agenttrail_shippers.bodies import headline
+from agenttrail_shippers.event_builder import (
+    Report,
+    amount,
+    from_ms,
+    input_fields,
+    is_true,
+    required,
+    text_fields,
+    whole,
+)
 from agenttrail_shippers.harnesses.claude_code import HARNESS, records
 from agenttrail_shippers.parser import remember
-from agenttrail_shippers.reports import Report, amount, from_ms, input_fields, is_true, required, text_fields, whole
 from agenttrail_shippers.values import Record, json_object, text
 
 _TOKENS = ("input", "output", "cache_read", "cache_creation", "cache_creation_1h")

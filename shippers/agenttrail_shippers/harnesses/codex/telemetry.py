@@ -12,9 +12,7 @@ from agenttrail.event_data import EventData
 from agenttrail.events import TEXT_NOT_SENT, Session, Status, TimelineEvent
 from agenttrail.otlp.native import NativeRecord, NativeRequest, Translator
 from agenttrail.times import parse_time
-from agenttrail_shippers.harnesses.codex import HARNESS, records, scripts
-from agenttrail_shippers.parser import remember
-from agenttrail_shippers.reports import (
+from agenttrail_shippers.event_builder import (
     Report,
     from_ms,
     input_fields,
@@ -24,6 +22,8 @@ from agenttrail_shippers.reports import (
     text_fields,
     whole,
 )
+from agenttrail_shippers.harnesses.codex import HARNESS, records, scripts
+from agenttrail_shippers.parser import remember
 from agenttrail_shippers.values import Record, json_object, text
 
 _COUNTS = {

@@ -12,9 +12,9 @@ from agenttrail.events import Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
 from agenttrail_shippers.bodies import headline
+from agenttrail_shippers.event_builder import Report, input_fields, required
 from agenttrail_shippers.harnesses.gemini_cli import HARNESS, records
 from agenttrail_shippers.parser import remember
-from agenttrail_shippers.reports import Report, input_fields, required
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, mapping, text
 

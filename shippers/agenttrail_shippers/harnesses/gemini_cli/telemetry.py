@@ -14,8 +14,7 @@ from agenttrail.events import Session, Status, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.otlp.native import NativeRecord, NativeRequest, Translator
 from agenttrail.times import parse_time
-from agenttrail_shippers.harnesses.gemini_cli import HARNESS, records
-from agenttrail_shippers.reports import (
+from agenttrail_shippers.event_builder import (
     Report,
     from_ms,
     input_fields,
@@ -25,6 +24,7 @@ from agenttrail_shippers.reports import (
     text_fields,
     whole,
 )
+from agenttrail_shippers.harnesses.gemini_cli import HARNESS, records
 from agenttrail_shippers.values import Record, json_object, mapping, mappings, text
 
 _COUNTS = {"input": "input", "output": "output", "cached": "cached_content", "thoughts": "thoughts", "tool": "tool"}

@@ -11,11 +11,11 @@ from pathlib import Path
 from agenttrail.copies import copy_of, filler
 from agenttrail.events import Kind, Session, TimelineEvent, Tokens
 from agenttrail.otlp.native import NativeRecord, NativeRequest, Translator
+from agenttrail_shippers.event_builder import Report, amount, is_true, whole
 from agenttrail_shippers.harnesses.gptme import HARNESS
 from agenttrail_shippers.harnesses.gptme.conversation import bare_model
 from agenttrail_shippers.hostnames import Hostnames
 from agenttrail_shippers.parser import remember
-from agenttrail_shippers.reports import Report, amount, is_true, whole
 from agenttrail_shippers.values import Record, text
 
 _TOKENS = ("llm.tokens.input", "llm.tokens.output", "llm.cache.read_tokens", "llm.cache.creation_tokens")

@@ -91,6 +91,7 @@ class JsonlReader:
         self._parser = source.parser(path)(source.machine, context, saved and saved["state"])
         self._unfinished = self._bare_returns = False
         self.done = False
+        self.resume_at: float | None = None
         self.position = self._file.tell()
 
     def _ends(self, offset: int) -> int:

@@ -61,6 +61,9 @@ class Reader(Protocol):
 
     done: bool
     position: int  # Bytes of the file behind us, for the progress bar.
+    # A reader must not wait, since all logs share a thread. One that is done, but could tell more after a pause, sets
+    # this to a time of `time.monotonic`. The shipper keeps it open, and calls `read` again then.
+    resume_at: float | None
 
     def read(self, budget: int) -> tuple[list[TimelineEvent], int]:
         """Return the clean events of about `budget` more bytes, and the bytes spent.

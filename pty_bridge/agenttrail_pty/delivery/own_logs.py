@@ -49,12 +49,14 @@ class OwnLogs:
             self._poll_logs_at = now + _POLL_LOGS_S
             for path in list(shipper.survey.logs):
                 shipper.look(path)
+        if ended:  # No live output is left to hold up.
+            time.sleep(shipper.pause_s)
         if shipper.busy:
             shipper.step()
         elif self._processes and now >= self._poll_processes_at and not ended:
             self._poll_processes_at = now + _POLL_PROCESSES_S
             self._processes.poll(logs_changed=True)
-        return shipper.busy
+        return shipper.busy and (ended or not shipper.pause_s)
 
     def close(self) -> None:
         if self._shipper:

@@ -25,7 +25,7 @@ from agenttrail_shippers.values import Record
 
 STEP_BYTES = 2**20
 _SYNC_STEP_BYTES = 8 * 2**20  # No live line waits for `sync`, and large batches are cheaper to store.
-_MOST_FILES = 128  # In one step, which holds them open.
+_MOST_FILES = 128  # In one step, or paused. Each is held open.
 _INNER_ACTIVE_S = 3600  # A session in a database that has been quiet for longer is left to the sweep.
 _LIVE = 0
 _HISTORY = 1
@@ -69,6 +69,7 @@ class Shipper:
         self._identity, self._floor = "", 0.0
         self._jobs: dict[str, _Job] = {}
         self._queue: list[tuple[tuple[int, float], str]] = []
+        self._paused: dict[str, float] = {}  # By path: when its reader asked to be read again.
         self._projects = {project for each in checkpoints.known.values() for project in each.projects}
         self._unreadable: dict[str, str] = {}
         self._refused: Counter[str] = Counter()
@@ -79,6 +80,16 @@ class Shipper:
     @property
     def busy(self) -> bool:
         return bool(self._jobs)
+
+    @property
+    def pause_s(self) -> float:
+        """How long a step would do nothing because it has only paused readers. The caller may wait that long."""
+        if not self._paused or self._can_read():
+            return 0
+        return max(0, min(self._paused.values()) - time.monotonic())
+
+    def _can_read(self) -> bool:
+        return bool(self._queue) and len(self._paused) < _MOST_FILES
 
     def sweep(self) -> None:
         """Ask the collector what it keeps, find all logs, and queue those that changed."""
@@ -152,7 +163,7 @@ class Shipper:
         events, spent = reader.read(budget)
         self._bytes_done += max(0, reader.position - job.position)
         job.position = checkpoint.size = reader.position
-        checkpoint.signature = job.signature if reader.done else None
+        checkpoint.signature = job.signature if reader.done and reader.resume_at is None else None
         checkpoint.active_at = max(checkpoint.active_at, log.family_active_at, *(each.ts for each in events))
         checkpoint.modified_at, checkpoint.skipped = log.modified_at, reader.skipped()
         projects = {event.session.project for event in events if event.session.project}
@@ -161,16 +172,24 @@ class Shipper:
         self._projects |= projects
         return events, spent, replace(checkpoint), reader.save()
 
+    def _resume_readers(self) -> None:
+        now = time.monotonic()
+        for path in [path for path, resume_at in self._paused.items() if resume_at <= now]:
+            del self._paused[path]
+            self._enqueue(self._jobs[path], self._jobs[path].priority[0] == _LIVE)
+
     def _gather(self, budget: int) -> _Batch:
         """Read about that many bytes from the most urgent logs."""
         events: dict[tuple[str, str], TimelineEvent] = {}
         taken: dict[str, _Job] = {}
         reached, urgency, cost_of_a_file = [], _HISTORY, budget // _MOST_FILES
-        while self._queue and budget > 0 and self._queue[0][0][0] <= urgency:
+        self._resume_readers()
+        while self._can_read() and budget > 0 and self._queue[0][0][0] <= urgency:
             priority, path = heapq.heappop(self._queue)
             job = self._jobs.get(path)
             if not job or job.priority != priority or path in taken:
                 continue
+            self._paused.pop(path, None)
             try:
                 read, spent, checkpoint, position = self._read(job, budget)
             except Exception as error:  # Even a fault of our own in one log must not stop the others.
@@ -185,8 +204,10 @@ class Shipper:
                 key = event.session.key, event.id
                 events[key] = merge(events[key], event) if key in events else event
         finished = []
-        for job in taken.values():
-            if job.reader and not job.reader.done:
+        for path, job in taken.items():
+            if job.reader and job.reader.resume_at is not None:
+                self._paused[path] = job.reader.resume_at
+            elif job.reader and not job.reader.done:
                 self._enqueue(job, job.priority[0] == _LIVE)
             else:
                 job.close()
@@ -234,6 +255,7 @@ class Shipper:
                 lull.clear()
                 sending = sender.submit(send, batch)
                 lull.wait()
+                time.sleep(self.pause_s)
                 sent, batch = batch, self._gather(_SYNC_STEP_BYTES)
                 self._settle(sent, sending.result)
 
@@ -249,6 +271,7 @@ class Shipper:
                 self._read_ahead(progress, lull)
             while self.busy:
                 progress(*self.progress())
+                time.sleep(self.pause_s)
                 self.step(_SYNC_STEP_BYTES)
         report = self.report()
         self._sink.report(report)
@@ -281,4 +304,5 @@ class Shipper:
         """Drop the queue and close its files. A later sweep starts again from the checkpoints."""
         for job in self._jobs.values():
             job.close()
-        self._jobs, self._queue, self._identity, self.needs_sweep = {}, [], "", True
+        self._jobs, self._queue, self._paused = {}, [], {}
+        self._identity, self.needs_sweep = "", True

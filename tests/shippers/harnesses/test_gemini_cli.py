@@ -1,8 +1,10 @@
 import os
 import time
 
+import pytest
+
 from support.harnesses.gemini_cli import Gemini
-from support.harnesses.logs import DAY, Log, stamp
+from support.harnesses.logs import DAY, Claude, Log, stamp
 
 COUNTS = ("prompts", "tool_calls", "tool_errors", "input_tokens", "cache_read_tokens", "output_tokens")
 FAILED = "<untrusted_context>\nOutput: boom\nExit Code: 2\nProcess Group PGID: 56\n</untrusted_context>"
@@ -69,6 +71,29 @@ def test_a_reply_ends_the_turn_unless_calls_follow_it(world):
     world.sync()
 
     assert [(row["session_id"], row["duration_s"]) for row in world.events(kind="turn_end")] == [("answered", 1)]
+
+
+@pytest.mark.parametrize(("calls_follow", "turn_ends"), [(False, 1), (True, 0)])
+def test_waiting_for_a_replys_calls_holds_up_no_other_log(world, monkeypatch, calls_follow, turn_ends):
+    monkeypatch.setattr(time, "monotonic", lambda: now)
+    monkeypatch.setattr("agenttrail_shippers.harnesses.gemini_cli.logs._CALLS_FOLLOW_WITHIN_S", 3600)
+    now, other = time.perf_counter(), Claude(world.home).user(0, "Before")
+    chat = Gemini(world.home).user(1, "Go").reply(2, "Going.")
+    with world.store() as store, world.shipper(store) as shipper:
+        shipper.sweep()
+        shipper.step()
+        assert (shipper.busy, shipper.pause_s > 3000) == (True, True)
+        shipper.look(str(other.user(3, "Meanwhile").path))
+        assert shipper.pause_s == 0
+        shipper.step()
+        assert (world.texts("prompt"), world.texts("turn_end", chat.id)) == (["Before", "Go", "Meanwhile"], [])
+
+        if calls_follow:
+            chat.call(4, None, "run_shell_command", {"command": "make"})
+        now += 3600
+        shipper.step()
+
+        assert (len(world.texts("turn_end", chat.id)), shipper.busy) == (turn_ends, False)
 
 
 def test_what_a_compaction_writes_again_counts_once(world):

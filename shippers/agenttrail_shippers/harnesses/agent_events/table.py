@@ -59,6 +59,7 @@ class TableReader:
         self._last: tuple[int, str] | None = (saved["rowid"], saved["row"]) if saved and saved["row"] else None
         self._parser = parser(saved["state"] if saved else None)
         self.done = False
+        self.resume_at: float | None = None
         self.position = 0
 
     def read(self, budget: int) -> tuple[list[TimelineEvent], int]:

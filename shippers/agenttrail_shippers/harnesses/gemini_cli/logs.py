@@ -36,18 +36,22 @@ def _chats_folder(path: str) -> Path:
 
 
 class _ChatReader(JsonlReader):
-    """Nothing marks a turn's end, but a reply's calls are written just after it. So a reply that stays last is one."""
+    """Nothing marks a turn's end. A reply's calls are written just after it, so a reply that stays last ends it."""
 
     def read(self, budget: int) -> tuple[list[TimelineEvent], int]:
         events, spent = super().read(budget)
-        if self.done and self._parser.state.turn_open and self._parser.state.answered and self._stays_last():
-            self._parser.end_turn(ts=self._parser.state.latest)
+        state, status = self._parser.state, os.fstat(self._file.fileno())
+        ends_in_a_reply = self.done and state.turn_open and state.answered and not self._unfinished
+        if not ends_in_a_reply or status.st_size != self.position:
+            self.resume_at = None
+            return events, spent
+        if self.resume_at is None:
+            age = max(0, time.time() - status.st_mtime)
+            self.resume_at = time.monotonic() + _CALLS_FOLLOW_WITHIN_S - age
+        if time.monotonic() >= self.resume_at:
+            self.resume_at = None
+            self._parser.end_turn(ts=state.latest)
         return events + self._parser.take(), spent
-
-    def _stays_last(self) -> bool:
-        age = time.time() - os.fstat(self._file.fileno()).st_mtime
-        time.sleep(min(max(0, _CALLS_FOLLOW_WITHIN_S - age), _CALLS_FOLLOW_WITHIN_S))
-        return os.fstat(self._file.fileno()).st_size == self.position and not self._unfinished
 
 
 class GeminiCli(JsonlSource):

@@ -88,6 +88,7 @@ class Index:
 class _Pass:
     done = False
     position = 0
+    resume_at: float | None = None
 
     def close(self) -> None:
         """Nothing stays open between reads."""

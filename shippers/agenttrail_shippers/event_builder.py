@@ -25,8 +25,8 @@ _ORDER: tuple[Kind, ...] = (
 
 
 @dataclass(frozen=True)
-class Report:
-    """What all the events of one record have in common."""
+class EventBuilder:
+    """Makes the events of one record, from what they all have in common."""
 
     session: Session
     route: Route
@@ -52,12 +52,12 @@ def input_fields(arguments: Record) -> Record:
     return {"detail": headline(arguments), "body": arguments_text(arguments)}
 
 
-def text_fields(said: object) -> Record:
+def text_fields(content: object) -> Record:
     """Return the fields of a text that the harness may have withheld."""
-    return {"body": said} if text(said) and said not in _WITHHELD else {"detail": TEXT_NOT_SENT}
+    return {"body": content} if text(content) and content not in _WITHHELD else {"detail": TEXT_NOT_SENT}
 
 
-def amount(value: object) -> float | None:
+def any_number(value: object) -> float | None:
     """Read a number, which telemetry may have written as a string."""
     try:
         return number(float(value) if isinstance(value, str) else value)
@@ -65,12 +65,12 @@ def amount(value: object) -> float | None:
         return None
 
 
-def whole(value: object) -> int:
-    return int(amount(value) or 0)
+def whole_number(value: object) -> int:
+    return int(any_number(value) or 0)
 
 
 def from_ms(value: object) -> float | None:
-    milliseconds = amount(value)
+    milliseconds = any_number(value)
     return None if milliseconds is None else milliseconds / 1000
 
 

@@ -27,7 +27,19 @@ LONG_LINE = 4 * 2**20
 _CHECK_WHOLE_UP_TO = 8 * 2**20
 _END_SAMPLE = 2**16
 _STILL_WRITING_S = 60
-_decode_quickly, _decode_leniently = msgspec.json.Decoder().decode, json.JSONDecoder(strict=False).decode
+_decode_quickly = msgspec.json.Decoder().decode
+_decode_leniently = json.JSONDecoder(strict=False).decode
+
+
+class _Position(msgspec.Struct):
+    """What a reader saves in a checkpoint."""
+
+    offset: int
+    crc: int  # Of all the bytes before the offset.
+    ends_crc: int | None = msgspec.field(name="ends")  # Of the first and the last of them, in a large file.
+    inode: int
+    context: Record
+    state: Record  # The parser's.
 
 
 class JsonlSource(Source):
@@ -78,39 +90,40 @@ def first_record(path: str) -> Record:
 
 class JsonlReader:
     def __init__(self, source: JsonlSource, path: str, saved: Record | None) -> None:
-        context = source.context(path, saved["context"] | {"begun": bool(saved["state"]["about"])} if saved else {})
+        start = msgspec.convert(saved, _Position) if saved else None
+        context = source.context(path, start.context | {"begun": bool(start.state["about"])} if start else {})
         self._context = masked(context)
         self._compressed = path.endswith(".zst")
         self._file = open(path, "rb", buffering=2**16)  # noqa: SIM115 (closed by close)
         self._stat = os.fstat(self._file.fileno())
         self._lines = _stream(self._file, self._compressed)
-        if saved and not (saved["context"] == self._context and self._seek(saved)):
-            saved, self._lines = None, _stream(self._file, self._compressed)
-        self._offset: int = saved["offset"] if saved else 0
-        self._crc: int = saved["crc"] if saved else 0
-        self._parser = source.parser(path)(source.machine, context, saved and saved["state"])
+        if start and not (start.context == self._context and self._seek(start)):
+            start, self._lines = None, _stream(self._file, self._compressed)
+        self._offset = start.offset if start else 0
+        self._crc = start.crc if start else 0
+        self._parser = source.parser(path)(source.machine, context, start.state if start else None)
         self._unfinished = self._bare_returns = False
         self.done = False
         self.resume_at: float | None = None
         self.position = self._file.tell()
 
-    def _ends(self, offset: int) -> int:
+    def _ends_crc(self, offset: int) -> int:
         size, descriptor = min(offset, _END_SAMPLE), self._file.fileno()
         return crc32(os.pread(descriptor, size, 0) + os.pread(descriptor, size, offset - size))
 
-    def _seek(self, saved: Record) -> bool:
+    def _seek(self, saved: _Position) -> bool:
         """Move to the saved offset, and return whether the bytes before it are the ones that were read."""
-        remaining, crc = saved["offset"], 0
-        appended = self._stat.st_ino == saved["inode"] and self._stat.st_size > remaining and not self._compressed
+        remaining, crc = saved.offset, 0
+        appended = self._stat.st_ino == saved.inode and self._stat.st_size > remaining and not self._compressed
         if appended and remaining > _CHECK_WHOLE_UP_TO:
             self._lines.seek(remaining)
-            return bool(self._ends(remaining) == saved["ends"])
+            return self._ends_crc(remaining) == saved.ends_crc
         try:
             while chunk := self._lines.read(min(remaining, 2**20)):
                 remaining, crc = remaining - len(chunk), crc32(chunk, crc)
         except zstandard.ZstdError:
             return False
-        return not remaining and crc == saved["crc"]
+        return not remaining and crc == saved.crc
 
     def read(self, budget: int) -> tuple[list[TimelineEvent], int]:
         start = self._offset
@@ -159,14 +172,10 @@ class JsonlReader:
         return self._parser.skipped() | ({"the file ends in the middle of a record": 1} if abandoned else {})
 
     def save(self) -> Record:
-        return {
-            "offset": self._offset,
-            "crc": self._crc,
-            "ends": self._ends(self._offset) if self._offset > _CHECK_WHOLE_UP_TO else None,
-            "inode": self._stat.st_ino,
-            "context": self._context,
-            "state": self._parser.save(),
-        }
+        ends_crc = self._ends_crc(self._offset) if self._offset > _CHECK_WHOLE_UP_TO else None
+        position = _Position(self._offset, self._crc, ends_crc, self._stat.st_ino, self._context, self._parser.save())
+        saved: Record = msgspec.to_builtins(position)
+        return saved
 
     def close(self) -> None:
         self._file.close()

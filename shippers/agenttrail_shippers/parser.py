@@ -22,7 +22,7 @@ _MAX_REMEMBERED = 256
 
 @dataclass
 class State:
-    """Holds only JSON values."""
+    """Holds only JSON values. It is saved under its fields' names, so a field cannot be renamed."""
 
     about: Record = field(default_factory=dict)  # The fields of the `Session`.
     skipped: dict[str, int] = field(default_factory=dict)
@@ -33,17 +33,17 @@ class State:
     turn: str | None = None
     turn_started: float = 0
     turn_open: bool = False
-    answered: bool = False  # The turn's last word so far is a reply.
+    answered: bool = False  # The turn's latest event is a reply.
 
 
 S = TypeVar("S", bound=State)
 
 
-def remember(memory: dict[str, Any], key: str, value: object) -> None:
+def remember(recent: dict[str, Any], key: str, value: object) -> None:
     """Keep the value, and forget the oldest one if there are too many, so that state stays small."""
-    memory[key] = value
-    if len(memory) > _MAX_REMEMBERED:
-        del memory[next(iter(memory))]
+    recent[key] = value
+    if len(recent) > _MAX_REMEMBERED:
+        del recent[next(iter(recent))]
 
 
 def masked(value: Any) -> Any:
@@ -140,9 +140,9 @@ class Parser(ABC, Generic[S]):
 
     def set_settings(self, settings: Record, key: object = None, **fields: Any) -> None:
         """Report the settings that differ from the last ones seen."""
-        known = self.state.settings
-        changed = {name: value for name, value in settings.items() if value and known.get(name) != value}
+        current = self.state.settings
+        changed = {name: value for name, value in settings.items() if value and current.get(name) != value}
         if changed:
-            known.update(changed)
+            current.update(changed)
             detail = ", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in changed.items())
             self.emit("config", (key or self.state.ts, detail), detail=detail, data=changed, **fields)

@@ -50,7 +50,7 @@ class Machine:
 
 
 class Stamp(NamedTuple):
-    """What stands for a file's status, for a log that is not a file."""
+    """Takes the place of `os.stat` for a log that is not a file."""
 
     modified_at: float
     signature: str  # Changes whenever the log does.
@@ -103,7 +103,7 @@ class Source(ABC):
 
     @property
     def revision(self) -> str:
-        """Names all that decides a log's events besides the log."""
+        """Changes when the same log would give other events, so that it is read again."""
         return f"{self.name} {self.version}"
 
     @abstractmethod

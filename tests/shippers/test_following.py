@@ -150,16 +150,16 @@ def test_what_sync_read_ahead_is_not_taken_for_delivered_when_a_batch_fails(worl
     for at, prompt in enumerate(prompts):
         logs[prompt[0]].user(at, prompt)
     with world.store() as store, world.shipper(store) as shipper:
-        batches, lull = itertools.count(), threading.Event()
+        batches, sink_is_waiting = itertools.count(), threading.Event()
 
         def let_it_read_on():
-            lull.set()
+            sink_is_waiting.set()
             if next(batches) == failing:
                 raise Unavailable("The disk is full.")
 
         store.indexing.set = let_it_read_on
         with pytest.raises(Unavailable):
-            shipper.sync(lull=lull)
+            shipper.sync(sink_is_waiting=sink_is_waiting)
     stored = len(world.texts("prompt"))
     world.sync()
 

@@ -83,7 +83,7 @@ class World:
         """Start afresh from what is on disk, as the command does, and return the report."""
         with self.store() as store, self.shipper(store) as shipper:
             expire(store)
-            return shipper.sync(lull=store.indexing)
+            return shipper.sync(sink_is_waiting=store.indexing)
 
     def let_pass(self, seconds):
         """Move the clock far on, with the readings on the way that make the store believe it."""

@@ -1,8 +1,9 @@
 """Follow the two byte streams of one ACP connection, and pass each message to its session."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 from typing import Literal
+
+import msgspec
 
 from agenttrail.events import Status, TimelineEvent
 from agenttrail_shippers.acp import content
@@ -14,33 +15,44 @@ from agenttrail_shippers.values import Record, json_object, mapping, mappings, t
 
 Side = Literal["editor", "agent"]
 LONGEST_LINE = 32 * 2**20
-_OPENINGS = ("session/new", "session/fork", "session/load", "session/resume")
+_CREATING = ("session/new", "session/fork")
+_OPENING = (*_CREATING, "session/load", "session/resume")
 _OTHER: dict[Side, Side] = {"editor": "agent", "agent": "editor"}
 
 
-def _request_key(asker: Side, request_id: object) -> str:
+def _request_key(side: Side, request_id: object) -> str:
     """Each side numbers its own requests. An answer may spell the number as text, or with a point."""
-    return f"{asker} {request_id}".removesuffix(".0")
+    return f"{side} {request_id}".removesuffix(".0")
 
 
-@dataclass
-class _Memory:
-    """Holds only JSON values, which are raw: it may be saved only beside the raw streams."""
-
-    agent: Record = field(default_factory=dict)  # Its `agentInfo`.
-    requests: dict[str, Record] = field(default_factory=dict)
-    skipped: dict[str, int] = field(default_factory=dict)
+class _ConnectionState(msgspec.Struct):
+    agent_info: Record = msgspec.field(default_factory=dict, name="agent")
+    requests: dict[str, Record] = {}  # Those not yet answered.
+    skipped: dict[str, int] = {}
     editor_left: bool = False
     now: float = 0
+
+
+class _SavedSession(msgspec.Struct, array_like=True):
+    context: Record
+    state: Record
+
+
+class _SavedConnection(msgspec.Struct):
+    """Its texts are not masked, so it may be saved only beside the raw streams."""
+
+    state: _ConnectionState = msgspec.field(default_factory=_ConnectionState, name="memory")
+    sessions: dict[str, _SavedSession] = {}
+    lines: dict[str, str] = {}  # By side: the bytes of an unfinished line, as Latin-1.
 
 
 class Connection:
     def __init__(self, machine: Machine, header: Record, saved: Record | None = None) -> None:
         """`header` has the connection's `id`, and the agent's `command` and `cwd`."""
-        saved = saved or {}
-        self._machine, self._header, self._memory = machine, header, _Memory(**saved.get("memory", {}))
-        self._sessions = {name: Turns(machine, *each) for name, each in saved.get("sessions", {}).items()}
-        self._lines = {side: bytearray(line, "latin-1") for side, line in saved.get("lines", {}).items()}
+        restored = msgspec.convert(saved or {}, _SavedConnection)
+        self._machine, self._header, self._state = machine, header, restored.state
+        self._sessions = {name: Turns(machine, each.context, each.state) for name, each in restored.sessions.items()}
+        self._lines = {side: bytearray(line, "latin-1") for side, line in restored.lines.items()}
 
     @property
     def sessions(self) -> list[Turns]:
@@ -48,22 +60,21 @@ class Connection:
         return [self._session(name) for name, each in self._sessions.items() if each.state.turn]
 
     def save(self) -> Record:
-        return {
-            "memory": vars(self._memory),
-            "sessions": {name: [each.context, vars(each.state)] for name, each in self._sessions.items()},
-            "lines": {side: line.decode("latin-1") for side, line in self._lines.items()},
-        }
+        sessions = {name: _SavedSession(each.context, vars(each.state)) for name, each in self._sessions.items()}
+        lines = {side: line.decode("latin-1") for side, line in self._lines.items()}
+        saved: Record = msgspec.to_builtins(_SavedConnection(self._state, sessions, lines))
+        return saved
 
     def take(self) -> list[TimelineEvent]:
         return [event for each in self._sessions.values() for event in each.take()]
 
     def _skip(self, reason: str) -> None:
-        self._memory.skipped[reason] = self._memory.skipped.get(reason, 0) + 1
+        self._state.skipped[reason] = self._state.skipped.get(reason, 0) + 1
 
     def feed(self, side: Side, ts: float, data: bytes) -> None:
         """Take some more of what one side wrote. Nothing at all means that it closed its stream."""
-        self._memory.now = max(self._memory.now, ts)
-        self._memory.editor_left |= side == "editor" and not data
+        self._state.now = max(self._state.now, ts)
+        self._state.editor_left |= side == "editor" and not data
         line = self._lines.setdefault(side, bytearray())
         *endings, rest = (data or b"\n").split(b"\n")
         for ending in endings:
@@ -76,7 +87,7 @@ class Connection:
         line += rest[: max(0, LONGEST_LINE + 1 - len(line))]
 
     def missed(self, size: int) -> None:
-        """Take the news that some bytes were not recorded. The lines that they broke are skipped."""
+        """Note that some bytes were not recorded. The lines that they broke are skipped."""
         self._lines.clear()
         for each in self.sessions:
             each.note(f"{size:,} bytes of the exchange were not recorded, for want of room in the spool.")
@@ -84,17 +95,17 @@ class Connection:
     def close(self, ts: float, detail: str, data: Record, asked_to_stop: bool) -> None:
         self.feed("agent", ts, b"")
         for each in self.sessions:
-            if skipped := Counter(self._memory.skipped) + Counter(each.skipped()):
+            if skipped := Counter(self._state.skipped) + Counter(each.skipped()):
                 each.note("Skipped in the exchange: " + "; ".join(f"{why} ({count})" for why, count in skipped.items()))
-            each.close(detail, data, on_purpose=asked_to_stop or self._memory.editor_left)
+            each.close(detail, data, on_purpose=asked_to_stop or self._state.editor_left)
 
     def _session(self, session_id: str, cwd: str = "") -> Turns:
         if not session_id:
             raise ValueError("The message names no session.")
         if session_id not in self._sessions:
-            about, header = self._memory.agent, self._header
-            agent = identify(text(about.get("name")), header["command"])
-            context = {"connection": header["id"], "agent": agent, "version": text(about.get("version"))}
+            info, header = self._state.agent_info, self._header
+            agent = identify(text(info.get("name")), header["command"])
+            context = {"connection": header["id"], "agent": agent, "version": text(info.get("version"))}
             session = self._sessions[session_id] = Turns(self._machine, context, None)
             scope = "" if agent.unique_ids else self._machine.scope(session_id)
             session.describe(harness=agent.harness, id=session_id, scope=scope, project=header["cwd"])
@@ -102,7 +113,7 @@ class Connection:
         session = self._sessions[session_id]
         if cwd:
             session.describe(project=cwd)
-        session.state.ts = self._memory.now
+        session.state.ts = self._state.now
         return session
 
     def _read(self, side: Side, message: Record) -> None:
@@ -111,7 +122,7 @@ class Connection:
                 self._request(side, text(message["method"]), mapping(message.get("params")), message.get("id"))
             elif "id" not in message:
                 self._skip("line that is not a JSON-RPC message")
-            elif request := self._memory.requests.pop(_request_key(_OTHER[side], message["id"]), None):
+            elif request := self._state.requests.pop(_request_key(_OTHER[side], message["id"]), None):
                 self._response(request, mapping(message.get("result")), mapping(message.get("error")))
         except Exception:  # Whatever a message holds, it costs only itself.
             self._skip("message of an unexpected shape")
@@ -133,7 +144,7 @@ class Connection:
         elif method.startswith("session/set_"):
             request["settings"] = content.settings_in(parameters)
         if request_id is not None:
-            remember(self._memory.requests, _request_key(side, request_id), request)
+            remember(self._state.requests, _request_key(side, request_id), request)
 
     def _response(self, request: Record, result: Record, error: Record) -> None:
         method, session_id = request["method"], request["session"]
@@ -148,11 +159,11 @@ class Connection:
         elif error:
             return
         elif method == "initialize":
-            self._memory.agent = mapping(result.get("agentInfo"))
-        elif method in _OPENINGS:
+            self._state.agent_info = mapping(result.get("agentInfo"))
+        elif method in _OPENING:
             session = self._session(text(result.get("sessionId")) or session_id, request["cwd"])
-            if method in _OPENINGS[:2]:
-                session.state.created_at = self._memory.now
+            if method in _CREATING:
+                session.state.created_at = self._state.now
             session.choose(content.settings_in(result))
         elif method.startswith("session/set_"):
             self._session(session_id).choose(request["settings"] | content.settings_in(result))

@@ -64,7 +64,7 @@ class Turns(Parser[TurnsState]):
 
     def prompt(self, blocks: list[Record]) -> None:
         state, body = self.state, "\n".join(map(content.block_text, blocks))
-        self._say()
+        self._flush_message()
         if not state.turn and state.created_at:
             data = {"version": self.context["version"] or None}
             self.emit("session_start", "", ts=state.created_at, detail="Session started", data=data)
@@ -81,15 +81,12 @@ class Turns(Parser[TurnsState]):
 
     def answer(self, result: Record, error: Record) -> None:
         """Take the response to a prompt."""
-        state, reason, said = (
-            self.state,
-            text(result.get("stopReason")),
-            "".join(mapping(self.state.saying).get("texts", "")),
-        )
+        state, reason = self.state, text(result.get("stopReason"))
+        reply = "".join(mapping(state.saying).get("texts", ""))
         failure = text(error.get("message")).removeprefix("Internal error: ") or ("The prompt failed" if error else "")
-        if reason == "cancelled" and not state.cancelled and said.startswith("Error"):  # Some report failures so.
-            failure, state.saying = said, None
-        self._say()
+        if reason == "cancelled" and not state.cancelled and reply.startswith("Error"):  # Some report failures so.
+            failure, state.saying = reply, None
+        self._flush_message()
         state.prompts = max(0, state.prompts - 1)
         if failure and not state.cancelled:
             self.emit(
@@ -112,7 +109,7 @@ class Turns(Parser[TurnsState]):
 
     def close(self, detail: str, data: Record, on_purpose: bool) -> None:
         """Take the end of the connection. Unless the editor ended it `on_purpose`, an open turn is lost."""
-        self._say()
+        self._flush_message()
         if self.state.turn_open and not on_purpose:
             self.emit("state", self._key(), turn_id=None, detail=detail, data={"process": "gone"})
         elif self.state.turn:
@@ -135,7 +132,7 @@ class Turns(Parser[TurnsState]):
         elif kind == "plan":
             steps = [(text(each.get("content")), text(each.get("status"))) for each in mappings(record["entries"])]
             if state.turn_open:
-                self._say()
+                self._flush_message()
                 self.emit("plan", self._key(), **plan_fields(steps))
         elif kind == "available_commands_update":
             state.commands = [text(each.get("name")) for each in mappings(record.get("availableCommands"))]
@@ -147,18 +144,18 @@ class Turns(Parser[TurnsState]):
     def _chunk(self, kind: Kind, message_id: str, chunk: str) -> None:
         state = self.state
         if state.saying and (state.saying["kind"], state.saying["id"]) != (kind, message_id):
-            self._say()
+            self._flush_message()
         state.saying = state.saying or {"kind": kind, "id": message_id, "texts": []}
         state.saying["texts"].append(chunk)
         state.saying["ts"] = state.ts
 
-    def _say(self) -> None:
+    def _flush_message(self) -> None:
         """Report a message only once it is whole, so that a secret split between chunks is still masked."""
         saying, self.state.saying = self.state.saying, None
         if saying and (body := "".join(saying["texts"]).strip()):
             self.emit(saying["kind"], self._key(), ts=saying["ts"], body=body)
 
-    def _report(self, kind: Kind, call: Record, key: object = None, **fields: Any) -> None:
+    def _emit_under(self, kind: Kind, call: Record, key: object = None, **fields: Any) -> None:
         """Report an event of a call. One that the log has under another id or session gives way to the log."""
         if is_by_subagent(call) or not self._agent.shares_call_ids:
             if kind == "permission_decision":
@@ -172,7 +169,7 @@ class Turns(Parser[TurnsState]):
         state, call_id, agent = self.state, text(update["toolCallId"]), self._agent
         call = state.calls.get(call_id)
         if call is None or (call.get("over") and update.get("sessionUpdate") == "tool_call" and not agent.unique_ids):
-            self._say()
+            self._flush_message()
             named = update.get("name") or tool_name_in_meta(update)
             named = named or (agent.tool_in_call_id and call_id.rpartition("__")[0])
             tool = text(named or (agent.titles_by_tool and update.get("title")) or update.get("kind")) or "tool"
@@ -181,13 +178,13 @@ class Turns(Parser[TurnsState]):
             remember(state.calls, call_id, call)
         if call.get("over"):
             return call
-        told = ("title", "rawInput", "rawOutput", "content")
-        call |= {name: update[name] for name in told if update.get(name)}
+        fields = ("title", "rawInput", "rawOutput", "content")
+        call |= {name: update[name] for name in fields if update.get(name)}
         call["_meta"] = mapping(call.get("_meta")) | mapping(update.get("_meta"))
         detail, body = content.call_input(call)
         if call.get("reported") != (shown := digest(detail, body)):
             call["reported"] = shown
-            self._report("tool_call", call, ts=call["at"], detail=detail, body=body)
+            self._emit_under("tool_call", call, ts=call["at"], detail=detail, body=body)
         if update.get("status") in ("completed", "failed"):
             self._finish(call, "ok" if update["status"] == "completed" else "error")
         return call
@@ -199,25 +196,25 @@ class Turns(Parser[TurnsState]):
         elif code:
             status = "error"
         took = None if status == "denied" else self.state.ts - call["started"]
-        self._report("tool_result", call, status=status, body=output, duration_s=took, data={"exit_code": code})
+        self._emit_under("tool_result", call, status=status, body=output, duration_s=took, data={"exit_code": code})
         for index, (path, hunks) in enumerate(content.changes(call) if status == "ok" else ()):
-            self._report("diff", call, (call["key"], index), **diff_fields(path, hunks))
+            self._emit_under("diff", call, (call["key"], index), **diff_fields(path, hunks))
         self.state.calls[call["id"]] = {name: call[name] for name in ("id", "key", "tool", "turn")} | {"over": True}
 
-    def ask(self, about: Record) -> Record:
-        """Take a request for permission, and return what `decide` needs. It may be the first word of its call."""
-        self._say()
-        call = self.state.calls.get(text(about["toolCallId"]))
+    def ask(self, tool_call: Record) -> Record:
+        """Take a request for permission, and return what `decide` needs. Its call may not have been announced yet."""
+        self._flush_message()
+        call = self.state.calls.get(text(tool_call["toolCallId"]))
         if call is None or not (call.get("over") or content.call_input({"rawInput": call.get("rawInput")})[0]):
-            call = self._call(about | {"status": None})
+            call = self._call(tool_call | {"status": None})
         call["asked"] = asked = call.get("asked", -1) + 1
         key, detail = digest(call["key"], asked) if asked else call["key"], content.call_input(call)[0]
-        self._report("permission_request", call, key, status="pending", detail=detail)
+        self._emit_under("permission_request", call, key, status="pending", detail=detail)
         return {"call": call["id"], "key": key, "at": self.state.ts, "detail": detail}
 
     def decide(self, request: Record, status: Status) -> None:
         call, waited = self.state.calls[request["call"]], self.state.ts - request["at"]
         call |= {"started": self.state.ts, "refused": status == "denied"}
-        self._report(
+        self._emit_under(
             "permission_decision", call, request["key"], status=status, detail=request["detail"], duration_s=waited
         )

@@ -4,8 +4,11 @@ import json
 import socket
 from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from copy import copy
 from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
 
 from agenttrail.database import empty_the_wal, explained, open_database, transaction
 from agenttrail_shippers.values import Record
@@ -28,15 +31,31 @@ MIGRATIONS = [
 ]
 
 
-@dataclass
-class Checkpoint:
-    holds_for: str  # The destination's identity and the source's version.
-    signature: str | None = None  # Of the files when a pass that finished began.
+class Checkpoint(msgspec.Struct):
+    """The `summary` column."""
+
+    revision: str = msgspec.field(name="holds_for")  # The destination's identity and the source's version.
+    signature: str | None = None  # The log's, at the start of the last pass, if that pass finished.
     size: int = 0
-    active_at: float = 0  # The collector keeps the log's session at least until the floor passes this.
+    active_at: float = 0  # The collector keeps the log's session at least until the retention floor passes this.
     modified_at: float = 0
-    skipped: dict[str, int] = field(default_factory=dict)
-    projects: list[str] = field(default_factory=list)
+    skipped: dict[str, int] = {}
+    projects: list[str] = []
+
+    @property
+    def keep_from(self) -> float:
+        return max(self.active_at, self.modified_at)
+
+
+class CheckpointUpdate(NamedTuple):
+    path: str
+    checkpoint: Checkpoint
+    position: Record  # The reader's own.
+
+
+def _decode(summary: str) -> Checkpoint:
+    """A project's path may not be valid Unicode, which `json` can carry and `msgspec.json` cannot."""
+    return msgspec.convert(json.loads(summary), Checkpoint)
 
 
 def machine_name(home: Path) -> str:
@@ -51,41 +70,44 @@ def _key(path: str) -> bytes:
 
 
 class Checkpoints:
-    """The checkpoints for one target. Their summaries are in `known`; a position is fetched when it is needed."""
+    """The checkpoints for one target. All are in `by_path`, but a reader's position is fetched only by `load`."""
 
     def __init__(self, home: Path, target: str) -> None:
         self._db, self._target = open_database(home / FILE_NAME, MIGRATIONS), target
         self._db.execute("PRAGMA synchronous = NORMAL")
         with explained(self._db):
             rows = self._db.execute("SELECT path, summary FROM checkpoints WHERE target = ?", (target,))
-            self.known = {path.decode(errors="surrogateescape"): Checkpoint(**json.loads(row)) for path, row in rows}
+            self.by_path = {path.decode(errors="surrogateescape"): _decode(row) for path, row in rows}
 
-    def load(self, path: str) -> tuple[Checkpoint, Record] | None:
+    def load(self, path: str) -> CheckpointUpdate | None:
         """Return the latest checkpoint and position, which another process may have written."""
         query = "SELECT summary, position FROM checkpoints WHERE target = ? AND path = ?"
         with explained(self._db):
             row = self._db.execute(query, (self._target, _key(path))).fetchone()
-        return (Checkpoint(**json.loads(row[0])), json.loads(row[1])) if row else None
+        if not row:
+            return None
+        summary, position = row
+        return CheckpointUpdate(path, _decode(summary), json.loads(position))
 
-    def save(self, reached: Iterable[tuple[str, Checkpoint, Record]]) -> None:
+    def save(self, updates: Iterable[CheckpointUpdate]) -> None:
         saved = {}
         with transaction(self._db):
-            for path, checkpoint, position in reached:
-                keep_from = max(checkpoint.active_at, checkpoint.modified_at)
-                row = (self._target, _key(path), keep_from, json.dumps(vars(checkpoint)), json.dumps(position))
+            for path, checkpoint, position in updates:
+                summary = json.dumps(msgspec.to_builtins(checkpoint))
+                row = (self._target, _key(path), checkpoint.keep_from, summary, json.dumps(position))
                 self._db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?, ?)", row)
-                saved[path] = replace(checkpoint)
-        self.known |= saved
+                saved[path] = copy(checkpoint)
+        self.by_path |= saved
 
     def forget_before(self, floor: float) -> None:
-        kept = {path: each for path, each in self.known.items() if max(each.active_at, each.modified_at) >= floor}
-        if len(kept) < len(self.known):
+        kept = {path: each for path, each in self.by_path.items() if each.keep_from >= floor}
+        if len(kept) < len(self.by_path):
             with transaction(self._db):
                 self._db.execute("DELETE FROM checkpoints WHERE target = ? AND keep_from < ?", (self._target, floor))
                 self._db.execute(
                     "DELETE FROM watched WHERE (target, path) NOT IN (SELECT target, path FROM checkpoints)"
                 )
-            self.known = kept
+            self.by_path = kept
             empty_the_wal(self._db.path)
 
     def watched(self) -> set[str]:

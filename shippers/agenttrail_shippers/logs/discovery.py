@@ -22,7 +22,7 @@ class Log:
     signature: str = ""
 
     def refresh(self, own: os.stat_result | None = None) -> bool:
-        """Look at the log, unless its `own` status is given, and its companions. Return whether it is still there."""
+        """Update the signature, and return whether the log is still there. `own` is its status, if that is at hand."""
         if stamp := self.source.stamp(self.path):
             self.modified_at, self.signature = stamp
             return True
@@ -46,6 +46,8 @@ class Log:
 
 @dataclass
 class Survey:
+    """What one search of all the sources' folders found."""
+
     logs: dict[str, Log] = field(default_factory=dict)
     roots: list[tuple[Source, str]] = field(default_factory=list)  # The folders that exist, links resolved.
     folders: list[FolderReport] = field(default_factory=list)

@@ -10,7 +10,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
+from enum import IntEnum
 from functools import partial
 from typing import NamedTuple
 
@@ -18,30 +20,45 @@ from agenttrail.cleaning import name
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent, merge
 from agenttrail.sending.sink import ShipperReport, Sink, Skipped
-from agenttrail_shippers.logs.checkpoints import Checkpoint, Checkpoints
+from agenttrail_shippers.logs.checkpoints import Checkpoint, Checkpoints, CheckpointUpdate
 from agenttrail_shippers.logs.discovery import Log, Survey, survey
 from agenttrail_shippers.source import Reader, Source
-from agenttrail_shippers.values import Record
 
 STEP_BYTES = 2**20
 _SYNC_STEP_BYTES = 8 * 2**20  # No live line waits for `sync`, and large batches are cheaper to store.
 _MOST_FILES = 128  # In one step, or paused. Each is held open.
 _INNER_ACTIVE_S = 3600  # A session in a database that has been quiet for longer is left to the sweep.
-_LIVE = 0
-_HISTORY = 1
-_READ = 2
-Progress = Callable[[int, int], None]  # It is told the bytes done, and the total.
+Progress = Callable[[int, int], None]  # It takes the bytes done, and the total.
+
+
+class _Urgency(IntEnum):
+    LIVE = 0
+    HISTORY = 1
+    FINISHED = 2  # It has been read, and waits for the sink to confirm that.
+
+
+class _Priority(NamedTuple):
+    """The lowest is read first."""
+
+    urgency: _Urgency
+    rank: float = 0
 
 
 @dataclass
 class _Job:
+    """A log that has something new to read."""
+
     log: Log
-    priority: tuple[int, float] = (_HISTORY, 0)
+    priority: _Priority = _Priority(_Urgency.HISTORY)  # noqa: RUF009 (it is immutable)
     position: int = 0
     # While a pass is under way:
     reader: Reader | None = None
     checkpoint: Checkpoint | None = None
     signature: str = ""
+
+    @property
+    def is_live(self) -> bool:
+        return self.priority.urgency == _Urgency.LIVE
 
     def close(self) -> None:
         if self.reader:
@@ -49,9 +66,11 @@ class _Job:
         self.reader = self.checkpoint = None
 
 
-class _Batch(NamedTuple):
+class _PendingDelivery(NamedTuple):
+    """A batch of events, and what to record once the sink has confirmed them."""
+
     events: list[TimelineEvent]
-    reached: list[tuple[str, Checkpoint, Record]]
+    updates: list[CheckpointUpdate]
     finished: list[Log]  # Those that were read to their ends.
 
 
@@ -68,9 +87,9 @@ class Shipper:
         self._accepts = accepts
         self._identity, self._floor = "", 0.0
         self._jobs: dict[str, _Job] = {}
-        self._queue: list[tuple[tuple[int, float], str]] = []
+        self._queue: list[tuple[_Priority, str]] = []
         self._paused: dict[str, float] = {}  # By path: when its reader asked to be read again.
-        self._projects = {project for each in checkpoints.known.values() for project in each.projects}
+        self._projects = {project for each in checkpoints.by_path.values() for project in each.projects}
         self._unreadable: dict[str, str] = {}
         self._refused: Counter[str] = Counter()
         self._bytes_done = 0
@@ -94,8 +113,8 @@ class Shipper:
     def sweep(self) -> None:
         """Ask the collector what it keeps, find all logs, and queue those that changed."""
         destination = self._sink.destination()
-        afresh = destination.identity != self._identity
-        if afresh:
+        is_new_destination = destination.identity != self._identity
+        if is_new_destination:
             self.close()
         self._identity, self._floor = destination.identity, self._clock() - destination.retention_s
         self.checkpoints.forget_before(self._floor)
@@ -105,35 +124,37 @@ class Shipper:
             self.survey.logs = {path: log for path, log in self.survey.logs.items() if self._accepts(log)}
         self._unreadable = {path: why for path, why in self._unreadable.items() if path in self.survey.logs}
         for log in self.survey.logs.values():
-            self._consider(log, live=not afresh)
+            self._queue_if_changed(log, live=not is_new_destination)
 
     def look(self, path: str) -> bool:
         """Queue the log at this path ahead of history if it changed, and return whether there is a log to follow."""
         log = self.survey.logs.get(path) or self.survey.match(path)
         if log and log.refresh() and max(log.modified_at, log.family_active_at) >= self._floor:
             self.survey.logs[path] = log
-            self._consider(log, live=True)
+            self._queue_if_changed(log, live=True)
             for inner, modified_at in log.source.inner_logs(path).items():
                 if modified_at > self._clock() - _INNER_ACTIVE_S:
                     self.look(inner)
             return True
         return False
 
-    def _holds_for(self, log: Log) -> str:
+    def _revision(self, log: Log) -> str:
         return f"{self._identity} {log.source.revision}"
 
-    def _consider(self, log: Log, live: bool) -> None:
-        job, known = self._jobs.get(log.path), self.checkpoints.known.get(log.path)
+    def _queue_if_changed(self, log: Log, live: bool) -> None:
+        job, checkpoint = self._jobs.get(log.path), self.checkpoints.by_path.get(log.path)
         if job:
             job.log = log
             if job.signature == log.signature:
                 return
-        elif known and (known.holds_for, known.signature) == (self._holds_for(log), log.signature):
+        elif checkpoint and (checkpoint.revision, checkpoint.signature) == (self._revision(log), log.signature):
             return
         else:
             if not self._jobs:
                 self._bytes_done = 0
-            position = min(known.size, log.size) if known and known.holds_for == self._holds_for(log) else 0
+            position = (
+                min(checkpoint.size, log.size) if checkpoint and checkpoint.revision == self._revision(log) else 0
+            )
             job = self._jobs[log.path] = _Job(log, position=position)
         if not job.reader:
             job.signature = log.signature
@@ -141,22 +162,25 @@ class Shipper:
 
     def _enqueue(self, job: _Job, live: bool) -> None:
         """Live logs go by least left to read, so that a huge one starves no other; history goes newest first."""
-        job.priority = (_LIVE, job.log.size - job.position) if live else (_HISTORY, -job.log.modified_at)
+        if live:
+            job.priority = _Priority(_Urgency.LIVE, job.log.size - job.position)
+        else:
+            job.priority = _Priority(_Urgency.HISTORY, -job.log.modified_at)
         heapq.heappush(self._queue, (job.priority, job.log.path))
 
     def _open(self, job: _Job) -> tuple[Reader, Checkpoint]:
         log, loaded = job.log, self.checkpoints.load(job.log.path)
         # A session that was last active before the floor may have expired, and must then be sent whole.
-        if loaded and loaded[0].holds_for == self._holds_for(log) and loaded[0].active_at >= self._floor:
-            checkpoint, position = loaded
+        if loaded and loaded.checkpoint.revision == self._revision(log) and loaded.checkpoint.active_at >= self._floor:
+            checkpoint, position = loaded.checkpoint, loaded.position
         else:
-            checkpoint, position = Checkpoint(self._holds_for(log)), None
+            checkpoint, position = Checkpoint(self._revision(log)), None
         job.signature = log.signature
         reader = log.source.open(log.path, position)
         job.position = reader.position
         return reader, checkpoint
 
-    def _read(self, job: _Job, budget: int) -> tuple[list[TimelineEvent], int, Checkpoint, Record]:
+    def _read(self, job: _Job, budget: int) -> tuple[list[TimelineEvent], int, CheckpointUpdate]:
         if not job.reader or not job.checkpoint:
             job.reader, job.checkpoint = self._open(job)
         reader, checkpoint, log = job.reader, job.checkpoint, job.log
@@ -170,36 +194,40 @@ class Shipper:
         checkpoint.projects = sorted(projects.union(checkpoint.projects))
         self.needs_sweep |= not projects <= self._projects  # A project's folder can hold a log.
         self._projects |= projects
-        return events, spent, replace(checkpoint), reader.save()
+        return events, spent, CheckpointUpdate(log.path, copy(checkpoint), reader.save())
+
+    def _next_urgency(self) -> _Urgency:
+        priority, _ = self._queue[0]
+        return priority.urgency
 
     def _resume_readers(self) -> None:
         now = time.monotonic()
         for path in [path for path, resume_at in self._paused.items() if resume_at <= now]:
             del self._paused[path]
-            self._enqueue(self._jobs[path], self._jobs[path].priority[0] == _LIVE)
+            self._enqueue(self._jobs[path], self._jobs[path].is_live)
 
-    def _gather(self, budget: int) -> _Batch:
+    def _gather(self, budget: int) -> _PendingDelivery:
         """Read about that many bytes from the most urgent logs."""
         events: dict[tuple[str, str], TimelineEvent] = {}
         taken: dict[str, _Job] = {}
-        reached, urgency, cost_of_a_file = [], _HISTORY, budget // _MOST_FILES
+        updates, urgency, cost_of_a_file = [], _Urgency.HISTORY, budget // _MOST_FILES
         self._resume_readers()
-        while self._can_read() and budget > 0 and self._queue[0][0][0] <= urgency:
+        while self._can_read() and budget > 0 and self._next_urgency() <= urgency:
             priority, path = heapq.heappop(self._queue)
             job = self._jobs.get(path)
             if not job or job.priority != priority or path in taken:
                 continue
             self._paused.pop(path, None)
             try:
-                read, spent, checkpoint, position = self._read(job, budget)
+                read, spent, update = self._read(job, budget)
             except Exception as error:  # Even a fault of our own in one log must not stop the others.
                 self._jobs.pop(path).close()
                 if not isinstance(error, FileNotFoundError):
                     self._unreadable[path] = f"Cannot read {path}: {getattr(error, 'strerror', None) or error}."
                 continue
             self._unreadable.pop(path, None)
-            taken[path], budget, urgency = job, budget - spent - cost_of_a_file, priority[0]
-            reached.append((path, checkpoint, position))
+            taken[path], budget, urgency = job, budget - spent - cost_of_a_file, priority.urgency
+            updates.append(update)
             for event in read:
                 key = event.session.key, event.id
                 events[key] = merge(events[key], event) if key in events else event
@@ -208,27 +236,27 @@ class Shipper:
             if job.reader and job.reader.resume_at is not None:
                 self._paused[path] = job.reader.resume_at
             elif job.reader and not job.reader.done:
-                self._enqueue(job, job.priority[0] == _LIVE)
+                self._enqueue(job, job.is_live)
             else:
                 job.close()
-                job.priority = (_READ, 0)
+                job.priority = _Priority(_Urgency.FINISHED)
                 finished.append(job.log)
-        return _Batch(list(events.values()), reached, finished)
+        return _PendingDelivery(list(events.values()), updates, finished)
 
-    def _send(self, batch: _Batch) -> Mapping[str, int]:
+    def _send(self, batch: _PendingDelivery) -> Mapping[str, int]:
         return self._sink.send(batch.events) if batch.events else {}
 
-    def _settle(self, batch: _Batch, confirmation: Callable[[], Mapping[str, int]]) -> None:
+    def _commit(self, batch: _PendingDelivery, confirmation: Callable[[], Mapping[str, int]]) -> None:
         """Wait for the sink to confirm the batch, and move its checkpoints."""
         try:
             self._refused.update(confirmation())
-            self.checkpoints.save(batch.reached)
+            self.checkpoints.save(batch.updates)
         except AgenttrailError:
             self.close()
             raise
         for log in batch.finished:
             del self._jobs[log.path]
-            self._consider(log, live=True)  # It may have changed during the pass.
+            self._queue_if_changed(log, live=True)  # It may have changed during the pass.
 
     def step(self, budget: int = STEP_BYTES) -> None:
         """Read about that many bytes from the most urgent logs, deliver them, and move their checkpoints.
@@ -237,38 +265,41 @@ class Shipper:
             AgenttrailError: Nothing was lost; sweep, then step again.
         """
         batch = self._gather(budget)
-        self._settle(batch, partial(self._send, batch))
+        self._commit(batch, partial(self._send, batch))
 
-    def _read_ahead(self, progress: Progress, lull: threading.Event) -> None:
+    def _read_ahead(self, progress: Progress, sink_is_waiting: threading.Event) -> None:
         """Empty the queue, and read each batch while the sink finishes the one before."""
 
-        def send(batch: _Batch) -> Mapping[str, int]:
+        def send(batch: _PendingDelivery) -> Mapping[str, int]:
             try:
                 return self._send(batch)
             finally:
-                lull.set()
+                sink_is_waiting.set()
 
         batch = self._gather(_SYNC_STEP_BYTES)
         with ThreadPoolExecutor(1) as sender:
             while self.busy:
                 progress(*self.progress())
-                lull.clear()
+                sink_is_waiting.clear()
                 sending = sender.submit(send, batch)
-                lull.wait()
+                sink_is_waiting.wait()
                 time.sleep(self.pause_s)
                 sent, batch = batch, self._gather(_SYNC_STEP_BYTES)
-                self._settle(sent, sending.result)
+                self._commit(sent, sending.result)
 
-    def sync(self, progress: Progress = lambda done, total: None, lull: threading.Event | None = None) -> ShipperReport:
+    def sync(
+        self, progress: Progress = lambda done, total: None, sink_is_waiting: threading.Event | None = None
+    ) -> ShipperReport:
         """Deliver all that is new, and return the report that the collector also gets.
 
-        Give a `lull` if the sink sets it once the rest of a batch needs no interpreter.
+        Give `sink_is_waiting` if the sink sets it once a batch's remaining work runs outside Python. The next batch is
+        then read meanwhile.
         """
         self.needs_sweep = True
         while self.needs_sweep:
             self.sweep()
-            if lull:
-                self._read_ahead(progress, lull)
+            if sink_is_waiting:
+                self._read_ahead(progress, sink_is_waiting)
             while self.busy:
                 progress(*self.progress())
                 time.sleep(self.pause_s)
@@ -285,8 +316,8 @@ class Shipper:
     def report(self) -> ShipperReport:
         skipped: dict[tuple[str, str], Skipped] = {}
         for path, log in self.survey.logs.items():
-            known = self.checkpoints.known.get(path)
-            for reason, count in known.skipped.items() if known and known.skipped else ():
+            checkpoint = self.checkpoints.by_path.get(path)
+            for reason, count in checkpoint.skipped.items() if checkpoint and checkpoint.skipped else ():
                 source = log.source.name
                 skipped.setdefault((source, reason), Skipped(source, reason, 0, name(path))).count += count
         refused = [Skipped("collector", reason, count, "") for reason, count in self._refused.items()]

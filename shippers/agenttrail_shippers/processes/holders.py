@@ -116,9 +116,9 @@ def _by_folder(
 
 
 def search(
-    survey: Survey, session_of: Callable[[Log], Session | None], known: Mapping[psutil.Process, Source]
+    survey: Survey, session_of: Callable[[Log], Session | None], known_sources: Mapping[psutil.Process, Source]
 ) -> dict[str, Holders]:
-    """Look through this user's processes, and return those of each log. `known` says whose some of them are."""
+    """Look through this user's processes, and return those of each log. `known_sources` has those found before."""
     sources = dict.fromkeys(log.source for log in survey.logs.values())
     roots, found = tuple(root for _, root in survey.roots), dict[str, Holders]()
     by_name: dict[Source, Holders] = {source: [] for source in sources if source.program}
@@ -129,7 +129,7 @@ def search(
                 continue
             programs = _programs(process) if by_name else set()
             for source, processes in by_name.items():
-                processes += [process] if source.program in programs or known.get(process) is source else []
+                processes += [process] if source.program in programs or known_sources.get(process) is source else []
             if _may_hold(process, sources, roots):
                 files = written_files(process)
                 for source in sources.keys() - by_name.keys():
@@ -149,7 +149,7 @@ class OpenLogs:
         self._seen_once: set[int] = set()
         self._seen_twice: set[int] = set()
 
-    def _meet_new_processes(self) -> None:
+    def _scan_new_processes(self) -> None:
         """Each is looked at in two passes, since the first may come before it has started its program."""
         pids = set(psutil.pids())
         for pid in pids - self._seen_twice:
@@ -160,7 +160,7 @@ class OpenLogs:
         self._seen_once, self._seen_twice = pids, pids & self._seen_once
 
     def find(self) -> set[str]:
-        self._meet_new_processes()
+        self._scan_new_processes()
         self._harnesses = {process: source for process, source in self._harnesses.items() if is_alive(process)}
         paths: set[str] = set()
         for process, source in self._harnesses.items():

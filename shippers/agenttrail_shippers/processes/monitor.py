@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from agenttrail.cleaning import clean
 from agenttrail.errors import AgenttrailError
@@ -20,30 +21,40 @@ from agenttrail_shippers.process_notes import ProcessNote
 from agenttrail_shippers.processes import holders
 from agenttrail_shippers.values import Record
 
-BEAT_S = 4 * 60  # How often a process is vouched for while its log is silent.
+BEAT_S = 4 * 60  # How often a process is reported alive while its log is silent.
 _SEARCH_SHARE = 0.02  # Of one core.
 _SEARCH_AGAIN_S = 10  # For a log whose process was not found.
 _FRESH_S = 60
 _AFTER_THE_LOG_S = 0.05  # A file's time is coarser than its events'.
 
 
+class _Heartbeat(NamedTuple):
+    """The last `alive` event: its time, and the two times whose change calls for a new one."""
+
+    ts: float
+    log_modified_at: float
+    child_at: float
+
+
 @dataclass
 class _Watch:
+    """A session whose processes are being watched."""
+
     session: Session
     processes: holders.Holders = field(default_factory=list)
     announced: bool = False
     waiting: bool | None = False  # None if an earlier run may have reported either.
-    beat_at: float = 0
-    beat: tuple[float, float, float] = (0, 0, 0)  # Its time, the log's, and the newest child's.
+    heartbeat_at: float = 0
+    heartbeat: _Heartbeat | None = None
 
 
 class ProcessWatcher:
     def __init__(self, shipper: Shipper, sink: Sink, clock: Callable[[], float] = time.time) -> None:
         self._shipper, self._sink, self._clock = shipper, sink, clock
-        self._remembered = shipper.checkpoints.watched()
+        self._watched_before_restart = shipper.checkpoints.watched()
         self._watches: dict[str, _Watch] = {}
         self._sessions: dict[str, Session] = {}
-        self._seen: dict[str, str] = {}  # Each log's signature when it was last considered.
+        self._signatures: dict[str, str] = {}  # Each log's signature when it was last considered.
         self._searched: set[str] = set()
         self._unsent: list[tuple[str, TimelineEvent]] = []
         self._searched_at, self._search_at, self._pause_s = 0.0, 0.0, 0.0
@@ -54,7 +65,8 @@ class ProcessWatcher:
         if log.path not in self._sessions:
             with suppress(OSError, AgenttrailError), closing(log.source.open(log.path, None)) as reader:
                 while not reader.done and log.path not in self._sessions:
-                    if events := reader.read(2**14)[0]:
+                    events, _ = reader.read(2**14)
+                    if events:
                         self._sessions[log.path] = events[0].session
         session = self._sessions.get(log.path)
         return session if session and session.relation != "subagent" else None
@@ -74,27 +86,27 @@ class ProcessWatcher:
         if session := self._session(log):
             watch = self._watches.setdefault(log.path, _Watch(session))
             watch.processes = processes
-            if log.path in self._remembered:
+            if log.path in self._watched_before_restart:
                 watch.waiting = None
-                self._remembered.remove(log.path)
+                self._watched_before_restart.remove(log.path)
 
     def _consider_logs(self, now: float) -> None:
         logs = self._shipper.survey.logs
         for path, log in logs.items():
-            if self._seen.get(path) != log.signature and path not in self._watches:
+            if self._signatures.get(path) != log.signature and path not in self._watches:
                 processes = holders.noted(self._notes_on(log))
-                if processes or path in self._remembered:
+                if processes or path in self._watched_before_restart:
                     self._adopt(log, processes)
                 elif log.modified_at > now - _FRESH_S and self._session(log):
                     pause = max(self._pause_s, _SEARCH_AGAIN_S if path in self._searched else 0)
                     self._search_at = min(self._search_at, self._searched_at + pause)
                     self._searched.add(path)
-        self._seen = {path: log.signature for path, log in logs.items()}
+        self._signatures = {path: log.signature for path, log in logs.items()}
 
     def _find_holders(self) -> dict[str, holders.Holders]:
         survey = self._shipper.survey
-        known = {each: survey.logs[path].source for path, watch in self._watches.items() for each in watch.processes}
-        return holders.search(survey, self._session, known)
+        sources = {each: survey.logs[path].source for path, watch in self._watches.items() for each in watch.processes}
+        return holders.search(survey, self._session, sources)
 
     def held_logs(self) -> set[str]:
         """Return the logs that a living process is known to write. Those found by name may be rows of a database."""
@@ -121,16 +133,16 @@ class ProcessWatcher:
 
     def _alive(self, log: Log, watch: _Watch, now: float) -> TimelineEvent:
         """While nothing changes, one event is sent again with a later `until`."""
-        started_at, child_at = (
-            min(each.create_time() for each in watch.processes),
-            holders.newest_child(watch.processes),
-        )
-        if watch.beat[1:] != (log.modified_at, child_at):
+        started_at = min(each.create_time() for each in watch.processes)
+        child_at = holders.newest_child(watch.processes)
+        if not watch.heartbeat or watch.heartbeat.log_modified_at != log.modified_at:
             written_at = min(now, max(log.modified_at + _AFTER_THE_LOG_S, started_at))
-            watch.beat = now if watch.beat[1] == log.modified_at else written_at, log.modified_at, child_at
-        watch.beat_at, watch.announced = now, True
+            watch.heartbeat = _Heartbeat(written_at, log.modified_at, child_at)
+        elif watch.heartbeat.child_at != child_at:
+            watch.heartbeat = _Heartbeat(now, log.modified_at, child_at)
+        watch.heartbeat_at, watch.announced = now, True
         data = {"process": "alive", "started_at": started_at, "child_at": child_at, "until": now}
-        return self._event(watch, watch.beat[0], "Its process is alive", data)
+        return self._event(watch, watch.heartbeat.ts, "Its process is alive", data)
 
     def _still_holds(self, log: Log, watch: _Watch) -> bool:
         if log.source.program:
@@ -144,25 +156,25 @@ class ProcessWatcher:
         return any(note.pid in pids for notes in self._all_notes().values() for note in notes)
 
     def _is_delivered(self, log: Log) -> bool:
-        known = self._shipper.checkpoints.known.get(log.path)
-        return not log.refresh() or (known is not None and known.signature == log.signature)
+        checkpoint = self._shipper.checkpoints.by_path.get(log.path)
+        return not log.refresh() or (checkpoint is not None and checkpoint.signature == log.signature)
 
     def _check(self, log: Log, watch: _Watch, now: float) -> Iterator[TimelineEvent]:
-        beat_due = not watch.announced or now >= max(watch.beat_at, log.modified_at) + BEAT_S
+        heartbeat_due = not watch.announced or now >= max(watch.heartbeat_at, log.modified_at) + BEAT_S
         if not watch.processes:
             if self._is_delivered(log):  # Or a turn that ended well would look cut short.
                 del self._watches[log.path]
                 ts = now if watch.announced else log.modified_at + _AFTER_THE_LOG_S
                 if watch.announced or watch.waiting is None:
                     yield self._event(watch, ts, "Its process has exited", {"process": "gone"})
-        elif self._has_moved_on(log, watch) or (beat_due and not self._still_holds(log, watch)):
+        elif self._has_moved_on(log, watch) or (heartbeat_due and not self._still_holds(log, watch)):
             if not any(map(holders.is_alive, watch.processes)):
                 return  # The next poll finds it gone.
             del self._watches[log.path]
             if watch.announced:
                 yield self._event(watch, now, "Its process has closed this session", {"process": "left"})
         else:
-            if beat_due:
+            if heartbeat_due:
                 yield self._alive(log, watch, now)
             pids = {each.pid for each in watch.processes}
             notes = [note for note in self._notes_on(log) if note.pid in pids]

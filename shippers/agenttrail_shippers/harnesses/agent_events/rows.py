@@ -78,9 +78,8 @@ class Rows(Parser[RowsState]):
         }
         if not run["harness"]:
             run["unplaced"] = [*run.get("unplaced", ())[:_MOST_UNPLACED], event]
-        elif unplaced := run.pop(
-            "unplaced", None
-        ):  # Its rows so far named no backend, and made a session of their own.
+        elif unplaced := run.pop("unplaced", None):
+            # Its rows so far named no backend, and made a session of their own.
             labels["replaces"] = Session(HARNESS.name, self.state.about["id"], self.state.about.get("scope", "")).key
             for earlier in unplaced:
                 self.emit(**earlier)

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent
@@ -22,6 +22,11 @@ _USUAL_NAMES = {
     "message": ("content", "message"),
 }
 _ROW_BYTES = 200
+
+
+class _LastRow(NamedTuple):
+    rowid: int
+    digest: str
 
 
 def _quoted(name: str) -> str:
@@ -56,7 +61,7 @@ class TableReader:
         parser: Callable[[Record | None], Parser[Any]],
     ) -> None:
         self._path, self._wanted, self._make_parser = Path(path), wanted, parser
-        self._last: tuple[int, str] | None = (saved["rowid"], saved["row"]) if saved and saved["row"] else None
+        self._last = _LastRow(saved["rowid"], saved["row"]) if saved and saved["row"] else None
         self._parser = parser(saved["state"] if saved else None)
         self.done = False
         self.resume_at: float | None = None
@@ -70,11 +75,14 @@ class TableReader:
     def _read(self, db: sqlite3.Connection, budget: int) -> int:
         columns, spent = _columns(db, self._wanted), 0
         select = f"SELECT rowid, {', '.join(map(_quoted, columns.values()))} FROM {_quoted(self._wanted.table)}"
-        if self._last and digest(db.execute(f"{select} WHERE rowid = ?", self._last[:1]).fetchone()) != self._last[1]:
+        last = self._last
+        if last and digest(db.execute(f"{select} WHERE rowid = ?", (last.rowid,)).fetchone()) != last.digest:
             self._last, self._parser = None, self._make_parser(None)  # The table was replaced.
-        for row in db.execute(f"{select} WHERE rowid > ? ORDER BY rowid", (self._last[0] if self._last else -(2**63),)):
-            self._parser.feed(dict(zip(("rowid", *columns), row, strict=True)))
-            self._last = row[0], digest(row)
+        after = self._last.rowid if self._last else -(2**63)
+        for row in db.execute(f"{select} WHERE rowid > ? ORDER BY rowid", (after,)):
+            record = dict(zip(("rowid", *columns), row, strict=True))
+            self._last = _LastRow(record["rowid"], digest(row))
+            self._parser.feed(record)
             spent += _ROW_BYTES + sum(len(value) for value in row if isinstance(value, str | bytes))
             if spent >= budget:
                 return spent

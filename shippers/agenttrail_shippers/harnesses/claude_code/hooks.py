@@ -16,7 +16,7 @@ from agenttrail.copies import copy_of, filler, follows_call
 from agenttrail.events import Session, Status, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail_shippers.bodies import arguments_text, content_text, headline
-from agenttrail_shippers.event_builder import Report, input_fields, required
+from agenttrail_shippers.event_builder import EventBuilder, input_fields, required
 from agenttrail_shippers.harnesses.claude_code import records
 from agenttrail_shippers.parser import remember
 from agenttrail_shippers.source import Machine
@@ -64,17 +64,19 @@ def _asks_permission(payload: Record) -> bool:
     return text(payload.get("message")).startswith("Claude needs your permission")  # Release 1.0 gives no type.
 
 
-def _question(report: Report, payload: Record, state: Record) -> TimelineEvent:
+def _question(builder: EventBuilder, payload: Record, state: Record) -> TimelineEvent:
     """It is dated back to when it was surely open, so that an answer that came just now still follows it."""
-    asked_at = report.ts - _NOTIFIED_AFTER_S
+    asked_at = builder.ts - _NOTIFIED_AFTER_S
     if not (calls := _open_calls(payload, state)):
         message = text(payload.get("message"))
-        return report.event("permission_request", report.ts, ts=asked_at, status="pending", detail=message)
+        return builder.event("permission_request", builder.ts, ts=asked_at, status="pending", detail=message)
     # A call that began after the prompt opened is not the one that waits.
     call = next((call for call in reversed(calls) if call.began <= asked_at), calls[-1])
-    report = replace(report, session=replace(report.session, **records.identity(payload["session_id"], call.agent_id)))
+    builder = replace(
+        builder, session=replace(builder.session, **records.identity(payload["session_id"], call.agent_id))
+    )
     fields = {"status": "pending", "detail": call.detail, "data": follows_call()}
-    return report.of_call("permission_request", call.call_id, call.tool, ts=max(asked_at, call.began), **fields)
+    return builder.of_call("permission_request", call.call_id, call.tool, ts=max(asked_at, call.began), **fields)
 
 
 def _output(response: object) -> str:
@@ -89,44 +91,44 @@ def _output(response: object) -> str:
     return content_text(response.get("content")) or arguments_text(response)
 
 
-def _prompt(report: Report, prompt: str) -> TimelineEvent:
-    key = (report.turn_id or report.ts, prompt)
+def _prompt(builder: EventBuilder, prompt: str) -> TimelineEvent:
+    key = (builder.turn_id or builder.ts, prompt)
     if _COMMAND.match(prompt):
-        return report.event("command", key, body=prompt, data=filler())
+        return builder.event("command", key, body=prompt, data=filler())
     if records.user_row({"content": prompt}) == "notification":
-        return report.event("message", key, body=prompt, data=filler() | {"sender": "harness"})
-    return report.event("prompt", key, body=prompt, data=copy_of("turn_id", within_s=None if report.turn_id else 30))
+        return builder.event("message", key, body=prompt, data=filler() | {"sender": "harness"})
+    return builder.event("prompt", key, body=prompt, data=copy_of("turn_id", within_s=None if builder.turn_id else 30))
 
 
-def _tool(report: Report, hook: str, payload: Record, state: Record) -> TimelineEvent:
+def _tool(builder: EventBuilder, hook: str, payload: Record, state: Record) -> TimelineEvent:
     tool, arguments = required(payload, "tool_name"), mapping(payload.get("tool_input"))
     # Another hook may change the input in between.
-    keys = (digest(report.session.key, tool, arguments), digest(report.session.key, tool))
+    keys = (digest(builder.session.key, tool, arguments), digest(builder.session.key, tool))
     if hook == "PermissionRequest":
         call_id = text(payload.get("tool_use_id")) or state.get(keys[0]) or state.get(keys[1])
         fields = {"tool": tool, "call_id": call_id, "data": follows_call(), **input_fields(arguments)}
-        return report.event("permission_request", call_id or report.ts, status="pending", **fields)
+        return builder.event("permission_request", call_id or builder.ts, status="pending", **fields)
     call_id = required(payload, "tool_use_id")
     if hook == "PreToolUse":
         for key in keys:
             remember(state, key, call_id)
-        return report.of_call("tool_call", call_id, tool, **input_fields(arguments))
+        return builder.of_call("tool_call", call_id, tool, **input_fields(arguments))
     status: Status = "ok" if hook == "PostToolUse" else "cancelled" if payload.get("is_interrupt") else "error"
     body = text(payload.get("error")) or _output(payload.get("tool_response"))
     took = seconds(payload.get("duration_ms"))
-    return report.of_call("tool_result", call_id, tool, status=status, body=body, duration_s=took)
+    return builder.of_call("tool_result", call_id, tool, status=status, body=body, duration_s=took)
 
 
-def _stop(report: Report, failed: bool, said: str) -> Iterator[TimelineEvent]:
-    turn = report.turn_id or report.ts
+def _stop(builder: EventBuilder, failed: bool, reply: str) -> Iterator[TimelineEvent]:
+    turn = builder.turn_id or builder.ts
     if failed:
-        said = said or "The request to the model failed"
-        yield report.event("error", turn, status="error", body=said, data=copy_of("turn_id", "retried"))
-        yield report.event("turn_end", turn, status="error", detail=said, data=copy_of("turn_id", within_s=2))
+        reply = reply or "The request to the model failed"
+        yield builder.event("error", turn, status="error", body=reply, data=copy_of("turn_id", "retried"))
+        yield builder.event("turn_end", turn, status="error", detail=reply, data=copy_of("turn_id", within_s=2))
         return
-    if said:
-        yield report.event("message", (turn, said), body=said, data=filler(within_s=2))
-    yield report.event("turn_end", turn, detail="Turn finished", data=copy_of("turn_id", within_s=2))
+    if reply:
+        yield builder.event("message", (turn, reply), body=reply, data=filler(within_s=2))
+    yield builder.event("turn_end", turn, detail="Turn finished", data=copy_of("turn_id", within_s=2))
 
 
 def read_hook(payload: Record, ts: float, machine: Machine, state: Record) -> Iterator[TimelineEvent]:
@@ -140,21 +142,21 @@ def read_hook(payload: Record, ts: float, machine: Machine, state: Record) -> It
         agent=machine.agent,
         ticket=machine.ticket,
     )
-    report = Report(session, "hook", ts, text(payload.get("prompt_id")) or None)
+    builder = EventBuilder(session, "hook", ts, text(payload.get("prompt_id")) or None)
     _track_calls(payload, ts, state)
     match hook:
         case "SessionStart" | "SubagentStart":
-            yield report.start()
+            yield builder.start()
         case "UserPromptSubmit":
-            yield _prompt(report, text(payload.get("prompt")))
+            yield _prompt(builder, text(payload.get("prompt")))
         case "PreToolUse" | "PermissionRequest" | "PostToolUse" | "PostToolUseFailure":
-            yield _tool(report, hook, payload, state)
+            yield _tool(builder, hook, payload, state)
         case "Notification" if _asks_permission(payload):
-            yield _question(report, payload, state)
+            yield _question(builder, payload, state)
         case "PostCompact":
             summary, detail = text(payload.get("compact_summary")), records.compacted(payload.get("trigger"))
-            yield report.event("compaction", (report.turn_id, summary), detail=detail, body=summary, data=copy_of())
+            yield builder.event("compaction", (builder.turn_id, summary), detail=detail, body=summary, data=copy_of())
         case "Stop" | "SubagentStop" | "StopFailure":
-            yield from _stop(report, hook == "StopFailure", text(payload.get("last_assistant_message")))
+            yield from _stop(builder, hook == "StopFailure", text(payload.get("last_assistant_message")))
         case "SessionEnd":
-            yield report.event("session_end", report.turn_id or ts, detail=records.CLOSED, data=copy_of())
+            yield builder.event("session_end", builder.turn_id or ts, detail=records.CLOSED, data=copy_of())

@@ -13,12 +13,21 @@ are marked, and how depends on the way it was forked:
 Records that prove nothing either way are held until one does. The origin's file is never needed.
 """
 
+from typing import NamedTuple
+
 from agenttrail.times import parse_time
 from agenttrail_shippers.harnesses.claude_code.records import user_row
 from agenttrail_shippers.values import Record, mapping, text
 
 _MOST_HELD = 50
 _CONVERSATION = ("user", "assistant", "system", "attachment")
+
+
+class _Snapshot(NamedTuple):
+    """A `file-history-snapshot` record. It is saved as a list."""
+
+    prompt_id: object
+    ts: float
 
 
 class Opening:
@@ -40,6 +49,10 @@ class Opening:
     def origin(self) -> str | None:
         return self._state.get("origin")
 
+    @property
+    def _snapshot(self) -> _Snapshot | None:
+        return _Snapshot(*self._state["snapshot"]) if "snapshot" in self._state else None
+
     def _is_copy(self, record: Record, ts: float, prompt: bool) -> bool:
         state = self._state
         origin = text(mapping(record.get("forkedFrom")).get("sessionId")) or text(record.get("requestSessionId"))
@@ -50,8 +63,9 @@ class Opening:
             return bool(record["turnPromptId"] != record["promptId"])
         if record.get("subtype") == "compact_boundary" and not state.get("began"):
             return True
-        if prompt and "snapshot" in state and record.get("uuid") != state["snapshot"][0]:
-            return bool(ts < state["snapshot"][1])
+        snapshot = self._snapshot
+        if prompt and snapshot and record.get("uuid") != snapshot.prompt_id:
+            return ts < snapshot.ts
         return ts < state.get("launched", 0) and (prompt or self.is_fork or record["type"] == "assistant")
 
     def _is_own(self, record: Record, prompt: bool) -> bool:
@@ -61,7 +75,8 @@ class Opening:
             return True
         if not self.is_fork or state.get("all_marked") or "launched" in state:
             return prompt or (kind == "assistant" and mapping(record.get("message")).get("model") != "<synthetic>")
-        first_prompt = record.get("turnPromptId") or record.get("uuid") == state.get("snapshot", [""])[0]
+        own_prompt_id = self._snapshot.prompt_id if self._snapshot else ""
+        first_prompt = record.get("turnPromptId") or record.get("uuid") == own_prompt_id
         return bool(prompt and first_prompt) or (kind == "assistant" and "origin" in state and "requestRef" in record)
 
     def admit(self, record: Record) -> list[Record]:
@@ -74,7 +89,7 @@ class Opening:
             if ts and not state.get("began") and kind == "queue-operation":
                 state.setdefault("launched", ts)
             elif ts and not state.get("began") and kind == "file-history-snapshot":
-                state["snapshot"] = [record.get("messageId"), ts]
+                state["snapshot"] = _Snapshot(record.get("messageId"), ts)
             return [record]
         row = user_row(record) if kind == "user" else None
         if kind == "attachment" or row == "hidden":

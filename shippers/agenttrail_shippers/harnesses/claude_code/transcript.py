@@ -173,12 +173,12 @@ class Transcript(Parser[TranscriptState]):
                 data={"retried": True, "http_status": error.get("status")},
             )
         elif subtype == "compact_boundary":
-            about = mapping(record.get("compactMetadata"))
+            metadata = mapping(record.get("compactMetadata"))
             compaction: Record = {
                 "ts": state.ts,
-                "detail": records.compacted(about.get("trigger")),
-                "duration_s": seconds(about.get("durationMs")),
-                "data": {"tokens_before": about.get("preTokens"), "tokens_after": about.get("postTokens")},
+                "detail": records.compacted(metadata.get("trigger")),
+                "duration_s": seconds(metadata.get("durationMs")),
+                "data": {"tokens_before": metadata.get("preTokens"), "tokens_after": metadata.get("postTokens")},
             }
             state.compaction = compaction | {"key": self._key(record)}
             self.emit("compaction", self._key(record), **compaction)
@@ -248,12 +248,12 @@ class Transcript(Parser[TranscriptState]):
         output, extra = content_text(block.get("content")), mapping(record.get("toolUseResult"))
         status = records.result_status(record, block, output)
         common: Record = {"tool": call.get("tool"), "call_id": call_id, "turn_id": call.get("turn") or state.turn}
-        asked, started = call.get("ts"), call.get("started") or call.get("ts")
+        called_at, started = call.get("ts"), call.get("started") or call.get("ts")
         if status == "denied":
-            waited = state.ts - asked if asked else None
+            waited = state.ts - called_at if called_at else None
             self.emit("permission_decision", call_id, status=status, detail="Denied", duration_s=waited, **common)
         elif mapping(record.get("permissionDecision")).get("source") == "user_temporary":
-            waited = started - asked if asked and call.get("started") else None
+            waited = started - called_at if called_at and call.get("started") else None
             self.emit(
                 "permission_decision", call_id, ts=call.get("started"), detail="Approved", duration_s=waited, **common
             )

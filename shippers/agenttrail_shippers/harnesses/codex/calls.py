@@ -54,9 +54,9 @@ class Calls(Parser[C], Generic[C]):
             detail = "; ".join(name for name, _ in call["patch"] or call["plan"]) or headline(arguments)
         remember(state.calls, call_id, call)
         state.answered = False
-        self._under(call, "tool_call", call_id, detail=detail, body=arguments_text(arguments) or source)
+        self._emit_under(call, "tool_call", call_id, detail=detail, body=arguments_text(arguments) or source)
 
-    def _under(self, call: Record, kind: Kind, key: object, **fields: Any) -> None:
+    def _emit_under(self, call: Record, kind: Kind, key: object, **fields: Any) -> None:
         """Emit an event that belongs to a call, and to that call's turn, which may be over."""
         fields.setdefault("tool", call.get("tool"))
         self.emit(kind, key, call_id=call.get("id"), turn_id=call.get("turn") or self.state.turn, **fields)
@@ -71,18 +71,18 @@ class Calls(Parser[C], Generic[C]):
         duration = output.duration_s if elapsed is None else elapsed - call["waited"]
         if status == "denied":
             duration = None
-            self._under(call, "permission_decision", call_id, status=status, detail="Denied", duration_s=elapsed)
+            self._emit_under(call, "permission_decision", call_id, status=status, detail="Denied", duration_s=elapsed)
         spawned = call.get("child") or json_object(body).get("agent_id") if call.get("tool") == "spawn_agent" else None
         waited = round(call.get("waited", 0), 3)
         data = {"exit_code": output.exit_code, "waited_s": waited or None, "child_session_id": spawned}
         detail = "" if body else call.get("failure", "Still running" if output.running else "")
-        self._under(
+        self._emit_under(
             call, "tool_result", call_id, status=status, detail=detail, body=body, duration_s=duration, data=data
         )
         if output.status == "ok" and call.get("plan"):
-            self._under(call, "plan", call_id, **plan_fields(call["plan"]))
+            self._emit_under(call, "plan", call_id, **plan_fields(call["plan"]))
         for path, hunks in call.get("changes") or (call.get("patch", ()) if status == "ok" else ()):
-            self._under(call, "diff", (call_id, path), **diff_fields(path, hunks))
+            self._emit_under(call, "diff", (call_id, path), **diff_fields(path, hunks))
         if "ts" in call and ("commands" in call or output.running or status == "cancelled"):
             kept: Record = {key: call[key] for key in ("id", "tool", "ts", "turn", "waited", "commands") if key in call}
             state.closed = dict(list(state.closed.items())[-_MOST_CLOSED:]) | {call_id: kept}
@@ -113,7 +113,7 @@ class Calls(Parser[C], Generic[C]):
         return next(iter(naming or running or scripts_among(reversed(state.closed.values()))), {})
 
     def _time(self, call: Record, item: Record, timing: Record) -> float | None:
-        """Return how long an item ran, and note on its call any wait for approval, which is all that shows of one."""
+        """Return how long an item ran, and add any wait for approval to its call. The log shows a wait no other way."""
         started, ended = seconds(timing.get("started_at_ms")), seconds(timing.get("completed_at_ms"))
         measured = mapping(item.get("duration"))
         duration = count(measured.get("secs")) + count(measured.get("nanos")) / 1e9 if measured else None
@@ -143,17 +143,19 @@ class Calls(Parser[C], Generic[C]):
             self._command(call, key, command, item | {"output": item.get("aggregated_output")}, status, duration)
         elif changes:
             for path, hunks in changes:
-                self._under(call, "diff", (key, path), tool="apply_patch", **diff_fields(path, hunks))
+                self._emit_under(call, "diff", (key, path), tool="apply_patch", **diff_fields(path, hunks))
         elif "id" in call:
             reply = content_text(mapping(item.get("result")).get("content")) or text(item.get("stderr"))
             body = f"{arguments_text(mapping(item.get('arguments')))}\n{reply}".strip()
-            self._under(call, "command", key, tool=tool, detail=tool, body=body, status=status, duration_s=duration)
+            self._emit_under(
+                call, "command", key, tool=tool, detail=tool, body=body, status=status, duration_s=duration
+            )
 
     def _command(
         self, call: Record, key: object, command: str, result: Record, status: Status, duration: float | None
     ) -> None:
         line = f"!{command}" if result.get("source") == "user_shell" else command
-        self._under(
+        self._emit_under(
             call,
             "command",
             key,

@@ -32,7 +32,7 @@ def created_at(uuid: str) -> float | None:
 
 
 def lineage(meta: Record) -> dict[str, str]:
-    """Return the `Session` fields that tie a thread to the one it came from."""
+    """Return the `Session` fields that link a thread to the one it came from."""
     spawn = mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))
     if parent := text(meta.get("parent_thread_id")) or text(spawn.get("parent_thread_id")):
         top = text(meta.get("session_id"))

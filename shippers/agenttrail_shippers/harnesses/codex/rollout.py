@@ -4,7 +4,9 @@ Prompts, replies and reasoning are each written twice. Prompts are taken from th
 injected context, and the model's output from the response items, which every release has.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
@@ -32,6 +34,13 @@ _INJECTED = ("<user_instructions>", "<environment_context>")
 _COPY_PAUSE_S = 1
 
 
+class _Response(NamedTuple):
+    """It is saved as a list."""
+
+    started_at: float
+    output_at: float  # Of its latest output.
+
+
 @dataclass
 class RolloutState(CallsState):
     created_at: float = 0
@@ -44,7 +53,7 @@ class RolloutState(CallsState):
     totals: list[int] | None = None
     inherits_totals: bool = False
     asked_at: float = 0  # When the model last got input.
-    response: list[float] | None = None  # The start and the latest output of a response whose usage is still to come.
+    response: Sequence[float] | None = None  # A `_Response` whose usage is still to come.
     records: int = 0
 
 
@@ -170,7 +179,7 @@ class Rollout(Calls[RolloutState]):
             state.asked_at = state.ts
             self.output(item)
         elif kind in ("message", "reasoning") or kind.endswith("_call"):
-            state.response = [state.response[0] if state.response else state.asked_at, state.ts]
+            state.response = _Response(self._response_start(), state.ts)
             if not metadata.get("compaction_output"):
                 self._model_output(kind, item)
         elif kind not in _IGNORED_RESPONSE_ITEMS:
@@ -243,10 +252,14 @@ class Rollout(Calls[RolloutState]):
         if state.totals and state.totals != previous and not state.has_usage_records and not inherited:
             usage = mapping(event["info"].get("last_token_usage"))
             if any(records.tokens(usage)):  # The event is written after the tools ran, so its own time is late.
-                self._usage((state.ts, state.totals), usage, "", state.response[1] if state.response else state.ts)
+                ended_at = _Response(*state.response).output_at if state.response else state.ts
+                self._usage((state.ts, state.totals), usage, "", ended_at)
+
+    def _response_start(self) -> float:
+        return _Response(*self.state.response).started_at if self.state.response else self.state.asked_at
 
     def _usage(self, key: object, usage: Record, model: str, ts: float) -> None:
         state = self.state
-        started, state.response = state.response[0] if state.response else state.asked_at, None
+        started, state.response = self._response_start(), None
         duration = ts - started if started else None
         self.emit("usage", key, ts=ts, model=model or state.model, tokens=records.tokens(usage), duration_s=duration)

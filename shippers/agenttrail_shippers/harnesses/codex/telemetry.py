@@ -13,14 +13,14 @@ from agenttrail.events import TEXT_NOT_SENT, Session, Status, TimelineEvent
 from agenttrail.otlp.native import NativeRecord, NativeRequest, Translator
 from agenttrail.times import parse_time
 from agenttrail_shippers.event_builder import (
-    Report,
+    EventBuilder,
     from_ms,
     input_fields,
     is_true,
     may_be_retried,
     required,
     text_fields,
-    whole,
+    whole_number,
 )
 from agenttrail_shippers.harnesses.codex import HARNESS, records, scripts
 from agenttrail_shippers.parser import remember
@@ -38,35 +38,35 @@ _TITLE_FOLLOWS_S = 1
 Events = Iterator[TimelineEvent]
 
 
-def _failure(report: Report, values: Record) -> Events:
+def _failure(builder: EventBuilder, values: Record) -> Events:
     if message := text(values.get("error.message")):
-        code = whole(values.get("http.response.status_code"))
+        code = whole_number(values.get("http.response.status_code"))
         # The last attempt's failure is also the rollout's, which then says that it was fatal.
         data = {"http_status": code or None, "retried": may_be_retried(code) or None} | copy_of(within_s=0.5)
-        yield report.event("error", report.ts, status="error", body=message, data=data)
+        yield builder.event("error", builder.ts, status="error", body=message, data=data)
 
 
-def _usage(report: Report, values: Record, detail: str = "") -> Events:
+def _usage(builder: EventBuilder, values: Record, detail: str = "") -> Events:
     """A `detail` names a request on the side, which no rollout has."""
     if "input_token_count" in values:
-        used = records.tokens({ours: whole(values.get(theirs)) for ours, theirs in _COUNTS.items()})
+        used = records.tokens({ours: whole_number(values.get(theirs)) for ours, theirs in _COUNTS.items()})
         data = {"ttft_s": from_ms(values.get("ttft_ms"))} | ({} if detail else copy_of("tokens", within_s=600))
         model = text(values.get("model"))
-        yield report.event("usage", (report.ts, *used), detail=detail, model=model, tokens=used, data=data)
+        yield builder.event("usage", (builder.ts, *used), detail=detail, model=model, tokens=used, data=data)
 
 
-def _decision(report: Report, values: Record) -> Events:
+def _decision(builder: EventBuilder, values: Record) -> Events:
     source, decision = text(values.get("source")).lower(), text(values.get("decision"))
     call, data = (required(values, "call_id"), text(values.get("tool_name"))), EventData(source=source)
     if decision.startswith("approved"):
         detail = "Approved" if source == "user" else f"Allowed by {source}"
-        yield report.of_call("permission_decision", *call, detail=detail, data=data)
+        yield builder.of_call("permission_decision", *call, detail=detail, data=data)
     else:  # Inside a script, the rollout has it under the script's id.
         data |= copy_of("status", within_s=5)
-        yield report.of_call("permission_decision", *call, status="denied", detail="Denied", data=data)
+        yield builder.of_call("permission_decision", *call, status="denied", detail="Denied", data=data)
 
 
-def _result(report: Report, values: Record) -> Events:
+def _result(builder: EventBuilder, values: Record) -> Events:
     call_id, tool, source = required(values, "call_id"), text(values.get("tool_name")), text(values.get("arguments"))
     output, took = records.read_output(text(values.get("output"))), from_ms(values.get("duration_ms"))
     # `success` is true for a command that failed, so the output decides.
@@ -74,13 +74,15 @@ def _result(report: Report, values: Record) -> Events:
     arguments, data = json_object(source), {"exit_code": output.exit_code}
     if isinstance(arguments.get("command"), list):
         arguments["command"] = records.command_text(arguments["command"])
-    asked = input_fields(arguments) if arguments else {"detail": scripts.summary(source), "body": source}
+    call_fields = input_fields(arguments) if arguments else {"detail": scripts.summary(source), "body": source}
     if not call_id.startswith(_INNER):
-        yield report.of_call("tool_call", call_id, tool, ts=report.ts - (took or 0), **asked)
-        yield report.of_call("tool_result", call_id, tool, status=status, body=output.text, duration_s=took, data=data)
+        yield builder.of_call("tool_call", call_id, tool, ts=builder.ts - (took or 0), **call_fields)
+        yield builder.of_call("tool_result", call_id, tool, status=status, body=output.text, duration_s=took, data=data)
     elif tool == "exec_command":
-        body = f"{asked['detail']}\n{output.text}".strip()
-        yield report.of_call("command", call_id, tool, status=status, detail=asked["detail"], body=body, data=filler())
+        body = f"{call_fields['detail']}\n{output.text}".strip()
+        yield builder.of_call(
+            "command", call_id, tool, status=status, detail=call_fields["detail"], body=body, data=filler()
+        )
 
 
 def _between_agents(record: NativeRecord, ts: float) -> Events:
@@ -90,18 +92,18 @@ def _between_agents(record: NativeRecord, ts: float) -> Events:
     sender, receiver = required(values, "sender_thread_id"), required(values, "receiver_thread_id")
     if values.get("kind") == "spawn":
         child = Session(HARNESS.name, receiver, relation="subagent", parent_id=sender, root_id=sender)
-        report = Report(child, "otlp", ts)
-        yield report.start()
-        yield report.event("message", ts, **text_fields(values.get("content")), data=filler() | {"sender": "parent"})
+        builder = EventBuilder(child, "otlp", ts)
+        yield builder.start()
+        yield builder.event("message", ts, **text_fields(values.get("content")), data=filler() | {"sender": "parent"})
     elif values.get("kind") == "result":
-        report = Report(Session(HARNESS.name, sender), "otlp", ts)
-        yield report.event("turn_end", ts, detail="Turn finished", data=filler())
+        builder = EventBuilder(Session(HARNESS.name, sender), "otlp", ts)
+        yield builder.event("turn_end", ts, detail="Turn finished", data=filler())
 
 
 class CodexTelemetry:
     def __init__(self) -> None:
-        self._prompted: Record = {}  # By host: the thread that was last prompted, and when.
-        self._named: Record = {}  # By a thread that only makes a title: the thread that it names.
+        self._last_prompted: Record = {}  # By host: the thread that was last prompted, and when.
+        self._titled: Record = {}  # By a thread that only makes a title: the thread that it names.
         self._replying: Record = {}  # By thread: whether the response's latest item is text.
 
     def __call__(self, record: NativeRecord, request: NativeRequest) -> Iterable[TimelineEvent] | None:
@@ -116,44 +118,44 @@ class CodexTelemetry:
             return ()
         host = text(values.get("host.name"))
         if record.name == "codex.conversation_starts" and _TITLE_THREAD.items() <= values.items():
-            prompted, at = self._prompted.get(host, (thread, 0))
+            prompted, at = self._last_prompted.get(host, (thread, 0))
             if prompted != thread and 0 <= ts - at < _TITLE_FOLLOWS_S:
-                remember(self._named, thread, prompted)
-        report = Report(Session(HARNESS.name, self._named.get(thread, thread), host=host or None), "otlp", ts)
-        if thread in self._named:
-            return _usage(report, values, "Title request")
-        return self._events(report, record)
+                remember(self._titled, thread, prompted)
+        builder = EventBuilder(Session(HARNESS.name, self._titled.get(thread, thread), host=host or None), "otlp", ts)
+        if thread in self._titled:
+            return _usage(builder, values, "Title request")
+        return self._events(builder, record)
 
-    def _events(self, report: Report, record: NativeRecord) -> Events:
-        values, thread = record.values, report.session.id
+    def _events(self, builder: EventBuilder, record: NativeRecord) -> Events:
+        values, thread = record.values, builder.session.id
         match record.name:
             case "codex.conversation_starts":
-                yield report.start(version=values.get("app.version"))
+                yield builder.start(version=values.get("app.version"))
             case "codex.user_prompt":
-                remember(self._prompted, report.session.host or "", (thread, report.ts))
-                yield report.event("prompt", report.ts, **text_fields(values.get("prompt")), data=filler())
+                remember(self._last_prompted, builder.session.host or "", (thread, builder.ts))
+                yield builder.event("prompt", builder.ts, **text_fields(values.get("prompt")), data=filler())
             case "codex.api_request":
-                yield from _failure(report, values)
+                yield from _failure(builder, values)
             case "codex.sse_event" | "codex.websocket_event":
-                yield from self._streamed(report, values)
+                yield from self._streamed(builder, values)
             case "codex.tool_decision":
-                yield from _decision(report, values)
+                yield from _decision(builder, values)
             case "codex.tool_result":
-                yield from _result(report, values)
+                yield from _result(builder, values)
             case "session_task.turn" if record.start:
                 turn, took = required(values, "turn.id"), record.ts - record.start
-                yield report.event(
+                yield builder.event(
                     "turn_end", turn, turn_id=turn, detail="Turn finished", duration_s=took, data=filler()
                 )
 
-    def _streamed(self, report: Report, values: Record) -> Events:
-        kind, thread = values.get("event.kind"), report.session.id
+    def _streamed(self, builder: EventBuilder, values: Record) -> Events:
+        kind, thread = values.get("event.kind"), builder.session.id
         if kind in ("response.output_item.added", "response.output_text.delta"):
             remember(self._replying, thread, kind.endswith("delta"))
-        yield from _failure(report, values)
-        yield from _usage(report, values)
+        yield from _failure(builder, values)
+        yield from _usage(builder, values)
         if "input_token_count" in values and self._replying.pop(thread, False):
-            yield report.event("message", report.ts, detail=TEXT_NOT_SENT, data=filler() | {"may_end_turn": True})
+            yield builder.event("message", builder.ts, detail=TEXT_NOT_SENT, data=filler() | {"may_end_turn": True})
 
 
 def translator(home: Path) -> Translator:

@@ -139,15 +139,17 @@ class Chat(Parser[ChatState]):
         at, finished = parse_time(call.get("timestamp")) or state.ts, call.get("status") in _FINISHED
         if call_id not in state.calls:
             self.begin_turn(state.turn or call_id)
-            state.answered, asked = False, state.ts if finished else at
-            remember(state.calls, call_id, {"asked": asked, "turn": state.turn})
+            state.answered, called_at = False, state.ts if finished else at
+            remember(state.calls, call_id, {"asked": called_at, "turn": state.turn})
             body = arguments_text(arguments)
-            self.emit("tool_call", call_id, ts=asked, tool=tool, call_id=call_id, detail=headline(arguments), body=body)
-        known = state.calls[call_id]
-        if finished and not known.get("finished"):
-            known["finished"] = True
+            self.emit(
+                "tool_call", call_id, ts=called_at, tool=tool, call_id=call_id, detail=headline(arguments), body=body
+            )
+        saved = state.calls[call_id]
+        if finished and not saved.get("finished"):
+            saved["finished"] = True
             self._result(
-                call, at - known["asked"], {"ts": at, "tool": tool, "call_id": call_id, "turn_id": known["turn"]}
+                call, at - saved["asked"], {"ts": at, "tool": tool, "call_id": call_id, "turn_id": saved["turn"]}
             )
 
     def _result(self, call: Record, took: float, common: Record) -> None:

@@ -19,11 +19,11 @@ def parts_text(content: object) -> str:
         return content
     pieces = []
     for part in items(content) or [content]:
-        about = mapping(part)
-        if attached := mapping(about.get("inlineData") or about.get("fileData")):
+        fields = mapping(part)
+        if attached := mapping(fields.get("inlineData") or fields.get("fileData")):
             pieces.append(f"[{text(attached.get('mimeType')) or 'file'}]")
-        elif not about.get("thought"):
-            pieces.append(text(part) or text(about.get("text")))
+        elif not fields.get("thought"):
+            pieces.append(text(part) or text(fields.get("text")))
     return "\n".join(filter(None, pieces))
 
 
@@ -49,8 +49,8 @@ def result(call: Record) -> tuple[Status, str, int | None]:
         for part in mappings(call.get("result"))
         if "functionResponse" in part
     ]
-    said = "\n".join(text(each.get("error") or each.get("output")) or arguments_text(each) for each in responses)
-    output, code = outcome(text(call.get("name")), said or parts_text(call.get("result")))
+    replies = "\n".join(text(each.get("error") or each.get("output")) or arguments_text(each) for each in responses)
+    output, code = outcome(text(call.get("name")), replies or parts_text(call.get("result")))
     if call.get("status") == "cancelled":
         return "denied" if "User denied execution" in output else "cancelled", output, code
     return "error" if code or call.get("status") == "error" else "ok", output, code

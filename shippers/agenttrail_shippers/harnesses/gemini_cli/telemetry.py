@@ -15,14 +15,14 @@ from agenttrail.ids import digest
 from agenttrail.otlp.native import NativeRecord, NativeRequest, Translator
 from agenttrail.times import parse_time
 from agenttrail_shippers.event_builder import (
-    Report,
+    EventBuilder,
     from_ms,
     input_fields,
     is_true,
     may_be_retried,
     required,
     text_fields,
-    whole,
+    whole_number,
 )
 from agenttrail_shippers.harnesses.gemini_cli import HARNESS, records
 from agenttrail_shippers.values import Record, json_object, mapping, mappings, text
@@ -31,9 +31,9 @@ _COUNTS = {"input": "input", "output": "output", "cached": "cached_content", "th
 Events = Iterator[TimelineEvent]
 
 
-def _user_prompt(report: Report, values: Record) -> Events:
-    yield report.start()
-    yield report.event("prompt", report.ts, **text_fields(values.get("prompt")), data=copy_of(within_s=30))
+def _user_prompt(builder: EventBuilder, values: Record) -> Events:
+    yield builder.start()
+    yield builder.event("prompt", builder.ts, **text_fields(values.get("prompt")), data=copy_of(within_s=30))
 
 
 def _parts(response_text: str) -> list[Record]:
@@ -44,13 +44,13 @@ def _parts(response_text: str) -> list[Record]:
     return [part for each in candidates for part in mappings(mapping(each.get("content")).get("parts"))]
 
 
-def _api_response(report: Report, values: Record) -> Events:
+def _api_response(builder: EventBuilder, values: Record) -> Events:
     role = text(values.get("role")) or "main"
     aside = role.startswith("utility")  # Routing, summaries and the like, which the log leaves out.
-    used = records.tokens({ours: whole(values.get(f"{theirs}_token_count")) for ours, theirs in _COUNTS.items()})
-    yield report.event(
+    used = records.tokens({ours: whole_number(values.get(f"{theirs}_token_count")) for ours, theirs in _COUNTS.items()})
+    yield builder.event(
         "usage",
-        (report.ts, *used),
+        (builder.ts, *used),
         detail=f"Side request: {role}" if aside else "",
         model=text(values.get("model")),
         tokens=used,
@@ -62,33 +62,33 @@ def _api_response(report: Report, values: Record) -> Events:
     if role == "main" and (reply or not parts):
         last = not any("functionCall" in part for part in parts)
         data = filler(within_s=2) | {"may_end_turn": last or None}
-        yield report.event("message", report.ts, **text_fields(reply), data=data)
+        yield builder.event("message", builder.ts, **text_fields(reply), data=data)
 
 
-def _api_error(report: Report, values: Record) -> Events:
-    code, error = whole(values.get("status_code")), text(values.get("error"))
+def _api_error(builder: EventBuilder, values: Record) -> Events:
+    code, error = whole_number(values.get("status_code")), text(values.get("error"))
     if "abort" in (text(values.get("error.type")) + error[:40]).lower():  # Esc.
         return
     goes_on = may_be_retried(code) or values.get("role", "main") != "main"
     data = {"http_status": code or None, "retried": goes_on or None} | copy_of(within_s=2, subagents=True)
     message = text(mapping(json_object(error).get("error")).get("message")) or error
-    yield report.event("error", report.ts, status="error", body=message, data=data)
+    yield builder.event("error", builder.ts, status="error", body=message, data=data)
 
 
-def _tool_call(report: Report, values: Record) -> Events:
+def _tool_call(builder: EventBuilder, values: Record) -> Events:
     tool, took = required(values, "function_name"), from_ms(values.get("duration_ms"))
     arguments, decision = json_object(text(values.get("function_args"))), text(values.get("decision"))
-    call, began = (digest(report.ts, tool, took, arguments), tool), report.ts - (took or 0)
-    yield report.of_call(
+    call, began = (digest(builder.ts, tool, took, arguments), tool), builder.ts - (took or 0)
+    yield builder.of_call(
         "tool_call", *call, ts=began, **input_fields(arguments), data=copy_of("tool", "detail", subagents=True)
     )
     status: Status = "denied" if decision == "reject" else "ok" if is_true(values.get("success")) else "error"
     if status == "denied":
-        yield report.of_call("permission_decision", *call, status=status, detail="Denied", data=follows_call())
+        yield builder.of_call("permission_decision", *call, status=status, detail="Denied", data=follows_call())
     elif decision:
-        yield report.of_call("permission_decision", *call, detail="Allowed", data=follows_call())
+        yield builder.of_call("permission_decision", *call, detail="Allowed", data=follows_call())
     ran, why = None if status == "denied" else took, text(values.get("error"))
-    yield report.of_call("tool_result", *call, status=status, body=why, duration_s=ran, data=follows_call())
+    yield builder.of_call("tool_result", *call, status=status, body=why, duration_s=ran, data=follows_call())
 
 
 _LOGS = {
@@ -106,7 +106,9 @@ def _translate(record: NativeRecord, request: NativeRequest) -> Iterable[Timelin
         return ()
     values = record.values
     session = Session(HARNESS.name, required(values, "session.id"), host=text(values.get("host.name")) or None)
-    return _LOGS[record.name](Report(session, "otlp", parse_time(values.get("event.timestamp")) or record.ts), values)
+    return _LOGS[record.name](
+        EventBuilder(session, "otlp", parse_time(values.get("event.timestamp")) or record.ts), values
+    )
 
 
 def translator(home: Path) -> Translator:

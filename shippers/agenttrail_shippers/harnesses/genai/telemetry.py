@@ -2,7 +2,7 @@
 
 Keys: a turn is a trace, and a response or a call its span. A prompt or a reply is its trace and its text, because an
 agent's span repeats what its model's spans say. A session is the conversation that a trace's first spans name, else
-the trace. Spans come as they end, children first, so what a trace has told so far is remembered.
+the trace. Spans come as they end, children first, so what is known of a trace so far is kept.
 """
 
 import json
@@ -43,11 +43,12 @@ def _conversation(span: NativeRecord) -> str:
     return str(span.values.get("gen_ai.conversation.id") or span.values.get("session.id") or "")
 
 
-def _recall(memory: dict[Any, T], key: object, new: T) -> T:
-    memory[key] = known = memory.pop(key, new)
-    if len(memory) > _MOST_REMEMBERED:
-        del memory[next(iter(memory))]
-    return known
+def _touch(cache: dict[Any, T], key: object, new: T) -> T:
+    """Return the cached value, or else cache the new one. The least recently used makes room."""
+    cache[key] = value = cache.pop(key, new)
+    if len(cache) > _MOST_REMEMBERED:
+        del cache[next(iter(cache))]
+    return value
 
 
 def _messages(values: Record, key: str) -> list[Record]:
@@ -56,11 +57,11 @@ def _messages(values: Record, key: str) -> list[Record]:
     return mappings(json_object(f'{{"all": {given}}}').get("all") if isinstance(given, str) else given)
 
 
-def _said(message: Record, kind: str) -> str:
+def _text_parts(message: Record, kind: str) -> str:
     return "\n".join(text(part.get("content")) for part in mappings(message.get("parts")) if part.get("type") == kind)
 
 
-def _shown(value: object) -> str:
+def _as_text(value: object) -> str:
     return (
         value if isinstance(value, str) else "" if value is None else json.dumps(value, default=str, ensure_ascii=False)
     )
@@ -101,13 +102,13 @@ class _Span:
         return any(reason in ("tool_call", "tool_calls", "tool_use") for reason in reasons)
 
     def conversation(self) -> Iterator[TimelineEvent]:
-        for asked in _messages(self._values, "gen_ai.input.messages")[-1:]:  # What is before it is history.
-            if asked.get("role") == "user" and (body := _said(asked, "text")):
+        for message in _messages(self._values, "gen_ai.input.messages")[-1:]:  # What is before it is history.
+            if message.get("role") == "user" and (body := _text_parts(message, "text")):
                 yield self._event("prompt", body, self._start, 1, body=body)
         for reply in self._replies:
-            if body := _said(reply, "reasoning"):
+            if body := _text_parts(reply, "reasoning"):
                 yield self._event("thought", body, self._span.ts, 2, body=body)
-            if body := _said(reply, "text"):
+            if body := _text_parts(reply, "text"):
                 data = {} if self.wants_tools() else {"may_end_turn": True}
                 yield self._event("message", body, self._span.ts, 3, body=body, data=data)
 
@@ -132,9 +133,9 @@ class _Span:
             "tool": text(values.get("gen_ai.tool.name")) or span.name.removeprefix("execute_tool "),
             "call_id": span.span_id,  # A model's own id for a call need not be unique.
         }
-        body = arguments_text(arguments) or _shown(given)
+        body = arguments_text(arguments) or _as_text(given)
         yield self._event("tool_call", span.span_id, self._start, 5, detail=headline(arguments), body=body, **common)
-        output, took = _shown(values.get("gen_ai.tool.call.result")) or self._failure, span.ts - self._start
+        output, took = _as_text(values.get("gen_ai.tool.call.result")) or self._failure, span.ts - self._start
         yield self._event(
             "tool_result", span.span_id, span.ts, 6, status=self._status, body=output, duration_s=took, **common
         )
@@ -149,33 +150,33 @@ class GenAiSpans:
 
     def __init__(self) -> None:
         self._traces: dict[str, _Trace] = {}
-        self._starts: dict[str, list[float]] = {}  # By session key: the earliest time seen.
+        self._starts: dict[str, float] = {}  # By session key: the earliest time seen.
         self._request: NativeRequest | None = None
-        self._surveyed: set[str] = set()  # The traces of that request.
+        self._scanned: set[str] = set()  # The traces of that request.
 
-    def _survey(self, trace_id: str, spans: list[NativeRecord]) -> None:
-        """Note what a request says of a trace before any of its spans is translated, so their order is no matter."""
-        known = [each for each in spans if _operation(each)]
-        if not known:
+    def _scan(self, trace_id: str, spans: list[NativeRecord]) -> None:
+        """Read all of a request's spans of a trace before any is translated, so that their order does not matter."""
+        operations = [each for each in spans if _operation(each)]
+        if not operations:
             return
-        lone = (
-            not known[0].parent_id and _operation(known[0]) not in _AGENT_CALLS
-        )  # As are all calls of a plain script.
-        run = text(known[0].values.get("service.instance.id")) if lone else ""
-        session_id = next(filter(None, map(_conversation, (*known, *spans))), run or trace_id)
-        trace = _recall(self._traces, trace_id, _Trace(session_id, known[0].ts))
-        trace.started_at = min(trace.started_at, *(each.start or each.ts for each in known))
-        trace.has_agent |= any(_operation(each) in _AGENT_CALLS for each in known)
-        trace.wrappers |= {each.parent_id for each in known if _operation(each) in _MODEL_CALLS}
+        first = operations[0]
+        # Each call of a plain script is a trace of its own, so the script's run is their session.
+        lone = not first.parent_id and _operation(first) not in _AGENT_CALLS
+        run = text(first.values.get("service.instance.id")) if lone else ""
+        session_id = next(filter(None, map(_conversation, (*operations, *spans))), run or trace_id)
+        trace = _touch(self._traces, trace_id, _Trace(session_id, first.ts))
+        trace.started_at = min(trace.started_at, *(each.start or each.ts for each in operations))
+        trace.has_agent |= any(_operation(each) in _AGENT_CALLS for each in operations)
+        trace.wrappers |= {each.parent_id for each in operations if _operation(each) in _MODEL_CALLS}
 
     def __call__(self, record: NativeRecord, request: NativeRequest) -> list[TimelineEvent] | None:
         if record.start is None or not record.trace_id:
             return None
         if request is not self._request:
-            self._request, self._surveyed = request, set()
-        if record.trace_id not in self._surveyed:
-            self._surveyed.add(record.trace_id)
-            self._survey(record.trace_id, request.trace_of(record))
+            self._request, self._scanned = request, set()
+        if record.trace_id not in self._scanned:
+            self._scanned.add(record.trace_id)
+            self._scan(record.trace_id, request.trace_of(record))
         trace = self._traces.get(record.trace_id)
         return list(self._events(record, trace)) if trace else None
 
@@ -190,10 +191,10 @@ class GenAiSpans:
             ticket=text(values.get("agenttrail.ticket")) or None,
             host=text(values.get("host.name")) or None,
         )
-        start = _recall(self._starts, session.key, [trace.started_at])
-        start[0] = min(start[0], trace.started_at)
+        start = min(_touch(self._starts, session.key, trace.started_at), trace.started_at)
+        self._starts[session.key] = start
         yield TimelineEvent(
-            session, digest("session_start", ""), start[0], "session_start", route="otlp", detail="Session started"
+            session, digest("session_start", ""), start, "session_start", route="otlp", detail="Session started"
         )
         span = _Span(record, session)
         if operation == "execute_tool":

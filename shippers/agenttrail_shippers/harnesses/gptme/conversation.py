@@ -191,8 +191,8 @@ class Conversation(Parser[ConversationState]):
         if not (matched := self._match(content, call_id)):
             self.emit("message", key, body=content, data={"sender": "harness", "note": True})
             return
-        call = matched[0]
-        call["stage"] = matched[1]
+        call, stage = matched
+        call["stage"] = stage
         status, exit_code = _status(call["tool"], content)
         common: Record = {"tool": call["tool"], "call_id": call["id"]}
         if status == "denied":  # The call never ran, so it has no result.

@@ -91,10 +91,8 @@ class Gptme(JsonlSource):
         config_path, events_path = self.companions(path)
         chat, (copied, origin) = _chat_config(config_path), self._forks.origin_of(path, self.roots(()))
         if previous and (previous["copied"] >= copied or (previous["begun"] and not previous["copied"])):
-            copied, origin = (
-                previous["copied"],
-                previous["origin"],
-            )  # What was counted stays so, whatever became of a twin.
+            # Events that were reported stay as they are, even if the other conversation has changed or gone since.
+            copied, origin = previous["copied"], previous["origin"]
         return {
             "id": Path(path).parent.name,
             "scope": scope_of(self.machine, os.path.dirname(path), self.other_roots()),

@@ -11,7 +11,7 @@ from pathlib import Path
 from agenttrail.copies import copy_of, filler
 from agenttrail.events import Kind, Session, TimelineEvent, Tokens
 from agenttrail.otlp.native import NativeRecord, NativeRequest, Translator
-from agenttrail_shippers.event_builder import Report, amount, is_true, whole
+from agenttrail_shippers.event_builder import EventBuilder, any_number, is_true, whole_number
 from agenttrail_shippers.harnesses.gptme import HARNESS
 from agenttrail_shippers.harnesses.gptme.conversation import bare_model
 from agenttrail_shippers.hostnames import Hostnames
@@ -28,23 +28,23 @@ def _messages(values: Record, side: str) -> list[tuple[str, str]]:
     return [(text(values[f"{name}.role"]), text(values.get(f"{name}.content"))) for name in names]
 
 
-def _exchange(report: Report, span: NativeRecord) -> Events:
+def _exchange(builder: EventBuilder, span: NativeRecord) -> Events:
     """Each request holds the whole conversation. gptme wraps what no person typed in `<system>`."""
     for role, content in _messages(span.values, "prompt")[-1:]:
         typed = content.rpartition("</system>")[2].strip()
         if role == "user" and typed and "<system>" not in typed:
-            yield report.event("prompt", span.span_id, ts=span.start, body=typed, data=filler())
+            yield builder.event("prompt", span.span_id, ts=span.start, body=typed, data=filler())
     for index, (role, content) in enumerate(_messages(span.values, "completion")):
         kind: Kind = "thought" if role == "thinking" else "message"
-        yield report.event(kind, (span.span_id, index), body=content, data=filler())
+        yield builder.event(kind, (span.span_id, index), body=content, data=filler())
 
 
-def _call(report: Report, span: NativeRecord) -> Events:
-    values, took = span.values, amount(span.values.get("tool.duration_seconds"))
+def _call(builder: EventBuilder, span: NativeRecord) -> Events:
+    values, took = span.values, any_number(span.values.get("tool.duration_seconds"))
     call, status = (span.span_id, text(values["tool.name"])), "ok" if is_true(values.get("tool.success")) else "error"
-    yield report.of_call("tool_call", *call, ts=span.ts - (took or 0), data=filler())
+    yield builder.of_call("tool_call", *call, ts=span.ts - (took or 0), data=filler())
     why = text(values.get("tool.error.message"))
-    yield report.of_call("tool_result", *call, status=status, detail=why, duration_s=took, data=filler())
+    yield builder.of_call("tool_result", *call, status=status, detail=why, duration_s=took, data=filler())
 
 
 class GptmeTelemetry:
@@ -67,32 +67,32 @@ class GptmeTelemetry:
             return None if record.name == "llm_request" else ()
         host = text(record.values.get("host.name"))
         session = Session(HARNESS.name, conversation, self._scope_of(host, conversation), host=host or None)
-        return self._events(Report(session, "otlp", record.ts), record)
+        return self._events(EventBuilder(session, "otlp", record.ts), record)
 
-    def _events(self, report: Report, span: NativeRecord) -> Events:
+    def _events(self, builder: EventBuilder, span: NativeRecord) -> Events:
         values, name = span.values, span.name
         if name == "llm_request" and _TOKENS[0] in values:
             if _CONVERSATION in values:
                 remember(self._replies, span.parent_id, True)
-            yield report.event(
+            yield builder.event(
                 "usage",
                 span.span_id,
                 detail="" if _CONVERSATION in values else "Side request",
                 model=bare_model(text(values.get("llm.model"))),
-                tokens=Tokens(*(whole(values.get(key)) for key in _TOKENS)),
-                cost_usd=amount(values.get("llm.cost.usd")) or None,
+                tokens=Tokens(*(whole_number(values.get(key)) for key in _TOKENS)),
+                cost_usd=any_number(values.get("llm.cost.usd")) or None,
                 data=copy_of("tokens", within_s=600) if _CONVERSATION in values else {},
             )
         elif name.endswith(".chat") and span.parent_id in self._replies:
-            yield from _exchange(report, span)
+            yield from _exchange(builder, span)
         elif name.startswith("tool.") and "tool.name" in values:  # Each call has a second span, without it.
-            yield from _call(report, span)
+            yield from _call(builder, span)
         elif name.startswith("hook.session.start."):
-            yield report.start(span.start)
+            yield builder.start(span.start)
         elif name.startswith("hook.turn.post.cost_awareness"):  # No span covers a turn, but this hook ends each.
-            yield report.event("turn_end", span.span_id, detail="Turn finished", data=filler())
+            yield builder.event("turn_end", span.span_id, detail="Turn finished", data=filler())
         elif name.startswith("hook.session.end."):
-            yield report.event("session_end", span.trace_id, detail="gptme closed it", data=filler())
+            yield builder.event("session_end", span.trace_id, detail="gptme closed it", data=filler())
 
 
 def translator(home: Path) -> Translator:

@@ -117,14 +117,14 @@ class Messages(Parser[MessagesState]):
             self._complete(message, completed)
 
     def _fail(self, key: str, error: Record, at: float, model: str) -> None:
-        about = mapping(error.get("data"))  # Its headers and body are left out.
-        said = text(about.get("message") or error.get("name"))
+        details = mapping(error.get("data"))  # Its headers and body are left out.
+        reason = text(details.get("message") or error.get("name"))
         if error.get("name") == "MessageAbortedError":
             self.end_turn("cancelled", "Interrupted by the user", ts=at)
         else:
-            data = {"http_status": about.get("statusCode")}
-            self.emit("error", key, ts=at, status="error", body=said, model=model, data=data)
-            self.end_turn("error", said, ts=at)
+            data = {"http_status": details.get("statusCode")}
+            self.emit("error", key, ts=at, status="error", body=reason, model=model, data=data)
+            self.end_turn("error", reason, ts=at)
 
     def _complete(self, message: Record, at: float) -> None:
         calls = [mapping(part.get("state")) for part in message["parts"] if part.get("type") == "tool"]
@@ -149,9 +149,9 @@ class Messages(Parser[MessagesState]):
             if message["over"] or mapping(part.get("state")).get("status") != "pending":  # Its input is arriving.
                 self._call(part, mapping(part.get("state")))
         elif kind == "retry":
-            said = text(mapping(mapping(part.get("error")).get("data")).get("message"))
+            reason = text(mapping(mapping(part.get("error")).get("data")).get("message"))
             at = seconds(part["created"])
-            self.emit("error", part["id"], ts=at, status="error", body=said, data={"retried": True})
+            self.emit("error", part["id"], ts=at, status="error", body=reason, data={"retried": True})
         elif kind not in _IGNORED:
             self.unknown("part type", kind)
 

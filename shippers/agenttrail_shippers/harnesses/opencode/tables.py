@@ -27,7 +27,7 @@ _LATEST = """SELECT latest.id, latest.time_updated, count(part.id), max(part.tim
     LEFT JOIN part ON message_id = latest.id GROUP BY 1 ORDER BY 1"""
 
 
-class _Listed(NamedTuple):
+class _SessionRow(NamedTuple):
     parent: str | None
     updated_at: float
     title: str
@@ -39,7 +39,7 @@ class Index:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._files: list[tuple[int, int, float]] | None = None
-        self._sessions: dict[str, _Listed] = {}
+        self._sessions: dict[str, _SessionRow] = {}
         self._stamps: dict[str, Stamp] = {}
         self._checked_at = 0.0
 
@@ -55,14 +55,14 @@ class Index:
         self._files, self._checked_at = files, now
         return True
 
-    def sessions(self) -> dict[str, _Listed]:
+    def sessions(self) -> dict[str, _SessionRow]:
         if self._changed_files():
             self._stamps = {}
             try:
                 with borrowed(self._path) as db:
                     rows = db.execute("SELECT id, parent_id, time_updated, title FROM session").fetchall()
                 self._sessions = {
-                    name: _Listed(parent, seconds(at) or 0, title)
+                    name: _SessionRow(parent, seconds(at) or 0, title)
                     for name, parent, at, title in rows
                     if isinstance(name, str) and name and "/" not in name and "\0" not in name
                 }
@@ -80,7 +80,7 @@ class Index:
         if (row := self.sessions().get(session)) and session not in self._stamps:
             with suppress(OSError, AgenttrailError), borrowed(self._path) as db:
                 latest = db.execute(_LATEST, (session,)).fetchall()
-                times = (seconds(at) or 0 for each in latest for at in (each[1], each[3]))
+                times = (seconds(at) or 0 for _, message_at, _, part_at, _ in latest for at in (message_at, part_at))
                 self._stamps[session] = Stamp(max([row.updated_at, *times]), digest(row, latest))
         return self._stamps.get(session)
 
@@ -140,7 +140,8 @@ class SessionReader(_Pass):
     def _read(self, db: sqlite3.Connection, parser: Messages, budget: int) -> int:
         found = db.execute(_MESSAGES, (self._session, *self._saved["after"]))
         rows = [(created, name, json_object(data)) for created, name, data in found]
-        last_reply = max((index for index, row in enumerate(rows) if row[2].get("role") == "assistant"), default=-1)
+        roles = [message.get("role") for _, _, message in rows]
+        last_reply = max((index for index, role in enumerate(roles) if role == "assistant"), default=-1)
         spent, settled = 0, True
         for index, (created, name, message) in enumerate(rows):
             parts = []

@@ -11,13 +11,15 @@ import typer
 
 from agenttrail.events import LANE_OF
 from agenttrail.otlp import attributes
-from agenttrail.settings import AgentEventsColumns, Endpoint, Folders, Price, Settings, load_settings
+from agenttrail.settings import Endpoint, Price
 from agenttrail_cli.commands import app
 from agenttrail_collector.queries.rows import SessionRow
+from agenttrail_shippers.settings import load_settings, settings_type
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
 COMMANDS = typer.main.get_command(app).commands
+SETTINGS = settings_type()
 NAMES = {
     "operating.md#commands": [
         *COMMANDS,
@@ -25,7 +27,11 @@ NAMES = {
     ],
     "operating.md#settings": [
         name
-        for model in (Settings, Folders, AgentEventsColumns, Price)
+        for model in (
+            SETTINGS,
+            *(SETTINGS.model_fields[name].annotation for name in ("folders", "agent_events")),
+            Price,
+        )
         for name in model.model_fields
         if name != "home"
     ],

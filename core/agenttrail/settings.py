@@ -1,6 +1,7 @@
 """Settings: flags first, then `AGENTTRAIL_*` variables, then `config.toml` in the data folder."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import unquote
@@ -58,33 +59,13 @@ Paths = Annotated[list[Path], BeforeValidator(lambda value: [value] if isinstanc
 Rate = Annotated[float, Field(ge=0, le=10**6)]
 
 
-class _Section(BaseModel):
+class Section(BaseModel):
+    """A table of `config.toml`."""
+
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True)
 
 
-class Folders(_Section):
-    """Places to search besides each source's usual one."""
-
-    claude_code: Paths = []
-    codex: Paths = []
-    gemini_cli: Paths = []
-    opencode: Paths = []
-    gptme: Paths = []
-    gptme_sessions: Paths = []
-    agent_events: Paths = []
-
-
-class AgentEventsColumns(_Section):
-    table: str = "events"
-    type_column: str = "event_type"
-    time_column: str = "timestamp"
-    data_column: str = "data"
-    session_column: str | None = None
-    agent_column: str | None = None
-    message_column: str | None = None
-
-
-class Price(_Section):
+class Price(Section):
     """US dollars per million tokens. A cache rate that is not given is the input rate."""
 
     input: Rate
@@ -93,8 +74,8 @@ class Price(_Section):
     cache_write: Rate | None = None
 
 
-class Endpoint(_Section):
-    """Where an exporter sends, and how it is let in. It is on when `url` is set."""
+class Endpoint(Section):
+    """Where an exporter sends, and its credentials. It is on when `url` is set."""
 
     url: Url | None = Field(default=None, repr=False)
     token: Token | None = Field(default=None, repr=False)
@@ -108,7 +89,10 @@ class Endpoint(_Section):
 
 
 class Settings(BaseSettings):
+    """`agenttrail_shippers.settings` extends it with what each harness declares, and loads it."""
+
     model_config = SettingsConfigDict(
+        defer_build=True,  # Only the subclass is used, and building a model takes milliseconds.
         env_prefix="AGENTTRAIL_",
         env_ignore_empty=True,
         env_nested_delimiter="_",
@@ -134,8 +118,7 @@ class Settings(BaseSettings):
     loki: Endpoint = Endpoint()
     tempo: Endpoint = Endpoint()
     forward: Endpoint = Endpoint()
-    folders: Folders = Folders()
-    agent_events: AgentEventsColumns = AgentEventsColumns()
+    folders: Section = Section()  # For each source of logs, the places to search besides its usual one.
     prices: dict[str, Price] = {}
 
     @property
@@ -143,15 +126,15 @@ class Settings(BaseSettings):
         return self.home / FILE_NAME
 
 
-def load_settings(**flags: object) -> Settings:
-    """Return the settings in force. A flag that is None was not given."""
+def resolve_settings(model: type[Settings], flags: Mapping[str, object]) -> Settings:
+    """Validate the flags, the variables and the file together, and name the place of each fault."""
     home = Path(data_folder())
     saved = read_config(home)
     if "home" in saved:
         raise AgenttrailError(f"{home / FILE_NAME} cannot move the folder that it is in. Set AGENTTRAIL_HOME.")
     given = {key: value for key, value in flags.items() if value is not None}
     try:
-        variables = EnvSettingsSource(Settings)()
+        variables = EnvSettingsSource(model)()
     except SettingsError as error:
         raise AgenttrailError(f"A variable that stands for a table must hold JSON: {error}.") from None
     tables = {
@@ -160,7 +143,7 @@ def load_settings(**flags: object) -> Settings:
         if isinstance(table, dict) and isinstance(saved.get(key), dict)
     }
     try:
-        return Settings.model_validate(saved | variables | tables | given | {"home": home})
+        return model.model_validate(saved | variables | tables | given | {"home": home})
     except ValidationError as error:
         problems = []
         for each in error.errors():

@@ -65,6 +65,7 @@ class Harness(NamedTuple):
 
     # Its routes to the store.
     logs: Reference = ""  # A `Source`. It also gives the harness its key under `[folders]`.
+    settings: Reference = ""  # A `Section`, which becomes the harness's own table in `config.toml`.
     hooks: Hooks | None = None
     telemetry: Telemetry | None = None
     acp: AcpTraits | None = None  # They apply to an agent that has the `command` as a word of its name.

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from agenttrail.errors import AgenttrailError
-from agenttrail.settings import load_settings
 from agenttrail.times import format_duration, parse_moment
+from agenttrail_shippers.settings import load_settings
 from support.harnesses.logs import DAY, START, event
 from support.terminals.programs import Recording
 from support.terminals.terminal import Terminal

@@ -1,7 +1,7 @@
 import pytest
 
 from agenttrail.errors import AgenttrailError
-from agenttrail.settings import load_settings
+from agenttrail_shippers.settings import load_settings
 
 
 @pytest.fixture
@@ -61,3 +61,13 @@ def test_a_bad_variable_is_named_and_a_token_is_not_repeated(config, monkeypatch
     with pytest.raises(AgenttrailError) as raised:
         load_settings()
     assert str(raised.value) == "AGENTTRAIL_TOKEN: a token is printable ASCII with no spaces."
+
+
+def test_a_harnesss_settings_are_variables_too(config, monkeypatch):
+    config.write_text('[folders]\ngptme = "/from/file"')
+    monkeypatch.setenv("AGENTTRAIL_FOLDERS_CLAUDE_CODE", '["/a", "/b"]')
+    monkeypatch.setenv("AGENTTRAIL_AGENT_EVENTS_TYPE_COLUMN", "kind")
+    settings = load_settings()
+
+    assert [*map(str, settings.folders.claude_code + settings.folders.gptme)] == ["/a", "/b", "/from/file"]
+    assert (settings.agent_events.type_column, settings.agent_events.table) == ("kind", "events")

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from agenttrail.settings import Settings
 from agenttrail_shippers.harnesses import all_sources
+from agenttrail_shippers.settings import settings_type
 from agenttrail_shippers.source import Machine
 from support.fuzzing import TARGETS
 
@@ -32,6 +32,6 @@ def test_no_input_stops_a_reader_or_spoils_the_store(name):
 
 
 def test_every_source_has_a_target(tmp_path):
-    sources = all_sources(Machine("laptop", tmp_path, tmp_path), Settings(home=tmp_path))
+    sources = all_sources(Machine("laptop", tmp_path, tmp_path), settings_type()(home=tmp_path))
 
     assert {source.name for source in sources} <= set(TARGETS)

@@ -10,8 +10,8 @@ import time
 import psutil
 import pytest
 
-from agenttrail.settings import load_settings
 from agenttrail_cli.setup import setup
+from agenttrail_shippers.settings import load_settings
 from support.harnesses.installed import NEWEST, PATHS, install, script, set_up_as_the_first_release_did
 from support.harnesses.logs import DAY, Claude, Codex, Log
 from support.world import PATIENCE_S, USUAL_PORT, eventually

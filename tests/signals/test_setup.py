@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from agenttrail.errors import AgenttrailError
 from agenttrail.sending.destination import remote_for_hooks
-from agenttrail.settings import load_settings
 from agenttrail_cli.setup import setup
 from agenttrail_shippers.installer import jsonc
+from agenttrail_shippers.settings import load_settings
 from support.harnesses.installed import PATHS
 from support.world import USUAL_PORT, eventually
 

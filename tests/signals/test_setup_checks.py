@@ -7,10 +7,10 @@ import threading
 import pytest
 
 from agenttrail.sending.address import announce
-from agenttrail.settings import load_settings
 from agenttrail_cli.setup import setup
 from agenttrail_shippers.installer import checks
 from agenttrail_shippers.installer.checks import keep_checking_setup, setup_problems
+from agenttrail_shippers.settings import load_settings
 from support.harnesses.installed import PATHS, install, script, set_up_as_the_first_release_did
 from support.harnesses.logs import Claude
 from support.world import USUAL_PORT, eventually

@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from agenttrail.errors import AgenttrailError
-from agenttrail.settings import Settings, load_settings
+from agenttrail.settings import Settings
 from agenttrail_cli.stack import lifecycle
 from agenttrail_cli.stack.compose import find_compose
+from agenttrail_shippers.settings import load_settings
 from support.harnesses.logs import Claude, stamp
 from support.stack.configs import compose_config
 from support.stack.mock_stack import PASSWORD, MockDocker

@@ -11,7 +11,6 @@ from contextlib import closing, contextmanager
 
 import httpx2
 
-from agenttrail.settings import Settings
 from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.store.retention import expire
 from agenttrail_collector.store.trusted_time import HOLD_S, note_reading
@@ -19,6 +18,7 @@ from agenttrail_collector.store.writer import Store
 from agenttrail_shippers.harnesses import all_sources
 from agenttrail_shippers.logs.checkpoints import Checkpoints
 from agenttrail_shippers.logs.shipper import Shipper
+from agenttrail_shippers.settings import settings_type
 from agenttrail_shippers.source import Machine
 
 COMMAND = [os.environ["TESTED_COMMAND"]] if "TESTED_COMMAND" in os.environ else [sys.executable, "-m", "agenttrail_cli"]
@@ -66,14 +66,14 @@ class World:
 
     @contextmanager
     def store(self):
-        settings = Settings(home=self.data, **self.settings)
+        settings = settings_type()(home=self.data, **self.settings)
         with closing(Store(self.data, settings.retention, settings.prices, lambda: self.now)) as store:
             yield store
 
     @contextmanager
     def shipper(self, sink):
         machine = Machine(self.host, self.home, self.home, self.environ)
-        sources = all_sources(machine, Settings(home=self.data, **self.settings))
+        sources = all_sources(machine, settings_type()(home=self.data, **self.settings))
         with closing(Checkpoints(self.data, "local")) as checkpoints:
             shipper = Shipper(sources, sink, checkpoints, lambda: self.now)
             yield shipper

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from agenttrail.settings import load_settings
 from agenttrail_cli.commands.options import Retention, settings_for_writing
 from agenttrail_shippers.harnesses import all_harnesses
+from agenttrail_shippers.settings import load_settings
 
 app = typer.Typer()
 

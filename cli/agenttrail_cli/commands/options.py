@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from agenttrail.settings import Settings, load_settings
+from agenttrail.settings import Settings
+from agenttrail_shippers.settings import load_settings
 
 Port = Annotated[
     int | None, Option(help="HTTP port of the viewer, the API and OTLP. 4318 unless set; 0 picks a free one.")

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from agenttrail.settings import load_settings
 from agenttrail_cli.commands.options import Choice, Json, Moment, SessionId
+from agenttrail_shippers.settings import load_settings
 
 app = typer.Typer()
 

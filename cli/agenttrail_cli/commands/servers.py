@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from agenttrail.settings import Endpoint, load_settings
+from agenttrail.settings import Endpoint
 from agenttrail_cli.commands.options import GrpcPort, Listen, NoOpen, Port, Retention, settings_for_writing
+from agenttrail_shippers.settings import load_settings
 
 app = typer.Typer()
 

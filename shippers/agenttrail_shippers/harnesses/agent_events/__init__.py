@@ -2,4 +2,4 @@
 
 from agenttrail_shippers.descriptor import Harness
 
-HARNESS = Harness(name="agent-events", title="agent-events", logs="logs:AgentEvents")
+HARNESS = Harness(name="agent-events", title="agent-events", logs="logs:AgentEvents", settings="settings:Columns")

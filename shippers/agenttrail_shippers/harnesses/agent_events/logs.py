@@ -19,8 +19,9 @@ from agenttrail_shippers.harnesses.agent_events.table import TableReader
 from agenttrail_shippers.source import Machine, Reader, Source
 from agenttrail_shippers.values import Record
 
-if TYPE_CHECKING:
-    from agenttrail.settings import AgentEventsColumns, Settings
+if TYPE_CHECKING:  # The bridge's companion loads every source, and stays small by not importing pydantic.
+    from agenttrail.settings import Settings
+    from agenttrail_shippers.harnesses.agent_events.settings import Columns
 
 _USUAL_PLACE = "state/coordination/events.db"
 
@@ -32,13 +33,13 @@ class AgentEvents(Source):
     depth = 0
     written_by_an_agent = False
 
-    def __init__(self, machine: Machine, extra: Sequence[Path], columns: "AgentEventsColumns") -> None:
+    def __init__(self, machine: Machine, extra: Sequence[Path], columns: "Columns") -> None:
         super().__init__(machine, extra)
         self._columns = columns
 
     @classmethod
     def configured(cls, machine: Machine, settings: "Settings") -> Self:
-        return cls(machine, cls.configured_folders(machine, settings), settings.agent_events)
+        return cls(machine, cls.configured_folders(machine, settings), getattr(settings, HARNESS.key))
 
     @property
     def revision(self) -> str:

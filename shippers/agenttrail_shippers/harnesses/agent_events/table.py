@@ -13,7 +13,7 @@ from agenttrail_shippers.parser import Parser
 from agenttrail_shippers.values import Record
 
 if TYPE_CHECKING:
-    from agenttrail.settings import AgentEventsColumns
+    from agenttrail_shippers.harnesses.agent_events.settings import Columns
 
 _ADVICE = "Name the right ones under [agent_events] in config.toml"
 _USUAL_NAMES = {
@@ -33,7 +33,7 @@ def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _columns(db: sqlite3.Connection, wanted: "AgentEventsColumns") -> dict[str, str]:
+def _columns(db: sqlite3.Connection, wanted: "Columns") -> dict[str, str]:
     """Return the column for each role that the table has one for."""
     found = [name for (name,) in db.execute("SELECT name FROM pragma_table_xinfo(?)", (wanted.table,))]
     if not found:
@@ -56,7 +56,7 @@ class TableReader:
     def __init__(
         self,
         path: str,
-        wanted: "AgentEventsColumns",
+        wanted: "Columns",
         saved: Record | None,
         parser: Callable[[Record | None], Parser[Any]],
     ) -> None:

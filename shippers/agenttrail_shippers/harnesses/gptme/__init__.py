@@ -9,7 +9,7 @@ HARNESS = Harness(
     logs="logs:Gptme",
     telemetry=Telemetry("telemetry:translator"),
     acp=AcpTraits(names_provider=True),
-    setup_advice="gptme takes its telemetry settings only from variables, which docs/signals.md lists.",
+    setup_advice="gptme takes its telemetry settings only from variables, which docs/agents.md lists.",
     tool_families={"edit": "save|append"},
     resume="gptme --name",
 )

@@ -90,6 +90,7 @@ FORMS = {
         {"links": [{"session": STORED_SESSION, "since": 1.5, "began_at": 2.5, "path": "/log"}], "by_process": True},
     ),
     "problem": (Problem(message="No collector"), {"message": "No collector"}),
+    "problem with every request": (Problem("400", True), {"message": "400", "refuses_everything": True}),
 }
 
 

@@ -29,7 +29,9 @@ from agenttrail_shippers.hooks.delivery import troubles
 from agenttrail_shippers.installer.checks import setup_problems
 
 
-class _Nowhere:
+class _DiscardingSink:
+    """Lets `doctor` read every log without storing anything."""
+
     def __init__(self, retention_s: float) -> None:
         self._destination = Destination("doctor", retention_s)
 
@@ -118,13 +120,13 @@ def examine(settings: Settings) -> bool:
     print(f"Config: {settings.config_file}{'' if settings.config_file.exists() else ' (not there; none is needed)'}")
     _examine_port(settings, problems)
     try:
-        saved = _examine_store(settings, machine.host, problems)
-        retention_s = _examine_collector(settings) if settings.url else settings.retention or saved
+        stored_retention_s = _examine_store(settings, machine.host, problems)
+        retention_s = _examine_collector(settings) if settings.url else settings.retention or stored_retention_s
     except AgenttrailError as error:
         problems.append(str(error))
     _examine_spools(settings, problems)
     problems += setup_problems(settings.home)
-    sink = _Nowhere(retention_s or settings.retention or DEFAULT_RETENTION_S)
+    sink = _DiscardingSink(retention_s or settings.retention or DEFAULT_RETENTION_S)
     print(f"Retention: {format_duration(sink.destination().retention_s)}")
     with (
         tempfile.TemporaryDirectory(prefix="agenttrail-") as folder,

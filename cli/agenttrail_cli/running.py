@@ -15,7 +15,7 @@ _OPTIONS = ("--agent", "--ticket")
 
 
 def run_if_valid(arguments: list[str], acp: bool = False) -> None:
-    """Run, and do not return, unless the arguments ask for help or are wrong. Typer then says so."""
+    """Run the program and exit. Return only if the arguments are wrong or ask for help, which Typer then handles."""
     given, rest = {}, list(arguments)
     while rest and rest[0].partition("=")[0] in _OPTIONS:
         option, equals, value = rest.pop(0).partition("=")
@@ -31,28 +31,28 @@ def _environment() -> dict[str, str]:
     environment = dict(os.environ)
     if "LC_CTYPE" in environment and os.path.exists("/proc/self/environ"):
         with open("/proc/self/environ", "rb") as file:
-            original = [entry[9:] for entry in file.read().split(b"\0") if entry.startswith(b"LC_CTYPE=")]
+            original = [entry for entry in file.read().split(b"\0") if entry.startswith(b"LC_CTYPE=")]
         del environment["LC_CTYPE"]
         if original:
-            environment["LC_CTYPE"] = os.fsdecode(original[0])
+            environment["LC_CTYPE"] = os.fsdecode(original[0].removeprefix(b"LC_CTYPE="))
     return environment
 
 
-def _say(message: str) -> None:
+def _warn(message: str) -> None:
     try:  # noqa: SIM105 (contextlib is slow to import)
         os.write(2, os.fsencode(f"agenttrail: {message}\n"))
     except OSError:
         pass
 
 
-def _say_why(spool: str) -> None:
+def _warn_of_problem(spool: str) -> None:
     from pathlib import Path
 
     from agenttrail_cli.printing import without_controls
     from agenttrail_pty.spool.notes import read_problem
 
     if problem := read_problem(Path(spool)):
-        _say(without_controls(problem.message))
+        _warn(without_controls(problem.message))
 
 
 def _may_be_thrown_away(home: str) -> bool:
@@ -74,25 +74,29 @@ def _usable_home() -> str:
 
 
 def run(command: list[str], agent: str | None, ticket: str | None, acp: bool = False) -> None:
-    if acp and os.isatty(0):  # No editor is there: it runs the same command in a terminal to sign the agent in.
+    if acp and os.isatty(0):  # An editor runs the same command in a terminal to sign the agent in.
         exit_as(Relay().run(command, _environment(), Recorder()))
     relay, recording = AcpRelay() if acp else Relay(), None
     try:
         home = _usable_home()
-        about: dict[str, object] = {"command": command, "cwd": os.getcwd(), "agent": agent, "ticket": ticket}
-        about |= {name: about[name] or os.environ.get(f"AGENTTRAIL_{name.upper()}") for name in ("agent", "ticket")}
-        spool = SpoolWriter(home, about | ({"protocol": PROTOCOL} if acp else {}), screen_size())
+        header: dict[str, object] = {
+            "command": command,
+            "cwd": os.getcwd(),
+            "agent": agent or os.environ.get("AGENTTRAIL_AGENT"),
+            "ticket": ticket or os.environ.get("AGENTTRAIL_TICKET"),
+        }
+        spool = SpoolWriter(home, header | ({"protocol": PROTOCOL} if acp else {}), screen_size())
         recording = Recording(spool, [sys.executable, "-P", "-m", "agenttrail_pty.delivery.companion", spool.path])
     except OSError as error:
-        _say(f"This run is not recorded, because its spool cannot be made: {error}")
+        _warn(f"This run is not recorded, because its spool cannot be made: {error}")
     status = relay.run(command, _environment(), recording or Recorder())
     if relay.write_error:
-        _say(f"The program's output could not be written: {relay.write_error}.")
+        _warn(f"The program's output could not be written: {relay.write_error}.")
         status = 1 if status in (0, -signal.SIGPIPE) else status
     if recording:
-        waiting = _may_be_thrown_away(home)
-        if not recording.finish(status, DRAIN_S if waiting else 0) and waiting:
-            _say(f"Some of this run has not reached the collector. It waits in {spool.path} for `agenttrail ship`.")
-            _say_why(spool.path)
+        must_drain = _may_be_thrown_away(home)
+        if not recording.finish(status, DRAIN_S if must_drain else 0) and must_drain:
+            _warn(f"Some of this run has not reached the collector. It waits in {spool.path} for `agenttrail ship`.")
+            _warn_of_problem(spool.path)
     relay.hand_over()
     exit_as(status)

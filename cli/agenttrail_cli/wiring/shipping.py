@@ -35,7 +35,8 @@ if TYPE_CHECKING:
     from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 
 _SPOOLS_EVERY_S = 2
-_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000  # More than a batch has, or each would be searched for cycles in vain.
+# This is more than a batch holds, so that the garbage collector does not search each batch for cycles in vain.
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 FindMachine = Callable[[Settings], Machine]
 
 
@@ -58,18 +59,18 @@ def open_shipper(
 @contextmanager
 def open_store(settings: Settings) -> Iterator[Store]:
     with closing(Store(settings.home, settings.retention, settings.prices)) as store:
-        if spools := finished_spools(settings.home):  # A recording can be older than the store.
+        if spools := finished_spools(settings.home):  # A spool shows what the clock read before this store existed.
             with suppress(FileNotFoundError), store.writing() as db:
                 note_earlier_reading(db, (spools[-1] / HEADER).stat().st_mtime)
         retire(store)
         yield store
 
 
-def read_all(shipper: Shipper, lull: threading.Event | None = None) -> ShipperReport:
-    """Deliver all that is new, and tell the person of anything left out. It is for commands that then end."""
+def read_all(shipper: Shipper, sink_is_writing: threading.Event | None = None) -> ShipperReport:
+    """Deliver all that is new, and say what was left out. It is for commands that end afterwards."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with progress_bar() as progress:
-        report = shipper.sync(progress, lull)
+        report = shipper.sync(progress, sink_is_writing)
     for problem in report.problems:
         note(problem)
     if skipped := sum(each.count for each in report.skipped):

@@ -17,7 +17,7 @@ from agenttrail.sending.address import Address, RunningCollector, is_loopback, r
 from agenttrail.sending.credentials import derive, send_token
 
 _TIMEOUT_S = 10
-_LONGEST_ANSWER = 1000
+_LONGEST_ANSWER_BYTES = 1000
 _NOT_RUNNING = "No collector is running on this data folder. Start `agenttrail up`, or set AGENTTRAIL_URL."
 
 
@@ -31,7 +31,7 @@ def _check_proof(collector: RunningCollector) -> None:
         with closing(HTTPConnection(urlsplit(url).netloc, timeout=_TIMEOUT_S)) as connection:
             connection.request("GET", f"/healthz?challenge={challenge}")
             with suppress(HTTPException, ValueError, TypeError, LookupError):
-                given = json.loads(connection.getresponse().read(_LONGEST_ANSWER))["proof"]
+                given = json.loads(connection.getresponse().read(_LONGEST_ANSWER_BYTES))["proof"]
     except OSError as error:
         raise Unavailable(f"Cannot reach the collector at {url}: {error.strerror or error}.") from error
     if not collector.secret or given != proof(collector.secret, challenge):

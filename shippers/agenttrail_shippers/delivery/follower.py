@@ -1,7 +1,7 @@
-"""Keep a shipper running: woken by file events, with a sweep behind them, and patient through outages.
+"""Keep a shipper running. File events wake it, a periodic sweep finds what they missed, and outages are waited out.
 
-macOS tells of a write only when the file is closed, and Codex keeps its log open. So the logs that are recent, that
-were hinted at or that a process holds are also polled.
+macOS reports a write only when the file is closed, and some harnesses keep their logs open. So a log is also polled
+if it is recent, has had a file event, or is held open by a process.
 """
 
 import logging
@@ -25,15 +25,16 @@ logger = logging.getLogger(__name__)
 TICK_S = 0.25
 _QUIET_TICK_S = 0.6
 _LONGEST_RETRY_S = 5
-_ACTIVE_S = 3600
+_ACTIVE_S = 3600  # A log that was written this recently is polled at every tick.
 _MOST_ACTIVE = 100
-# Of one core.
+# Each share is the part of one core that a periodic search may use.
 _SWEEP_SHARE = 0.001
 _UNWATCHED_SWEEP_SHARE = 0.03
+_OPEN_LOGS_SHARE = 0.001
 _LONGEST_SWEEP_PAUSE_S = 300
+_LEAST_SWEEP_PAUSE_WHILE_BUSY_S = 1
 _HEARTBEAT_S = 30
 _QUIET_PROJECTS_S = 5
-_OPEN_LOGS_SHARE = 0.001  # Of one core.
 _OPEN_LOGS_EVERY_S = 2
 
 
@@ -47,14 +48,14 @@ class Follower:
     ) -> None:
         self._shipper, self._sink, self._progress, self._clock = shipper, sink, progress, clock
         self._watcher, self._processes = Watcher(), ProcessWatcher(shipper, sink)
-        self._logs_changed = True  # Since the processes were last looked at.
-        self._unwatched: list[str] = []
+        self._logs_changed = True  # Since the processes were last checked.
+        self._watch_problems: list[str] = []
         self._active: set[str] = set()
-        self._hinted: dict[str, None] = {}  # The logs with a file event since the last sweep, the latest last.
+        self._with_events: dict[str, None] = {}  # The logs with a file event since the last sweep, the latest last.
         self._open_logs = OpenLogs(shipper.sources) if sys.platform == "darwin" else None
         self._open: set[str] = set()
         self._open_at = float("-inf")
-        self._missing: set[str] = set()
+        self._missing: set[str] = set()  # Log folders that do not exist yet.
         self._missing_in_projects: set[str] = set()
         self._reported: ShipperReport | None = None
         self._sweep_at = self._swept_at = self._tick_at = self._heartbeat_at = self._projects_at = float("-inf")
@@ -63,45 +64,45 @@ class Follower:
         shipper, started = self._shipper, time.thread_time()
         shipper.sweep()
         cost, survey = time.thread_time() - started, shipper.survey
-        self._unwatched = self._watcher.watch(root for _, root in survey.roots)
+        self._watch_problems = self._watcher.watch(root for _, root in survey.roots)
         missing = {folder.path for folder in survey.folders if not folder.exists}
         self._missing = missing & {str(root) for source in shipper.sources for root in source.roots(())}
         self._missing_in_projects = missing - self._missing
         newest = sorted(survey.logs.values(), key=lambda log: -log.modified_at)
         self._active = {log.path for log in newest[:_MOST_ACTIVE] if log.modified_at > time.time() - _ACTIVE_S}
-        self._hinted = {}
+        self._with_events = {}
         watched = tuple(f"{root}/" for _, root in survey.roots)
         self._active |= {path for path in survey.logs if not path.startswith(watched) and survey.match(path) is None}
-        share = _UNWATCHED_SWEEP_SHARE if self._unwatched else _SWEEP_SHARE
+        share = _UNWATCHED_SWEEP_SHARE if self._watch_problems else _SWEEP_SHARE
         self._swept_at = self._clock()
         self._sweep_at = self._swept_at + survey_pause(cost, share, most_s=_LONGEST_SWEEP_PAUSE_S)
 
     def _has_a_folder_appeared(self) -> bool:
-        """Projects can be many, so while no agent is active they are looked at less often."""
+        """There can be many projects, so their folders are checked less often while no agent is active."""
         paths = self._missing
         if self._active or self._clock() >= self._projects_at:
             paths, self._projects_at = paths | self._missing_in_projects, self._clock() + _QUIET_PROJECTS_S
         return any(os.access(path, os.F_OK) for path in paths)
 
-    def _polled(self) -> set[str]:
-        """A session that is resumed on macOS gives no file event at all, so its process has to be found."""
+    def _logs_to_poll(self) -> set[str]:
+        """A session that is resumed on macOS gives no file event, so its log is found through its process."""
         if self._open_logs and self._clock() >= self._open_at:
             started = time.thread_time()
             self._open = self._open_logs.find()
             pause = survey_pause(time.thread_time() - started, _OPEN_LOGS_SHARE, least_s=_OPEN_LOGS_EVERY_S)
             self._open_at = self._clock() + pause
-        return self._active | self._hinted.keys() | self._open | self._processes.held_logs()
+        return self._active | self._with_events.keys() | self._open | self._processes.held_logs()
 
-    def _take_hint(self, path: str) -> None:
-        self._hinted.pop(path, None)
+    def _handle_file_event(self, path: str) -> None:
+        self._with_events.pop(path, None)
         if self._shipper.look(path):
-            self._hinted[path] = None
-            if len(self._hinted) > _MOST_ACTIVE:
-                del self._hinted[next(iter(self._hinted))]
+            self._with_events[path] = None
+            if len(self._with_events) > _MOST_ACTIVE:
+                del self._with_events[next(iter(self._with_events))]
 
     def _report(self) -> None:
         report = self._shipper.report()
-        report.problems += self._unwatched
+        report.problems += self._watch_problems
         self._progress(report.bytes_done, report.bytes_total)
         if report != self._reported or self._clock() >= self._heartbeat_at:
             for problem in report.problems:
@@ -111,21 +112,22 @@ class Follower:
             self._reported, self._heartbeat_at = report, self._clock() + _HEARTBEAT_S
 
     def poll(self, timeout: float = 0) -> None:
-        """Look at what may have changed, waiting up to `timeout` if nothing has, and take one step."""
+        """Check what may have changed, waiting up to `timeout` if nothing has, and take one step."""
         shipper = self._shipper
-        hints = self._watcher.wait(0 if shipper.busy or shipper.needs_sweep else timeout)
+        changed_paths = self._watcher.wait(0 if shipper.busy or shipper.needs_sweep else timeout)
         ticked = self._clock() >= self._tick_at
         if ticked:
             self._tick_at = self._clock() + TICK_S
             shipper.needs_sweep |= self._has_a_folder_appeared()
         swept = self._clock() >= self._sweep_at or (
-            shipper.needs_sweep and (not shipper.busy or self._clock() >= self._swept_at + 1)
+            shipper.needs_sweep
+            and (not shipper.busy or self._clock() >= self._swept_at + _LEAST_SWEEP_PAUSE_WHILE_BUSY_S)
         )
         if swept:
             self._sweep()
-        for path in hints:
-            self._take_hint(path)
-        for path in self._polled() - hints if ticked else ():
+        for path in changed_paths:
+            self._handle_file_event(path)
+        for path in self._logs_to_poll() - changed_paths if ticked else ():
             shipper.look(path)
         worked = shipper.busy
         if worked:
@@ -142,7 +144,7 @@ class Follower:
         try:
             while not stop.wait(delay_s):
                 try:
-                    self.poll(TICK_S if self._active or self._hinted else _QUIET_TICK_S)
+                    self.poll(TICK_S if self._active or self._with_events else _QUIET_TICK_S)
                 except Unavailable as error:
                     if not backoff.failures:
                         logger.warning("%s Nothing is lost; retrying.", error)

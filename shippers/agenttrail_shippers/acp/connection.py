@@ -30,7 +30,7 @@ class _ConnectionState(msgspec.Struct):
     requests: dict[str, Record] = {}  # Those not yet answered.
     skipped: dict[str, int] = {}
     editor_left: bool = False
-    now: float = 0
+    now: int | float = 0  # It enters ids, so a whole number must not come back as a float.
 
 
 class _SavedSession(msgspec.Struct, array_like=True):

@@ -20,6 +20,7 @@ from agenttrail.settings import Settings
 from agenttrail.times import iso, parse_moment
 from agenttrail_cli.printing import note
 from agenttrail_collector.database import schema
+from agenttrail_collector.database.changes import latest_cursor
 from agenttrail_collector.queries.rows import EventRow, SessionRow
 from agenttrail_collector.queries.sessions import FACETS, Queries, SessionFilter, reading
 from agenttrail_collector.sessions.state import NEEDS_A_PERSON, State
@@ -175,9 +176,12 @@ def tail(settings: Settings, session: str | None, lines: int, as_json: bool) -> 
                 list(islice((row for _, row in queries.events(_scope(queries, session), newest_first=True)), lines))
             )
         )
-        seen, since = queries.last_number(), iso(time.time() - 300)  # History that is being loaded is not news.
+        seen, since = (
+            latest_cursor(queries.db, "events"),
+            iso(time.time() - 300),
+        )  # History that is being loaded is not news.
     while True:
         time.sleep(_TAIL_POLL_S)
         with reading(settings.home / schema.FILE_NAME) as queries:
             show(row for row in queries.changes(seen, _scope(queries, session)) if row["ts"] >= since)
-            seen = max(seen, queries.last_number())
+            seen = max(seen, latest_cursor(queries.db, "events"))

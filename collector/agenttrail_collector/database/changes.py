@@ -5,12 +5,29 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Literal
 
 from agenttrail_collector.database.connections import connect
 
 QUIET_S = 5  # A task then looks all the same, for what time alone has changed.
 _GAP_S = 0.5
 _POLL_S = 0.8
+
+# A row of these that is new or changed has a higher cursor than all before it: its number, or a session's revision.
+Table = Literal["events", "lines", "frames", "bookmarks", "sessions"]
+
+
+def latest_cursor(db: sqlite3.Connection, table: str) -> int:
+    """Return the cursor after which nothing has changed in this view of the store."""
+    select = "SELECT revision FROM store" if table == "sessions" else f"SELECT coalesce(max(number), 0) FROM {table}"
+    cursor: int = db.execute(select).fetchone()[0]
+    return cursor
+
+
+def changed_after(table: str, cursor: int, through: int | None = None) -> str:
+    """Return the SQL condition for the rows that were stored or changed after a cursor, perhaps up to another."""
+    column = f"{table}.{'revision' if table == 'sessions' else 'number'}"
+    return f"{column} > {cursor:d}" + ("" if through is None else f" AND {column} <= {through:d}")
 
 
 class Wakeups:

@@ -3,73 +3,112 @@
 A span is sent when it ends, so without these a killed session would leave its calls with no parent.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from agenttrail.events import TimelineEvent
-from agenttrail_collector.export.feeds import Known, View
+from agenttrail.events import Kind, Status, TimelineEvent
+from agenttrail.pairing import CALL, QUESTION, TURN, TURN_WORK, Pair, may_answer
+from agenttrail_collector.export.feeds import EventHead, View
+from agenttrail_collector.sessions.summary import StoredSession
 
 ABANDONED_AFTER_S = 300  # Some calls are answered after their turn has ended.
-_REPLIES = ("message", "thought", "usage")
+_RESPONSE_PARTS: tuple[Kind, ...] = ("message", "thought", "usage")
+# Any of these needs its turn's span as a parent. Other kinds only prolong a turn that exists.
+_NEED_A_TURN: tuple[Kind, ...] = (*TURN_WORK, TURN.closes, "error", "usage")
 
 
 @dataclass
 class _Turn:
-    first: tuple[int, str]  # An event's microsecond and id.
-    last: int = 0
+    first: EventHead
+    last_us: int = 0
     ended: bool = False
-    replied: bool = False
-    calls: dict[str, tuple[int, str]] = field(default_factory=dict)
+    replied: bool = False  # Its last word was the model's reply.
+    calls: dict[str, EventHead] = field(default_factory=dict)
+
+
+class _Unclosed(NamedTuple):
+    pair: Pair
+    opening: EventHead
+    ended_us: int
+    status: Status
 
 
 class Closings(NamedTuple):
     events: list[TimelineEvent]
     settled: int  # Nothing that began before this microsecond is still open.
-    again: float | None  # When more may be given up.
+    again: float | None  # When more may count as abandoned.
 
 
-def closings(view: View, known: Known, since: int, in_a_turn: bool) -> Closings:
-    outline = view.outline(known.number, since)
-    turns: dict[str | None, _Turn] = {}
-    questions: dict[str, tuple[str | None, int, str | None]] = {}  # By id: its call, time and turn.
-    answered, latest = set(), None
-    for ts, own, kind, turn_id, call_id in outline:
-        if kind == "tool_result":
-            answered.add(call_id)
-        if kind == "permission_decision":
-            questions = {key: value for key, value in questions.items() if call_id and value[0] not in (call_id, None)}
-        if kind == "permission_request":
-            questions[own] = (call_id, ts, turn_id)
-        if kind not in ("prompt", "tool_call", "turn_end", "permission_request", "error", *_REPLIES):
-            if turn_id in turns:
-                turns[turn_id].last = ts
-            continue
-        turn = turns.setdefault(turn_id, _Turn((ts, own)))
-        turn.last, turn.ended, latest = ts, turn.ended or kind == "turn_end", turn_id or latest
-        turn.replied = kind == "message" or (turn.replied and kind in _REPLIES)
-        if kind == "tool_call" and call_id:
-            turn.calls[call_id] = (ts, own)
+class _Pairing:
+    """A session's events, sorted into turns, calls and questions."""
 
-    def closing(own: str, began: int, ended: int, **fields: Any) -> TimelineEvent:
-        [stored] = view.events("session = ? AND id = ?", known.number, own)
-        bare = replace(stored.event, id=f"{own}+closed", data={}, tokens=None, cost_usd=None)
-        return replace(bare, ts=ended / 1e6, duration_s=(ended - began) / 1e6, **fields)
+    def __init__(self, heads: Sequence[EventHead]) -> None:
+        self._heads = heads
+        self._closed_calls = {head.call_id for head in heads if head.kind == CALL.closes}
+        self._open_questions: list[EventHead] = []
+        self.turns: dict[str | None, _Turn] = {}  # The events that name no turn are under None.
+        self.latest_turn_id: str | None = None
+        for head in heads:
+            self._add(head)
 
-    events, still_open, dates = [], [], []
-    for turn_id, turn in turns.items():
-        running = in_a_turn and not turn.ended and turn_id in (latest, None)
-        if running or turn.last / 1e6 + ABANDONED_AFTER_S > view.now:
-            still_open.append(turn.first[0])
-            dates.append(max(turn.last / 1e6, view.now if running else 0) + ABANDONED_AFTER_S)
-            continue
-        for call_id, (began, own) in turn.calls.items():
-            if call_id not in answered:
-                events.append(closing(own, began, turn.last, kind="tool_result", status="cancelled"))
-        for own, (_, began, asked_in) in questions.items():
-            if asked_in == turn_id:
-                moved_on = next((ts for ts, _, kind, *_ in outline if ts > began and kind != "usage"), began + 1)
-                events.append(closing(own, began, moved_on, kind="permission_decision", status="pending"))
+    def _add(self, head: EventHead) -> None:
+        if head.kind == QUESTION.opens:
+            self._open_questions.append(head)
+        elif head.kind == QUESTION.closes:
+            self._open_questions = [each for each in self._open_questions if not may_answer(head.call_id, each.call_id)]
+        if head.kind in _NEED_A_TURN:
+            turn = self.turns.setdefault(head.turn_id, _Turn(head))
+            turn.ended |= head.kind == TURN.closes
+            turn.replied = head.kind == "message" or (turn.replied and head.kind in _RESPONSE_PARTS)
+            if head.kind == CALL.opens and head.call_id:
+                turn.calls[head.call_id] = head
+            self.latest_turn_id = head.turn_id or self.latest_turn_id
+        if head.turn_id in self.turns:
+            self.turns[head.turn_id].last_us = head.ts_us
+
+    def unclosed_in(self, turn_id: str | None) -> Iterator[_Unclosed]:
+        turn = self.turns[turn_id]
+        for call_id, call in turn.calls.items():
+            if call_id not in self._closed_calls:
+                yield _Unclosed(CALL, call, turn.last_us, "cancelled")
+        for question in self._open_questions:
+            if question.turn_id == turn_id:
+                later = (head.ts_us for head in self._heads if head.ts_us > question.ts_us and head.kind != "usage")
+                yield _Unclosed(QUESTION, question, next(later, question.ts_us + 1), "pending")
         if turn_id and not turn.ended:
-            status = "ok" if turn.replied else "cancelled"
-            events.append(closing(turn.first[1], turn.first[0], turn.last, kind="turn_end", status=status, tool=None))
-    return Closings(events, min(still_open, default=outline[-1][0] + 1 if outline else since), min(dates, default=None))
+            yield _Unclosed(TURN, turn.first, turn.last_us, "ok" if turn.replied else "cancelled")
+
+
+def _closing_event(view: View, session_number: int, unclosed: _Unclosed) -> TimelineEvent:
+    opening = unclosed.opening
+    [stored] = view.events("session = ? AND id = ?", session_number, opening.id)
+    return replace(
+        stored.event,
+        id=f"{opening.id}+closed",
+        kind=unclosed.pair.closes,
+        status=unclosed.status,
+        ts=unclosed.ended_us / 1e6,
+        duration_s=(unclosed.ended_us - opening.ts_us) / 1e6,
+        tool=None if unclosed.pair is TURN else stored.event.tool,
+        data={},
+        tokens=None,
+        cost_usd=None,
+    )
+
+
+def closings(view: View, stored: StoredSession, since_us: int, in_a_turn: bool) -> Closings:
+    """Close what is left open in each turn since that time that has been silent for long enough."""
+    heads = view.event_heads(stored.number, since_us)
+    pairing = _Pairing(heads)
+    events, open_since_us, deadlines = [], [], []
+    for turn_id, turn in pairing.turns.items():
+        is_running = in_a_turn and not turn.ended and turn_id in (pairing.latest_turn_id, None)
+        deadline = max(turn.last_us / 1e6, view.now if is_running else 0) + ABANDONED_AFTER_S
+        if deadline > view.now:
+            open_since_us.append(turn.first.ts_us)
+            deadlines.append(deadline)
+        else:
+            events += [_closing_event(view, stored.number, each) for each in pairing.unclosed_in(turn_id)]
+    settled = min(open_since_us, default=heads[-1].ts_us + 1 if heads else since_us)
+    return Closings(events, settled, min(deadlines, default=None))

@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 
 from agenttrail.bookmarks import Bookmark
 from agenttrail.events import TimelineEvent, Tokens
-from agenttrail_collector.export.feeds import Feed, Known, Stored, StoredEvent, StoredRecord, View
+from agenttrail_collector.export.feeds import Feed, Stored, StoredEvent, StoredRecord, View
 from agenttrail_collector.export.ledger import Ledger, Parcel
 from agenttrail_collector.export.withholding import without_text
 from agenttrail_collector.sessions.prices import BILLION
-from agenttrail_collector.sessions.summary import Summary
+from agenttrail_collector.sessions.summary import Recorded, StoredSession, counted_tokens
 
 Memory = dict[str, Any]  # What a visit to a session leaves for the next.
 
@@ -21,17 +21,12 @@ LIVE_S = 300
 _COPY_WAIT_S = 3
 _OLD_COPY_WAIT_S = 60
 _FUTURE_S = 540  # Loki takes 10 minutes.
-_AMOUNTS = (*Tokens._fields, "price")
-_NOTHING = [0] * len(_AMOUNTS)
+_NOTHING = [*Tokens(), 0]
 
 
 def spending(event: TimelineEvent, price: int | None) -> list[int] | None:
     """Return the tokens and then the price that the event adds to its session's row."""
-    if event.kind != "usage":
-        return None
-    share = Summary()
-    share.tally(event, price, 1)
-    return [share.counts.get(name, 0) for name in _AMOUNTS] if "input" in share.counts else None
+    return [*tokens, price or 0] if (tokens := counted_tokens(event)) else None
 
 
 def _spending_event(event: TimelineEvent, spent: Sequence[int] | None) -> TimelineEvent:
@@ -64,7 +59,7 @@ class Batch(ABC):
         raise NotImplementedError
 
     @abstractmethod
-    def visit(self, known: Known, memory: Memory) -> float | None:
+    def visit(self, known: StoredSession, memory: Memory) -> float | None:
         """Add what follows from a session as a whole. Return when to come back even if it does not change."""
 
     @abstractmethod
@@ -103,7 +98,7 @@ class OnceBatch(Batch):
         return False
 
     @abstractmethod
-    def write(self, event: TimelineEvent, tie: int = 0, corrects: TimelineEvent | None = None) -> None:
+    def write(self, event: TimelineEvent, rank_in_time: int = 0, corrects: TimelineEvent | None = None) -> None:
         """Add an event that was not sent before, or a difference to the spending of one that was."""
 
     def changed(self, event: TimelineEvent) -> None:
@@ -111,19 +106,19 @@ class OnceBatch(Batch):
 
     def add_event(self, stored: StoredEvent) -> None:
         event, key = stored.event, stored.event.session.key
-        known = self.view.known(key)
+        known = self.view.session(key)
         if not known or known.replaced or not self.admits(event.ts):
             return
         spent = spending(event, stored.price)
         if event.kind == "usage":  # Its span's id comes from this one, and a difference must find that span.
             event = replace(event, id=stored.first_id)
             root = event.session.root_key
-            if event.id != stored.event.id and root != key and (first_home := self.view.known(root)):
+            if event.id != stored.event.id and root != key and (first_home := self.view.session(root)):
                 # Telemetry names only the top session, so the copy may have been counted there.
                 self._recount(replace(event, session=first_home.session, turn_id=None), stored, _NOTHING)
         if self.ledger.first_time(key, stored.first_id):
             spent = spent and self.ledger.swap_spent(key, stored.first_id, spent)
-            self.write(_spending_event(self.shown(event), spent), stored.tie)
+            self.write(_spending_event(self.shown(event), spent), stored.rank_in_time)
         elif event.kind == "usage":
             self._recount(event, stored, spent or _NOTHING)
         else:
@@ -133,22 +128,24 @@ class OnceBatch(Batch):
         if any(more := self.ledger.swap_spent(event.session.key, event.id, spent)):
             difference = replace(event, id=f"{event.id}+{stored.number}", duration_s=None, body=None, data={})
             difference.detail = "A change to this response's count"
-            self.write(_spending_event(difference, more), stored.tie, event)
+            self.write(_spending_event(difference, more), stored.rank_in_time, event)
 
-    def visit(self, known: Known, memory: Memory) -> float | None:
+    def visit(self, known: StoredSession, memory: Memory) -> float | None:
         """Make the session's sums right where they do not come from its responses."""
         summary, key = known.summary, known.session.key
-        recorded = {} if known.replaced or summary.counts.get("logged") else summary.recorded
+        recorded = Recorded() if known.replaced or summary.has_log else summary.recorded
         wanted = dict.fromkeys(self.ledger.spenders(key) if known.replaced else (), _NOTHING)
-        ts = recorded.get("ts") or memory.get("recorded_at") or summary.active_at
-        if recorded or "recorded_at" in memory:
+        ts = recorded.ts or memory.get("recorded_at") or summary.active_at
+        if recorded.ts or "recorded_at" in memory:
             memory["recorded_at"] = ts
-            wanted[""] = [*(recorded.get("tokens") or Tokens()), recorded.get("price") or 0]
+            wanted[""] = [*(recorded.tokens or Tokens()), recorded.price or 0]
         if self._is_in_time(ts):
             differences = [self.ledger.swap_spent(key, own, spent) for own, spent in wanted.items()]
             if any(more := [sum(amounts) for amounts in zip(*differences, strict=True)]):
                 model = memory.setdefault("model", next(iter(summary.models()), None))
-                detail = "Spending that another tool recorded" if recorded else "Spending that is now counted elsewhere"
+                detail = (
+                    "Spending that another tool recorded" if recorded.ts else "Spending that is now counted elsewhere"
+                )
                 event = TimelineEvent(
                     known.session, f"sum+{self.view.queries.revision}", ts, "usage", detail=detail, model=model
                 )

@@ -1,22 +1,23 @@
-"""Read the store's tables as logs of changes: a row that is new or changed has a higher number than all before it."""
+"""What exporters read from the store: the rows that changed after a cursor, and the sessions that they belong to."""
 
-import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
 from agenttrail.bookmarks import Bookmark
-from agenttrail.events import Session, TimelineEvent
+from agenttrail.events import Kind, Session, TimelineEvent
+from agenttrail.pairing import CALL
 from agenttrail.sending.sink import ShipperReport
 from agenttrail.terminal import TerminalRecord
+from agenttrail_collector.database.changes import changed_after, latest_cursor
 from agenttrail_collector.database.event_codec import COLUMNS, unpack, unpack_body
-from agenttrail_collector.queries.sessions import REPORTS, Queries
-from agenttrail_collector.sessions.summary import Summary
+from agenttrail_collector.queries.sessions import Queries
+from agenttrail_collector.sessions.summary import StoredSession, stored_session
 from agenttrail_collector.store import bookmark_store
 from agenttrail_collector.store.retention import deletion_floor
 
 Feed = Literal["events", "lines", "frames", "bookmarks"]
-_TIMES = {"bookmarks": "changed_at * 1000000"}
+_TIME_US = {"bookmarks": "changed_at * 1000000"}  # The other tables have `ts`.
 
 
 class StoredEvent(NamedTuple):
@@ -24,13 +25,13 @@ class StoredEvent(NamedTuple):
     event: TimelineEvent
     price: int | None
     first_id: str  # It stays when a better route gives the event another id.
-    tie: int  # How many of its session's events have the same time and come before it.
+    rank_in_time: int  # How many of its session's events have the same time and come before it.
 
 
 class StoredRecord(NamedTuple):
     number: int
     record: TerminalRecord
-    tie: int
+    rank_in_time: int  # How far its seq is past that of the first line with the same time.
     session: Session | None
 
 
@@ -42,11 +43,20 @@ class StoredBookmark(NamedTuple):
 Stored = StoredEvent | StoredRecord | StoredBookmark
 
 
-class Known(NamedTuple):
-    number: int
-    session: Session
-    summary: Summary
-    replaced: bool
+class EventHead(NamedTuple):
+    """Enough of an event to pair it with others."""
+
+    ts_us: int
+    id: str
+    kind: Kind
+    turn_id: str | None
+    call_id: str | None
+
+
+class ChangedSession(NamedTuple):
+    key: str
+    root_key: str
+    family_active_at: float
 
 
 class View:
@@ -56,11 +66,10 @@ class View:
         self.floor = deletion_floor(db, now)  # What an exporter passes over as expired is never sent.
         self._db, self.now, self.queries = db, now, Queries(db, now, self.floor)
         self.store_id: str = db.execute("SELECT id FROM store").fetchone()[0]
-        self._known: dict[str, Known | None] = {}
+        self._sessions: dict[str, StoredSession | None] = {}
 
     def last(self, feed: str) -> int:
-        number: int = self._db.execute(f"SELECT coalesce(max(number), 0) FROM {feed}").fetchone()[0]
-        return number
+        return latest_cursor(self._db, feed)
 
     def count(self, feed: str, after: int, last: int, before: int) -> int:
         select = f"SELECT count(*) FROM {feed} WHERE {_between(feed, after, last, '<', before)}"
@@ -80,12 +89,12 @@ class View:
         return self._bookmarks(condition) if feed == "bookmarks" else self._records(feed, condition)
 
     def events(self, condition: str, *parameters: Any) -> Iterator[StoredEvent]:
-        tie = """SELECT count(*) FROM (SELECT 1 FROM events AS other
+        rank = """SELECT count(*) FROM (SELECT 1 FROM events AS other
             WHERE other.session = events.session AND other.ts = events.ts AND other.seq < events.seq LIMIT 999)"""
-        select = f"SELECT number, session, price, first_id, ({tie}), {COLUMNS} FROM events WHERE {condition}"
-        for number, session, price, first_id, place, *row in self._db.execute(select, parameters):
+        select = f"SELECT number, session, price, first_id, ({rank}), {COLUMNS} FROM events WHERE {condition}"
+        for number, session, price, first_id, rank_in_time, *row in self._db.execute(select, parameters):
             event = unpack(self.queries.session(session), row)
-            yield StoredEvent(number, event, price, first_id or event.id, place)
+            yield StoredEvent(number, event, price, first_id or event.id, rank_in_time)
 
     def _records(self, feed: str, condition: str) -> Iterator[StoredRecord]:
         first_of_its_time = """SELECT seq FROM lines AS other
@@ -94,11 +103,11 @@ class View:
         select = f"""SELECT number, (SELECT id FROM recordings WHERE recordings.number = recording), seq, ts, {content}
             FROM {feed} WHERE {condition} ORDER BY number"""
         clips = {}
-        for number, recording, seq, ts, text, tie in self._db.execute(select):
+        for number, recording, seq, ts, text, rank_in_time in self._db.execute(select):
             if recording not in clips:
                 clips[recording] = self.queries.recordings.clips("id = ?", [recording])
             showing = next((each for each in clips[recording] if each.holds(ts / 1e6)), None)
-            known = self.known(showing.session_key) if showing else None
+            shown = self.session(showing.session_key) if showing else None
             record = TerminalRecord(
                 recording,
                 seq,
@@ -106,53 +115,47 @@ class View:
                 "terminal_line" if feed == "lines" else "terminal_frame",
                 unpack_body(text) or "",
             )
-            yield StoredRecord(number, record, tie, known.session if known else None)
+            yield StoredRecord(number, record, rank_in_time, shown.session if shown else None)
 
     def _bookmarks(self, condition: str) -> Iterator[StoredBookmark]:
         select = f"SELECT number, {bookmark_store.COLUMNS} FROM bookmarks WHERE {condition} ORDER BY number"
         return (StoredBookmark(number, bookmark_store.unpack(row)) for number, *row in self._db.execute(select))
 
-    def known(self, key: str) -> Known | None:
-        if key not in self._known:
-            select = "SELECT number, about, summary, key IN (SELECT key FROM replaced) FROM sessions WHERE key = ?"
-            row = self._db.execute(select, (key,)).fetchone()
-            self._known[key] = row and Known(
-                row[0], Session(**json.loads(row[1])), Summary(**json.loads(row[2])), bool(row[3])
-            )
-        return self._known[key]
+    def session(self, key: str) -> StoredSession | None:
+        if key not in self._sessions:
+            self._sessions[key] = stored_session(self._db, key)
+        return self._sessions[key]
 
-    def changed_sessions(self, after_revision: int) -> list[tuple[str, str, float]]:
-        """Return each one's key, its root's key, and when its family was last active."""
-        select = (
-            "SELECT key, root_key, families.active_at FROM sessions JOIN families USING (root_key) WHERE revision > ?"
-        )
-        return self._db.execute(select, (after_revision,)).fetchall()
+    def changed_sessions(self, after_revision: int) -> list[ChangedSession]:
+        select = f"""SELECT key, root_key, families.active_at FROM sessions JOIN families USING (root_key)
+            WHERE {changed_after("sessions", after_revision)}"""
+        return [ChangedSession(*row) for row in self._db.execute(select)]
 
     def session_keys(self) -> set[str]:
         return {key for (key,) in self._db.execute("SELECT key FROM sessions")}
 
-    def outline(self, session: int, since: int) -> Sequence[tuple[int, str, str, str | None, str | None]]:
-        """Return the time, id, kind, turn and call of a session's events from a microsecond on."""
+    def event_heads(self, session: int, since_us: int) -> list[EventHead]:
+        """Return a session's events from that time on, in order."""
         select = "SELECT ts, id, kind, turn_id, call_id FROM events WHERE session = ? AND ts >= ? ORDER BY ts, seq"
-        return self._db.execute(select, (session, since)).fetchall()
+        return [EventHead(*row) for row in self._db.execute(select, (session, since_us))]
 
     def has_call(self, key: str, call_id: str | None) -> bool:
         select = """SELECT 1 FROM events JOIN sessions ON sessions.number = session
-            WHERE key = ? AND kind IN ('tool_call', 'tool_result') AND call_id = ?"""
-        return bool(call_id and self._db.execute(select, (key, call_id)).fetchone())
+            WHERE key = ? AND kind IN (?, ?) AND call_id = ?"""
+        return bool(call_id and self._db.execute(select, (key, *CALL, call_id)).fetchone())
 
     def heartbeats(self) -> list[TerminalRecord]:
         """Return the last sign of life of each recording that has not ended."""
         select = "SELECT id, seen_at FROM recordings WHERE ended_at IS NULL AND seen_at >= ?"
-        return [TerminalRecord(own, 0, ts, "terminal_alive", "") for own, ts in self._db.execute(select, [self.floor])]
+        return [
+            TerminalRecord(name, 0, ts, "terminal_alive", "") for name, ts in self._db.execute(select, [self.floor])
+        ]
 
     def reports(self) -> list[tuple[float, ShipperReport]]:
-        return [
-            (at, REPORTS.validate_json(text))
-            for at, text in self._db.execute("SELECT reported_at, report FROM shippers")
-        ]
+        """Return each shipper's latest report, after the time at which it came."""
+        return self.queries.shipper_reports()
 
 
 def _between(feed: str, after: int, last: int, side: str, moment: int) -> str:
-    """The `+` keeps SQLite on the numbers."""
-    return f"number > {after} AND number <= {last} AND +{_TIMES.get(feed, 'ts')} {side} {moment}"
+    """The `+` keeps SQLite from using the index of times, where the range of numbers is the narrower."""
+    return f"{changed_after(feed, after, last)} AND +{_TIME_US.get(feed, 'ts')} {side} {moment}"

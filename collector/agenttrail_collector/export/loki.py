@@ -9,11 +9,12 @@ from agenttrail.otlp.span_tree import span_of, trace_id
 from agenttrail.terminal import HARNESS
 from agenttrail.times import microseconds
 from agenttrail_collector.export.batch import Memory, OnceBatch
-from agenttrail_collector.export.feeds import Known, StoredRecord, View
+from agenttrail_collector.export.feeds import StoredRecord, View
 from agenttrail_collector.export.ledger import Ledger, Parcel
 from agenttrail_collector.export.state_samples import Sample, is_repeated, samples
 from agenttrail_collector.export.wire import LOKI_PUSH, cut, loki_parcel, selectable
 from agenttrail_collector.sessions.state import NEEDS_A_PERSON, Phase, State
+from agenttrail_collector.sessions.summary import StoredSession
 from agenttrail_collector.terminals.recordings import Clip
 
 _BY_CODE: tuple[State, ...] = ("ended", "idle", "working", "waiting", "stalled", "looping", "lost", "failed")
@@ -49,8 +50,10 @@ class LokiBatch(OnceBatch):
         super().__init__(view, ledger, with_text)
         self._streams: dict[tuple[tuple[str, str], ...], list[Any]] = {}
 
-    def _entry(self, labels: Mapping[str, str], ts: float, tie: int, line: str, metadata: Mapping[str, object]) -> None:
-        entry = [str(microseconds(ts) * 1000 + tie), cut(line, _LINE_BYTES), dict(_texts(metadata))]
+    def _entry(
+        self, labels: Mapping[str, str], ts: float, rank_in_time: int, line: str, metadata: Mapping[str, object]
+    ) -> None:
+        entry = [str(microseconds(ts) * 1000 + rank_in_time), cut(line, _LINE_BYTES), dict(_texts(metadata))]
         self._streams.setdefault(tuple(_texts(labels)), []).append(entry)
 
     def _session_entry(
@@ -60,14 +63,14 @@ class LokiBatch(OnceBatch):
         ts: float,
         line: str,
         metadata: Mapping[str, object],
-        tie: int = 0,
+        rank_in_time: int = 0,
         **more: str,
     ) -> None:
         labels = {"service_name": session.harness, "kind": kind, "session_id": session.id}
         labels |= {"trace_id": trace_id(session).hex(), **more}
-        self._entry(labels, ts, tie, line, {"level": "info", **_about(session), **metadata})
+        self._entry(labels, ts, rank_in_time, line, {"level": "info", **_about(session), **metadata})
 
-    def write(self, event: TimelineEvent, tie: int = 0, corrects: TimelineEvent | None = None) -> None:
+    def write(self, event: TimelineEvent, rank_in_time: int = 0, corrects: TimelineEvent | None = None) -> None:
         metadata: dict[str, object] = {
             "level": "error" if event.status == "error" else "warn" if event.status in FAILURES else "info",
             "event": event.kind,
@@ -84,7 +87,9 @@ class LokiBatch(OnceBatch):
             "cost_usd": None if event.cost_usd is None else f"{event.cost_usd:.9f}",
             **dict(zip(_TOKENS, event.tokens or (), strict=False)),
         }
-        self._session_entry("event", event.session, event.ts, event.body or event.detail or event.kind, metadata, tie)
+        self._session_entry(
+            "event", event.session, event.ts, event.body or event.detail or event.kind, metadata, rank_in_time
+        )
 
     def add_record(self, stored: StoredRecord) -> None:
         record, session = stored.record, stored.session
@@ -94,17 +99,17 @@ class LokiBatch(OnceBatch):
                 about = _about(session)
                 metadata |= {"harness": session.harness, "agent": about["agent"], "ticket": about["ticket"]}
             labels = {"service_name": HARNESS, "kind": "terminal", "recording_id": record.recording}
-            self._entry(labels, record.ts, stored.tie, record.text, metadata)
+            self._entry(labels, record.ts, stored.rank_in_time, record.text, metadata)
 
     def add_bookmark(self, bookmark: Bookmark) -> None:
-        known, label = self.view.known(bookmark.session.key), self.label(bookmark)
+        known, label = self.view.session(bookmark.session.key), self.label(bookmark)
         if bookmark.deleted or not self.admits(bookmark.ts):
             return
         if self.ledger.first_time(bookmark.session.key, f"bookmark {bookmark.id} {label}"):
             metadata = {"bookmark_id": bookmark.id, "event_id": bookmark.event_id}
             self._session_entry("bookmark", known.session if known else bookmark.session, bookmark.ts, label, metadata)
 
-    def visit(self, known: Known, memory: Memory) -> float | None:
+    def visit(self, known: StoredSession, memory: Memory) -> float | None:
         super().visit(known, memory)
         view, session = self.view, known.session
         clips = view.queries.recordings.of_session(session.key)
@@ -122,7 +127,7 @@ class LokiBatch(OnceBatch):
         waits = is_repeated(current, view.now) or current.since > view.now
         return (view.now // _LOOK_EVERY_S + 1) * _LOOK_EVERY_S if waits else None
 
-    def _untold(self, known: Known, memory: Memory) -> tuple[Phase, list[Sample]]:
+    def _untold(self, known: StoredSession, memory: Memory) -> tuple[Phase, list[Sample]]:
         """Return the current state, and the samples outside the span of time that `memory` says was told."""
         view, started_at = self.view, known.summary.started_at
         first, last = memory.get("first", started_at), max(memory.get("last", 0), view.floor)
@@ -142,8 +147,8 @@ class LokiBatch(OnceBatch):
             memory["first"] = min(first, started_at)
         return current, [*samples(phases, view.floor, min(first - 0.001, last) if is_longer else 0), *news]
 
-    def _state(self, known: Known, phase: Phase, ts: float) -> None:
-        reason, title = phase.reason, known.summary.labels.get("title") or known.summary.opening
+    def _state(self, known: StoredSession, phase: Phase, ts: float) -> None:
+        reason, title = phase.reason, known.summary.title
         metadata = {
             "level": "error"
             if phase.state in ("failed", "lost")

@@ -13,9 +13,10 @@ from agenttrail.otlp.span_tree import PlacedSpan, placed, span_of
 from agenttrail.terminal import Frame, TerminalRecord
 from agenttrail_collector.export.abandoned import closings
 from agenttrail_collector.export.batch import Batch, Memory, OnceBatch
-from agenttrail_collector.export.feeds import Feed, Known, Stored, StoredEvent, StoredRecord, View
+from agenttrail_collector.export.feeds import Feed, Stored, StoredEvent, StoredRecord, View
 from agenttrail_collector.export.ledger import Ledger, Parcel
 from agenttrail_collector.export.wire import LOGS, REPORT, TRACES, cut, otlp_parcel
+from agenttrail_collector.sessions.summary import StoredSession
 
 _ATTRIBUTE_BYTES = 2000  # Tempo cuts at 2,048, in the middle of a character.
 _RESPONSE_SETTLES_S = 10
@@ -38,7 +39,7 @@ class TraceBatch(OnceBatch):
         growing = isinstance(stored, StoredEvent) and stored.event.kind == "usage" and is_recent
         return max(_RESPONSE_SETTLES_S * growing, super().wait_s(stored))
 
-    def write(self, event: TimelineEvent, tie: int = 0, corrects: TimelineEvent | None = None) -> None:
+    def write(self, event: TimelineEvent, rank_in_time: int = 0, corrects: TimelineEvent | None = None) -> None:
         if event.kind == "session_start" or not (span := placed(event)):
             return
         if corrects:
@@ -55,7 +56,7 @@ class TraceBatch(OnceBatch):
     def _is_new(self, span: PlacedSpan) -> bool:
         return self.ledger.first_time(span.session.key, f"span {span.span_id.hex()}")
 
-    def visit(self, known: Known, memory: Memory) -> float | None:
+    def visit(self, known: StoredSession, memory: Memory) -> float | None:
         super().visit(known, memory)
         view, session = self.view, known.session
         rows = view.queries.sessions(only=[known.number])
@@ -110,8 +111,8 @@ class OtlpBatch(TraceBatch):
         super().__init__(view, ledger, with_text)
         self._logs = _Logs()
 
-    def write(self, event: TimelineEvent, tie: int = 0, corrects: TimelineEvent | None = None) -> None:
-        super().write(event, tie, corrects)
+    def write(self, event: TimelineEvent, rank_in_time: int = 0, corrects: TimelineEvent | None = None) -> None:
+        super().write(event, rank_in_time, corrects)
         self._logs.events.append(event)
 
     def add_record(self, stored: StoredRecord) -> None:
@@ -151,7 +152,7 @@ class MirrorBatch(Batch):
     def add_bookmark(self, bookmark: Bookmark) -> None:
         self._logs.bookmarks.append(replace(bookmark, label=self.label(bookmark)))
 
-    def visit(self, known: Known, memory: Memory) -> float | None:
+    def visit(self, known: StoredSession, memory: Memory) -> float | None:
         """What is known of a session can change with no event of its own, so one is sent again to carry it."""
         if memory.get("about") != (about := digest(known.session)):
             memory["about"] = about

@@ -88,7 +88,7 @@ class Packer:
         due = self._ledger.due_visits(self._view.now, live, _MOST_VISITS)
         self.unfinished |= len(due) == _MOST_VISITS
         for key, memory in due:
-            known, again = self._view.known(key), None
+            known, again = self._view.session(key), None
             try:
                 again = known and self._batch.visit(known, memory)
             except (ValueError, TypeError, LookupError):

@@ -1,14 +1,14 @@
 """Read events from one view of the store. Those of expired sessions are never returned."""
 
-import json
 import sqlite3
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import Any
 
 from agenttrail.events import Session
 from agenttrail.times import microseconds
+from agenttrail_collector.database.changes import changed_after
 from agenttrail_collector.database.event_codec import COLUMNS, unpack
+from agenttrail_collector.database.session_codec import unpack_session
 from agenttrail_collector.queries.rows import EventRow, event_row
 from agenttrail_collector.sessions.sleeps import sleeps_beside
 from agenttrail_collector.terminals.recordings import SILENT_AFTER_S, Recordings
@@ -21,11 +21,6 @@ KEPT = """sessions JOIN families USING (root_key) WHERE (families.active_at >= ?
 
 def among(column: str, numbers: Sequence[int]) -> str:
     return f"AND {column} IN ({', '.join(map(str, numbers))})" if numbers else ""
-
-
-@lru_cache(maxsize=500)
-def session_of(about: str) -> Session:
-    return Session(**json.loads(about))
 
 
 class EventQueries:
@@ -41,8 +36,8 @@ class EventQueries:
 
     def session(self, number: int) -> Session:
         if number not in self._sessions:
-            (about,) = self.db.execute("SELECT about FROM sessions WHERE number = ?", (number,)).fetchone()
-            self._sessions[number] = session_of(about)
+            (description,) = self.db.execute("SELECT about FROM sessions WHERE number = ?", (number,)).fetchone()
+            self._sessions[number] = unpack_session(description)
         return self._sessions[number]
 
     def _events(
@@ -95,8 +90,4 @@ class EventQueries:
 
     def changes(self, after_number: int, sessions: Sequence[int] = ()) -> Iterator[EventRow]:
         """Yield the events stored or changed since the one with this number, in the order that happened."""
-        return (row for _, row in self._events(sessions, ["number > ?"], [after_number], "number"))
-
-    def last_number(self) -> int:
-        number: int = self.db.execute("SELECT coalesce(max(number), 0) FROM events").fetchone()[0]
-        return number
+        return (row for _, row in self._events(sessions, [changed_after("events", after_number)], [], "number"))

@@ -6,6 +6,7 @@ SQLite writes the JSON, so a long session costs no Python object per event.
 import sqlite3
 
 from agenttrail.event_data import KEYS
+from agenttrail_collector.database.changes import changed_after, latest_cursor
 
 COLUMNS = {
     **{name: name for name in ("id", "first_id", "number", "seq", "kind", "status", "route", "tool", "duration_s")},
@@ -20,12 +21,12 @@ _ARRAYS = ", ".join(f"'{name}', json_group_array({value})" for name, value in CO
 def outline(db: sqlite3.Connection, session: int, after: int) -> bytes:
     """Return, as JSON, the session's events that were stored after the event with that number."""
     # A follower asks for little, which the newest rows hold. The first call is better served by the session's index.
-    scope = "+session = :session AND number > :after" if after else "session = :session"
+    scope = f"+session = :session AND {changed_after('events', after)}" if after else "session = :session"
     select = f"""SELECT CAST(json_object(
             'key', (SELECT key FROM sessions WHERE number = :session),
             'count', (SELECT count(*) FROM events WHERE session = :session),
-            'last', (SELECT coalesce(max(number), 0) FROM events),
+            'last', :last,
             'columns', json_object({_ARRAYS})
         ) AS BLOB) FROM events WHERE {scope}"""
-    encoded: bytes = db.execute(select, {"session": session, "after": after}).fetchone()[0]
+    encoded: bytes = db.execute(select, {"session": session, "last": latest_cursor(db, "events")}).fetchone()[0]
     return encoded

@@ -94,16 +94,15 @@ class HitRow(EventRow):
 
 class Family(NamedTuple):
     active_at: float
-    root: StateMachine | None  # For a subagent, that of the session at the top.
+    root: StateMachine | None  # For a subagent, its root session's machine.
 
 
 def _token_counts(used: Tokens | None) -> TokenCounts:
-    counts = used[:4] if used else (None, None, None, None)
     return {
-        "input_tokens": counts[0],
-        "output_tokens": counts[1],
-        "cache_read_tokens": counts[2],
-        "cache_write_tokens": counts[3],
+        "input_tokens": used.input if used else None,
+        "output_tokens": used.output if used else None,
+        "cache_read_tokens": used.cache_read if used else None,
+        "cache_write_tokens": used.cache_write if used else None,
     }
 
 
@@ -111,25 +110,12 @@ def _dollars(price: int | None) -> float | None:
     return None if price is None else price / BILLION
 
 
-def _spending(summary: Summary) -> tuple[Tokens | None, int | None]:
-    counts = summary.counts
-    if not counts.get("logged"):
-        used = summary.recorded.get("tokens")
-        return Tokens(*used) if used else None, summary.recorded.get("price")
-    if counts.get("replies") and not counts.get(
-        "responses"
-    ):  # The model answered, and the log does not say at what cost.
-        return None, None
-    none_priced = counts.get("unpriced") and counts["unpriced"] == counts["responses"]
-    return Tokens(*(counts.get(name, 0) for name in Tokens._fields)), None if none_priced else counts.get("price", 0)
-
-
 def latest_phases(
     session: Session, summary: Summary, family: Family, terminal: Clip | None, now: float, sleeps: Sleeps
 ) -> list[Phase]:
     """Return the session's states since its last event."""
     context = Context(family.active_at, terminal.alive_until(now) if terminal else 0, sleeps)
-    phases = StateMachine(**summary.memory).phases_under(family.root, now, context)
+    phases = summary.machine.phases_under(family.root, now, context)
     if terminal and terminal.live and session.harness == HARNESS:
         return running_program(phases[0], terminal.active_at, now, sleeps)
     return phases
@@ -144,12 +130,12 @@ def session_row(
     active_at = max(active_at, own_terminal.active_at) if own_terminal else active_at
     state = latest_phases(session, summary, family, terminal, now, sleeps)[-1]
     until = open_until(state, active_at, sleeps)
-    absent = 0 if counts.get("logged") else None
+    absent = 0 if summary.has_log else None
     started_at, duration = summary.started_at, active_at - summary.started_at
-    if recorded.get("duration_s") is not None and recorded["ts"] >= summary.active_at:
-        duration = recorded["duration_s"]
-        started_at = started_at if counts.get("logged") else min(started_at, recorded["ts"] - duration)
-    used, price = _spending(summary)
+    if recorded.ts and recorded.duration_s is not None and recorded.ts >= summary.active_at:
+        duration = recorded.duration_s
+        started_at = started_at if summary.has_log else min(started_at, recorded.ts - duration)
+    used, price = summary.spending()
     return {
         "session_id": session.id,
         "key": session.key,
@@ -161,7 +147,7 @@ def session_row(
         "harness": session.harness,
         "agent": agent_name(session.agent, session.project, session.harness),
         "ticket": session.ticket,
-        "title": summary.labels.get("title") or summary.opening,
+        "title": summary.title,
         "project": session.project,
         "host": session.host,
         "state": state.state,
@@ -179,9 +165,9 @@ def session_row(
         "compactions": counts.get("compactions", absent),
         **_token_counts(used),
         "cost_usd": _dollars(price),
-        "unpriced_responses": counts.get("unpriced", 0),
-        "outcome": summary.labels.get("outcome"),
-        "category": summary.labels.get("category"),
+        "unpriced_responses": summary.unpriced_responses,
+        "outcome": summary.labels.outcome,
+        "category": summary.labels.category,
         "recording_id": terminal.recording if terminal else None,
         "terminal_live": alive,
         "exit_code": terminal.exit_code if terminal else None,

@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
-from msgspec.json import decode
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
@@ -17,8 +17,10 @@ from agenttrail.database import failure
 from agenttrail.errors import AgenttrailError, NotFound, Unavailable
 from agenttrail.sending.sink import ShipperReport
 from agenttrail.times import LATEST, iso
+from agenttrail_collector.database import changes
 from agenttrail_collector.database.connections import Readers
-from agenttrail_collector.queries.events import KEPT, EventQueries, Position, among, session_of
+from agenttrail_collector.database.session_codec import unpack_session
+from agenttrail_collector.queries.events import KEPT, EventQueries, Position, among
 from agenttrail_collector.queries.rows import (
     Family,
     HitRow,
@@ -29,19 +31,19 @@ from agenttrail_collector.queries.rows import (
 from agenttrail_collector.queries.search import Search
 from agenttrail_collector.sessions import snapshots
 from agenttrail_collector.sessions.sleeps import Sleeps
-from agenttrail_collector.sessions.state import SILENCE_ENDS_S, Phase, StateMachine
-from agenttrail_collector.sessions.summary import Summary
+from agenttrail_collector.sessions.state import SILENCE_ENDS_S, Phase
+from agenttrail_collector.sessions.summary import unpack_summary
 from agenttrail_collector.store import bookmark_store
 from agenttrail_collector.terminals.recordings import Clip
 
 REPORTS = TypeAdapter(ShipperReport)
 FACETS = ("harness", "agent", "ticket", "state", "model", "outcome", "category")
 _FINAL_ROWS_KEPT = 5000
-_FAMILY = """(SELECT max(active_at) FROM sessions AS kin WHERE kin.root_key = sessions.root_key),
+_ROW_SOURCE = """about, summary, (SELECT max(active_at) FROM sessions AS kin WHERE kin.root_key = sessions.root_key),
     (SELECT json_extract(summary, '$.memory') FROM sessions AS root
         WHERE root.key = sessions.root_key AND root.key != sessions.key)"""
 # Families with activity, a live terminal or an observed process since that time.
-_HEARD = """AND root_key IN (SELECT root_key FROM families WHERE active_at >= {0}
+_HEARD = """ AND root_key IN (SELECT root_key FROM families WHERE active_at >= {0}
     UNION ALL SELECT root_key FROM sessions WHERE json_extract(summary, '$.memory.seen_at') >= {0})"""
 
 
@@ -148,18 +150,23 @@ class Queries(EventQueries):
         heard_since: float = 0,
     ) -> list[SessionRow]:
         """Return sessions, the latest to start first. `text` is looked for in their labels and their events."""
-        changed = f"AND number IN (SELECT number FROM sessions WHERE revision > {changed_after:d})"
-        select = f"""SELECT number, key, about, summary, {_FAMILY} FROM {KEPT} {changed if changed_after else ""}
-            {among("number", only)} {_HEARD.format(float(heard_since)) if heard_since else ""}"""
-        found = self.db.execute(select, (self.floor,)).fetchall()
-        terminals = {clip.session_key: clip for clip in self.recordings.of_sessions(row[1] for row in found)}
+        conditions = among("number", only)
+        if changed_after:
+            conditions += (
+                f" AND number IN (SELECT number FROM sessions WHERE {changes.changed_after('sessions', changed_after)})"
+            )
+        if heard_since:
+            conditions += _HEARD.format(float(heard_since))
+        select = f"SELECT number, key, {_ROW_SOURCE} FROM {KEPT} {conditions}"
+        found = [(number, key, _RowSource(*source)) for number, key, *source in self.db.execute(select, (self.floor,))]
+        terminals = {clip.session_key: clip for clip in self.recordings.of_sessions(key for _, key, _ in found)}
         rows, silent_from, present = {}, self.sleeps.before(self._now, SILENCE_ENDS_S), iso(self._now)
-        for number, key, *stored in found:
-            is_old = stored[2] < silent_from and key not in terminals
-            if is_old and (final := _final_row(*stored, sleeps=self.sleeps))["state_since"] < present:
+        for number, key, source in found:
+            is_old = source.family_active_at < silent_from and key not in terminals
+            if is_old and (final := _final_row(source, self.sleeps))["state_since"] < present:
                 rows[number] = final.copy()
             else:
-                rows[number] = _row(*stored, terminal=terminals.get(key), now=self._now, sleeps=self.sleeps)
+                rows[number] = source.row(terminals.get(key), self._now, self.sleeps)
         rows = {number: row for number, row in rows.items() if not wanted or wanted.passes(row, present)}
         if text.strip():
             matching = Search(self, text).sessions(rows)
@@ -172,13 +179,16 @@ class Queries(EventQueries):
         An event that arrives late can change what came after it.
         """
         session = self.session(number)
-        select = f"SELECT summary, {_FAMILY} FROM sessions WHERE number = ?"
-        summary, *family = self.db.execute(select, (number,)).fetchone()
+        source = _RowSource(
+            *self.db.execute(f"SELECT {_ROW_SOURCE} FROM sessions WHERE number = ?", (number,)).fetchone()
+        )
         terminals = self.recordings.of_session(session.key)
         earlier = snapshots.phases(self.db, number, session, since, terminals, self._now, self.sleeps)
         terminal = terminals[-1] if terminals else None
-        latest = latest_phases(session, Summary(**decode(summary)), _family(*family), terminal, self._now, self.sleeps)
-        return snapshots.changes([*earlier, *latest], since)
+        latest = latest_phases(
+            session, unpack_summary(source.summary), source.family(), terminal, self._now, self.sleeps
+        )
+        return snapshots.without_repeats([*earlier, *latest], since)
 
     def search(
         self, text: str, sessions: Sequence[int] = (), before: Position | None = None
@@ -190,36 +200,38 @@ class Queries(EventQueries):
         """Return the bookmarks of these sessions, or of all, in time order, each after its session's number."""
         return list(bookmark_store.read(self.db, f"1 {among('sessions.number', sessions)}", ()))
 
+    def shipper_reports(self) -> list[tuple[float, ShipperReport]]:
+        """Return each shipper's latest report, after the time at which it came."""
+        rows = self.db.execute("SELECT reported_at, report FROM shippers ORDER BY host")
+        return [(reported_at, REPORTS.validate_json(report)) for reported_at, report in rows]
+
     def status(self) -> Status:
-        shippers = self.db.execute("SELECT reported_at, report FROM shippers ORDER BY host")
         return {
             "revision": self.revision,
             "retention_s": self.retention_s,
             "sessions": self.db.execute(f"SELECT count(*) FROM {KEPT}", (self.floor,)).fetchone()[0],
             "drops": dict(self.db.execute("SELECT reason, count FROM drops")),
-            "shippers": [{"reported_at": iso(at), "report": REPORTS.validate_json(report)} for at, report in shippers],
+            "shippers": [{"reported_at": iso(at), "report": report} for at, report in self.shipper_reports()],
         }
 
 
-def _family(active_at: float, root_memory: str | None) -> Family:
-    return Family(active_at, StateMachine(**decode(root_memory)) if root_memory else None)
+class _RowSource(NamedTuple):
+    """All that a session's row is made from, but for its terminal and the time, as it is stored."""
 
+    description: str
+    summary: str
+    family_active_at: float
+    root_machine: str | None
 
-def _row(
-    about: str,
-    summary: str,
-    active_at: float,
-    root_memory: str | None,
-    *,
-    terminal: Clip | None,
-    now: float,
-    sleeps: Sleeps,
-) -> SessionRow:
-    family = _family(active_at, root_memory)
-    return session_row(session_of(about), Summary(**decode(summary)), family, terminal, now, sleeps)
+    def family(self) -> Family:
+        return Family(self.family_active_at, snapshots.unpack_machine(self.root_machine) if self.root_machine else None)
+
+    def row(self, terminal: Clip | None, now: float, sleeps: Sleeps) -> SessionRow:
+        session, summary = unpack_session(self.description), unpack_summary(self.summary)
+        return session_row(session, summary, self.family(), terminal, now, sleeps)
 
 
 @lru_cache(maxsize=_FINAL_ROWS_KEPT)
-def _final_row(about: str, summary: str, active_at: float, root_memory: str | None, *, sleeps: Sleeps) -> SessionRow:
+def _final_row(source: _RowSource, sleeps: Sleeps) -> SessionRow:
     """Return the row that silence leaves in the end. Most of a list is such rows, which time no longer changes."""
-    return _row(about, summary, active_at, root_memory, terminal=None, now=LATEST, sleeps=sleeps)
+    return source.row(None, LATEST, sleeps)

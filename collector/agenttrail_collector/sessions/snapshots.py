@@ -1,73 +1,97 @@
 """Save snapshots of a session's `StateMachine`: at each change of state, wait and long silence, and now and then.
 
-They are its history, and also where the fold starts again when an event arrives late. Which moments are kept depends
-on the events, and on the sleeps before them, alone.
+They are the session's history, and also where the fold starts again when an event arrives late. Which snapshots are
+kept depends only on the events, and on the sleeps before them. Their table is named `moments`.
 """
 
-import json
 import sqlite3
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from agenttrail.events import Session
+import msgspec
+
+from agenttrail.events import Session, TimelineEvent
 from agenttrail.times import microseconds
 from agenttrail_collector.database.event_codec import COLUMNS, unpack
+from agenttrail_collector.database.session_codec import unpack_session
 from agenttrail_collector.sessions.sleeps import Sleeps, sleeps_beside
 from agenttrail_collector.sessions.state import REPLY_SETTLES_S, Context, Phase, StateMachine
 from agenttrail_collector.terminals.recordings import Clip
 
-_MOST_STEPS = 200
-# Of the texts, the fold reads only a failure's.
+_MOST_EVENTS_BETWEEN = 200
+_END_OF_TIME_US = 2**63 - 1
+# The fold needs no token counts, and of the bodies only those of failed calls.
 _COLUMNS = COLUMNS.replace("events.tokens", "NULL").replace(
     "events.body", "CASE WHEN kind = 'tool_result' AND status = 'error' THEN body END"
 )
-_BETWEEN = f"SELECT {_COLUMNS} FROM events WHERE session = ? AND ts > ? AND ts < ? ORDER BY ts, seq, id"
-_BLANK = vars(StateMachine())
 _RELATIVES_AT = """SELECT max((SELECT max(ts) FROM events WHERE session = sessions.number AND ts < ?))
     FROM sessions WHERE root_key = ? AND number != ?"""
 
+unpack_machine = msgspec.json.Decoder(StateMachine).decode
 
-def _last_before(db: sqlite3.Connection, number: int, ts: int) -> tuple[int, int, StateMachine]:
+
+class _Snapshot(NamedTuple):
+    ts_us: int  # The time of the last event that the machine has taken, or -1 if it has taken none.
+    steps: int  # How many events it has taken since the snapshot before.
+    machine: StateMachine
+
+
+def _last_before(db: sqlite3.Connection, number: int, before_us: int) -> _Snapshot:
     select = "SELECT ts, steps, memory FROM moments WHERE session = ? AND ts < ? ORDER BY ts DESC LIMIT 1"
-    at, steps, saved = db.execute(select, (number, ts)).fetchone() or (-1, 0, "{}")
-    return at, steps, StateMachine(**json.loads(saved))
+    ts_us, steps, stored = db.execute(select, (number, before_us)).fetchone() or (-1, 0, "{}")
+    return _Snapshot(ts_us, steps, unpack_machine(stored))
+
+
+def _events_between(
+    db: sqlite3.Connection, number: int, session: Session, after_us: int, before_us: int
+) -> Iterator[tuple[int, TimelineEvent]]:
+    """Yield each event after its time in microseconds."""
+    select = f"SELECT ts, {_COLUMNS} FROM events WHERE session = ? AND ts > ? AND ts < ? ORDER BY ts, seq, id"
+    return ((ts_us, unpack(session, row)) for ts_us, *row in db.execute(select, (number, after_us, before_us)))
 
 
 def refold(db: sqlite3.Connection, number: int, session: Session, changed_from: float) -> StateMachine:
-    """Bring the moments up to date with the events from that time on, and return the latest."""
-    (at, steps, memory), kept = _last_before(db, number, microseconds(changed_from)), []
-    sleeps = sleeps_beside(db)
+    """Bring the snapshots up to date with the events from that time on, and return the machine after the last."""
+    last_us, steps, machine = _last_before(db, number, microseconds(changed_from))
+    sleeps, rows = sleeps_beside(db), []
 
-    def keep(until: int | None) -> None:
-        said = {name: value for name, value in vars(memory).items() if value != _BLANK[name]}
-        kept.append((number, at, until, steps, json.dumps(said)))
+    def save(next_event_us: int | None) -> None:
+        rows.append((number, last_us, next_event_us, steps, msgspec.json.encode(machine).decode()))
 
-    db.execute("DELETE FROM moments WHERE session = ? AND ts >= ?", (number, at))
-    for row in db.execute(_BETWEEN, (number, at, 2**63 - 1)):
-        event = unpack(session, row)
-        if 0 <= at < row[1] and (memory.since == memory.at or steps >= _MOST_STEPS or _may_change(memory, event.ts)):
-            keep(row[1])
+    db.execute("DELETE FROM moments WHERE session = ? AND ts >= ?", (number, last_us))
+    for ts_us, event in _events_between(db, number, session, last_us, _END_OF_TIME_US):
+        # Events of the same time are taken together, so that a snapshot's time says which of them it covers.
+        if 0 <= last_us < ts_us and (steps >= _MOST_EVENTS_BETWEEN or _is_history(machine, event.ts)):
+            save(ts_us)
             steps = 0
-        memory.take(event, sleeps)
-        at, steps = row[1], steps + 1
-    keep(None)
-    db.executemany("INSERT INTO moments VALUES (?, ?, ?, ?, ?)", kept)
-    return memory
+        machine.take(event, sleeps)
+        last_us, steps = ts_us, steps + 1
+    save(None)
+    db.executemany("INSERT INTO moments VALUES (?, ?, ?, ?, ?)", rows)
+    return machine
 
 
-def _may_change(memory: StateMachine, until: float) -> bool:
+def _is_history(machine: StateMachine, next_event_at: float) -> bool:
+    """Say whether the last event changed the state, or the state could change before the next."""
+    return machine.since == machine.last_event_at or _may_change(machine, next_event_at)
+
+
+def _may_change(machine: StateMachine, until: float) -> bool:
     """Say whether the state could change by then with no event of the session's own."""
-    is_long = memory.replied_at or until - memory.active_at >= REPLY_SETTLES_S
-    return memory.state == "waiting" or (bool(is_long) and len(memory.phases(until, Context())) > 1)
+    is_long = machine.replied_at or until - machine.active_at >= REPLY_SETTLES_S
+    return machine.state == "waiting" or (bool(is_long) and len(machine.phases(until, Context())) > 1)
 
 
-def _root_memory(db: sqlite3.Connection, session: Session, before: int, sleeps: Sleeps) -> StateMachine | None:
+def _root_machine(db: sqlite3.Connection, session: Session, before_us: int, sleeps: Sleeps) -> StateMachine | None:
+    """For a subagent, return its root session's machine as it was just before that time."""
     select = "SELECT number, about FROM sessions WHERE key = ? AND key != ?"
-    if not (found := db.execute(select, (session.root_key, session.key)).fetchone()):
+    if not (row := db.execute(select, (session.root_key, session.key)).fetchone()):
         return None
-    (at, _, memory), root = _last_before(db, found[0], before), Session(**json.loads(found[1]))
-    for row in db.execute(_BETWEEN, (found[0], at, before)):
-        memory.take(unpack(root, row), sleeps)
-    return memory
+    number, description = row
+    snapshot = _last_before(db, number, before_us)
+    for _, event in _events_between(db, number, unpack_session(description), snapshot.ts_us, before_us):
+        snapshot.machine.take(event, sleeps)
+    return snapshot.machine
 
 
 def phases(
@@ -82,24 +106,33 @@ def phases(
     """Yield the states from about `since` up to the session's last event. One may come several times."""
     select = """SELECT until, memory FROM moments WHERE session = ?1 AND until IS NOT NULL
         AND ts >= coalesce((SELECT max(ts) FROM moments WHERE session = ?1 AND ts <= ?2), 0) ORDER BY ts"""
-    for until, saved in db.execute(select, (number, microseconds(since))).fetchall():
-        memory, root, context = StateMachine(**json.loads(saved)), None, Context(sleeps=sleeps)
-        if _may_change(memory, until / 1e6):
-            root = _root_memory(db, session, until, sleeps)
-            (relatives_at,) = db.execute(_RELATIVES_AT, (until, session.root_key, number)).fetchone()
-            shown = (each.alive_until(now) for each in terminals if each.since <= until / 1e6)
-            context = Context((relatives_at or 0) / 1e6, max(shown, default=0), sleeps)
-        yield from memory.phases_under(root, until / 1e6, context)
+    for until_us, stored in db.execute(select, (number, microseconds(since))).fetchall():
+        machine, until = unpack_machine(stored), until_us / 1e6
+        root, context = None, Context(sleeps=sleeps)
+        if _may_change(machine, until):
+            root = _root_machine(db, session, until_us, sleeps)
+            (relatives_us,) = db.execute(_RELATIVES_AT, (until_us, session.root_key, number)).fetchone()
+            terminal_until = max((each.alive_until(now) for each in terminals if each.since <= until), default=0)
+            context = Context((relatives_us or 0) / 1e6, terminal_until, sleeps)
+        yield from machine.phases_under(root, until, context)
 
 
-def changes(told: Sequence[Phase], since: float) -> list[Phase]:
-    """Return each phase once, with the reason that it began with, or for the last, the reason that it has now."""
+def without_repeats(repeated: Sequence[Phase], since: float) -> list[Phase]:
+    """Return each phase once, from the one that held at `since`.
+
+    A phase has the reason that it began with, and the last one has the reason that it has now.
+    """
     found: list[Phase] = []
-    for phase in told:
-        while found and found[-1].since >= phase.since and found[-1][::2] != phase[::2]:
-            found.pop()  # It lasted no time.
+    for phase in repeated:
+        while found and _is_overtaken(found[-1], phase):
+            found.pop()
         if not found or found[-1].since < phase.since:
             found.append(phase)
-    found[-1] = told[-1]
+    found[-1] = repeated[-1]
     first = max((index for index, each in enumerate(found) if each.since <= since), default=0)
     return found[first:]
+
+
+def _is_overtaken(earlier: Phase, later: Phase) -> bool:
+    """Say whether the earlier phase lasted no time, because another began no later than it did."""
+    return earlier.since >= later.since and (earlier.state, earlier.since) != (later.state, later.since)

@@ -1,17 +1,21 @@
 """A session's state: a pure function of its events, taken in time order, of the machine's sleeps and of the time.
 
 `StateMachine.take` folds in one event, and `phases` adds what the silence after it brings. A state that rests on
-silence alone is a guess, and its reason says so. docs/states.md has the rules in words.
+silence alone is a guess, and its reason says so. docs/viewer.md has the rules in words.
 """
 
 import signal
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
+
+import msgspec
+from msgspec.structs import replace
 
 from agenttrail.events import TimelineEvent
+from agenttrail.pairing import CALL, QUESTION, TURN, TURN_WORK, may_answer
 from agenttrail_collector.sessions import loops
 from agenttrail_collector.sessions.sleeps import NO_SLEEPS, Sleeps
 
+T = TypeVar("T")
 State = Literal["waiting", "looping", "stalled", "failed", "lost", "working", "idle", "ended"]
 NEEDS_A_PERSON: tuple[State, ...] = ("waiting", "looping", "stalled", "failed", "lost")
 
@@ -20,12 +24,10 @@ MODEL_STALLS_S = 10 * 60
 CALL_STALLS_S = 15 * 60
 SILENCE_ENDS_S = 30 * 60
 _CHILD_SLACK_S = 2  # A process's start is known only roughly, and a call may be logged just after it.
-_MOST_OPEN = 16  # Calls, and questions. It bounds the memory.
+_MOST_OPEN = 16  # Of calls, of requests and of questions each. It bounds the size of a snapshot.
+_NO_CALL = ""  # Stands for the id of a call that was not named.
 _OVER = ("failed", "lost", "ended")
 _GUESS = " (a guess from the log)"
-_SILENT = f"Silent for {SILENCE_ENDS_S // 60} minutes"
-_LEFT_IDLE = f"{_SILENT} after its last turn{_GUESS}"
-_LEFT_AT_WORK = f"{_SILENT} in the middle of a turn{_GUESS}"
 _INTERRUPTED = (128 + signal.SIGINT, 128 + signal.SIGPIPE)
 
 
@@ -43,33 +45,39 @@ class Context(NamedTuple):
     sleeps: Sleeps = NO_SLEEPS
 
 
-@dataclass
-class StateMachine:
-    """All that the events so far leave to decide the state. Its fields are JSON."""
+class OpenCall(msgspec.Struct, array_like=True):
+    """A call that has no result yet. It is stored as a list, so the order of these fields is fixed."""
 
-    at: float = 0  # The last event.
-    active_at: float = 0  # The last that was not merely an observation.
-    seen_at: float = 0  # Until when an observation is known to hold.
-    turn: State = "idle"  # The state, apart from questions, loops and silence.
-    why: str = "No turn has been seen"
-    cause: str = ""  # The kind of event that set `turn`.
+    description: str
+    started_at: float
+    is_running: bool  # False once the model has spoken again, and so no longer waits for it.
+
+
+class StateMachine(msgspec.Struct, omit_defaults=True):
+    """All that the events so far leave to decide the state. The stored names and the defaults are fixed."""
+
+    last_event_at: float = msgspec.field(default=0, name="at")
+    active_at: float = 0  # The time of the last event that was not merely an observation.
+    observed_until: float = msgspec.field(default=0, name="seen_at")  # Until when an observation is known to hold.
+    turn_state: State = msgspec.field(default="idle", name="turn")  # The state apart from questions, loops and silence.
+    turn_reason: str = msgspec.field(default="No turn has been seen", name="why")
+    turn_cause: str = msgspec.field(default="", name="cause")  # The kind of the event that set `turn_state`.
     state: State = "idle"
     since: float = 0
     turn_id: str = ""
-    may_stall: bool = False
+    may_stall: bool = False  # A turn has been seen. A program with no log has none, and never stalls.
     replied_at: float = 0  # Set if the last word was a reply, in a log that marks no ends of turns.
-    calls: dict[str, list[Any]] = field(default_factory=dict)  # By id: its words, its time, whether it is current.
-    requests: dict[str, str] = field(default_factory=dict)  # By call id.
-    questions: dict[str, str] = field(default_factory=dict)  # By who saw it.
-    failures: loops.Failures = field(default_factory=dict)
-    alive: bool = False
+    calls: dict[str, OpenCall] = {}  # By call id.
+    requests: dict[str, str] = {}  # What each open permission request is about, by call id.
+    questions: dict[str, str] = {}  # What each question that an observer sees is about, by observer.
+    failures: loops.Failures = {}
+    alive: bool = False  # Its process was alive when it was last observed.
     busy_at: float = 0  # Until when a child of its process was seen at work on a call.
-    answered_at: float = 0  # When a question was last seen to go.
+    answered_at: float = 0  # When an observer last saw a question go.
 
     def take(self, event: TimelineEvent, sleeps: Sleeps) -> None:
-        may_have_lapsed = self.at and (self.replied_at or event.ts - self.active_at >= MODEL_STALLS_S)
-        lapsed = self.phases(event.ts, Context(sleeps=sleeps))[1:] if may_have_lapsed else None
-        self.at, opens_turn = event.ts, self._opens_turn(event)
+        guessed = self._guess_before(event, sleeps)
+        self.last_event_at, opens_turn = event.ts, self._opens_turn(event)
         if opens_turn:
             self.calls, self.requests, self.questions = {}, {}, {}
         if event.kind == "state":
@@ -78,168 +86,201 @@ class StateMachine:
             self.active_at = event.ts
             if not event.typed_data["note"]:
                 self._follow(event)
-        state = self.turn
+        state = self.turn_state
         if state not in _OVER and (self.requests or self.questions):
             state = "waiting"
         elif state == "working" and self.failures and loops.reason(self.failures):
             state = "looping"
         if state != self.state or not self.since or opens_turn:
             self.state, self.since = state, event.ts
-        elif lapsed and self.phases(event.ts, Context(sleeps=sleeps))[-1].state != lapsed[-1].state:
-            self.since = event.ts
+        elif guessed and self.phases(event.ts, Context(sleeps=sleeps))[-1].state != guessed:
+            self.since = event.ts  # The event ends what was guessed, so the same state begins anew.
+
+    def _guess_before(self, event: TimelineEvent, sleeps: Sleeps) -> State | None:
+        """Return the state that the silence before this event had led to, if it had led to any."""
+        if not (self.last_event_at and (self.replied_at or event.ts - self.active_at >= MODEL_STALLS_S)):
+            return None
+        _, *guesses = self.phases(event.ts, Context(sleeps=sleeps))
+        return guesses[-1].state if guesses else None
 
     def _opens_turn(self, event: TimelineEvent) -> bool:
-        """A prompt that is typed during a turn leaves its calls running."""
+        """A prompt that is typed during a turn joins that turn, and leaves its calls running."""
         is_queued = self._mid_turn() and event.turn_id and event.turn_id == self.turn_id
-        return event.kind == "prompt" and not event.typed_data["note"] and not is_queued
+        return event.kind == TURN.opens and not event.typed_data["note"] and not is_queued
 
-    def _set(self, turn: State, why: str, cause: str) -> None:
-        self.turn, self.why, self.cause, self.replied_at = turn, why, cause, 0
-        if turn != "working":
+    def _set_turn(self, state: State, reason: str, cause: str) -> None:
+        self.turn_state, self.turn_reason, self.turn_cause, self.replied_at = state, reason, cause, 0
+        if state != "working":
             self.calls, self.requests, self.failures = {}, {}, {}
-        if turn in _OVER:
+        if state in _OVER:
             self.questions = {}
 
     def _follow(self, event: TimelineEvent) -> None:
         kind = event.kind
-        if kind in ("prompt", "message", "thought", "tool_call", "permission_request"):
+        if kind in TURN_WORK:
             self._work(event)
-        elif kind == "tool_result":
-            self.requests.pop("", None)
-            self.requests.pop(event.call_id or "", None)
-            if call := self.calls.pop(event.call_id or "", None):
-                loops.note(self.failures, call[0], event)
-        elif kind == "permission_decision":
-            if self.requests.pop(event.call_id or "", None) is None and event.duration_s is not None:
-                self.requests.pop("" if event.call_id else next(iter(self.requests), ""), None)
+        elif kind == CALL.closes:
+            self._close_call(event)
+        elif kind == QUESTION.closes:
+            self._close_request(event)
         elif kind == "error" and (event.typed_data["retried"] or event.status != "error"):
-            self._set("working", f"Retrying after: {event.detail}", kind)
-        elif kind in ("error", "turn_end") and event.status == "error":
-            self._set("failed", event.detail, kind)
-        elif kind == "turn_end":
-            self._set("ended" if event.session.relation == "subagent" else "idle", event.detail, kind)
+            self._set_turn("working", f"Retrying after: {event.detail}", kind)
+        elif kind in ("error", TURN.closes) and event.status == "error":
+            self._set_turn("failed", event.detail, kind)
+        elif kind == TURN.closes:
+            self._set_turn("ended" if event.session.relation == "subagent" else "idle", event.detail, kind)
             if event.status == "cancelled":
                 self.questions = {}
         elif kind == "session_start" and event.route in ("record", "terminal"):
-            self._set("working", "In a turn", kind)
-        elif kind == "session_start" and (self.turn != "working" or event.route == "log"):
-            self._set("idle", event.detail, kind)
+            self._set_turn("working", "In a turn", kind)
+        elif kind == "session_start" and (self.turn_state != "working" or event.route == "log"):
+            self._set_turn("idle", event.detail, kind)
         elif kind == "session_end":
             self._end(event)
 
     def _work(self, event: TimelineEvent) -> None:
-        self._set("working", "In a turn", event.kind)
+        self._set_turn("working", "In a turn", event.kind)
         self.may_stall, self.turn_id = True, event.turn_id or self.turn_id
-        if event.kind == "prompt":
+        if event.kind == TURN.opens:
             self.failures = {}
-        elif event.kind == "tool_call":
-            _keep(self.calls, event.call_id or "", [_words(event), event.ts, True])
-        elif event.kind == "permission_request":
-            _keep(self.requests, event.call_id or "", _words(event))
+        elif event.kind == CALL.opens:
+            _put_bounded(self.calls, event.call_id or _NO_CALL, OpenCall(_description(event), event.ts, True))
+        elif event.kind == QUESTION.opens:
+            _put_bounded(self.requests, event.call_id or _NO_CALL, _description(event))
         else:
-            self.requests.pop("", None)
+            self.requests.pop(_NO_CALL, None)
             self.replied_at = event.ts if event.typed_data["may_end_turn"] else 0
             for call in self.calls.values():
-                call[2] = False
+                call.is_running = False
+
+    def _close_call(self, result: TimelineEvent) -> None:
+        """A call that has its result no longer waits for permission, even if no decision was reported."""
+        call_id = result.call_id or _NO_CALL
+        self.requests.pop(_NO_CALL, None)
+        self.requests.pop(call_id, None)
+        if call := self.calls.pop(call_id, None):
+            loops.note(self.failures, call.description, result)
+
+    def _close_request(self, decision: TimelineEvent) -> None:
+        """A decision with no wait may be an automatic one, so it closes only the request for its own call."""
+        if self.requests.pop(decision.call_id or _NO_CALL, None) is None and decision.duration_s is not None:
+            fitting = [call_id for call_id in self.requests if may_answer(decision.call_id, call_id)]
+            if fitting:
+                del self.requests[fitting[0]]
 
     def _end(self, event: TimelineEvent) -> None:
-        code = event.typed_data["exit_code"]
-        by_force = event.route == "terminal" and (event.status == "error" if code is None else code > 128)
+        code, is_error = event.typed_data["exit_code"], event.status == "error"
+        by_force = event.route == "terminal" and (is_error if code is None else code > 128)
         # A program with no log has no turns, so for it a request to stop is an ordinary end.
-        cut_short = (self._mid_turn() or self.turn == "lost") and (self.may_stall or event.status == "error")
+        cut_short = (self._mid_turn() or self.turn_state == "lost") and (self.may_stall or is_error)
         self.alive = False
         if by_force and cut_short and code not in _INTERRUPTED:
-            self._set("lost", event.detail, event.kind)
-        elif self.turn == "failed" and (self.cause != "error" or event.status == "error"):
-            self.cause = event.kind  # An error that a summary lists does not undo a good end. A failed turn does.
+            self._set_turn("lost", event.detail, event.kind)
+        elif self.turn_state == "failed" and (self.turn_cause != "error" or is_error):
+            # It stays failed. Only a lone error, as another tool's summary may list, is outweighed by a good end.
+            self.turn_cause = event.kind
         else:
-            self._set("failed" if event.status == "error" and not by_force else "ended", event.detail, event.kind)
+            self._set_turn("failed" if is_error and not by_force else "ended", event.detail, event.kind)
 
     def _mid_turn(self) -> bool:
-        return self.turn == "working" and not self.replied_at
+        return self.turn_state == "working" and not self.replied_at
 
     def _observe(self, event: TimelineEvent) -> None:
         data = event.typed_data
-        process, by = data["process"], event.route if data["by"] is None else data["by"]
-        self.seen_at = max(self.seen_at, event.ts, _time(data["until"]))
+        process, observer = data["process"], event.route if data["by"] is None else data["by"]
+        self.observed_until = max(self.observed_until, event.ts, _plausible_time(data["until"]))
         if process == "alive":
-            self.alive, calls = True, self._running()
-            if calls and _time(data["child_at"]) >= calls[0][1] - _CHILD_SLACK_S:
-                self.busy_at = self.seen_at
-            if self.turn in ("lost", "ended") and _time(data["started_at"]) > self.since:
-                self._set("idle", "It was opened again", event.kind)
+            self.alive, calls = True, self._running_calls()
+            if calls and _plausible_time(data["child_at"]) >= calls[0].started_at - _CHILD_SLACK_S:
+                self.busy_at = self.observed_until
+            if self.turn_state in ("lost", "ended") and _plausible_time(data["started_at"]) > self.since:
+                self._set_turn("idle", "It was opened again", event.kind)
         elif process in ("gone", "left"):
             self.alive = False
             if process == "gone" and self._mid_turn():
-                during = f", at {calls[-1][0]}" if (calls := self._running()) else ""
-                self._set("lost", f"Its process ended in the middle of a turn{during}", event.kind)
-            elif self.turn not in _OVER and not self._mid_turn():
-                self._set("ended", event.detail, event.kind)
-        elif data["waiting"] is True and self.turn not in _OVER:
-            _keep(self.questions, by, data["about"] or "")
-        elif data["waiting"] is False and self.questions.pop(by, None) is not None:
-            # No harness reports every answer, so whoever sees the question go speaks for them all.
+                during = f", at {calls[-1].description}" if (calls := self._running_calls()) else ""
+                self._set_turn("lost", f"Its process ended in the middle of a turn{during}", event.kind)
+            elif self.turn_state not in _OVER and not self._mid_turn():
+                self._set_turn("ended", event.detail, event.kind)
+        elif data["waiting"] and self.turn_state not in _OVER:
+            _put_bounded(self.questions, observer, data["about"] or "")
+        elif data["waiting"] is False and self.questions.pop(observer, None) is not None:
+            # No harness reports every answer, so a question that is seen to go also closes all open requests.
             self.requests, self.answered_at, self.busy_at = {}, event.ts, event.ts
 
-    def _running(self) -> list[list[Any]]:
-        return [call for call in self.calls.values() if call[2]]
+    def _running_calls(self) -> list[OpenCall]:
+        return [call for call in self.calls.values() if call.is_running]
 
     def phases_under(self, root: "StateMachine | None", now: float, context: Context) -> list[Phase]:
-        """Like `phases`, with what a subagent's root session knows by `now`: the process and the screen are that's."""
-        told = self._under(root) if root else self
-        return (self.phases(told.since, context) if told.since > self.since else []) + told.phases(now, context)
+        """Like `phases`, for a session that may be a subagent of `root`."""
+        informed = self._under(root) if root else self
+        before = self.phases(informed.since, context) if informed.since > self.since else []
+        return before + informed.phases(now, context)
 
     def _under(self, root: "StateMachine") -> "StateMachine":
-        if self.turn in _OVER:
+        """A subagent shares its root session's process and screen, so what was observed of those holds for it too."""
+        if self.turn_state in _OVER:
             return self
-        if root.turn in ("lost", "ended") and root.since > self.active_at:
-            why = f"Its parent {'was lost' if root.turn == 'lost' else 'ended'}"
-            return replace(self, turn=root.turn, state=root.turn, why=why, since=root.since, calls={})
-        seen = replace(self, alive=root.alive, seen_at=root.seen_at, busy_at=root.busy_at)
+        if (end := root.turn_state) in ("lost", "ended") and root.since > self.active_at:
+            reason = f"Its parent {'was lost' if end == 'lost' else 'ended'}"
+            return replace(self, turn_state=end, state=end, turn_reason=reason, since=root.since, calls={})
+        informed = replace(self, alive=root.alive, observed_until=root.observed_until, busy_at=root.busy_at)
         is_answered = self.state == "waiting" and root.answered_at > self.active_at
-        return replace(seen, state=self.turn, since=root.answered_at) if is_answered else seen
+        return replace(informed, state=self.turn_state, since=root.answered_at) if is_answered else informed
 
     def _reason(self) -> str:
+        calls = [call.description for call in self._running_calls()]
         if self.state == "waiting":
-            calls = (call[0] for call in self._running())
-            about = next(filter(None, (*self.requests.values(), *self.questions.values(), *calls)), None)
-            return f"Approve {about}" if about else "It has a question for you"
+            subject = next(filter(None, (*self.requests.values(), *self.questions.values(), *calls)), None)
+            return f"Approve {subject}" if subject else "It has a question for you"
         if self.state == "looping":
             return loops.reason(self.failures)
-        return running[-1][0] if self.cause != "error" and (running := self._running()) else self.why
+        return calls[-1] if calls and self.turn_cause != "error" else self.turn_reason
 
     def phases(self, now: float, context: Context) -> list[Phase]:
         """Return the state after the last event, then each change that time brings by `now`, dated at its deadline."""
-        found = [Phase(self.state, self._reason(), self.since)]
         if self.state == "ended" and context.terminal_until >= now:  # As after `/clear`, until the next prompt.
             return [Phase("idle", "Its terminal is open, between sessions", self.since)]
+        current = Phase(self.state, self._reason(), self.since)
         if self.state in _OVER:
-            return found
-        active_at = max(self.active_at, self.since, context.relatives_at if self.turn == "working" else 0)
-        after = context.sleeps.after
+            return [current]
+        active_at = max(self.active_at, self.since, context.relatives_at if self.turn_state == "working" else 0)
+        sleeps, guesses = context.sleeps, []
         if self.replied_at and self.state != "waiting":
             reason = "Its last word was a reply (a guess: this log marks no turn ends)"
-            found.append(Phase("idle", reason, max(self.since, after(self.replied_at, REPLY_SETTLES_S))))
+            guesses.append(Phase("idle", reason, max(self.since, sleeps.after(self.replied_at, REPLY_SETTLES_S))))
         elif self.state in ("working", "looping") and self.may_stall:
-            found.append(self._stall(active_at, context.sleeps))
-        ends_at = after(max(active_at, self.seen_at, context.terminal_until), SILENCE_ENDS_S)
-        found.append(Phase("ended", _LEFT_IDLE if found[-1].state == "idle" else _LEFT_AT_WORK, ends_at))
-        return found[:1] + [each for each in found[1:] if each.since <= now]
+            guesses.append(self._stall(active_at, sleeps))
+        ends_at = sleeps.after(max(active_at, self.observed_until, context.terminal_until), SILENCE_ENDS_S)
+        guesses.append(_ended_by_silence(ends_at, was_idle=(guesses[-1] if guesses else current).state == "idle"))
+        return [current, *(each for each in guesses if each.since <= now)]
 
     def _stall(self, active_at: float, sleeps: Sleeps) -> Phase:
-        calls, active_at = self._running(), max(active_at, self.busy_at)
+        calls, active_at = self._running_calls(), max(active_at, self.busy_at)
         limit = CALL_STALLS_S if calls else MODEL_STALLS_S
-        is_seen = self.alive and self.seen_at >= sleeps.after(active_at, limit / 2)
         reason = f"No {'result' if calls else 'answer from the model'} for {limit // 60} minutes"
-        reason += f"{', and no child process at work' if calls else ''}" if is_seen else _GUESS
-        return Phase("stalled", f"{reason}: {calls[-1][0]}" if calls else reason, sleeps.after(active_at, limit))
+        if not (self.alive and self.observed_until >= sleeps.after(active_at, limit / 2)):
+            reason += _GUESS
+        elif calls:
+            reason += ", and no child process at work"
+        if calls:
+            reason += f": {calls[-1].description}"
+        return Phase("stalled", reason, sleeps.after(active_at, limit))
+
+
+def _ended_by_silence(since: float, was_idle: bool) -> Phase:
+    when = "after its last turn" if was_idle else "in the middle of a turn"
+    return Phase("ended", f"Silent for {SILENCE_ENDS_S // 60} minutes {when}{_GUESS}", since)
 
 
 def open_until(last: Phase, active_at: float, sleeps: Sleeps) -> float | None:
     """Return when a session was last open, if it is over. The idle silence that showed this is left out."""
     if last.state not in _OVER:
         return None
-    return max(active_at, sleeps.before(last.since, SILENCE_ENDS_S) if last.reason == _LEFT_IDLE else last.since)
+    return max(
+        active_at,
+        sleeps.before(last.since, SILENCE_ENDS_S) if last == _ended_by_silence(last.since, True) else last.since,
+    )
 
 
 def running_program(phase: Phase, output_at: float, now: float, sleeps: Sleeps) -> list[Phase]:
@@ -251,15 +292,16 @@ def running_program(phase: Phase, output_at: float, now: float, sleeps: Sleeps) 
     return [phase._replace(reason="Running"), *quiet]
 
 
-def _words(event: TimelineEvent) -> str:
+def _description(event: TimelineEvent) -> str:
     return ": ".join(filter(None, (event.tool, event.detail)))
 
 
-def _time(value: float | None) -> float:
+def _plausible_time(value: float | None) -> float:
     return value if value and 0 < value < 2**33 else 0
 
 
-def _keep(open_ones: dict[str, Any], key: str, value: Any) -> None:
+def _put_bounded(open_ones: dict[str, T], key: str, value: T) -> None:
+    """Add an entry, and forget the oldest if there are too many."""
     open_ones[key] = value
     if len(open_ones) > _MOST_OPEN:
         del open_ones[next(iter(open_ones))]

@@ -1,21 +1,20 @@
 """Bookmarks in the store."""
 
-import json
 import sqlite3
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from agenttrail.bookmarks import Bookmark
 from agenttrail.errors import NotFound
-from agenttrail.events import Session
+from agenttrail_collector.database.session_codec import pack_session, unpack_session
 
 COLUMNS = "bookmarks.about, id, ts, label, changed_at, event_id, deleted"
 
 
 def unpack(row: Sequence[Any]) -> Bookmark:
-    about, own, ts, label, changed_at, event_id, deleted = row
-    return Bookmark(Session(**json.loads(about)), own, ts, label, changed_at, event_id, bool(deleted))
+    description, bookmark_id, ts, label, changed_at, event_id, deleted = row
+    return Bookmark(unpack_session(description), bookmark_id, ts, label, changed_at, event_id, bool(deleted))
 
 
 def write(db: sqlite3.Connection, bookmarks: Sequence[Bookmark]) -> bool:
@@ -23,18 +22,20 @@ def write(db: sqlite3.Connection, bookmarks: Sequence[Bookmark]) -> bool:
     before = db.total_changes
     for each in bookmarks:
         db.execute("DELETE FROM bookmarks WHERE id = ? AND changed_at < ?", (each.id, each.changed_at))
-        about, label = json.dumps(asdict(each.session)), "" if each.deleted else each.label
+        description, label = pack_session(each.session), "" if each.deleted else each.label
         db.execute(
             "INSERT OR IGNORE INTO bookmarks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (each.id, each.session.key, about, each.ts, label, each.changed_at, each.event_id, each.deleted),
+            (each.id, each.session.key, description, each.ts, label, each.changed_at, each.event_id, each.deleted),
         )
     return db.total_changes > before
 
 
-def relabel(db: sqlite3.Connection, own: str, label: str | None, now: float) -> None:
+def relabel(db: sqlite3.Connection, bookmark_id: str, label: str | None, now: float) -> None:
     """Rename a bookmark, or with no label delete it. The change holds even if its maker's clock was ahead of ours."""
-    if not (row := db.execute(f"SELECT {COLUMNS} FROM bookmarks WHERE id = ? AND NOT deleted", (own,)).fetchone()):
-        raise NotFound(f"No bookmark has the id {own!r}. It may have been deleted.")
+    if not (
+        row := db.execute(f"SELECT {COLUMNS} FROM bookmarks WHERE id = ? AND NOT deleted", (bookmark_id,)).fetchone()
+    ):
+        raise NotFound(f"No bookmark has the id {bookmark_id!r}. It may have been deleted.")
     old = unpack(row)
     write(db, [replace(old, label=label or "", deleted=label is None, changed_at=max(now, old.changed_at + 0.001))])
     db.execute("UPDATE store SET revision = revision + 1")

@@ -17,8 +17,9 @@ from agenttrail.ids import digest
 from agenttrail.redaction import MASK
 from agenttrail.times import EARLIEST, LATEST, microseconds
 from agenttrail_collector.database.event_codec import COLUMNS, unpack
+from agenttrail_collector.database.session_codec import unpack_session
+from agenttrail_collector.sessions.summary import UNMATCHED
 
-UNMATCHED = "unmatched"  # The count, in a session's summary, of its events that have `data.match`.
 Key = tuple[str, str]  # A session's key, and an event's id.
 
 # So few that the whole session can be searched.
@@ -122,7 +123,7 @@ class _Family:
             self._add(event)
         query = "SELECT number, about FROM sessions WHERE root_key = ? OR key IN (SELECT value FROM json_each(?))"
         rows = db.execute(query, (root_key, json.dumps([*{key for key, _ in self._arrived}])))
-        self._sessions = {number: Session(**json.loads(about)) for number, about in rows}
+        self._sessions = {number: unpack_session(description) for number, description in rows}
         self._numbers = {session.key: number for number, session in self._sessions.items()}
 
     def _add(self, event: TimelineEvent) -> None:

@@ -25,10 +25,11 @@ from agenttrail_collector.database import schema, search_index
 from agenttrail_collector.database.changes import Wakeups
 from agenttrail_collector.database.connections import Readers
 from agenttrail_collector.database.event_codec import COLUMNS, insert, pack, unpack
+from agenttrail_collector.database.session_codec import pack_session
 from agenttrail_collector.sessions.prices import price
-from agenttrail_collector.sessions.summary import LABELLING, Summary
+from agenttrail_collector.sessions.summary import LABELLING, Summary, pack_summary, stored_session
 from agenttrail_collector.store import bookmark_store
-from agenttrail_collector.store.deduplication import UNMATCHED, Key, Matched, key_of, match
+from agenttrail_collector.store.deduplication import Key, Matched, key_of, match
 from agenttrail_collector.store.group_commit import GroupCommit
 from agenttrail_collector.terminals import recording_store
 
@@ -78,12 +79,6 @@ def _stored(db: sqlite3.Connection, number: int, session: Session, ids: Iterable
         WHERE session = ? AND id IN (SELECT value FROM json_each(?))"""
     rows = db.execute(query, (number, json.dumps([*ids])))
     return [(at, _Row(unpack(session, row), cost, first_id)) for at, cost, first_id, *row in rows]
-
-
-def _tally(summary: Summary, event: TimelineEvent, cost: int | None, sign: int) -> None:
-    summary.tally(event, cost, sign)
-    if event.is_copy:
-        summary.counts[UNMATCHED] = summary.counts.get(UNMATCHED, 0) + sign
 
 
 class Store:
@@ -208,7 +203,7 @@ class Store:
             db.execute("DELETE FROM unindexed")
 
     def _remove(self, db: sqlite3.Connection, summary: Summary, number: int, row: _Row) -> None:
-        _tally(summary, row.event, row.price, -1)
+        summary.tally(row.event, row.price, -1)
         db.execute("DELETE FROM events WHERE number = ?", (number,))
         if row.event.kind != "usage":
             db.execute(REMOVE_WORDS, (number, _text(row.event)))
@@ -220,17 +215,18 @@ class Store:
             by_session.setdefault(event.session.key, {})[event.id] = heir
         moved = {}
         for key, heirs in by_session.items():
-            found = db.execute("SELECT number, about, summary FROM sessions WHERE key = ?", (key,)).fetchone()
-            session, summary = Session(**json.loads(found[1])), Summary(**json.loads(found[2]))
-            for number, row in _stored(db, found[0], session, heirs):
+            stored = stored_session(db, key)
+            assert stored, "a retired event was read from its session"
+            summary = stored.summary
+            for number, row in _stored(db, stored.number, stored.session, heirs):
                 self._remove(db, summary, number, row)
                 if heir := heirs[row.event.id]:
                     moved[heir] = row
-            if db.execute("SELECT 1 FROM events WHERE session = ?", (found[0],)).fetchone():
-                summary.refresh(db, found[0], session, relabel=False)
+            if db.execute("SELECT 1 FROM events WHERE session = ?", (stored.number,)).fetchone():
+                summary.refresh(db, stored.number, stored.session, relabel=False)
             db.execute(
                 "UPDATE sessions SET revision = ?, active_at = ?, summary = ? WHERE key = ?",
-                (revision, summary.active_at, json.dumps(vars(summary)), key),
+                (revision, summary.active_at, pack_summary(summary), key),
             )
         return moved
 
@@ -238,9 +234,8 @@ class Store:
         self, db: sqlite3.Connection, events: Sequence[TimelineEvent], revision: int, moved: Mapping[Key, _Row]
     ) -> bool:
         first = events[0].session
-        row = db.execute("SELECT number, about, summary FROM sessions WHERE key = ?", (first.key,)).fetchone()
-        if row:
-            number, known, summary = row[0], Session(**json.loads(row[1])), Summary(**json.loads(row[2]))
+        if stored := stored_session(db, first.key):
+            number, known, summary = stored.number, stored.session, stored.summary
         else:
             number = db.execute("SELECT coalesce(max(number), 0) + 1 FROM sessions").fetchone()[0]
             known, summary = Session(first.harness, first.id, first.scope), Summary()
@@ -249,7 +244,7 @@ class Store:
         if written or session != known:
             summary.refresh(db, number, session, relabel=any(event.kind in LABELLING for event in events))
             session = summary.named(session)
-            about, totals = json.dumps(asdict(session)), json.dumps(vars(summary))
+            about, totals = pack_session(session), pack_summary(summary)
             db.execute(
                 "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 (number, session.key, session.root_key, session.id, revision, summary.active_at, about, totals),
@@ -284,7 +279,7 @@ class Store:
         rows = []
         for number, event in enumerate(arrived.values(), last + 1):
             cost, was = price(event, self._prices), replaced.get(event.id)
-            _tally(summary, event, cost, 1)
+            summary.tally(event, cost, 1)
             self._changes.append(Change(event, cost, was.event, was.price) if was else Change(event, cost))
             first_id = was.first_id if was and was.first_id != event.id else None
             rows.append((number, session, first_id, cost, *pack(event)))

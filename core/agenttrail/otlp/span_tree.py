@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from agenttrail.events import FAILURES, Session, TimelineEvent
 from agenttrail.ids import digest
+from agenttrail.pairing import CALL, QUESTION, TURN
 
-OPERATIONS = {"turn_end": "invoke_agent", "usage": "chat", "tool_result": "execute_tool"}
+OPERATIONS = {TURN.closes: "invoke_agent", "usage": "chat", CALL.closes: "execute_tool"}
 
 
 class PlacedSpan(NamedTuple):
@@ -45,15 +46,15 @@ def placed(event: TimelineEvent) -> PlacedSpan | None:
     match event.kind:
         case "session_start":
             name, own, parent = f"session {event.agent}", _span_id(key, "session"), _spawner(event.session)
-        case "turn_end" if event.turn_id:
+        case TURN.closes if event.turn_id:
             name, own, parent = f"{operation} {event.agent}", _around(event), _span_id(key, "session")
         case "usage":
             name, own, parent = f"{operation} {event.model or ''}", _span_id(key, "chat", event.id), _around(event)
-        case "tool_result" if event.call_id:
+        case CALL.closes if event.call_id:
             name, own, parent = f"{operation} {event.tool or ''}", _around(event, event.call_id), _around(event)
         case "error":
             name, own, parent = "error", _span_id(key, "error", event.id), _around(event)
-        case "permission_decision" if event.duration_s or event.status in FAILURES:
+        case QUESTION.closes if event.duration_s or event.status in FAILURES:
             name, own = f"permission {event.tool or ''}", _span_id(key, "permission", event.id)
             parent = _around(event, event.call_id)
         case _:

@@ -64,30 +64,34 @@ class Database(sqlite3.Connection):
     damage: Exception | None = None
 
     @property
-    def _note(self) -> Path:
+    def _stamp_file(self) -> Path:
         return Path(f"{self.path}-closed")
 
     def _stamp(self) -> bytes:
+        """Return what identifies the file's present content. It is saved on closing, and compared on opening."""
         found = self.path.stat()
         return b"%d %d %d" % (found.st_ino, found.st_size, found.st_mtime_ns)
 
     def _is_in_use(self) -> bool:
         return os.path.exists(f"{self.path}-wal")
 
-    def is_as_we_left_it(self) -> bool:
-        """Ask before the first statement, which makes the WAL."""
+    def is_unchanged(self) -> bool:
+        """Say whether only we have written the file since it was last checked.
+
+        Call this before the first statement, which creates the WAL and so makes the file look in use.
+        """
         with suppress(OSError):
-            return self._is_in_use() or self._note.read_bytes() == self._stamp()
+            return self._is_in_use() or self._stamp_file.read_bytes() == self._stamp()
         return False
 
     def close(self) -> None:
         super().close()
-        with suppress(OSError):  # The note only spares a check.
+        with suppress(OSError):  # Without the stamp, the file is merely checked at the next start.
             if self.damage:
-                self._note.unlink()
-            elif not self.is_as_we_left_it():
-                self._note.touch(mode=0o600)
-                self._note.write_bytes(self._stamp())
+                self._stamp_file.unlink()
+            elif not self.is_unchanged():
+                self._stamp_file.touch(mode=0o600)
+                self._stamp_file.write_bytes(self._stamp())
 
 
 @contextmanager
@@ -104,7 +108,7 @@ def explained(db: Database, action: str = "read") -> Iterator[None]:
 
 @contextmanager
 def transaction(db: Database, wait: bool = True) -> Iterator[None]:
-    """Commit all or nothing, or raise `Unavailable`. Without `wait`, it raises at once if another is writing."""
+    """Commit all or nothing, or raise `Unavailable`. Without `wait`, it raises at once if the file is locked."""
     with explained(db, "write to"):
         with ExitStack() as afterwards:
             if not wait:
@@ -122,7 +126,7 @@ def check_whole(db: sqlite3.Connection) -> None:
 
 
 def _enable_wal(db: sqlite3.Connection) -> None:
-    """SQLite does not wait for this lock, and two commands may start together."""
+    """Retry, because SQLite does not wait for this lock and two commands may start together."""
     deadline, backoff = time.monotonic() + _BUSY_TIMEOUT_S, Backoff(0.01, 0.01)
     while True:
         try:
@@ -136,7 +140,7 @@ def _enable_wal(db: sqlite3.Connection) -> None:
 
 
 def _prepare(db: Database, migrations: Sequence[Sequence[str]]) -> None:
-    trusted = db.is_as_we_left_it()
+    unchanged = db.is_unchanged()
     found: int = db.execute("PRAGMA user_version").fetchone()[0]
     if found > len(migrations):
         raise AgenttrailError(
@@ -145,7 +149,7 @@ def _prepare(db: Database, migrations: Sequence[Sequence[str]]) -> None:
         )
     if not found:
         db.execute("PRAGMA auto_vacuum = INCREMENTAL")
-    elif not trusted:
+    elif not unchanged:
         check_whole(db)
     _enable_wal(db)
     db.execute("PRAGMA journal_size_limit = 16777216")
@@ -166,7 +170,7 @@ def open_database(path: Path, migrations: Sequence[Sequence[str]]) -> Database:
         db = Database(path, timeout=_BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False)
         db.path = path
         with ExitStack() as on_failure:
-            on_failure.callback(sqlite3.Connection.close, db)  # With no note that it is sound.
+            on_failure.callback(sqlite3.Connection.close, db)  # This skips our `close`, which would save a stamp.
             _prepare(db, migrations)
             on_failure.pop_all()
     except (OSError, sqlite3.DatabaseError) as error:
@@ -183,7 +187,10 @@ def free_pages(db: sqlite3.Connection, most: int) -> bool:
 
 
 def empty_the_wal(path: Path) -> None:
-    """Only this shrinks an open file and wipes what was deleted. It waits for nobody, as writers would wait for it."""
+    """Shrink the open file and wipe what was deleted, which nothing else does.
+
+    It gives up at once if the file is busy, because writers would have to wait for as long as it did.
+    """
     address = f"{path.absolute().as_uri()}?mode=rw"
     with suppress(sqlite3.Error), closing(sqlite3.connect(address, timeout=0, uri=True)) as db:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -17,7 +17,7 @@ from agenttrail.times import format_duration
 from agenttrail_cli.printing import plural
 from agenttrail_cli.stack import provisioned
 from agenttrail_cli.stack.grafana import DATA_SOURCES, Grafana, Row
-from agenttrail_cli.stack.lifecycle import Stack, patiently
+from agenttrail_cli.stack.lifecycle import Stack, retry_for
 from agenttrail_cli.stack.probe import SPANS, ProbeSession
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 
@@ -105,7 +105,7 @@ class _Examination:
             if lacking := sorted(missing()):
                 raise AgenttrailError(f"{what} {', '.join(lacking)} after {_TIMEOUT_S} s. {_WHERE_TO_LOOK}")
 
-        patiently(attempt, _TIMEOUT_S, pause_s)
+        retry_for(attempt, _TIMEOUT_S, pause_s)
 
     def _events(self, probe: ProbeSession) -> str:
         def missing() -> set[str]:
@@ -161,7 +161,7 @@ class _Examination:
             if not self._grafana.series("agenttrail_retention_seconds", time.time()):
                 raise AgenttrailError("Prometheus has none of the collector's metrics. Is it a scrape target?")
 
-        patiently(attempt, _TIMEOUT_S)
+        retry_for(attempt, _TIMEOUT_S)
         return "Prometheus scrapes the collector"
 
     def _run_all(self, kind: str, query_sets: Iterable[provisioned.QuerySet]) -> str | None:

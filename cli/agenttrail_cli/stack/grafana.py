@@ -1,4 +1,4 @@
-"""Ask a Grafana what its own pages ask it."""
+"""A client of Grafana's HTTP API, which sends queries as Grafana's own pages do."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -16,7 +16,7 @@ _TIMEOUT_S = 60
 
 
 class LoginRefused(AgenttrailError):
-    """Asking again would lock the account."""
+    """Grafana refused the login. Do not retry, since that would lock the account."""
 
 
 def _rows(frame: Mapping[str, Any]) -> list[Row]:
@@ -66,8 +66,12 @@ class Grafana:
 
     def query(self, queries: Sequence[Query], start: float, end: float) -> list[Row]:
         """Run the queries of one panel or rule. Each has a `refId` and a `datasource`."""
-        usual = {"intervalMs": max(1000, int(end - start) // _STEPS * 1000), "maxDataPoints": _STEPS}
-        body = {"from": f"{start * 1000:.0f}", "to": f"{end * 1000:.0f}", "queries": [usual | {**q} for q in queries]}
+        defaults = {"intervalMs": max(1000, int(end - start) // _STEPS * 1000), "maxDataPoints": _STEPS}
+        body = {
+            "from": f"{start * 1000:.0f}",
+            "to": f"{end * 1000:.0f}",
+            "queries": [defaults | {**q} for q in queries],
+        }
         results = self._request("POST", "/api/ds/query", body).get("results", {}).values()
         if errors := [result["error"] for result in results if result.get("error")]:
             raise AgenttrailError(errors[0])

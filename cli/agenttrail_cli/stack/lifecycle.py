@@ -1,7 +1,7 @@
 """`up --grafana` and `down`, and finding a stack that runs.
 
-Each data folder has a Compose project of its own, apart from the one that `docker compose up` starts in a clone. So a
-laptop's retention is never applied to a team's data.
+Each data folder has a Compose project of its own, apart from the one that `docker compose up` starts in a checkout. So
+a laptop's retention is never applied to a team's data.
 """
 
 import json
@@ -29,7 +29,7 @@ from agenttrail_cli.wiring.shipping import open_store
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 
 START_S = 180
-_CLONES_PROJECT = "agenttrail"
+_CHECKOUT_PROJECT = "agenttrail"
 T = TypeVar("T")
 
 
@@ -49,9 +49,9 @@ class Stack:
         return closing(Grafana(self.grafana_url, self.password))
 
 
-def patiently(attempt: Callable[[], T], patience_s: float, pause_s: float = 0.5) -> T:
-    """Repeat until it succeeds, or raise its last failure."""
-    deadline, backoff = time.monotonic() + patience_s, Backoff(pause_s, pause_s)
+def retry_for(attempt: Callable[[], T], timeout_s: float, pause_s: float = 0.5) -> T:
+    """Repeat the attempt until it succeeds. After the timeout, raise its last failure."""
+    deadline, backoff = time.monotonic() + timeout_s, Backoff(pause_s, pause_s)
     while True:
         try:
             return attempt()
@@ -62,13 +62,13 @@ def patiently(attempt: Callable[[], T], patience_s: float, pause_s: float = 0.5)
 
 
 def own_project(settings: Settings) -> Project:
-    return Project(find_compose(), f"{_CLONES_PROJECT}-{digest(settings.home.resolve(), size=4)}")
+    return Project(find_compose(), f"{_CHECKOUT_PROJECT}-{digest(settings.home.resolve(), size=4)}")
 
 
 def _existing_project(settings: Settings) -> Project | None:
     own = own_project(settings)
     existing = projects(own.compose)
-    return next((Project(own.compose, name) for name in (own.name, _CLONES_PROJECT) if name in existing), None)
+    return next((Project(own.compose, name) for name in (own.name, _CHECKOUT_PROJECT) if name in existing), None)
 
 
 def _stack_of(project: Project, settings: Settings) -> Stack:
@@ -105,7 +105,7 @@ def _variables(settings: Settings) -> dict[str, str]:
     always = {
         "RETENTION": retention,
         "VIEWER_URL": viewer,
-        "PUBLIC_URL": "",  # Here it names the local collector, and not the stack's.
+        "PUBLIC_URL": "",  # A value in our environment is the local collector's, and not the stack's.
         "EXPORT_TEXT": str(settings.export_text).lower(),
     }
     variables = always | {name: value for name, value in given.items() if value}
@@ -117,7 +117,7 @@ def wait_for(project: Project, settings: Settings) -> Stack:
 
     def wait(service: str, attempt: Callable[[], T]) -> T:
         try:
-            return patiently(attempt, deadline - time.monotonic())
+            return retry_for(attempt, deadline - time.monotonic())
         except LoginRefused:
             raise
         except AgenttrailError as error:

@@ -20,7 +20,8 @@ from agenttrail_cli.stack.files import ROOT, read_tree, write_tree
 from agenttrail_cli.wiring.shipping import open_store
 
 PASSWORD_FILE = "grafana-password"
-_USUAL_VIEWER = b"http://127.0.0.1:14318"  # As the dashboards have it: Grafana expands no variable in them.
+# The dashboards hold this address, and it is replaced as text because Grafana expands no variable in them.
+_DEFAULT_VIEWER_URL = b"http://127.0.0.1:14318"
 
 
 def _viewer_url(address: str) -> str:
@@ -35,7 +36,10 @@ def _viewer_url(address: str) -> str:
 
 
 def _for_grafana(name: str, viewer_url: str) -> dict[Path, bytes]:
-    return {path: text.replace(_USUAL_VIEWER, viewer_url.encode()) for path, text in read_tree(ROOT / "grafana" / name)}
+    return {
+        path: text.replace(_DEFAULT_VIEWER_URL, viewer_url.encode())
+        for path, text in read_tree(ROOT / "grafana" / name)
+    }
 
 
 def prepare(settings: Settings, folder: Path) -> None:

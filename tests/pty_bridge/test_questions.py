@@ -2,8 +2,8 @@
 
 import pytest
 
-from agenttrail_pty.screen.lines import Shown
-from agenttrail_pty.screen.questions import Questions, question_on
+from agenttrail_pty.screen.lines import ScreenLine
+from agenttrail_pty.screen.questions import QuestionTracker, question_on
 from support.terminals.programs import Program
 from support.world import eventually
 
@@ -13,7 +13,7 @@ COMMAND = "  $ git push\n> 1. Yes, proceed (y)\n  2. No, and say why (esc)\n  Pr
 
 
 def shown(screen, at_cursor=True):
-    return [Shown(row, text, at_cursor) for row, text in enumerate(screen.splitlines())]
+    return [ScreenLine(row, text, at_cursor) for row, text in enumerate(screen.splitlines())]
 
 
 @pytest.mark.parametrize(
@@ -42,14 +42,14 @@ def test_a_question_that_the_cursor_has_left_is_answered():
 
 
 def test_a_repaint_or_a_restart_does_not_end_a_question():
-    questions, sightings = Questions(), []
+    questions, changes = QuestionTracker(), []
     for ts, screen in ((1, MENU), (2, ""), (2.1, MENU), (3, MENU), (4, "Running"), (4.1, "Running"), (5, "Done")):
-        questions.look(ts, shown(screen))
+        questions.update(ts, shown(screen))
         questions.settle(ts)
-        sightings += questions.take()
-        questions = Questions(questions.save())
+        changes += questions.take()
+        questions = QuestionTracker(questions.save())
 
-    assert sightings == [(1, ""), (4, None)]
+    assert changes == [(1, ""), (4, None)]
 
 
 def test_a_program_under_the_bridge_waits_while_it_asks(world):

@@ -97,15 +97,15 @@ class Companion:
         """Find out which sessions the program's processes are writing."""
         sender.linker.ahead_s = round(self._clock.now() - time.time(), 2)
         sender.linker.ask_processes(self._relay)
-        sender.note_links()
+        sender.save_links()
         is_young = self._clock.now() < self._spool.header.started_at + _YOUNG_S
         self._processes_at = now + (_TICK_S if is_young else _PROCESSES_EVERY_S)
 
     def run(self) -> None:
-        give_up_at, doorbell, more = float("inf"), [0], True
+        give_up_at, wake_pipe, more = float("inf"), [0], True
         while time.monotonic() < give_up_at:
-            if select.select(doorbell, [], [], 0 if more else _TICK_S)[0] and not os.read(0, 2**16):
-                doorbell = []
+            if select.select(wake_pipe, [], [], 0 if more else _TICK_S)[0] and not os.read(0, 2**16):
+                wake_pipe = []
             now, relay_alive = time.monotonic(), self._spool.relay_alive
             if relay_alive and now >= self._processes_at and isinstance(self._sender, Sender):
                 self._check_processes(self._sender, now)

@@ -22,7 +22,7 @@ from agenttrail_pty.delivery.acp_sender import AcpSender, is_acp
 from agenttrail_pty.delivery.exit_status import outcome_of
 from agenttrail_pty.delivery.linking import Link, Linker
 from agenttrail_pty.screen.playback import Playback, SavedPlayback
-from agenttrail_pty.screen.questions import Sighting
+from agenttrail_pty.screen.questions import QuestionChange
 from agenttrail_pty.spool.layout import RULES
 from agenttrail_pty.spool.notes import CHECKPOINT, LINKS, PROBLEM, Problem, UnreadableSpool, read_note, write_note
 from agenttrail_pty.spool.reader import SpoolReader, finished_spools
@@ -73,7 +73,7 @@ class Sender:
         # 0.1.0 may have delivered a part of the current segment, which is the first if there is no checkpoint.
         self._begin(checkpoint.segment if checkpoint else 0, legacy=(checkpoint or self._header).rules is None)
         self._unsent: list[TerminalRecord] = []
-        self._sightings: list[Sighting] = []
+        self._question_changes: list[QuestionChange] = []
         # The recording's own session stands for the program until a link replaces it.
         self._own_session = Session(HARNESS, self._header.id, project=self._header.cwd, host=machine.host)
         self._links_saved, self._events_sent = len(links), 0
@@ -91,7 +91,7 @@ class Sender:
         self.linker.compare_screens(ts)
         self.linker.add_frame(ts, text)
 
-    def note_links(self) -> None:
+    def save_links(self) -> None:
         """Save any new links in the spool, for a process that takes over."""
         if len(self.linker.links) > self._links_saved:
             links = [SavedLink(each.session, each.since, each.began_at, each.path) for each in self.linker.links]
@@ -110,15 +110,14 @@ class Sender:
     def _linked_session(self, link: Link) -> Session:
         return replace(link.session, agent=None, ticket=None, host=self._machine.host)
 
-    def _question_event(self, sighting: Sighting) -> TimelineEvent:
-        shown = [self._linked_session(link) for link in self.linker.links if link.since <= sighting.ts]
-        waiting = sighting.about is not None
-        data = {"waiting": waiting, "by": "screen"} | ({"about": sighting.about} if sighting.about else {})
+    def _question_event(self, change: QuestionChange) -> TimelineEvent:
+        shown = [self._linked_session(link) for link in self.linker.links if link.since <= change.ts]
+        waiting = change.subject is not None
+        data = {"waiting": waiting, "by": "screen"} | ({"about": change.subject} if change.subject else {})
         detail = "Its screen asks a question" if waiting else "The question has left its screen"
-        key = digest("question", self._header.id, sighting.ts)
-        event = TimelineEvent(
-            [self._own_session, *shown][-1], key, sighting.ts, "state", route="terminal", detail=detail
-        )
+        key = digest("question", self._header.id, change.ts)
+        session = shown[-1] if shown else self._own_session
+        event = TimelineEvent(session, key, change.ts, "state", route="terminal", detail=detail)
         event.seq, event.data = _LAST_SEQ, data
         clean(event)
         return event
@@ -126,10 +125,8 @@ class Sender:
     def _events(self) -> Iterator[TimelineEvent]:
         """Yield all of the recording's events so far. Later calls only add to the end."""
         header, event = self._header, self._event
-        recording = {"recording": header.id}
-        labels = recording | {
-            name: value for name, value in (("agent", header.agent), ("ticket", header.ticket)) if value
-        }
+        given = {"recording": header.id, "agent": header.agent, "ticket": header.ticket}
+        labels = {name: value for name, value in given.items() if value}
         session = own = self._own_session
         program, *arguments = header.command
         at, title = header.started_at, shlex.join([Path(program).name, *arguments])
@@ -156,9 +153,8 @@ class Sender:
         """
         (ts, status), links = self.spool.ending(), self.linker.links
         if links and self.linker.by_process:
-            return self._end_event(
-                self._linked_session(links[-1]), max(ts, links[-1].since, links[-1].began_at), status
-            )
+            link = links[-1]
+            return self._end_event(self._linked_session(link), max(ts, link.since, link.began_at), status)
         return self._end_event(self._own_session, max(ts, self._header.started_at), status)
 
     def _read(self) -> bool:
@@ -175,9 +171,9 @@ class Sender:
             playback.finish()
             self._ended = True
         self.linker.compare_screens(playback.now, last_chance=self._ended)
-        self.note_links()
+        self.save_links()
         self._unsent = playback.take()
-        self._sightings += playback.questions.take()
+        self._question_changes += playback.questions.take()
         return bool(entries) or next_segment is not None
 
     def step(self, sink: TerminalSink) -> bool:
@@ -191,16 +187,16 @@ class Sender:
         new_events = events[self._events_sent : -1 if self._ended else None]
         if new_events:
             # An open question is sent again, since it may have gone to the session that was linked before.
-            self._sightings += filter(None, [self._playback.questions.asked])
+            self._question_changes += filter(None, [self._playback.questions.open])
             sink.send(new_events)
             self._links_sent, self._events_sent = len(self.linker.links), self._events_sent + len(new_events)
         has_backlog = self.spool.segment > 0 and not (self._ended or self.caught_up)
         if has_backlog and not self._early_end_sent and not self.spool.relay_alive:
             sink.send([self._early_end_event()])
             self._early_end_sent = True
-        if self._sightings:
-            sink.send([self._question_event(each) for each in dict.fromkeys(self._sightings)])
-            self._sightings = []
+        if self._question_changes:
+            sink.send([self._question_event(each) for each in dict.fromkeys(self._question_changes)])
+            self._question_changes = []
         if self._unsent:
             sink.send_terminal(self._unsent)
             self._unsent = []

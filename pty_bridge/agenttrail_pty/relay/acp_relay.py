@@ -64,10 +64,10 @@ class _EditorTap(Recorder):
         with self._lock:
             self.recorder.reaped(pid)
 
-    def attend(self) -> float | None:
+    def run_due(self) -> float | None:
         with self._lock:
             try:
-                return None if self._stopped else self.recorder.attend()
+                return None if self._stopped else self.recorder.run_due()
             except Exception:
                 self._stopped = True
                 return None

@@ -1,4 +1,4 @@
-"""The relay's recorder: it writes the spool, and keeps alive the process that sends it."""
+"""The relay's recorder: it writes the spool, and keeps alive the companion, the process that delivers the spool."""
 
 import os
 import select
@@ -10,41 +10,43 @@ from agenttrail_pty.relay.terminal_relay import Recorder
 from agenttrail_pty.spool.writer import SpoolWriter
 
 DRAIN_S = 5  # How long the end of a run waits for delivery to a remote collector.
-_RING_EVERY_S = 0.02
+_WAKE_EVERY_S = 0.02
 _FIRST_RESTART_S = 0.2
-_LAST_RESTART_S = 30
-_SENDER_NICENESS = 10
+_LONGEST_RESTART_S = 30
+_COMPANION_NICENESS = 10
 
 
 class Recording(Recorder):
-    """The sender's stdin is a doorbell: a byte says that the spool has grown, and its end that we are gone.
+    """Two pipes join us to the companion.
 
-    Its stdout is a pipe on which it writes nothing, whose end tells us that it is gone.
+    The wake pipe is its stdin: a byte says that the spool has grown, and the pipe's end says that we have gone. The
+    exit pipe is its stdout: it writes nothing there, and the pipe's end tells us that it has gone.
     """
 
-    def __init__(self, spool: SpoolWriter, sender: list[str]) -> None:
-        self._spool, self._command = spool, sender
-        self._pid = self._bell = self._alive = -1
-        self._rung_at = 0.0
-        self._restarts = Backoff(_FIRST_RESTART_S, _LAST_RESTART_S)
+    def __init__(self, spool: SpoolWriter, companion: list[str]) -> None:
+        self._spool, self._command = spool, companion
+        self._pid = self._wake_pipe = self._exit_pipe = -1
+        self._woken_at = 0.0
+        self._restarts = Backoff(_FIRST_RESTART_S, _LONGEST_RESTART_S)
         self._restart_at: float | None = None
 
     def descriptors(self) -> list[int]:
-        return [each for each in (self._spool.lock, self._bell, self._alive) if each >= 0]
+        return [each for each in (self._spool.lock, self._wake_pipe, self._exit_pipe) if each >= 0]
 
     def started(self) -> None:
         self._restart_at, theirs = None, []
         try:
-            bell, self._bell = os.pipe()
-            theirs.append(bell)
-            self._alive, alive = os.pipe()
-            theirs.append(alive)
-            os.set_blocking(self._bell, False)
-            mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())  # Until it has left our group.
+            their_stdin, self._wake_pipe = os.pipe()
+            theirs.append(their_stdin)
+            self._exit_pipe, their_stdout = os.pipe()
+            theirs.append(their_stdout)
+            os.set_blocking(self._wake_pipe, False)
+            # Signals to our process group must not reach the child before it has left the group.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
             try:
                 self._pid = os.fork()
                 if not self._pid:
-                    self._become_sender(bell, alive)
+                    self._become_companion(their_stdin, their_stdout)
             finally:
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         except OSError:
@@ -52,11 +54,11 @@ class Recording(Recorder):
         for descriptor in theirs:
             os.close(descriptor)
 
-    def _become_sender(self, bell: int, alive: int) -> None:
+    def _become_companion(self, their_stdin: int, their_stdout: int) -> None:
         try:
             os.setsid()
-            os.nice(_SENDER_NICENESS)
-            for target, source in enumerate((bell, alive, os.open(os.devnull, os.O_WRONLY))):
+            os.nice(_COMPANION_NICENESS)
+            for target, source in enumerate((their_stdin, their_stdout, os.open(os.devnull, os.O_WRONLY))):
                 os.dup2(source, target)
             os.closerange(3, max(map(int, os.listdir("/dev/fd"))) + 1)
             for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):  # It ends by itself, soon after us.
@@ -67,48 +69,48 @@ class Recording(Recorder):
 
     def reaped(self, pid: int) -> None:
         if pid == self._pid:
-            for descriptor in {self._bell, self._alive} - {-1}:
+            for descriptor in {self._wake_pipe, self._exit_pipe} - {-1}:
                 os.close(descriptor)
-            self._pid = self._bell = self._alive = -1
+            self._pid = self._wake_pipe = self._exit_pipe = -1
             self._restart_at = time.monotonic() + self._restarts.failed()
 
-    def _ring(self) -> None:
-        self._rung_at = time.monotonic()
+    def _wake(self) -> None:
+        self._woken_at = time.monotonic()
         try:  # noqa: SIM105 (contextlib is slow to import)
-            os.write(self._bell, b".")
+            os.write(self._wake_pipe, b".")
         except OSError:  # It is busy, or gone.
             pass
 
     def output(self, kind: bytes, data: bytes) -> None:
         self._spool.output(kind, data)
-        if time.monotonic() >= self._rung_at + _RING_EVERY_S:
-            self._ring()
+        if time.monotonic() >= self._woken_at + _WAKE_EVERY_S:
+            self._wake()
 
     def resize(self, size: tuple[int, int]) -> None:
         self._spool.resize(size)
 
-    def attend(self) -> float | None:
+    def run_due(self) -> float | None:
         now = time.monotonic()
         if self._spool.tick_at is not None and now >= self._spool.tick_at:
             self._spool.tick()
-            self._ring()
+            self._wake()
         if self._restart_at is not None and now >= self._restart_at:
             self.started()
         due = [at for at in (self._spool.tick_at, self._restart_at) if at is not None]
         return max(0, min(due) - now) if due else None
 
     def finish(self, status: int, wait_s: float) -> bool:
-        """Close the spool, wait that long at most for the sender, and return whether all was delivered."""
+        """Close the spool, wait that long at most for the companion, and return whether all was delivered."""
         self._spool.finish(status)
         self._spool.lock = -1
         deadline = time.monotonic() + wait_s
-        for _ in range(2):  # The first sender may be dying as we look.
-            if self._pid < 0 or select.select([self._alive], [], [], 0)[0]:
+        for _ in range(2):  # The first companion may be dying just as we check.
+            if self._pid < 0 or select.select([self._exit_pipe], [], [], 0)[0]:
                 self.reaped(self._pid)
                 self.started()
-            self._ring()
-            if self._alive >= 0:
-                select.select([self._alive], [], [], max(0, deadline - time.monotonic()))
+            self._wake()
+            if self._exit_pipe >= 0:
+                select.select([self._exit_pipe], [], [], max(0, deadline - time.monotonic()))
             if not os.path.exists(self._spool.path):
                 return True
         return False

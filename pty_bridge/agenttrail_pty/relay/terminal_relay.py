@@ -39,7 +39,7 @@ class Recorder:
     def reaped(self, pid: int) -> None:
         """A child of the relay has ended, and its status has been collected."""
 
-    def attend(self) -> float | None:
+    def run_due(self) -> float | None:
         """Do what is due, and return the seconds until more will be, or None if nothing is planned."""
         return None
 
@@ -248,7 +248,7 @@ class Relay:
 
     def _copy(self, wakeup: int, status_pipe: int) -> int:
         while True:
-            timeout, master = self._recorder.attend(), self._master if self._master in self._outputs else None
+            timeout, master = self._recorder.run_due(), self._master if self._master in self._outputs else None
             if (
                 master is not None and self._keyboard_open and not self._cooked
             ):  # `fg` sends no signal to a running job.

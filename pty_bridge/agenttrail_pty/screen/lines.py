@@ -27,7 +27,7 @@ _TIMER = re.compile(r"[(·] ?\d+s(?: [•·]|\))")  # As in "Working (0s • esc
 _BORDER = " │┃║"
 
 
-class Shown(NamedTuple):
+class ScreenLine(NamedTuple):
     """A line as one frame shows it."""
 
     row: int  # Counted from the first row that the terminal ever had.
@@ -74,7 +74,9 @@ class LineTracker:
     def save(self) -> SavedLines:
         return SavedLines([*map(copy, self._shown)], [*map(copy, self._hidden)], self._history[:], self._erased[:])
 
-    def update(self, now: float, shown: list[Shown], top: int, repainting: bool, numbers: Iterator[int]) -> list[Line]:
+    def update(
+        self, now: float, shown: list[ScreenLine], top: int, repainting: bool, numbers: Iterator[int]
+    ) -> list[Line]:
         """Take the lines of a frame, and return those to emit. The lines above row `top` have just scrolled off."""
         if repainting:
             shown = [
@@ -107,7 +109,9 @@ class LineTracker:
         del self._history[:-_MOST_REMEMBERED]
         return due + self._emit(scrolled_off) + self.settle(now)
 
-    def reflow(self, now: float, shown: list[Shown], top: int, repainting: bool, numbers: Iterator[int]) -> list[Line]:
+    def reflow(
+        self, now: float, shown: list[ScreenLine], top: int, repainting: bool, numbers: Iterator[int]
+    ) -> list[Line]:
         """Do as `update` does for a screen and scrollback that were only laid out again: no line is new or lost."""
         before, history = self._shown, self._history
         waiting = {id(line) for line in before if not line.emitted}
@@ -125,7 +129,7 @@ class LineTracker:
         self._history += [line.text for line in self._shown]
         return self.before_clear(now, scrollback_too=False)
 
-    def _was_readable(self, line: Line, now: float, new: list[Shown], first_moved_up: int) -> bool:
+    def _was_readable(self, line: Line, now: float, new: list[ScreenLine], first_moved_up: int) -> bool:
         """Say whether a line that vanished before it settled should be emitted all the same."""
         if line.emitted:
             return False
@@ -139,7 +143,7 @@ class LineTracker:
     def _follow(
         self,
         now: float,
-        shown: list[Shown],
+        shown: list[ScreenLine],
         matched: list[Line | None],
         replaced: dict[str, Line],
         first_moved_up: int,

@@ -13,7 +13,6 @@ import re
 from collections.abc import Callable
 from copy import copy
 from itertools import count
-from typing import Any
 
 import msgspec
 
@@ -21,10 +20,10 @@ from agenttrail.cleaning import safe_text
 from agenttrail.redaction import Span
 from agenttrail.terminal import MAX_LINE, TerminalKind, TerminalRecord
 from agenttrail_pty.screen.emulator import Row, SavedScreen, Screen, Size, is_wide
-from agenttrail_pty.screen.lines import Line, LineTracker, SavedLines, Shown
+from agenttrail_pty.screen.lines import Line, LineTracker, SavedLines, ScreenLine
 from agenttrail_pty.screen.masking import Masker, RowWithSecrets, SavedMasker, join_and_mask
 from agenttrail_pty.screen.painter import Painter
-from agenttrail_pty.screen.questions import Questions
+from agenttrail_pty.screen.questions import QuestionTracker, SavedQuestion
 from agenttrail_pty.screen.repeats import EXACT_REPEATS, OutputLoop, RepeatedLine, find_repetition
 from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.reader import Entry
@@ -45,7 +44,7 @@ class SavedPlayback(msgspec.Struct):
     screen: SavedScreen | None = None
     lines: SavedLines | None = None
     masker: SavedMasker | None = None
-    questions: list[Any] = []
+    questions: SavedQuestion | None = None
     undecoded: list[str] = []  # For each of `_OUTPUTS`, the first bytes of an unfinished character, in hexadecimal.
     # The rows that have scrolled off from a wrapped line whose end is still on the screen.
     line_start: list[RowWithSecrets] = msgspec.field(default_factory=list, name="carried")
@@ -67,7 +66,7 @@ class Playback:
         self._screen = Screen(saved.screen, saved.main_size)
         self._lines = LineTracker(saved.lines)
         self._masker = Masker(saved.masker)
-        self.questions = Questions(saved.questions)
+        self.questions = QuestionTracker(saved.questions)
         self._decoders = {kind: codecs.getincrementaldecoder("utf-8")("replace") for kind in _OUTPUTS}
         for decoder, undecoded in zip(self._decoders.values(), saved.undecoded, strict=False):
             decoder.decode(bytes.fromhex(undecoded))
@@ -293,20 +292,20 @@ class Playback:
         top = self._rows_scrolled - len(self._line_start)
         update = self._lines.reflow if refilled else self._lines.update
         self._emit(update(self._output_at, lines, top, self._repainting, self._numbers))
-        self.questions.look(self._output_at, lines)
+        self.questions.update(self._output_at, lines)
         self._on_frame(self._output_at, "".join(line.text for line in lines[-200:]))
 
     def _whole_lines(
         self, rows: list[Row], spans: dict[int, list[Span]], first_shown: int, cursor_row: int
-    ) -> list[Shown]:
+    ) -> list[ScreenLine]:
         """Join the rows that the terminal wrapped, mask them, and leave out blank lines."""
-        lines: list[Shown] = []
+        lines: list[ScreenLine] = []
         line_start, last_scrolled = self._line_start, first_shown - 1
         parts, length = line_start[:], sum(len(part.text) for part in line_start)
         for index, row in enumerate(rows):
             if not (parts or row.wraps or index in spans or index == last_scrolled):  # Most rows are a whole line.
                 if row.text:
-                    lines.append(Shown(self._rows_scrolled + index, row.text, index == cursor_row))
+                    lines.append(ScreenLine(self._rows_scrolled + index, row.text, index == cursor_row))
                 continue
             if parts and row.text and (last := parts[-1].text).endswith(" ") and is_wide(row.text[0]):
                 # A wide character that does not fit leaves a blank at the row's end. Between two wide ones, drop it.
@@ -317,7 +316,7 @@ class Playback:
                 text = row.text if len(parts) == 1 and index not in spans else join_and_mask(parts).rstrip()
                 if text:
                     first = index - len(parts) + 1
-                    lines.append(Shown(self._rows_scrolled + first, text, first <= cursor_row <= index))
+                    lines.append(ScreenLine(self._rows_scrolled + first, text, first <= cursor_row <= index))
                 parts, length = [], 0
             if index == last_scrolled:
                 line_start = parts[:]

@@ -1,4 +1,4 @@
-"""See on a screen that a program is asking for permission, and see the question go.
+"""Detect on a screen when a program asks for permission, and when the question leaves.
 
 It knows the prompts that the harnesses declare, and any program's `[y/N]`. A question counts only at the foot of the
 screen, so one that has scrolled up, or is quoted above an agent's input box, does not.
@@ -6,13 +6,13 @@ screen, so one that has scrolled up, or is quoted above an agent's input box, do
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from agenttrail_pty.screen.lines import Shown
+from agenttrail_pty.screen.lines import ScreenLine
 from agenttrail_shippers.descriptor import Buttons, Menu
 from agenttrail_shippers.harnesses import all_harnesses
 
-_GONE_AFTER_S = 0.2  # A repaint can hide it for a frame.
+_GONE_AFTER_S = 0.2  # A repaint can hide a question for a frame.
 _MENU_LINES = 24
 _FOOT_LINES = 4
 _LONGEST_LINE = 1000
@@ -22,7 +22,7 @@ _BORDER = " │┃║"
 _PROMPTS = [prompt for harness in all_harnesses() for prompt in harness.prompts]
 _MENUS = [prompt for prompt in _PROMPTS if isinstance(prompt, Menu)]
 _POINTER = f"[{re.escape(''.join(menu.pointers for menu in _MENUS))}]"
-_OPTION = re.compile(rf"({_POINTER} )?(\d)\. (.+)")
+_OPTION = re.compile(rf"(?P<pointer>{_POINTER} )?(?P<number>\d)\. (?P<label>.+)")
 _CONSENT = re.compile("|".join(menu.consent for menu in _MENUS))
 _CANCEL_HINT = re.compile("|".join(menu.cancel_hint for menu in _MENUS), re.IGNORECASE)
 _COMMAND_PREFIXES = [menu.command_prefix for menu in _MENUS if menu.command_prefix]
@@ -31,60 +31,85 @@ _BUTTONS = re.compile("|".join(prompt.line for prompt in _PROMPTS if isinstance(
 _YES_OR_NO = re.compile(r"[\[(]y(?:es)?/no?(?:/[^\s\])]{1,20})?[\])][ ?:>]{0,3}(?:y|n|yes|no)?$", re.IGNORECASE)
 
 
-class Sighting(NamedTuple):
+class QuestionChange(NamedTuple):
+    """A question appeared on the screen, or left it."""
+
     ts: float
-    about: str | None  # None once the question has gone, and empty if the screen does not say.
+    subject: str | None  # What is to be approved: empty if the screen does not say, or None if the question left.
 
 
-def _menu(texts: Sequence[str]) -> str | None:
-    options = [(at, found) for at, text in enumerate(texts) if (found := _OPTION.fullmatch(text))]
-    first = next((at for at, found in reversed(options) if found[2] == "1"), None)
-    options = [(at, found) for at, found in options if first is not None and at >= first]
-    if len(options) < 2 or not _CONSENT.match(options[0][1][3]) or not any(found[1] for _, found in options):
+class SavedQuestion(NamedTuple):
+    open: QuestionChange | None = None
+    hidden_at: float | None = None  # Since when the open question has not been showing.
+
+
+class _Option(NamedTuple):
+    line: int
+    selected: bool
+    number: str
+    label: str
+
+
+def _last_menu(texts: Sequence[str]) -> list[_Option]:
+    """Return the numbered options from the last one with the number 1."""
+    options: list[_Option] = []
+    for line, text in enumerate(texts):
+        if found := _OPTION.fullmatch(text):
+            option = _Option(line, bool(found["pointer"]), found["number"], found["label"])
+            if option.number == "1":
+                options = [option]
+            elif options:
+                options.append(option)
+    return options
+
+
+def _menu_question(texts: Sequence[str]) -> str | None:
+    options = _last_menu(texts)
+    if len(options) < 2 or not _CONSENT.match(options[0].label) or not any(each.selected for each in options):
         return None
-    last = options[-1][0]
+    first, last = options[0].line, options[-1].line
     foot = texts[last + 1 :]
     if len(foot) > _FOOT_LINES or any(map(_INPUT_BOX.match, foot)) or not _CANCEL_HINT.search(" ".join(texts[last:])):
         return None
-    above = texts[options[0][0] - 1] if options[0][0] else ""
+    above = texts[first - 1] if first else ""
     return next((above.removeprefix(prefix) for prefix in _COMMAND_PREFIXES if above.startswith(prefix)), "")
 
 
-def question_on(lines: Sequence[Shown]) -> str | None:
+def question_on(lines: Sequence[ScreenLine]) -> str | None:
     """Return what the screen asks to be approved, which may be empty, or None if it asks nothing."""
     texts = [line.text[:_LONGEST_LINE].strip(_BORDER) for line in lines[-_MENU_LINES:]]
     if texts and lines[-1].at_cursor and _YES_OR_NO.search(texts[-1]):
         return ""
     if any(map(_BUTTONS.match, texts[-_FOOT_LINES:])):
         return ""
-    return _menu(texts) if any("1. " in text for text in texts) else None
+    return _menu_question(texts) if any("1. " in text for text in texts) else None
 
 
-class Questions:
-    def __init__(self, saved: Sequence[Any] = ()) -> None:
-        asked, hidden_at = saved or (None, None)
-        self._hidden_at: float | None = hidden_at
-        self.asked = Sighting(*asked) if asked else None  # The question that is open.
-        self._sightings: list[Sighting] = []
+class QuestionTracker:
+    def __init__(self, saved: SavedQuestion | None = None) -> None:
+        self.open, self._hidden_at = saved or SavedQuestion()
+        self._changes: list[QuestionChange] = []
 
-    def save(self) -> list[Any]:
-        return [self.asked, self._hidden_at]
+    def save(self) -> SavedQuestion:
+        return SavedQuestion(self.open, self._hidden_at)
 
-    def take(self) -> list[Sighting]:
-        sightings, self._sightings = self._sightings, []
-        return sightings
+    def take(self) -> list[QuestionChange]:
+        changes, self._changes = self._changes, []
+        return changes
 
-    def look(self, ts: float, lines: Sequence[Shown]) -> None:
-        about = question_on(lines)
-        if about is None:
-            self._hidden_at = (self._hidden_at or ts) if self.asked else None
+    def update(self, ts: float, lines: Sequence[ScreenLine]) -> None:
+        """Take the lines of a frame."""
+        subject = question_on(lines)
+        if subject is None:
+            self._hidden_at = (self._hidden_at or ts) if self.open else None
             return
-        if not self.asked or about not in ("", self.asked.about):
-            self.asked = Sighting(ts, about)
-            self._sightings.append(self.asked)
+        if not self.open or subject not in ("", self.open.subject):
+            self.open = QuestionChange(ts, subject)
+            self._changes.append(self.open)
         self._hidden_at = None
 
     def settle(self, now: float) -> None:
+        """Close the open question if it has been hidden for long enough."""
         if self._hidden_at and now >= self._hidden_at + _GONE_AFTER_S:
-            self._sightings.append(Sighting(self._hidden_at, None))
-            self.asked = self._hidden_at = None
+            self._changes.append(QuestionChange(self._hidden_at, None))
+            self.open = self._hidden_at = None

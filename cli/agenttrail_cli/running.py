@@ -7,7 +7,7 @@ import sys
 from agenttrail.home import data_folder
 from agenttrail.sending.remote import has_remote, url_variable
 from agenttrail_pty.relay.acp_relay import PROTOCOL, AcpRelay
-from agenttrail_pty.relay.recorder import DRAIN_S, Recording
+from agenttrail_pty.relay.recorder import DRAIN_S, SpoolRecorder
 from agenttrail_pty.relay.terminal_relay import Recorder, Relay, exit_as, screen_size
 from agenttrail_pty.spool.writer import SpoolWriter
 
@@ -76,7 +76,7 @@ def _usable_home() -> str:
 def run(command: list[str], agent: str | None, ticket: str | None, acp: bool = False) -> None:
     if acp and os.isatty(0):  # An editor runs the same command in a terminal to sign the agent in.
         exit_as(Relay().run(command, _environment(), Recorder()))
-    relay, recording = AcpRelay() if acp else Relay(), None
+    relay, recorder = AcpRelay() if acp else Relay(), None
     try:
         home = _usable_home()
         header: dict[str, object] = {
@@ -86,16 +86,16 @@ def run(command: list[str], agent: str | None, ticket: str | None, acp: bool = F
             "ticket": ticket or os.environ.get("AGENTTRAIL_TICKET"),
         }
         spool = SpoolWriter(home, header | ({"protocol": PROTOCOL} if acp else {}), screen_size())
-        recording = Recording(spool, [sys.executable, "-P", "-m", "agenttrail_pty.delivery.companion", spool.path])
+        recorder = SpoolRecorder(spool, [sys.executable, "-P", "-m", "agenttrail_pty.delivery.companion", spool.path])
     except OSError as error:
         _warn(f"This run is not recorded, because its spool cannot be made: {error}")
-    status = relay.run(command, _environment(), recording or Recorder())
+    status = relay.run(command, _environment(), recorder or Recorder())
     if relay.write_error:
         _warn(f"The program's output could not be written: {relay.write_error}.")
         status = 1 if status in (0, -signal.SIGPIPE) else status
-    if recording:
+    if recorder:
         must_drain = _may_be_thrown_away(home)
-        if not recording.finish(status, DRAIN_S if must_drain else 0) and must_drain:
+        if not recorder.finish(status, DRAIN_S if must_drain else 0) and must_drain:
             _warn(f"Some of this run has not reached the collector. It waits in {spool.path} for `agenttrail ship`.")
             _warn_of_problem(spool.path)
     relay.hand_over()

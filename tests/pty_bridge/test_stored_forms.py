@@ -12,6 +12,7 @@ from agenttrail_pty.screen.emulator import SavedRow, SavedScreen
 from agenttrail_pty.screen.lines import ErasedLine, Line, SavedLines
 from agenttrail_pty.screen.masking import RowWithSecrets, SavedMasker
 from agenttrail_pty.screen.playback import SavedPlayback
+from agenttrail_pty.screen.questions import QuestionChange, SavedQuestion
 from agenttrail_pty.screen.repeats import RepeatedLine
 from agenttrail_pty.spool.notes import Header, Problem, UnreadableSpool, read_header, read_note, write_note
 from agenttrail_pty.spool.writer import SpoolWriter
@@ -32,7 +33,7 @@ PLAYBACK = SavedPlayback(
     masker=SavedMasker(
         context=[SavedRow(text="b", wraps=False)], endings=["a1b2c3d4"], private_key_seen=True, phrases={"pw=x": 3}
     ),
-    questions=[[1.5, "git push"], 2.5],
+    questions=SavedQuestion(open=QuestionChange(ts=1.5, subject="git push"), hidden_at=2.5),
     undecoded=["f09f", "", ""],
     line_start=[RowWithSecrets(text="pw=x", secrets=[(3, 4)])],
     now=4.5,

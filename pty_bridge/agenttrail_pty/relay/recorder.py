@@ -16,7 +16,7 @@ _LONGEST_RESTART_S = 30
 _COMPANION_NICENESS = 10
 
 
-class Recording(Recorder):
+class SpoolRecorder(Recorder):
     """Two pipes join us to the companion.
 
     The wake pipe is its stdin: a byte says that the spool has grown, and the pipe's end says that we have gone. The

@@ -68,13 +68,13 @@ def _as_text(value: object) -> str:
 
 
 def _tokens(values: Record) -> Tokens | None:
-    given = values.get(TOKEN_ATTRIBUTES[0], values.get("gen_ai.usage.prompt_tokens"))
-    output = values.get(TOKEN_ATTRIBUTES[1], values.get("gen_ai.usage.completion_tokens"))
+    given = values.get(TOKEN_ATTRIBUTES.input, values.get("gen_ai.usage.prompt_tokens"))
+    output = values.get(TOKEN_ATTRIBUTES.output, values.get("gen_ai.usage.completion_tokens"))
     if given is None and output is None:
         return None
     read, written = (
-        count(values.get(TOKEN_ATTRIBUTES[2])),
-        count(values.get(TOKEN_ATTRIBUTES[3]) or values.get(CACHE_WRITE_ALIAS)),
+        count(values.get(TOKEN_ATTRIBUTES.cache_read)),
+        count(values.get(TOKEN_ATTRIBUTES.cache_write) or values.get(CACHE_WRITE_ALIAS)),
     )
     fresh = count(given) - read - written  # Below zero, the sender has already left the cache out.
     return Tokens(count(given) if fresh < 0 else fresh, count(output), read, written)

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from agenttrail_pty.delivery.acp_sender import AcpSender
-from agenttrail_pty.delivery.sender import deliver_finished
+from agenttrail_pty.delivery.backlog import deliver_finished
 from agenttrail_pty.spool.reader import SpoolReader
 from agenttrail_pty.spool.writer import SpoolWriter
 from agenttrail_shippers.source import Machine

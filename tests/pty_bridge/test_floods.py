@@ -9,7 +9,7 @@ import pytest
 
 from agenttrail.terminal import TerminalRecord
 from agenttrail_collector.terminals.frames import output
-from agenttrail_pty.delivery import sender
+from agenttrail_pty.delivery import backlog, sender
 from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.reader import SpoolReader
 from agenttrail_pty.spool.writer import SpoolWriter
@@ -99,7 +99,7 @@ def test_an_exit_is_delivered_ahead_of_the_backlog(world):
 
 @pytest.mark.parametrize("most_open", [16, 1])
 def test_spools_take_turns_also_with_one_that_finishes_meanwhile(world, monkeypatch, most_open):
-    monkeypatch.setattr(sender, "_MOST_OPEN", most_open, raising=False)
+    monkeypatch.setattr(backlog, "_MOST_OPEN", most_open)
     write_spool(world, "flood", 60)
     flood, arrived = spools(world), []
     write_spool(world, "waiting", 1)
@@ -112,7 +112,7 @@ def test_spools_take_turns_also_with_one_that_finishes_meanwhile(world, monkeypa
             send(records)
 
         store.send_terminal, folders = send_terminal, [*dict.fromkeys(flood + spools(world))]
-        sender.deliver_finished(folders, store, Machine("laptop", world.home, world.home), lambda _: [], lambda: False)
+        backlog.deliver_finished(folders, store, Machine("laptop", world.home, world.home), lambda _: [], lambda: False)
 
     assert max(arrived.index("waiting 0"), arrived.index("later 0")) < arrived.index("flood 40")
     assert (len(stored_lines(world)), spools(world)) == (62, [])
@@ -136,6 +136,8 @@ def test_a_segment_that_0_1_0_partly_delivered_is_not_counted_again(world, check
             TerminalRecord(writer.id, 2**24 + 2 + n, header["started_at"], "terminal_line", "y") for n in range(277)
         ]
         store.send_terminal(sent)
-        sender.deliver_finished([folder], store, Machine("laptop", world.home, world.home), lambda _: [], lambda: False)
+        backlog.deliver_finished(
+            [folder], store, Machine("laptop", world.home, world.home), lambda _: [], lambda: False
+        )
 
     assert (unfolded(stored_lines(world)), len(stored_lines(world)) < 1000) == (["y"] * 5600, True)

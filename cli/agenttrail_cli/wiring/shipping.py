@@ -81,7 +81,7 @@ def read_all(shipper: Shipper, sink_is_writing: threading.Event | None = None) -
 def deliver_spools(settings: Settings, sink: TerminalSink, stopped: Callable[[], bool] = lambda: False) -> None:
     """Deliver the recordings that their own runs could not."""
     if folders := finished_spools(settings.home):
-        from agenttrail_pty.delivery.sender import deliver_finished
+        from agenttrail_pty.delivery.backlog import deliver_finished
 
         deliver_finished(folders, sink, this_machine(settings), agent_sources, stopped)
 

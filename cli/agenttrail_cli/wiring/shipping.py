@@ -66,11 +66,11 @@ def open_store(settings: Settings) -> Iterator[Store]:
         yield store
 
 
-def read_all(shipper: Shipper, sink_is_writing: threading.Event | None = None) -> ShipperReport:
+def read_all(shipper: Shipper, sink_is_waiting: threading.Event | None = None) -> ShipperReport:
     """Deliver all that is new, and say what was left out. It is for commands that end afterwards."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with progress_bar() as progress:
-        report = shipper.sync(progress, sink_is_writing)
+        report = shipper.sync(progress, sink_is_waiting)
     for problem in report.problems:
         note(problem)
     if skipped := sum(each.count for each in report.skipped):

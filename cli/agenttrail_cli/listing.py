@@ -2,6 +2,7 @@
 
 import json
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
@@ -20,7 +21,7 @@ from agenttrail.settings import Settings
 from agenttrail.times import iso, parse_moment
 from agenttrail_cli.printing import note
 from agenttrail_collector.database import schema
-from agenttrail_collector.database.changes import latest_cursor
+from agenttrail_collector.database.changes import ChangeFeed, latest_cursor
 from agenttrail_collector.queries.rows import EventRow, SessionRow
 from agenttrail_collector.queries.sessions import FACETS, Queries, SessionFilter, reading
 from agenttrail_collector.sessions.state import NEEDS_A_PERSON, State
@@ -170,18 +171,13 @@ def tail(settings: Settings, session: str | None, lines: int, as_json: bool) -> 
         for row in rows:
             print(json.dumps(row) if as_json else _event_line(row), flush=True)
 
-    with reading(store_path(settings)) as queries:
-        show(
-            reversed(
-                list(islice((row for _, row in queries.events(_scope(queries, session), newest_first=True)), lines))
-            )
-        )
-        seen, since = (
-            latest_cursor(queries.db, "events"),
-            iso(time.time() - 300),
-        )  # History that is being loaded is not news.
-    while True:
-        time.sleep(_TAIL_POLL_S)
-        with reading(settings.home / schema.FILE_NAME) as queries:
-            show(row for row in queries.changes(seen, _scope(queries, session)) if row["ts"] >= since)
-            seen = max(seen, latest_cursor(queries.db, "events"))
+    path = store_path(settings)
+    with reading(path) as queries:
+        latest = islice(queries.events(_scope(queries, session), newest_first=True), lines)
+        show(reversed([row for _, row in latest]))
+        cursor = latest_cursor(queries.db, "events")
+    since = iso(time.time() - 300)  # History that is being loaded is not news.
+    for _ in ChangeFeed(path).follow(threading.Event(), gap_s=_TAIL_POLL_S, poll_s=_TAIL_POLL_S):
+        with reading(path) as queries:
+            show(row for row in queries.changes(cursor, _scope(queries, session)) if row["ts"] >= since)
+            cursor = max(cursor, latest_cursor(queries.db, "events"))

@@ -50,7 +50,6 @@ def exporting(settings: Settings, store: Store, stack: Endpoint | None) -> Itera
             yield metrics
     finally:
         stop.set()
-        store.wakeups.ring()
         deadline = time.monotonic() + _PATIENCE_AT_EXIT_S
         for thread in threads:
             thread.join(max(0, deadline - time.monotonic()))

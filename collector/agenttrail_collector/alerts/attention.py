@@ -92,6 +92,6 @@ class Notifier:
             db.execute("UPDATE sessions SET revision = (SELECT revision FROM store) WHERE key = ?", (need["key"],))
 
     def run(self, stop: threading.Event) -> None:
-        for _ in self._store.wakeups.looks(stop, lambda: self._unsettled):
+        for _ in self._store.changes.follow(stop, lambda: self._unsettled):
             with suppress(Unavailable):  # Ingest reports a store that is out of order.
                 self.poll()

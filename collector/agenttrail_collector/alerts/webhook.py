@@ -90,7 +90,7 @@ class Webhook:
 
     def run(self, stop: threading.Event) -> None:
         with closing(self):
-            for _ in self._store.wakeups.looks(stop, lambda: self._backoff.failures):
+            for _ in self._store.changes.follow(stop, lambda: self._backoff.failures):
                 with suppress(Unavailable):  # Ingest reports a store that is out of order.
                     self.poll()
 

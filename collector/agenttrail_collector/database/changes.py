@@ -1,17 +1,22 @@
-"""Wake the tasks that follow the store when it is written to, so that an idle collector seldom stirs."""
+"""The store's feed of changes: wake its followers after a write, and tell them which rows that write changed.
 
+A follower is woken, reads what changed after its cursor, and waits again. A write in this process wakes it at once.
+Writes by other processes are found by one thread that polls, and only for as long as there are followers.
+"""
+
+import asyncio
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from agenttrail_collector.database.connections import connect
 
-QUIET_S = 5  # A task then looks all the same, for what time alone has changed.
+QUIET_S = 5  # With no write for this long, a follower looks all the same, for what time alone has changed.
 _GAP_S = 0.5
-_POLL_S = 0.8
+_POLL_S = 0.8  # Seldom, so that an idle collector is quiet. A follower that a person is watching asks for less.
 
 # A row of these that is new or changed has a higher cursor than all before it: its number, or a session's revision.
 Table = Literal["events", "lines", "frames", "bookmarks", "sessions"]
@@ -30,37 +35,115 @@ def changed_after(table: str, cursor: int, through: int | None = None) -> str:
     return f"{column} > {cursor:d}" + ("" if through is None else f" AND {column} <= {through:d}")
 
 
-class Wakeups:
-    def __init__(self) -> None:
-        self._alarms: list[threading.Event] = []
+class _Follower(NamedTuple):
+    wake: Callable[[], None]
+    poll_s: float  # How soon it has to learn of another process's write.
 
-    def alarm(self) -> threading.Event:
-        """Return an event that each `ring` sets."""
-        self._alarms.append(alarm := threading.Event())
-        return alarm
 
-    def ring(self) -> None:
-        for alarm in self._alarms:
-            alarm.set()
+class _Poller:
+    """A thread that reports each commit by another connection. It also reports once at its start."""
 
-    def watch(self, store: Path, stop: threading.Event) -> None:
-        """Ring for each write, so as to catch those of other processes, and once more at the end."""
-        seen = None
+    def __init__(self, path: Path, interval_s: float, report: Callable[[], None]) -> None:
+        self.interval_s, self._stop = interval_s, threading.Event()
+        self._thread = threading.Thread(target=self._run, args=[path, report], name="store poller", daemon=True)
+        self._thread.start()
+
+    def _run(self, path: Path, report: Callable[[], None]) -> None:
+        db, seen = None, None
+        with ExitStack() as opened:
+            while not self._stop.is_set():
+                with suppress(sqlite3.Error):  # The followers meet the same fault, and report it.
+                    db = db or opened.enter_context(closing(connect(path)))
+                    if (version := db.execute("PRAGMA data_version").fetchall()) != seen:
+                        seen = version
+                        report()
+                self._stop.wait(self.interval_s)
+
+    def close(self) -> None:
+        """Wait for its connection to close, because the last one to close tidies up the store's files."""
+        self._stop.set()
+        self._thread.join()
+
+
+class ChangeFeed:
+    """A follower clears its event before it reads the store, and so misses no write. It may be woken for nothing."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock = path, threading.Lock()
+        self._followers: tuple[_Follower, ...] = ()  # It is replaced whole, so `publish` needs no lock.
+        self._poller: _Poller | None = None
+
+    def publish(self) -> None:
+        """Wake every follower. Call it after a commit."""
+        for follower in self._followers:
+            follower.wake()
+
+    @contextmanager
+    def _following(self, follower: _Follower) -> Iterator[None]:
         try:
-            with closing(connect(store)) as db:
-                while not stop.wait(_POLL_S):
-                    with suppress(sqlite3.Error):  # Ingest reports a store that is out of order.
-                        if (version := db.execute("PRAGMA data_version").fetchall()) != seen:
-                            seen = version
-                            self.ring()
-        finally:
-            self.ring()
-
-    def looks(self, stop: threading.Event, is_unfinished: Callable[[], object]) -> Iterator[None]:
-        """Yield each time that a task should look at the store, twice a second at most."""
-        written = self.alarm()
-        while not stop.is_set():
+            with self._lock:
+                self._followers += (follower,)
+                self._adjust_poller()
             yield
-            if not stop.wait(_GAP_S) and not is_unfinished():
-                written.wait(QUIET_S - _GAP_S)
-            written.clear()
+        finally:
+            with self._lock:
+                self._followers = tuple(each for each in self._followers if each is not follower)
+                self._adjust_poller()
+
+    def _adjust_poller(self) -> None:
+        """Poll as often as the most eager follower asks for, and not at all without one."""
+        interval_s = min((each.poll_s for each in self._followers), default=None)
+        if self._poller and self._poller.interval_s != interval_s:
+            self._poller.close()
+            self._poller = None
+        if interval_s and not self._poller:
+            self._poller = _Poller(self._path, interval_s, self.publish)
+
+    @contextmanager
+    def waking_task(self, changed: asyncio.Event, poll_s: float) -> Iterator[None]:
+        """Set an event of the running loop after each write."""
+        loop = asyncio.get_running_loop()
+
+        def wake() -> None:
+            if not changed.is_set():  # Waking the loop is a system call, which a burst of writes need make only once.
+                with suppress(RuntimeError):  # The loop has just closed.
+                    loop.call_soon_threadsafe(changed.set)
+
+        with self._following(_Follower(wake, poll_s)):
+            yield
+
+    @contextmanager
+    def waking_thread(
+        self, changed: threading.Event, stop: threading.Event, poll_s: float | None = None
+    ) -> Iterator[None]:
+        """Set an event after each write, and once `stop` is set."""
+
+        def pass_on_the_stop() -> None:  # A thread can wait for only one event, so another waits for this one.
+            stop.wait()
+            changed.set()
+
+        threading.Thread(target=pass_on_the_stop, daemon=True).start()
+        with self._following(_Follower(changed.set, poll_s or _POLL_S)):
+            yield
+
+    def follow(
+        self,
+        stop: threading.Event,
+        is_unfinished: Callable[[], object] = lambda: False,
+        *,
+        gap_s: float | None = None,
+        quiet_s: float | None = None,
+        poll_s: float | None = None,
+    ) -> Iterator[None]:
+        """Yield whenever a thread should read the store, until `stop` is set.
+
+        That is at once, after each write, after `quiet_s` without one, and again and again while the thread says that
+        it `is_unfinished`. Two turns are at least `gap_s` apart, so that writes gather.
+        """
+        changed, gap_s = threading.Event(), _GAP_S if gap_s is None else gap_s
+        with self.waking_thread(changed, stop, poll_s):
+            while not stop.is_set():
+                yield
+                if not stop.wait(gap_s) and not is_unfinished():
+                    changed.wait((quiet_s or QUIET_S) - gap_s)
+                changed.clear()

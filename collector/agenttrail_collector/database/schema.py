@@ -181,5 +181,18 @@ MIGRATIONS = [
         "ALTER TABLE store ADD COLUMN trimmed INTEGER NOT NULL DEFAULT 0",  # Bytes since `line_words` was merged whole.
         *_sizing("lines", LINE_BYTES, "text"),
         *_sizing("frames", FRAME_BYTES, "body"),
+        # See drops.py. Format 1 kept only the reason, so the rest is filled in from the reasons that it could hold.
+        "ALTER TABLE drops ADD COLUMN cause TEXT NOT NULL DEFAULT 'refused'",
+        "ALTER TABLE drops ADD COLUMN exporter TEXT",
+        """UPDATE drops SET exporter = substr(reason, 17, instr(reason, ':') - 17)  -- the name after those 16 letters
+            WHERE reason GLOB 'not exported to *: *'""",
+        """UPDATE drops SET cause = CASE
+            WHEN reason GLOB 'text cut*' THEN 'cut'
+            WHEN reason = 'terminal output that the spool could not hold' THEN 'gap'
+            WHEN reason GLOB 'not exported to *: dated in the future' THEN 'future'
+            WHEN reason GLOB 'not exported to *: expired before it was sent' THEN 'expired'
+            WHEN reason GLOB 'not exported to *: older than retention' THEN 'too_old'
+            WHEN reason GLOB 'not exported to *: held text, and export_text is off' THEN 'withheld'
+            ELSE 'refused' END""",
     ],
 ]

@@ -20,6 +20,7 @@ from agenttrail.sending.replies import Reply, Verdict, offer, outage
 from agenttrail.settings import Endpoint
 from agenttrail_collector.database.changes import QUIET_S
 from agenttrail_collector.database.connections import connect
+from agenttrail_collector.database.drops import Drop
 from agenttrail_collector.export.batch import Batch
 from agenttrail_collector.export.feeds import View
 from agenttrail_collector.export.ledger import HISTORY, LIVE, Ledger, Queued
@@ -54,10 +55,6 @@ _SUSPECT_WAIT_S = 60
 _MAY_BLAME_A_RECORD = (429, 500)  # These usually pass, but an endpoint can also give them to one record every time.
 
 
-def drop_reason(exporter: str, reason: str) -> str:
-    return f"not exported to {exporter}: {DROP_REASONS[reason]}"
-
-
 class Backlog(NamedTuple):
     records: int
     lag_s: float
@@ -72,7 +69,7 @@ class Exporter:
         private_folder(folder := store.path.parent / FOLDER)
         self.path = folder / f"{name}-{digest(self._transport.address, endpoint.tenant, endpoint.username)}.db"
         self.ledger = Ledger(self.path)
-        self.wake = store.wakeups.alarm()
+        self.wake = threading.Event()
         self.sent = self.failures = 0
         self._kind = _KINDS.get(name, OtlpBatch)
         self._db: sqlite3.Connection | None = None
@@ -181,8 +178,13 @@ class Exporter:
         return Counter(expired=ledger.discard(view.floor), withheld=ledger.discard(with_text=not self._with_text))
 
     def _count(self, dropped: Counter[str]) -> None:
-        if drops := {drop_reason(self.name, reason): count for reason, count in dropped.items() if count}:
-            self._store.receive([], drops)
+        drops = {
+            Drop(f"not exported to {self.name}: {DROP_REASONS[cause]}", cause, self.name): count
+            for cause, count in dropped.items()
+            if count
+        }
+        if drops:
+            self._store.count_drops(drops)
 
     def _send(self, queued: Queued) -> None:
         parcel = queued.parcel
@@ -243,7 +245,7 @@ class Exporter:
 
     def run(self, stop: threading.Event) -> None:
         """Of several collectors on one data folder, one at a time exports to each endpoint."""
-        with self.path.with_suffix(".lock").open("w") as lock:
+        with self.path.with_suffix(".lock").open("w") as lock, self._store.changes.waking_thread(self.wake, stop):
             while not stop.is_set():
                 try:
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from agenttrail.cleaning import one_line
 from agenttrail_collector.database.event_codec import unpack_body
-from agenttrail_collector.database.search_index import Query, narrowing, searchable
+from agenttrail_collector.database.search_index import EVENT_INDEX, Query, searchable
 from agenttrail_collector.queries.events import KEPT, EventQueries, Position, among
 from agenttrail_collector.queries.rows import HitRow, SessionRow, line_hit
 from agenttrail_collector.terminals.recordings import Clip
@@ -32,7 +32,7 @@ class Search:
 
     def _holding(self, query: Query, sessions: set[int]) -> set[int]:
         found = set()
-        condition, parameters = narrowing(self._view.db, "events", "words", query.expression())
+        condition, parameters = EVENT_INDEX.candidates(self._view.db, query.expression())
         candidates = f"SELECT session, number FROM events INDEXED BY events_by_session WHERE {condition}"
         for session, number in self._view.db.execute(f"{candidates} {among('session', [*sessions])}", parameters):
             if session not in found:
@@ -54,7 +54,7 @@ class Search:
     def _event_hits(
         self, query: Query, sessions: Sequence[int], before: Position | None
     ) -> Iterator[tuple[Position, HitRow]]:
-        condition, parameters = narrowing(self._view.db, "events", "words", query.expression())
+        condition, parameters = EVENT_INDEX.candidates(self._view.db, query.expression())
         for position, row in self._view.in_time_order(
             sessions, [condition, "kind != 'usage'"], parameters, before, True
         ):

@@ -12,7 +12,6 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as trace
 
-from agenttrail.cleaning import MAX_BODY
 from agenttrail.errors import Unavailable
 from agenttrail.otlp.decoding import Decoded, decode_logs, decode_spans
 from agenttrail.otlp.native import Translator
@@ -81,10 +80,9 @@ class Receiver:
                 decoded.translate(self.translators)
         self.pace.note(decoded.terminal)
         refused = decoded.refused | ({_TOO_LARGE: left_out} if left_out and signal.is_stored else {})
-        cuts = {f"text cut to {MAX_BODY:,} characters": cut} if (cut := cut + decoded.cut) else {}
         if decoded.events or decoded.terminal or decoded.bookmarks or refused:
             try:
-                self.store.receive(decoded.events, refused | cuts, decoded.terminal, decoded.bookmarks)
+                self.store.receive(decoded.events, refused, decoded.terminal, decoded.bookmarks, cut + decoded.cut)
             except Unavailable as error:
                 self._log.warn(f"{error} Senders are told to try again.")
                 raise

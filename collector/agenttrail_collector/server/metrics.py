@@ -1,5 +1,6 @@
 """`/metrics`. Activity is counted as it is committed, and only if it is recent; the rest is read at each scrape."""
 
+import sqlite3
 from collections import Counter as Tally
 from collections.abc import Iterable, Iterator, Sequence
 from typing import get_args
@@ -12,16 +13,15 @@ from prometheus_client.registry import Collector
 
 from agenttrail.events import TimelineEvent
 from agenttrail.times import parse_time
+from agenttrail_collector.database.drops import INGEST_CAUSES, drops_by_cause
 from agenttrail_collector.export.batch import LIVE_S, spending
-from agenttrail_collector.export.exporter import DROP_REASONS, Exporter, drop_reason
+from agenttrail_collector.export.exporter import DROP_REASONS, Exporter
 from agenttrail_collector.export.wire import selectable
 from agenttrail_collector.queries.rows import SessionRow
 from agenttrail_collector.queries.sessions import Status, viewing
 from agenttrail_collector.sessions.prices import BILLION
 from agenttrail_collector.sessions.state import State
 from agenttrail_collector.store.writer import Change, Store
-from agenttrail_collector.terminals.recording_budget import TRIMMED
-from agenttrail_collector.terminals.recording_store import GAP
 
 _MOST_VALUES = {"harness": 20, "tool": 100, "model": 50, "host": 200}
 _MOST_NAMINGS = 500
@@ -111,9 +111,10 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         with viewing(self._store.readers, self._store.clock()) as queries:
-            rows, status = queries.sessions(), queries.status()
+            rows, status, drops = queries.sessions(), queries.status(), list(self._drops(queries.db))
         yield from self._sessions(rows)
         yield from self._shippers(status)
+        yield from drops
         yield from self._pipeline(status)
 
     def _sessions(self, rows: Sequence[SessionRow]) -> Iterator[Metric]:
@@ -146,16 +147,16 @@ class Metrics(Collector):
         yield _gauge("shipper_backlog_bytes", "Log bytes that it has yet to read.", ["host"], unread.items())
         yield _gauge("shipper_skipped_records", "Records that it skipped or cut.", ["host"], skipped.items())
 
+    def _drops(self, db: sqlite3.Connection) -> Iterator[Metric]:
+        lost = drops_by_cause(db)
+        samples = [([cause], lost.get(cause, 0)) for cause in INGEST_CAUSES]
+        yield _counter("dropped", "Records that were not stored whole.", ["reason"], samples)
+        by_exporter = {each.name: drops_by_cause(db, each.name) for each in self._exporters}
+        unsent = [([name, cause], lost.get(cause, 0)) for name, lost in by_exporter.items() for cause in DROP_REASONS]
+        yield _counter("export_dropped", "Records that will never be exported.", ["exporter", "reason"], unsent)
+
     def _pipeline(self, status: Status) -> Iterator[Metric]:
-        drops, exporters, label = status["drops"], self._exporters, ["exporter"]
-        received: Tally[tuple[str]] = Tally({("refused",): 0, ("cut",): 0, ("gap",): 0})
-        for reason, count in drops.items():
-            if not reason.startswith("not exported"):
-                other = "cut" if reason.startswith("text cut") else "refused"
-                received[("gap" if reason in (GAP, TRIMMED) else other,)] += count
-        yield _counter("dropped", "Records that were not stored whole.", ["reason"], received.items())
-        unsent = [((e.name, why), drops.get(drop_reason(e.name, why), 0)) for e in exporters for why in DROP_REASONS]
-        yield _counter("export_dropped", "Records that will never be exported.", [*label, "reason"], unsent)
+        exporters, label = self._exporters, ["exporter"]
         yield _counter("export_sent", "Records accepted.", label, (([e.name], e.sent) for e in exporters))
         yield _counter(
             "export_failures", "Attempts to be repeated.", label, (([e.name], e.failures) for e in exporters)

@@ -19,18 +19,17 @@ from itertools import takewhile
 from agenttrail.database import empty_the_wal, free_pages
 from agenttrail.errors import Unavailable
 from agenttrail.times import DAY_S, LATEST, microseconds
-from agenttrail_collector.database import search_index
 from agenttrail_collector.database.event_codec import unpack_body
-from agenttrail_collector.store.index_compaction import merge_some
+from agenttrail_collector.database.search_index import EVENT_INDEX, LINE_INDEX, searchable
 from agenttrail_collector.store.trusted_time import note_reading, trusted_time
-from agenttrail_collector.store.writer import REMOVE_WORDS, Store
+from agenttrail_collector.store.writer import Store
 from agenttrail_collector.terminals.recording_budget import remove_lines
 from agenttrail_collector.terminals.recordings import Clip, Recordings, key_frame_by
 
 logger = logging.getLogger(__name__)
 
 GRACE_S = 600
-_MERGE_PAGES = 200
+_COMPACTED_PAGES = 200
 _VACUUM_PAGES = 500
 _ROWS_AT_A_TIME = 2000
 _CHARACTERS_AT_A_TIME = 2**20
@@ -75,15 +74,15 @@ def purge(store: Store) -> Iterator[float]:
     """Delete what is retired or too old, and free its space. After each transaction, yield how long it took."""
     with store.writing() as db:
         floor = deletion_floor(db, store.clock())
-    for step, index in ((_delete_some, "words"), (partial(_trim_recordings, floor), "line_words")):
+    for step, index in ((_delete_some, EVENT_INDEX), (partial(_trim_recordings, floor), LINE_INDEX)):
         steps = 0
         for took_s in store.in_steps(step):
             steps += 1
             yield took_s
-        if steps > 1:  # Deleted words stay in an index until it is merged.
+        if steps > 1:  # Deleted words stay in an index until it is compacted whole.
             with store.writing() as db:
-                merge_some(index, -_MERGE_PAGES, db)  # A negative count starts a merge of the whole.
-            yield from store.in_steps(partial(merge_some, index, _MERGE_PAGES))
+                index.compact(db, _COMPACTED_PAGES, whole=True)
+            yield from store.in_steps(partial(index.compact, pages=_COMPACTED_PAGES))
     yield from store.in_steps(partial(free_pages, most=_VACUUM_PAGES))
     empty_the_wal(store.path)
 
@@ -104,17 +103,13 @@ def _delete_some(db: sqlite3.Connection) -> bool:
     texts, size = {}, 0
     with closing(db.execute(select, session)) as rows:
         for number, kind, tool, detail, body in rows:
-            texts[number] = (
-                ""
-                if kind == "usage"
-                else search_index.indexed(search_index.searchable(tool, detail, unpack_body(body)))
-            )
+            texts[number] = "" if kind == "usage" else searchable(tool, detail, unpack_body(body))
             size += len(texts[number])
             if size >= _CHARACTERS_AT_A_TIME or len(texts) >= _ROWS_AT_A_TIME:
                 break
         else:
             db.execute("DELETE FROM sessions WHERE number = ?", session)
-    db.executemany(REMOVE_WORDS, sorted(each for each in texts.items() if each[1]))
+    EVENT_INDEX.remove(db, ((number, text) for number, text in texts.items() if text))
     db.executemany("DELETE FROM events WHERE number = ?", ((number,) for number in texts))
     return True
 

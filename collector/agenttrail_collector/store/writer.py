@@ -14,17 +14,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agenttrail.bookmarks import Bookmark
-from agenttrail.cleaning import clean
+from agenttrail.cleaning import MAX_BODY, clean
 from agenttrail.database import explained, open_database, transaction
 from agenttrail.events import Session, TimelineEvent, merge
 from agenttrail.ids import digest
 from agenttrail.sending.sink import Destination, ShipperReport
 from agenttrail.settings import Price
 from agenttrail.terminal import TerminalRecord
-from agenttrail_collector.database import schema, search_index
-from agenttrail_collector.database.changes import Wakeups
+from agenttrail_collector.database import schema
+from agenttrail_collector.database.changes import ChangeFeed
 from agenttrail_collector.database.connections import Readers
+from agenttrail_collector.database.drops import Drop, count_drops
 from agenttrail_collector.database.event_codec import COLUMNS, insert, pack, unpack
+from agenttrail_collector.database.search_index import EVENT_INDEX, indexed, searchable
 from agenttrail_collector.database.session_codec import pack_session
 from agenttrail_collector.sessions.prices import price
 from agenttrail_collector.sessions.summary import LABELLING, Summary, pack_summary, stored_session
@@ -36,7 +38,7 @@ from agenttrail_collector.terminals import recording_store
 _COUNT_FAMILY = """INSERT INTO families SELECT root_key, max(max(sessions.active_at, coalesce(seen_at, 0))), ?
     FROM sessions LEFT JOIN links ON session_key = key LEFT JOIN recordings ON recordings.number = recording
     WHERE root_key = ? GROUP BY 1"""
-REMOVE_WORDS = "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)"
+_CUT = Drop(f"text cut to {MAX_BODY:,} characters", "cut")
 _OVERRIDES = {"otlp": ("agent", "ticket"), "hook": ("agent", "ticket"), "record": ()}
 
 
@@ -58,7 +60,7 @@ class Change(NamedTuple):
 
 
 def _text(event: TimelineEvent) -> str:
-    return search_index.indexed(search_index.searchable(event.tool, event.detail, event.body))
+    return searchable(event.tool, event.detail, event.body)
 
 
 def _described(known: Session, events: Sequence[TimelineEvent]) -> Session:
@@ -94,8 +96,8 @@ class Store:
         self.path, self.clock, self._prices = home / schema.FILE_NAME, clock, prices or {}
         self.observer: Callable[[Sequence[Change]], None] = lambda changes: None  # Called after each commit.
         self.indexing = threading.Event()  # Set when the rest of a write is SQLite's work.
-        self.wakeups = Wakeups()
-        self._changes: list[Change] = []
+        self.changes = ChangeFeed(self.path)
+        self._written: list[Change] = []
         self._terminals = GroupCommit(self._commit_terminal)
         self._texts: list[tuple[int, str]] = []
         self._db, self._lock = open_database(self.path, schema.MIGRATIONS), threading.Lock()
@@ -119,10 +121,10 @@ class Store:
             try:
                 with transaction(self._db, wait):
                     yield self._db
-                self.observer(self._changes)
-                self.wakeups.ring()
+                self.observer(self._written)
             finally:
-                self._changes, self._texts = [], []
+                self._written, self._texts = [], []
+        self.changes.publish()
 
     def in_steps(self, step: Callable[[sqlite3.Connection], bool], wait: bool = True) -> Iterator[float]:
         """Repeat `step`, a transaction each, while it says that there may be more to do. Yield how long each took."""
@@ -150,11 +152,16 @@ class Store:
     def receive(
         self,
         events: Sequence[TimelineEvent],
-        drops: Mapping[str, int],
+        refused: Mapping[str, int],
         terminal: Sequence[TerminalRecord] = (),
         bookmarks: Sequence[Bookmark] = (),
+        cut: int = 0,
     ) -> None:
-        """Store clean events, terminal records and bookmarks, and count what was dropped on their way here."""
+        """Store clean events, terminal records and bookmarks.
+
+        Also count the records that were `refused` on their way here, by reason, and the texts that were `cut`.
+        """
+        drops = {Drop(reason, "refused"): count for reason, count in refused.items()} | ({_CUT: cut} if cut else {})
         if terminal and not (events or drops or bookmarks):  # Many terminals each send a little at a time.
             self._terminals.write(terminal)
             return
@@ -162,6 +169,10 @@ class Store:
             self._write(db, events, drops, terminal)
             if bookmark_store.write(db, bookmarks):
                 db.execute("UPDATE store SET revision = revision + 1")
+
+    def count_drops(self, drops: Mapping[Drop, int]) -> None:
+        with self.writing() as db:
+            self._write(db, [], drops, ())
 
     def set_ticket(self, session: Session, ticket: str) -> None:
         event = recording_store.ticket_event(Session(session.harness, session.id, session.scope), ticket, self.clock())
@@ -174,7 +185,7 @@ class Store:
         self,
         db: sqlite3.Connection,
         events: Sequence[TimelineEvent],
-        drops: Mapping[str, int],
+        drops: Mapping[Drop, int],
         terminal: Sequence[TerminalRecord],
     ) -> None:
         revision = db.execute("SELECT revision + 1 FROM store").fetchone()[0]
@@ -186,10 +197,7 @@ class Store:
         changed = [self._write_session(db, members, revision, moved) for members in by_session.values()]
         self._index(db)
         shown, gaps = recording_store.write_records(db, terminal, revision)
-        db.executemany(
-            "INSERT INTO drops VALUES (?, ?) ON CONFLICT (reason) DO UPDATE SET count = count + excluded.count",
-            [*drops.items(), *([(recording_store.GAP, gaps)] if gaps else [])],
-        )
+        count_drops(db, {**drops, **({recording_store.GAP: gaps} if gaps else {})})
         if any(changed) or matched.retired or shown or drops:
             db.execute("UPDATE store SET revision = ?", (revision,))
 
@@ -199,14 +207,14 @@ class Store:
             db.executemany("INSERT INTO unindexed VALUES (?, ?)", self._texts)
             self._texts = []
             self.indexing.set()
-            db.execute("INSERT INTO words (rowid, text) SELECT number, text FROM unindexed")
+            db.execute(f"INSERT INTO {EVENT_INDEX.name} (rowid, text) SELECT number, text FROM unindexed")
             db.execute("DELETE FROM unindexed")
 
     def _remove(self, db: sqlite3.Connection, summary: Summary, number: int, row: _Row) -> None:
         summary.tally(row.event, row.price, -1)
         db.execute("DELETE FROM events WHERE number = ?", (number,))
         if row.event.kind != "usage":
-            db.execute(REMOVE_WORDS, (number, _text(row.event)))
+            EVENT_INDEX.remove(db, [(number, _text(row.event))])
 
     def _retire(self, db: sqlite3.Connection, matched: Matched, revision: int) -> dict[Key, _Row]:
         """Take out the copies that were matched, and return them by the event that each became."""
@@ -280,11 +288,11 @@ class Store:
         for number, event in enumerate(arrived.values(), last + 1):
             cost, was = price(event, self._prices), replaced.get(event.id)
             summary.tally(event, cost, 1)
-            self._changes.append(Change(event, cost, was.event, was.price) if was else Change(event, cost))
+            self._written.append(Change(event, cost, was.event, was.price) if was else Change(event, cost))
             first_id = was.first_id if was and was.first_id != event.id else None
             rows.append((number, session, first_id, cost, *pack(event)))
             if event.kind != "usage":
-                self._texts.append((number, _text(event)))
+                self._texts.append((number, indexed(_text(event))))
         insert(db, rows)
         return bool(rows)
 

@@ -14,9 +14,10 @@ from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
 from agenttrail.terminal import Frame, TerminalRecord
-from agenttrail_collector.database import search_index
+from agenttrail_collector.database.drops import Drop, count_drops
 from agenttrail_collector.database.event_codec import pack_body, unpack_body
 from agenttrail_collector.database.schema import FRAME_BYTES, LINE_BYTES
+from agenttrail_collector.database.search_index import LINE_INDEX
 from agenttrail_collector.terminals.frames import folded
 from agenttrail_collector.terminals.recordings import BOOKMARKED_RECORDINGS
 
@@ -31,7 +32,6 @@ _BYTES_A_MERGED_PAGE = 2048  # At this rate, one merge ends before the next is d
 _NO_SEQ = 2**62
 _BUDGETED = f"""SELECT number, size FROM recordings
     WHERE size IS NOT NULL AND number NOT IN ({BOOKMARKED_RECORDINGS}) ORDER BY size DESC"""
-_REMOVE_WORDS = "INSERT INTO line_words (line_words, rowid, text) VALUES ('delete', ?, ?)"
 
 
 @dataclass
@@ -117,12 +117,13 @@ def _mark(db: sqlite3.Connection, recording: int, gap: _Gap, number: int | None)
         remove_lines(db, [old])
         number = old[0]
     insert = "INSERT INTO lines VALUES (?, ?, ?, ?, ?)"
-    number = db.execute(insert, (number, recording, gap.seq, gap.ts, gap.text)).lastrowid
-    db.execute("INSERT INTO line_words (rowid, text) VALUES (?, ?)", (number, search_index.indexed(gap.text)))
+    inserted = db.execute(insert, (number, recording, gap.seq, gap.ts, gap.text)).lastrowid
+    assert inserted is not None
+    LINE_INDEX.add(db, [(inserted, gap.text)])
 
 
 def remove_lines(db: sqlite3.Connection, lines: Sequence[tuple[int, str]]) -> None:
-    db.executemany(_REMOVE_WORDS, ((number, search_index.indexed(text)) for number, text in sorted(lines)))
+    LINE_INDEX.remove(db, lines)
     db.executemany("DELETE FROM lines WHERE number = ?", ((number,) for number, _ in lines))
 
 
@@ -149,8 +150,8 @@ def _trim(db: sqlite3.Connection, recording: int, size: int) -> int:
         db.execute("UPDATE frames SET is_key = 1, body = ? WHERE number = ?", (body, resumed[0]))
     _mark(db, recording, gap, replaced)
     _save(db, recording, gap)
-    counting = "INSERT INTO drops VALUES (?, ?) ON CONFLICT (reason) DO UPDATE SET count = count + excluded.count"
-    db.executemany(counting, [(TRIMMED, len(lines))] if lines else [])
+    if lines:
+        count_drops(db, {Drop(TRIMMED, "gap"): len(lines)})
     return sum(row.size for row in rows)
 
 
@@ -159,7 +160,7 @@ def _shrink_index(db: sqlite3.Connection, removed: int, total: int) -> None:
     trimmed = removed + db.execute("SELECT trimmed FROM store").fetchone()[0]
     anew, pages = trimmed > total * _MERGE_AFTER, removed // _BYTES_A_MERGED_PAGE + 1
     db.execute("UPDATE store SET trimmed = ?", (0 if anew else trimmed,))
-    db.execute("INSERT INTO line_words (line_words, rank) VALUES ('merge', ?)", (-pages if anew else pages,))
+    LINE_INDEX.compact(db, pages, whole=anew)
 
 
 def size_of(db: sqlite3.Connection, recording: int) -> int:

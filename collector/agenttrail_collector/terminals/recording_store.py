@@ -10,13 +10,14 @@ from agenttrail.events import Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.terminal import HARNESS, Frame, TerminalRecord
 from agenttrail.times import microseconds
-from agenttrail_collector.database import search_index
+from agenttrail_collector.database.drops import Drop
 from agenttrail_collector.database.event_codec import pack_body
+from agenttrail_collector.database.search_index import LINE_INDEX
 from agenttrail_collector.terminals import recording_budget
 from agenttrail_collector.terminals.recordings import SILENT_AFTER_S
 
 _NEWS_EVERY_S = 2  # How often output alone makes a session's row worth fetching again.
-GAP = "terminal output that the spool could not hold"
+GAP = Drop("terminal output that the spool could not hold", "gap")
 _KEEP_FAMILIES = """UPDATE families SET active_at = max(active_at, ?)
     WHERE root_key IN (SELECT root_key FROM sessions JOIN links ON key = session_key WHERE recording = ?)"""
 _TIMES = "SELECT number, active_at, seen_at FROM recordings WHERE id = ?"
@@ -84,10 +85,7 @@ def _write_lines(db: sqlite3.Connection, recording: int, lines: Sequence[Termina
     new = list(enumerate({each.seq: each for each in lines if each.seq not in known}.values(), last + 1))
     rows = ((number, recording, each.seq, microseconds(each.ts), each.text) for number, each in new)
     db.executemany("INSERT INTO lines VALUES (?, ?, ?, ?, ?)", rows)
-    db.executemany(
-        "INSERT INTO line_words (rowid, text) VALUES (?, ?)",
-        ((number, search_index.indexed(each.text)) for number, each in new),
-    )
+    LINE_INDEX.add(db, ((number, each.text) for number, each in new))
     return sum(each.kind == "terminal_gap" for _, each in new)
 
 

@@ -12,7 +12,7 @@ from agenttrail.errors import NotFound
 from agenttrail.terminal import HEARTBEAT_S, Frame
 from agenttrail.times import LATEST, iso, microseconds
 from agenttrail_collector.database.event_codec import unpack_body
-from agenttrail_collector.database.search_index import narrowing
+from agenttrail_collector.database.search_index import LINE_INDEX
 from agenttrail_collector.terminals.frames import folded
 
 SILENT_AFTER_S = 3 * HEARTBEAT_S
@@ -167,7 +167,7 @@ class Recordings:
             return ()
         first = min(max(each.since, each.floor) for each in clips)
         last = min(until or 2**62, microseconds(max(each.active_at for each in clips) + 1))
-        condition, parameters = narrowing(self._db, "lines", "line_words", expression)
+        condition, parameters = LINE_INDEX.candidates(self._db, expression)
         select = f"""SELECT recording, seq, ts, text FROM lines WHERE ts BETWEEN ? AND ?
             AND +recording IN ({", ".join(str(each.number) for each in clips)})
             AND {condition} ORDER BY ts DESC, seq DESC, recording"""

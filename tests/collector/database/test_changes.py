@@ -1,5 +1,8 @@
+import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 
 from agenttrail_collector.database import changes
 from support.exports import exporter
@@ -11,6 +14,7 @@ from support.world import PATIENCE_S, eventually
 def test_a_quiet_task_looks_again_after_a_write_or_while_unfinished_and_ends_with_the_rest(world, monkeypatch):
     monkeypatch.setattr(changes, "QUIET_S", 3600)
     monkeypatch.setattr(changes, "_GAP_S", 0)
+    monkeypatch.setattr(changes._Poller, "_run", lambda *_: None)  # It would report the same write a second time.
     stop, unfinished, asked = threading.Event(), [True, True], []
 
     def is_unfinished():
@@ -19,30 +23,57 @@ def test_a_quiet_task_looks_again_after_a_write_or_while_unfinished_and_ends_wit
 
     with world.store() as store, ThreadPoolExecutor() as pool:
         try:
-            looks = pool.submit(list, store.wakeups.looks(stop, is_unfinished))
+            looks = pool.submit(list, store.changes.follow(stop, is_unfinished))
             eventually(lambda: len(asked) == 3)
             store.send([event("prompt")])
             eventually(lambda: len(asked) == 4)
         finally:
             stop.set()
-            store.wakeups.watch(store.path, stop)
 
     assert (len(looks.result()), asked) == (4, [True, True, False, False])
 
 
-def test_what_another_process_writes_rings_too(world, monkeypatch):
-    monkeypatch.setattr(changes, "_POLL_S", 0.01)
-    stop = threading.Event()
-    with world.store() as store, world.store() as other, ThreadPoolExecutor() as pool:
-        alarm = store.wakeups.alarm()
-        pool.submit(store.wakeups.watch, store.path, stop)
+def pollers():
+    return [each for each in threading.enumerate() if each.name == "store poller"]
+
+
+def test_what_another_process_writes_wakes_a_thread_too(world):
+    changed, stop = threading.Event(), threading.Event()
+    with world.store() as store, world.store() as other, store.changes.waking_thread(changed, stop, poll_s=0.01):
+        eventually(changed.is_set)  # The poller's first report.
+        changed.clear()
+        other.send([event("prompt")])
         try:
-            eventually(alarm.is_set)  # Its first look.
-            alarm.clear()
-            other.send([event("prompt")])
-            assert alarm.wait(PATIENCE_S)
+            assert changed.wait(PATIENCE_S)
         finally:
             stop.set()
+
+
+@pytest.mark.parametrize(("writer", "poll_s"), [("this process", 3600), ("another process", 0.01)])
+def test_a_write_wakes_a_task(world, writer, poll_s):
+    async def follow(store, writing):
+        changed = asyncio.Event()
+        with store.changes.waking_task(changed, poll_s):
+            await asyncio.wait_for(changed.wait(), PATIENCE_S)  # The poller's first report.
+            changed.clear()
+            await asyncio.to_thread(writing.send, [event("prompt")])
+            return await asyncio.wait_for(changed.wait(), PATIENCE_S)
+
+    with world.store() as store, world.store() as other:
+        assert asyncio.run(follow(store, store if writer == "this process" else other))
+
+
+def test_one_thread_polls_as_often_as_the_most_eager_follower_asks_and_none_without_followers(world):
+    stop, before, seen = threading.Event(), len(pollers()), []
+    with world.store() as store:
+        feed = store.changes
+        with feed.waking_thread(threading.Event(), stop, poll_s=60):
+            with feed.waking_thread(threading.Event(), stop, poll_s=30):
+                seen.append((len(pollers()) - before, feed._poller.interval_s))
+            seen.append((len(pollers()) - before, feed._poller.interval_s))
+        stop.set()
+
+    assert (seen, len(pollers())) == ([(1, 30), (1, 60)], before)
 
 
 def test_an_exporter_wakes_for_a_write_and_for_a_copy_that_it_held_back(world, monkeypatch):
@@ -59,6 +90,5 @@ def test_an_exporter_wakes_for_a_write_and_for_a_copy_that_it_held_back(world, m
             eventually(lambda: len(loki.of("event")) == 2)
         finally:
             stop.set()
-            each.wake.set()
 
     assert [entry.metadata["event"] for entry in loki.of("event")] == ["error", "prompt"]

@@ -8,7 +8,7 @@ from agenttrail_collector.database import search_index
 
 
 def plainly(text):
-    return " ".join(search_index._SINGLES.split(search_index.folded(text))).split(" ")
+    return " ".join(search_index._ONE_CHARACTER_WORDS.split(search_index.folded(text))).split(" ")
 
 
 def as_the_index_sees(text):
@@ -26,4 +26,4 @@ def test_no_character_that_joins_the_one_before_is_taken_alone():
     seconds = {chr(int(pair[1], 16)) for pair in pairs if len(pair) == 2 and not pair[0].startswith("<")}
 
     assert len(seconds) > 50
-    assert {search_index._alone(each) for each in seconds} == {None}
+    assert {search_index._indexed_character(each) for each in seconds} == {None}

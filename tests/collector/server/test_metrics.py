@@ -6,11 +6,13 @@ from pathlib import Path
 import pytest
 from prometheus_client import generate_latest
 
+from agenttrail.database import open_database
 from agenttrail.errors import Unavailable
 from agenttrail.events import Session, Tokens
 from agenttrail.sending.credentials import derive
 from agenttrail.sending.sink import ShipperReport
 from agenttrail.settings import Endpoint
+from agenttrail_collector.database import schema
 from agenttrail_collector.export.exporter import Exporter
 from agenttrail_collector.server.metrics import Metrics
 from support.harnesses.logs import START, event
@@ -96,6 +98,40 @@ def test_the_pipeline_shows_its_lag_backlog_and_drops(world, store):
         assert values(metrics, "export_dropped_total") == {("loki", "future"): 1}
         assert values(metrics, "dropped_total") == {("refused",): 2}
         assert values(metrics, "shipper_backlog_bytes") == {("laptop",): 7}
+
+
+def test_drops_that_format_1_knew_only_by_their_reason_keep_their_labels(world):
+    reasons = {
+        "text cut to 1,000,000 characters": 1,
+        "terminal output that the spool could not hold": 2,
+        "the time is missing": 4,
+        "agenttrail.kind is not one of: prompt": 8,
+        "not exported to loki: refused": 16,
+        "not exported to loki: dated in the future": 32,
+        "not exported to loki: expired before it was sent": 64,
+        "not exported to tempo: older than retention": 128,
+        "not exported to tempo: held text, and export_text is off": 256,
+    }
+    with closing(open_database(world.data / schema.FILE_NAME, schema.MIGRATIONS[:1])) as db:
+        db.executemany("INSERT INTO drops VALUES (?, ?)", reasons.items())
+    nowhere = Endpoint(url="http://127.0.0.1:1")  # Nothing is sent.
+
+    with (
+        world.store() as store,
+        closing(Exporter("loki", nowhere, store)) as loki,
+        closing(Exporter("tempo", nowhere, store)) as tempo,
+    ):
+        store.receive([], {}, cut=512)
+        metrics = watch(store, loki, tempo)
+
+        assert values(metrics, "dropped_total") == {("cut",): 513, ("gap",): 2, ("refused",): 12}
+        assert values(metrics, "export_dropped_total") == {
+            ("loki", "refused"): 16,
+            ("loki", "future"): 32,
+            ("loki", "expired"): 64,
+            ("tempo", "too_old"): 128,
+            ("tempo", "withheld"): 256,
+        }
 
 
 def test_promtool_accepts_the_page_and_the_manual_lists_exactly_its_metrics(store):

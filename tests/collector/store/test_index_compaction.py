@@ -19,14 +19,13 @@ def write_needles(store, times):
 
 
 @contextmanager
-def merger(store):
+def compacting(store):
     stop = threading.Event()
-    task = (pool := ThreadPoolExecutor()).submit(index_compaction.keep_merging, store, stop)
+    task = (pool := ThreadPoolExecutor()).submit(index_compaction.keep_compacting, store, stop)
     try:
         yield
     finally:
         stop.set()
-        store.wakeups.ring()
         pool.shutdown(wait=False)
     task.result(PATIENCE_S)
 
@@ -35,7 +34,7 @@ def test_segments_are_merged_between_writes_and_search_finds_the_same(world):
     with world.store() as store:
         write_needles(store, range(20))
         before = segments(store)
-        with merger(store):
+        with compacting(store):
             eventually(lambda: segments(store) == 1)
             write_needles(store, range(20, 40))
             eventually(lambda: segments(store) < 16)
@@ -53,7 +52,7 @@ def test_a_collector_merges_the_index_of_terminal_lines_too(world):
         eventually(lambda: 0 < segments(store, "line_words") < 16)
 
 
-def test_a_process_that_holds_the_store_does_not_keep_the_merger_from_stopping(world, monkeypatch):
+def test_a_process_that_holds_the_store_does_not_keep_compaction_from_stopping(world, monkeypatch):
     monkeypatch.setattr("agenttrail.database._BUSY_TIMEOUT_S", 3600)
     tried, catch_up = threading.Event(), index_compaction.catch_up
     with world.store() as store, world.store() as other:
@@ -61,7 +60,7 @@ def test_a_process_that_holds_the_store_does_not_keep_the_merger_from_stopping(w
         monkeypatch.setattr(
             index_compaction, "catch_up", lambda store, _: tried.set() or catch_up(store, threading.Event())
         )
-        with other.writing(), merger(store):
+        with other.writing(), compacting(store):
             assert tried.wait(PATIENCE_S)
 
         with store.writing() as db:  # Its other writers still wait.

@@ -24,23 +24,23 @@ def _label(text: str) -> str:
     return label
 
 
-def _time(given: object) -> float:
-    if (ts := parse_time(given)) is None:
+def _time(value: object) -> float:
+    if (ts := parse_time(value)) is None:
         raise ValueError("write an ISO 8601 time in the years 2000 to 2099, as in 2026-12-31T09:00:00Z")
     return ts
 
 
-class Labelled(BaseModel):
+class BookmarkLabel(BaseModel):
     label: Annotated[
         str,
         Field(max_length=MAX_LABEL),
-        # A script that takes an event's opening characters can cut one of them in half.
-        BeforeValidator(lambda given: repair(given) if isinstance(given, str) else given),
+        # A script that cuts a label from an event's text can split a surrogate pair, which leaves invalid text.
+        BeforeValidator(lambda value: repair(value) if isinstance(value, str) else value),
         AfterValidator(_label),
     ]
 
 
-class NewBookmark(Labelled):
+class NewBookmark(BookmarkLabel):
     session: str = Field(min_length=1, max_length=MAX_NAME, description="A session's id or key.")
     ts: Annotated[float, BeforeValidator(_time, json_schema_input_type=str)]
     event_id: str | None = Field(None, max_length=MAX_NAME)
@@ -82,11 +82,11 @@ def bookmark_rows(queries: Queries, reference: str | None = None) -> list[Bookma
 def bookmark_routes(store: Store) -> APIRouter:
     router = APIRouter(prefix="/api/bookmarks", tags=["bookmarks"])
 
-    def row_of(own: str) -> BookmarkRow:
+    def row_of(bookmark_id: str) -> BookmarkRow:
         with view(store) as queries:
-            if row := next((row for row in bookmark_rows(queries) if row["id"] == own), None):
+            if row := next((row for row in bookmark_rows(queries) if row["id"] == bookmark_id), None):
                 return row
-        raise NotFound(f"The session of bookmark {own!r} is not in the store.")
+        raise NotFound(f"The session of bookmark {bookmark_id!r} is not in the store.")
 
     @router.get("")
     def bookmarks(session: str | None = None) -> Page[BookmarkRow]:
@@ -99,12 +99,13 @@ def bookmark_routes(store: Store) -> APIRouter:
         """Mark a moment. Its session is then kept past the retention."""
         with view(store) as queries:
             session = queries.session(queries.find(new.session)[0])
-        own, event_id = secrets.token_hex(8), name(new.event_id or "") or None
-        store.receive([], {}, bookmarks=[Bookmark(session, own, new.ts, new.label, store.clock(), event_id)])
-        return row_of(own)
+        bookmark_id = secrets.token_hex(8)
+        event_id = name(new.event_id or "") or None
+        store.receive([], {}, bookmarks=[Bookmark(session, bookmark_id, new.ts, new.label, store.clock(), event_id)])
+        return row_of(bookmark_id)
 
     @router.patch("/{bookmark:path}")
-    def rename(bookmark: str, change: Labelled) -> BookmarkRow:
+    def rename(bookmark: str, change: BookmarkLabel) -> BookmarkRow:
         with store.writing() as db:
             bookmark_store.relabel(db, bookmark, change.label, store.clock())
         return row_of(bookmark)

@@ -18,16 +18,17 @@ from starlette.types import Receive, Scope, Send
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import Kind
 from agenttrail.times import microseconds, parse_moment
-from agenttrail_collector.queries.rows import EventRow, SessionRow
+from agenttrail_collector.queries.rows import EventRow, HitRow, SessionRow
 from agenttrail_collector.queries.sessions import Queries, SessionFilter, reading
 from agenttrail_collector.sessions.state import State
+from agenttrail_collector.terminals.recordings import LineRow
 from agenttrail_viewer.bookmarks import BookmarkRow, bookmark_rows
-from agenttrail_viewer.paging import EVENT_CURSOR, LINE_CURSOR, SESSION_CURSOR, cursor_of, position, sessions_after
+from agenttrail_viewer.paging import EVENT_CURSOR, LINE_CURSOR, TIME_AND_ID_CURSOR, encode_cursor, decode_cursor, sessions_after
 from agenttrail_viewer.views import TIME_LIMIT_S
 
 REPLY_CHARACTERS = 12_000
-_ROOM = REPLY_CHARACTERS - 500  # The rest is for the note on how to continue.
-_WHOLE_BODY_CHARACTERS = _ROOM - 500  # Likewise, for an event's heading and its own note.
+_CONTENT_CHARACTERS = REPLY_CHARACTERS - 500  # The rest is for the note on how to continue.
+_WHOLE_BODY_CHARACTERS = _CONTENT_CHARACTERS - 500  # The rest is for the event's heading, and its note on reading on.
 _BODY_CHARACTERS = 500
 _LINE_CHARACTERS = 1000
 _INSTRUCTIONS = """What coding agents on this collector are doing and have done. Start with list_sessions or
@@ -39,16 +40,19 @@ Cursor = Annotated[str | None, Field(description="From the end of an earlier rep
 
 
 def _reply(entries: Iterable[tuple[object, str]], if_empty: str, backwards: bool = False) -> str:
+    """Join as many texts as fit. With `backwards` they come newest first, and are shown oldest first."""
     shown: list[str] = []
-    room, last, footer = _ROOM, None, []
-    for place, text in entries:
+    footer: list[str] = []
+    room = _CONTENT_CHARACTERS
+    last_position = None
+    for position, text in entries:
         if shown and len(text) > room:
-            footer = [
-                f'[There is more{" before this" if backwards else ""}. Call again with cursor="{cursor_of(last)}".]'
-            ]
+            where = " before this" if backwards else ""
+            footer = [f'[There is more{where}. Call again with cursor="{encode_cursor(last_position)}".]']
             break
-        shown.append(text[:_ROOM])
-        room, last = room - len(text) - 1, place
+        shown.append(text[:_CONTENT_CHARACTERS])
+        room -= len(text) + 1
+        last_position = position
     return "\n".join([*footer, *reversed(shown)] if backwards else [*shown, *footer]) or if_empty
 
 
@@ -74,9 +78,19 @@ def _bookmark_line(row: BookmarkRow) -> str:
 
 
 def _event_head(row: EventRow) -> str:
-    took = "" if row["duration_s"] is None else f"{row['duration_s']:.1f}s"
-    parts = [row["ts"], row["kind"], row["tool"] or "", "" if row["status"] == "ok" else row["status"], took]
+    duration = "" if row["duration_s"] is None else f"{row['duration_s']:.1f}s"
+    parts = [row["ts"], row["kind"], row["tool"] or "", "" if row["status"] == "ok" else row["status"], duration]
     return " ".join(filter(None, parts))
+
+
+def _hit_line(row: HitRow) -> str:
+    return f"{row['session_key']} {row['agent']} {_event_head(row)}: {row['excerpt']}"
+
+
+def _terminal_line(row: LineRow) -> str:
+    time_of_day = row["ts"][11:19]
+    ellipsis = "…" if len(row["text"]) > _LINE_CHARACTERS else ""
+    return f"{time_of_day} {row['text'][:_LINE_CHARACTERS]}{ellipsis}"
 
 
 def _event_text(row: EventRow, start: int, size: int) -> str:
@@ -113,7 +127,7 @@ def create_server(store_path: Path) -> MCPServer:
                 {name: [value] for name, value in values.items() if value}, parse_moment(since, time.time())
             )
             rows = sessions_after(cursor, queries.sessions(wanted))
-        return _reply(((place, _session_line(row)) for place, row in rows), "No session matches.")
+        return _reply(((position, _session_line(row)) for position, row in rows), "No session matches.")
 
     @tool
     def search_history(
@@ -123,14 +137,8 @@ def create_server(store_path: Path) -> MCPServer:
     ) -> str:
         """Search prompts, replies, tool input and output, and terminal lines, newest first."""
         with view() as queries:
-            hits = queries.search(text, queries.scope(session), position(cursor, EVENT_CURSOR))
-            return _reply(
-                (
-                    (place, f"{row['session_key']} {row['agent']} {_event_head(row)}: {row['excerpt']}")
-                    for place, row in hits
-                ),
-                "Nothing matches.",
-            )
+            hits = queries.search(text, queries.scope(session), decode_cursor(cursor, EVENT_CURSOR))
+            return _reply(((position, _hit_line(row)) for position, row in hits), "Nothing matches.")
 
     @tool
     def read_events(
@@ -144,13 +152,14 @@ def create_server(store_path: Path) -> MCPServer:
     ) -> str:
         """Read a session's events in order. Long texts are cut, and say how to read the rest."""
         with view() as queries:
-            start, after = microseconds(parse_moment(since, time.time()) or 0), position(cursor, EVENT_CURSOR)
-            after = after or (None if from_end else (start, -(2**63), "", 0))
+            start_us = microseconds(parse_moment(since, time.time()) or 0)
+            before_start = (start_us, -(2**63), "", 0)  # No event of that time has an earlier position.
+            after = decode_cursor(cursor, EVENT_CURSOR) or (None if from_end else before_start)
             rows = queries.events(queries.find(session), after, kinds or (), event, from_end)
             size = _WHOLE_BODY_CHARACTERS if event else _BODY_CHARACTERS
             texts = (
-                (place, _event_text(row, offset if event else 0, size))
-                for place, row in takewhile(lambda pair: pair[0][0] >= start, rows)
+                (position, _event_text(row, offset if event else 0, size))
+                for position, row in takewhile(lambda positioned: positioned[0] >= before_start, rows)
                 if kinds or row["kind"] != "usage"
             )
             return _reply(texts, "There are no such events.", from_end)
@@ -164,24 +173,18 @@ def create_server(store_path: Path) -> MCPServer:
         """Read the lines that a session's terminal showed. Only sessions started with `agenttrail run` have one."""
         with view() as queries:
             lines = queries.recordings.lines(
-                queries.terminal_of(session), position(cursor, LINE_CURSOR), not from_start
+                queries.terminal_of(session), decode_cursor(cursor, LINE_CURSOR), not from_start
             )
-            texts = (
-                (
-                    place,
-                    f"{row['ts'][11:19]} {row['text'][:_LINE_CHARACTERS]}{'…' * (len(row['text']) > _LINE_CHARACTERS)}",
-                )
-                for place, row in lines
-            )
+            texts = ((position, _terminal_line(row)) for position, row in lines)
             return _reply(texts, "No terminal lines are recorded for this session.", not from_start)
 
     @tool
     def list_bookmarks(session: SessionId | None = None, cursor: Cursor = None) -> str:
         """List the moments that a person marked, the latest first. Give one's time to read_events as `since`."""
         with view() as queries:
-            before = position(cursor, SESSION_CURSOR)
+            before = decode_cursor(cursor, TIME_AND_ID_CURSOR)
             lines = [((row["ts"], row["id"]), _bookmark_line(row)) for row in bookmark_rows(queries, session)]
-        wanted = (line for line in sorted(lines, reverse=True) if not before or line[0] < before)
+        wanted = ((position, text) for position, text in sorted(lines, reverse=True) if not before or position < before)
         return _reply(wanted, "There are no bookmarks.")
 
     return server
@@ -189,7 +192,8 @@ def create_server(store_path: Path) -> MCPServer:
 
 async def answer(store_path: Path, scope: Scope, receive: Receive, send: Send) -> None:
     """Serve one HTTP request. The guard has checked its token, which also rules out DNS rebinding."""
-    server, trusting = create_server(store_path), TransportSecuritySettings(enable_dns_rebinding_protection=False)
-    app = server.streamable_http_app(stateless_http=True, json_response=True, transport_security=trusting)
+    server = create_server(store_path)
+    security = TransportSecuritySettings(enable_dns_rebinding_protection=False)
+    app = server.streamable_http_app(stateless_http=True, json_response=True, transport_security=security)
     async with server.session_manager.run():
         await app(scope, receive, send)

@@ -15,6 +15,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
+from typing_extensions import TypedDict
 
 from agenttrail_collector.auth.sign_in import SignIn, SignInRefused
 from agenttrail_collector.server.guard import SIGN_IN_PATH
@@ -25,16 +26,23 @@ _TOKEN_HEADER = "agenttrail-token"
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
+class SignInReply(TypedDict):
+    """What `POST /sign-in` gives for a valid token."""
+
+    key: str
+
+
 def _html(status: int = 200, **for_script: str) -> Response:
+    """Return the page, with a `meta` tag for each value that its script needs."""
     tags = "".join(f'<meta name="agenttrail-{name}" content="{escape(text)}" />' for name, text in for_script.items())
     text = (STATIC / "index.html").read_text(encoding="utf-8").replace("</head>", f"{tags}</head>")
     return HTMLResponse(text, status, _CHALLENGE if status == 401 else None)
 
 
 def _redirect(request: Request, code: str) -> Response:
-    """The address is relative, so that it holds on any forwarded port, and it is always that of one of our pages."""
+    """Redirect to one of our own pages. The address is relative, so that it also works on a forwarded port."""
     path = request.scope["path"] if _PAGE_PATHS.fullmatch(request.scope["path"]) else "/"
-    query = [pair for pair in request.query_params.multi_items() if pair[0] not in ("token", "handover")]
+    query = [(name, value) for name, value in request.query_params.multi_items() if name not in ("token", "handover")]
     return RedirectResponse(f"{quote(path)}?{urlencode([*query, ('handover', code)])}", 303)
 
 
@@ -55,16 +63,16 @@ def pages_app(sign_in: SignIn) -> Starlette:
         except SignInRefused as refusal:
             return _html(401, refusal=str(refusal))
 
-    def exchange(request: Request) -> Response:
-        """Answer the field on the signed-out page. Another origin's page cannot send this header."""
+    def exchange_token(request: Request) -> Response:
+        """Give the browser's key for a pasted token. It comes in a header, which no other origin's page can send."""
         try:
-            return JSONResponse({"key": sign_in.key_for(unquote(request.headers.get(_TOKEN_HEADER, "")))})
+            return JSONResponse(SignInReply(key=sign_in.key_for(unquote(request.headers.get(_TOKEN_HEADER, "")))))
         except SignInRefused as refusal:
             raise HTTPException(401, str(refusal), _CHALLENGE) from None
 
     routes = [
         Mount("/static", StaticFiles(directory=STATIC)),
-        Route(SIGN_IN_PATH, exchange, methods=["POST"]),
+        Route(SIGN_IN_PATH, exchange_token, methods=["POST"]),
         Route("/{path:path}", page),
     ]
     return Starlette(routes=routes, exception_handlers={HTTPException: _explain})

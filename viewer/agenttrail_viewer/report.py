@@ -3,12 +3,13 @@
 import base64
 import hashlib
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass, fields, replace
 from html import escape
 
 from agenttrail.event_data import read_data
 from agenttrail.events import LANES
 from agenttrail.times import iso
+from agenttrail_collector.queries.rows import EventRow, SessionRow
 from agenttrail_collector.queries.sessions import Queries, SessionFilter
 from agenttrail_viewer import STATIC
 
@@ -30,37 +31,50 @@ class ReportRow:
     category: str | None
 
 
+def _session_row(session: SessionRow) -> ReportRow:
+    return ReportRow(
+        time=session["started_at"],
+        harness=session["harness"],
+        kind="session",
+        agent=session["agent"],
+        id=session["session_id"],
+        model=", ".join(session["models"]),
+        folder=session["project"],
+        duration=session["duration_s"] or None,
+        status=session["state"],
+        outcome=session["outcome"],
+        category=session["category"],
+    )
+
+
+def _event_row(event: EventRow, session: ReportRow) -> ReportRow:
+    data = read_data(event["data"])
+    return replace(
+        session,
+        time=event["ts"],
+        kind=event["kind"],
+        model=event["model"] or session.model,
+        duration=event["duration_s"],
+        status=event["status"],
+        outcome=data["outcome"] or None,
+        category=data["category"] or None,
+    )
+
+
 def report_rows(queries: Queries, since: float) -> dict[str, list[ReportRow]]:
     """Return, by session key, a row for each session open since then and for its lifecycle events since then."""
-    rows: dict[str, list[ReportRow]] = {}
-    sessions = {session["key"]: session for session in queries.sessions(SessionFilter(since=since))}
-    for key, each in sessions.items():
-        place = (each["agent"], each["session_id"], ", ".join(each["models"]), each["project"])
-        result = (each["duration_s"] or None, each["state"], each["outcome"], each["category"])
-        rows[key] = [ReportRow(each["started_at"], each["harness"], "session", *place, *result)]
+    sessions = {session["key"]: _session_row(session) for session in queries.sessions(SessionFilter(since=since))}
+    rows = {key: [row] for key, row in sessions.items()}
     for _, event in queries.events(kinds=LANES["lifecycle"]):
+        key = event["session_key"]
         repeats_its_session = event["kind"] == "session_start" and event["route"] != "record"
-        if event["session_key"] in rows and event["ts"] >= iso(since) and not repeats_its_session:
-            session = rows[event["session_key"]][0]
-            place = (session.agent, session.id, event["model"] or session.model, session.folder)
-            data = read_data(event["data"])
-            outcome, category = data["outcome"] or None, data["category"] or None
-            row = ReportRow(
-                event["ts"],
-                session.harness,
-                event["kind"],
-                *place,
-                event["duration_s"],
-                event["status"],
-                outcome,
-                category,
-            )
-            rows[event["session_key"]].append(row)
+        if key in sessions and event["ts"] >= iso(since) and not repeats_its_session:
+            rows[key].append(_event_row(event, sessions[key]))
     return rows
 
 
 def _cell(name: str, value: object) -> str:
-    """The script shows times and durations in the reader's own way; without it they read as they are."""
+    """The page's script formats times and durations for the reader's locale. Without scripts, the raw values show."""
     shown = "" if value is None else escape(str(value))
     return f'<td class="{name}" data-value="{shown}">{shown}</td>'
 
@@ -72,7 +86,8 @@ def _hash(source: str) -> str:
 def render(rows: Iterable[ReportRow], hours: float, now: float) -> str:
     ordered = sorted(rows, key=lambda row: (row.time, row.kind != "session"), reverse=True)
     names = [field.name for field in fields(ReportRow)]
-    script, style = ((STATIC / name).read_text(encoding="utf-8") for name in ("report.js", "report.css"))
+    script = (STATIC / "report.js").read_text(encoding="utf-8")
+    style = (STATIC / "report.css").read_text(encoding="utf-8")
     selects = "".join(
         f'<select name="{name}" aria-label="{name.title()}"><option value="">Any {name}</option></select>'
         for name in _FILTERS

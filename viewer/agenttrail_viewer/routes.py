@@ -7,6 +7,7 @@ from fastapi import APIRouter
 from fastapi.concurrency import run_in_threadpool
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
+from typing_extensions import TypedDict
 
 from agenttrail_collector.receivers.pacing import Pace
 from agenttrail_collector.store.writer import Store
@@ -14,6 +15,7 @@ from agenttrail_viewer.api import api_routes
 from agenttrail_viewer.attention import attention_routes
 from agenttrail_viewer.bookmarks import bookmark_routes
 from agenttrail_viewer.live_terminals import live_terminal_routes
+from agenttrail_viewer.outline import outline_routes
 from agenttrail_viewer.overview import overview_routes
 from agenttrail_viewer.terminals import terminal_routes
 
@@ -29,11 +31,15 @@ class _LazyMcp:
         await module.answer(self._store_path, scope, receive, send)
 
 
+class GrafanaAddress(TypedDict):
+    url: str | None
+
+
 def _grafana_routes(grafana_url: str | None) -> APIRouter:
     router = APIRouter()
 
     @router.get("/api/grafana", tags=["read"])
-    async def grafana() -> dict[str, str | None]:
+    async def grafana() -> GrafanaAddress:
         """Where the pages link to Grafana, if there is one."""
         return {"url": grafana_url}
 
@@ -43,6 +49,7 @@ def _grafana_routes(grafana_url: str | None) -> APIRouter:
 def viewer_routes(store: Store, pace: Pace, grafana_url: str | None) -> list[APIRouter]:
     return [
         api_routes(store, pace),
+        outline_routes(store),
         attention_routes(store),
         bookmark_routes(store),
         overview_routes(store),

@@ -11,8 +11,8 @@ from agenttrail_collector.store.writer import Store
 TIME_LIMIT_S = 10
 
 
-class QuickJson(JSONResponse):
-    """Encodes several times faster than the standard library, which counts for long pages."""
+class FastJsonResponse(JSONResponse):
+    """Encodes several times faster than the standard library, which matters for long pages."""
 
     def render(self, content: object) -> bytes:
         return msgspec.json.encode(content)

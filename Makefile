@@ -8,8 +8,11 @@ PYTHON ?= $(shell for newest in $(NEWEST_WITH_WHEELS) 99; do \
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --prefer-binary
 BUILD_INPUTS := pyproject.toml viewer/hatch_build.py viewer/web/package-lock.json $(shell find viewer/web/src -type f)
+GENERATOR := viewer/web/generator
+GENERATE_API_TYPES := $(BIN)/python $(GENERATOR)/describe_api.py >$(GENERATOR)/openapi.json \
+	&& $(GENERATOR)/node_modules/.bin/openapi-typescript $(GENERATOR)/openapi.json --output viewer/web/src/api/schema.ts
 
-.PHONY: up demo install test test-portable test-stack faults lint bench dashboards fuzz
+.PHONY: up demo install test test-portable test-stack faults lint bench dashboards api-types fuzz
 
 up: install
 	@$(BIN)/agenttrail up $(ARGS)
@@ -46,19 +49,27 @@ fuzz: .venv/installed-dev
 	PYTHONPATH=tests $(BIN)/python tests/fuzz/fuzz.py -max_total_time=600 -len_control=0 -max_len=512 -timeout=60 \
 		-artifact_prefix=.fuzz/ $(ARGS) $(FUZZ_INPUT)
 
-lint: .venv/installed-dev
+lint: .venv/installed-dev $(GENERATOR)/node_modules
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --platform linux
 	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
 	$(BIN)/lint-imports
 	npm --prefix viewer/web run check
+	$(GENERATE_API_TYPES) --check || { echo "The front end's API types are stale. Run: make api-types"; exit 1; }
 
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks $(ARGS)
 
 dashboards: .venv/installed-dev
 	PYTHONPATH=grafana $(BIN)/python -m agenttrail_dashboards grafana
+
+api-types: .venv/installed-dev $(GENERATOR)/node_modules
+	$(GENERATE_API_TYPES)
+
+$(GENERATOR)/node_modules: $(GENERATOR)/package-lock.json
+	npm --prefix $(GENERATOR) ci --include=dev --ignore-scripts --no-audit --no-fund
+	@touch $@
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "agenttrail needs Python 3.11 or newer. Name one: make PYTHON=/path/to/python"; exit 1; }

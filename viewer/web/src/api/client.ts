@@ -1,121 +1,29 @@
-// The rows of the JSON API, and how to fetch them.
+// Requests to the JSON API. A route's parameters and reply have the types that the OpenAPI description gives them.
 
 import { signedFetch } from "../signIn/key";
+import type { paths } from "./schema";
 
-/** The most urgent first. */
-export const STATES = ["waiting", "looping", "stalled", "failed", "lost", "working", "idle", "ended"] as const;
-export type State = (typeof STATES)[number];
-export type EventStatus = "ok" | "error" | "pending" | "denied" | "cancelled";
+type JsonOperation = { responses: { 200: { content: { "application/json": unknown } } } };
 
-export interface Tokens {
-  input_tokens: number | null;
-  output_tokens: number | null;
-  cache_read_tokens: number | null;
-  cache_write_tokens: number | null;
+/** The API's GET operations, by their paths after `/api/`. */
+type Operations = {
+  [Path in keyof paths as Path extends `/api/${infer Name}` ? Name : never]: Extract<paths[Path]["get"], JsonOperation>;
+};
+type Route = keyof Operations;
+type OrEmpty<T> = [NonNullable<T>] extends [never] ? {} : NonNullable<T>;
+type Parameters<R extends Route> = OrEmpty<Operations[R]["parameters"]["query"]> &
+  OrEmpty<Operations[R]["parameters"]["path"]>;
+type Reply<R extends Route> = Operations[R]["responses"][200]["content"]["application/json"];
+
+/** What a route that gives a list has in it. */
+export type RowOf<R extends Route> = Reply<R> extends Page<infer Row> ? Row : never;
+
+interface Page<Row> {
+  items: Row[];
+  next: string | null;
 }
 
-export interface Session extends Tokens {
-  session_id: string;
-  key: string;
-  parent_session_id: string | null;
-  parent_key: string | null;
-  relation: "subagent" | "fork" | null;
-  spawn_call_id: string | null;
-  harness: string;
-  agent: string;
-  ticket: string | null;
-  title: string | null;
-  project: string | null;
-  host: string | null;
-  state: State;
-  state_reason: string;
-  state_since: string;
-  started_at: string;
-  last_activity_at: string;
-  open_until: string | null;
-  duration_s: number;
-  models: string[];
-  prompts: number | null;
-  tool_calls: number | null;
-  tool_errors: number | null;
-  cost_usd: number | null;
-  unpriced_responses: number;
-  outcome: string | null;
-  category: string | null;
-  recording_id: string | null;
-  terminal_live: boolean;
-  exit_code: number | null;
-}
-
-export interface Recording {
-  recording_id: string;
-  session_key: string;
-  command: string;
-  started_at: string;
-  last_output_at: string;
-  ended_at: string | null;
-  exit_code: number | null;
-  live: boolean;
-}
-
-export interface TimelineEvent extends Tokens {
-  id: string;
-  number: number;
-  ts: string;
-  seq: number;
-  kind: string;
-  lane: string;
-  tool: string | null;
-  duration_s: number | null;
-  status: EventStatus;
-  session_key: string;
-  agent: string;
-  detail: string;
-  turn_id: string | null;
-  call_id: string | null;
-  model: string | null;
-  data: Record<string, unknown>;
-  body: string | null;
-  body_length: number;
-  excerpt?: string;
-}
-
-export interface Bookmark {
-  id: string;
-  session_key: string;
-  session_id: string;
-  harness: string;
-  agent: string;
-  title: string | null;
-  ts: string;
-  label: string;
-  event_id: string | null;
-}
-
-export interface ShipperReport {
-  host: string;
-  folders: {
-    source: string;
-    path: string;
-    exists: boolean;
-    files: number;
-    too_old: number;
-    newest_too_old: number | null;
-  }[];
-  skipped: { source: string; reason: string; count: number; example: string }[];
-  problems: string[];
-  bytes_done: number;
-  bytes_total: number;
-}
-
-export interface Status {
-  retention_s: number;
-  drops: Record<string, number>;
-  shippers: { reported_at: string; report: ShipperReport }[];
-}
-
-type Parameters = Record<string, string | number | string[]>;
-
+export const LARGE_PAGE = 5000;
 const DOWNLOAD_START_MS = 60_000; // A browser may ask its user before it reads the file.
 
 export class ApiError extends Error {
@@ -127,11 +35,38 @@ export class ApiError extends Error {
   }
 }
 
-export async function get<T>(path: string, parameters: Parameters, signal?: AbortSignal): Promise<T> {
-  const query = new URLSearchParams(
-    Object.entries(parameters).flatMap(([name, value]) => [value].flat().map((each) => [name, String(each)])),
-  );
-  return (await checked(await signedFetch(`/api/${path}?${query}`, { signal }))).json();
+/** A parameter goes into the path if the route has a `{place}` for it, and into the query otherwise. */
+function addressOf(route: string, parameters: object): string {
+  const query = new URLSearchParams();
+  for (const [name, value] of Object.entries(parameters)) {
+    if (route.includes(`{${name}}`)) route = route.replace(`{${name}}`, encodeURIComponent(value));
+    else for (const each of [value ?? []].flat()) query.append(name, String(each));
+  }
+  return `/api/${route}?${query}`;
+}
+
+export async function get<R extends Route>(
+  route: R,
+  parameters: Parameters<R>,
+  signal?: AbortSignal,
+): Promise<Reply<R>> {
+  return (await checked(await signedFetch(addressOf(route, parameters), { signal }))).json();
+}
+
+/** Fetch every page of a list. */
+export async function getAll<R extends Route>(
+  route: R,
+  parameters: Parameters<R>,
+  signal?: AbortSignal,
+): Promise<RowOf<R>[]> {
+  const rows: RowOf<R>[] = [];
+  let cursor: string | null = null;
+  do {
+    const page = (await get(route, { limit: LARGE_PAGE, ...parameters, cursor }, signal)) as Page<RowOf<R>>;
+    rows.push(...page.items);
+    cursor = page.next;
+  } while (cursor !== null);
+  return rows;
 }
 
 /** Change something. Every failure is an `ApiError` whose message can be shown. */
@@ -162,14 +97,4 @@ async function checked(response: Response): Promise<Response> {
     typeof detail === "string" ? detail : `The collector answered ${response.status}.`,
     response.status,
   );
-}
-
-export async function getAll<T>(path: string, parameters: Parameters, signal?: AbortSignal): Promise<T[]> {
-  const rows: T[] = [];
-  for (let cursor: string | null = ""; cursor !== null;) {
-    const page: { items: T[]; next: string | null } = await get(path, { limit: 5000, ...parameters, cursor }, signal);
-    rows.push(...page.items);
-    cursor = page.next;
-  }
-  return rows;
 }

@@ -1,7 +1,8 @@
 // Keep data fresh. The socket says only that the store moved; each view then fetches what it lacks.
 
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
-import { ApiError, get, getAll, type Bookmark, type Session, type Status, type TimelineEvent } from "./client";
+import { ApiError, get, getAll } from "./client";
+import type { Bookmark, EventKind, LiveMessage, Session, Status, TimelineEvent } from "./rows";
 import { isSignedIn, keepSocket, onKeyChange } from "../signIn/key";
 
 const REFRESH_MS = 10_000; // States change, and sessions expire, with time alone.
@@ -18,7 +19,7 @@ export function connect(): void {
   };
   keepSocket("/api/live", (socket) => {
     socket.onopen = () => store.connections++;
-    socket.onmessage = (message) => update({ ...JSON.parse(message.data), connected: true });
+    socket.onmessage = (message) => update({ ...(JSON.parse(message.data) as LiveMessage), connected: true });
     socket.onclose = () => update({ connected: isSignedIn() ? false : null });
   });
   onKeyChange(() => isSignedIn() || update({ connected: null }));
@@ -86,9 +87,9 @@ export function useLive<T>(key: string, load: Loader<T>, pauseMs = PAUSE_MS): Li
   return result.key === key ? result : {};
 }
 
-export function useSessions(parameters: Record<string, string> | null): Live<Map<string, Session>> {
+export function useSessions(parameters: { session?: string; q?: string } | null): Live<Map<string, Session>> {
   return useLive(JSON.stringify(parameters), async (signal, previous, since) => {
-    const rows = parameters ? await getAll<Session>("sessions", { ...parameters, changed_after: since }, signal) : [];
+    const rows = parameters ? await getAll("sessions", { ...parameters, changed_after: since }, signal) : [];
     return new Map([...((since && previous) || []), ...rows.map((row) => [row.key, row] as const)]);
   });
 }
@@ -97,7 +98,7 @@ export function useEvents(sessionKey: string): Live<TimelineEvent[]> {
   return useLive(sessionKey, async (signal, previous) => {
     const after = (previous ?? []).reduce((most, event) => Math.max(most, event.number), 0);
     const parameters = { session: sessionKey, after, body_limit: 0 };
-    const changed = await getAll<TimelineEvent>("changes", parameters, signal);
+    const changed = await getAll("changes", parameters, signal);
     if (previous && !changed.length) return previous;
     const byId = new Map([...(previous ?? []), ...changed].map((event) => [event.id, event]));
     // A copy from a lesser route comes again under the log's id, and names the one that it had.
@@ -107,7 +108,16 @@ export function useEvents(sessionKey: string): Live<TimelineEvent[]> {
   });
 }
 
-const NEWSWORTHY = ["prompt", "message", "tool_call", "tool_result", "turn_end", "error", "compaction", "session_end"];
+const NEWSWORTHY: EventKind[] = [
+  "prompt",
+  "message",
+  "tool_call",
+  "tool_result",
+  "turn_end",
+  "error",
+  "compaction",
+  "session_end",
+];
 
 const SAME_FAILURE_MS = 5000;
 
@@ -122,14 +132,14 @@ function repeatsFailure(event: TimelineEvent, older: TimelineEvent[]): boolean {
 }
 
 export async function recentEvents(limit: number, signal: AbortSignal, session?: string): Promise<TimelineEvent[]> {
-  const parameters = { ...(session && { session }), kind: NEWSWORTHY, newest_first: "true", limit, body_limit: 0 };
-  const { items } = await get<{ items: TimelineEvent[] }>("events", parameters, signal);
+  const parameters = { session, kind: NEWSWORTHY, newest_first: true, limit, body_limit: 0 };
+  const { items } = await get("events", parameters, signal);
   return items.filter((event, index) => !repeatsFailure(event, items.slice(index + 1)));
 }
 
 /** The bookmarks of a session and its subagents, or of all sessions, in time order. */
 export function useBookmarks(session = ""): Live<Bookmark[]> {
-  return useLive(session, async (signal) => (await get<{ items: Bookmark[] }>("bookmarks", { session }, signal)).items);
+  return useLive(session, async (signal) => (await get("bookmarks", { session }, signal)).items);
 }
 
 let grafana: Promise<{ url: string | null }> | undefined;
@@ -147,7 +157,7 @@ export function useGrafana(): string | null {
 }
 
 export function useStatus(): Live<Status> {
-  return useLive("status", (signal) => get<Status>("status", {}, signal), UNHURRIED_MS);
+  return useLive("status", (signal) => get("status", {}, signal), UNHURRIED_MS);
 }
 
 export function useNow(): number {

@@ -1,11 +1,13 @@
 import { useEffect, useState } from "preact/hooks";
-import { ApiError, get, type Session } from "./client";
+import { ApiError, get, type RowOf } from "./client";
+import type { Session } from "./rows";
 
 const BATCH = 50;
 const RETRY_MS = 2000;
 
 /** Fetch the rows that `path` has for each session, a batch at a time, and again whenever the session changes. */
-export function usePerSession<Row extends { session_key: string }>(path: string, sessions: Session[]) {
+export function usePerSession<R extends "states" | "models">(path: R, sessions: Session[]) {
+  type Row = RowOf<R>;
   const [cache] = useState({ known: new Map<string, { of: string; rows: Row[] }>(), busy: false, error: "" });
   const [version, update] = useState(0);
   useEffect(() => {
@@ -15,10 +17,10 @@ export function usePerSession<Row extends { session_key: string }>(path: string,
     const [started, isRefresh] = [performance.now(), stale.every(({ key }) => cache.known.has(key))];
     const resumeAfter = (pause: number) => setTimeout(() => ((cache.busy = false), update((n) => n + 1)), pause);
     cache.busy = true;
-    get<{ items: Row[] }>(path, { session: stale.map(({ key }) => key) }).then(
+    get<"states" | "models">(path, { session: stale.map(({ key }) => key) }).then(
       ({ items }) => {
         for (const each of stale) cache.known.set(each.key, { of: JSON.stringify(each), rows: [] });
-        for (const row of items) cache.known.get(row.session_key)?.rows.push(row);
+        for (const row of items) cache.known.get(row.session_key)?.rows.push(row as Row);
         cache.error = "";
         resumeAfter(isRefresh ? 2 * (performance.now() - started) : 0); // A busy agent must not tie up the collector.
       },

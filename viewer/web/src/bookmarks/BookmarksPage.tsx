@@ -1,7 +1,8 @@
 // Every session's bookmarks, the latest moment first.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { send, type Bookmark } from "../api/client";
+import { send } from "../api/client";
+import type { Bookmark } from "../api/rows";
 import { dayAndClock, plural } from "../common/format";
 import { useListKeys } from "../common/keys";
 import { useBookmarks } from "../api/live";

@@ -1,6 +1,6 @@
 // Numbers and times as people read them, in the reader's own zone.
 
-import type { Tokens } from "../api/client";
+import type { Tokens } from "../api/rows";
 
 export const NOT_RECORDED = "not recorded";
 

@@ -1,7 +1,7 @@
 // Small pieces that several pages use.
 
 import type { ComponentChildren } from "preact";
-import type { EventStatus, Session } from "../api/client";
+import type { EventStatus, Session } from "../api/rows";
 import { dollars, NOT_RECORDED, plural } from "./format";
 import { setQuery } from "./router";
 import { compare, type SortValue } from "./sorting";

@@ -8,7 +8,7 @@ import { usePerSession } from "../api/perSession";
 import { Link, useTitle } from "../common/router";
 import { Filters } from "../timeline/Filters";
 import { useSelection } from "../timeline/selection";
-import { rootOf, totalsBy, type Rate, type Share, type Totals } from "./totals";
+import { rootOf, totalsBy, type Rate, type Totals } from "./totals";
 
 const unknown = <span class="muted">{NOT_RECORDED}</span>;
 
@@ -119,7 +119,7 @@ export function ComparePage({ query }: { query: URLSearchParams }) {
   const byKey = new Map(sessions.map((session) => [session.key, session]));
   const chosen = new Set(shown.map((session) => rootOf(session, byKey)));
   const members = sessions.filter((session) => chosen.has(rootOf(session, byKey)));
-  const shares = usePerSession<Share>("models", members);
+  const shares = usePerSession("models", members);
   const parts = members.flatMap((session) =>
     shares.rowsOf(session).map((share) => ({ ...share, session, root: rootOf(session, byKey) })),
   );

@@ -1,18 +1,6 @@
 // Add up the models' shares of sessions. Null means that nothing was recorded, and never counts as zero.
 
-import type { Session } from "../api/client";
-
-export interface Share {
-  session_key: string;
-  model: string | null;
-  cost_usd: number | null;
-  unpriced_responses: number;
-  turns: number;
-  failed_turns: number;
-  turn_seconds: number[];
-  tool_results: number;
-  failed_tool_results: number;
-}
+import type { Session, Share } from "../api/rows";
 
 export interface Part extends Share {
   session: Session;

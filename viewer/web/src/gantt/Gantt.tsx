@@ -1,14 +1,14 @@
 // Who was doing what, when: a row for each agent, and a bar for each state that its sessions went through.
 
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { STATES, type Session } from "../api/client";
+import { STATES, type Session } from "../api/rows";
 import { plural } from "../common/format";
 import { Problem } from "../common/parts";
 import { usePerSession } from "../api/perSession";
 import { Link, momentPath, setQuery } from "../common/router";
 import { bounds } from "../timeline/selection";
 import { agentRows, barsOf, describe, extent, HOUR, hull, iso, overlap, padded, place } from "./layout";
-import type { Bar, Phase, Span } from "./layout";
+import type { Bar, Span } from "./layout";
 import { Plot } from "./Plot";
 
 const FIRST_ROWS = 10;
@@ -97,7 +97,7 @@ export function Gantt({ sessions, query, now }: { sessions: Session[]; query: UR
   const agents = agentRows(inView, now);
   const listed = everyRow ? agents : agents.slice(0, FIRST_ROWS);
   const drawn = listed.flatMap((row) => row.lanes.flat());
-  const history = usePerSession<Phase>("states", drawn);
+  const history = usePerSession("states", drawn);
   const [since, until] = bounds(query, now);
   const range = since || until ? { from: since || all.from, to: until || now } : null;
 

@@ -1,15 +1,8 @@
 // Where things go on the Gantt chart. Times are in milliseconds.
 
-import type { Session, State } from "../api/client";
+import type { Session, StateChange } from "../api/rows";
 import { clock, day, dayAndClock, duration, minute } from "../common/format";
 import { endOf, isOver } from "../timeline/selection";
-
-export interface Phase {
-  session_key: string;
-  state: State;
-  reason: string;
-  since: string;
-}
 
 export interface Span {
   from: number;
@@ -19,7 +12,7 @@ export interface Span {
 export interface Bar extends Span {
   id: string;
   session: Session;
-  phase: Phase;
+  phase: StateChange;
   ongoing: boolean;
 }
 
@@ -74,14 +67,19 @@ export function agentRows(sessions: Session[], now: number): { agent: string; la
 }
 
 /** A pause shorter than `finest` could not be seen, so the work on both sides of it becomes one bar. */
-export function barsOf(session: Session, history: Phase[], view: Span, finest: number, now: number): Bar[] {
+export function barsOf(session: Session, history: StateChange[], view: Span, finest: number, now: number): Bar[] {
   // A session that is known only from another tool's record has a length, but no events before its end.
   const recorded = history[0] && isOver(history[0].state) && history[0].since > session.started_at;
-  const run: Phase = { session_key: session.key, state: "working", reason: "By its record", since: session.started_at };
+  const run: StateChange = {
+    session_key: session.key,
+    state: "working",
+    reason: "By its record",
+    since: session.started_at,
+  };
   const phases = recorded ? [run, ...history] : history;
   const bars: Bar[] = [];
   const end = session.open_until ? Date.parse(session.open_until) : Infinity;
-  const startOf = (phase: Phase) => Math.min(Date.parse(phase.since), end);
+  const startOf = (phase: StateChange) => Math.min(Date.parse(phase.since), end);
   phases.forEach((phase, index) => {
     const [from, next] = [startOf(phase), phases[index + 1]];
     const ongoing = !next && !isOver(phase.state);

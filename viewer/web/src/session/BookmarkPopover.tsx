@@ -1,7 +1,8 @@
 // The popover in which a bookmark is made, renamed or deleted.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { send, type Bookmark } from "../api/client";
+import { send } from "../api/client";
+import type { Bookmark } from "../api/rows";
 import { clock, words } from "../common/format";
 import { Problem } from "../common/parts";
 import { gist, opening, useDetails } from "./story/details";

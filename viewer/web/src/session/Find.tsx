@@ -1,7 +1,8 @@
 // Find in a session and its subagents. The collector searches, since the page holds only the text that is on show.
 
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import { getAll, type Session, type TimelineEvent } from "../api/client";
+import { getAll } from "../api/client";
+import type { Session, TimelineEvent } from "../api/rows";
 import { useKeys } from "../common/keys";
 import { IconButton } from "./icons";
 import type { Reading } from "./reading";
@@ -40,7 +41,7 @@ function useHighlights(selector: string, text: string): void {
 
 /** One hit for each entry, oldest first. Where there is a log, the terminal's lines would only repeat it. */
 async function search({ key: session, harness }: Session, q: string, signal: AbortSignal): Promise<TimelineEvent[]> {
-  const rows = await getAll<TimelineEvent>("search", { session, q, subagents: "true", body_limit: 0 }, signal);
+  const rows = await getAll("search", { session, q, subagents: true, body_limit: 0 }, signal);
   const events = rows.filter((row) => row.kind !== "terminal_line" || harness === "terminal");
   return [...new Map(events.map((row) => [`${row.session_key}/${row.call_id ?? row.id}`, row])).values()].reverse();
 }

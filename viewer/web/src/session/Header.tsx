@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
-import type { Session } from "../api/client";
+import type { Session } from "../api/rows";
 import { compact, dayAndClock, duration, NOT_RECORDED, plural, tokenBreakdown, totalTokens } from "../common/format";
 import { useGrafana } from "../api/live";
 import { Cost, StateBadge } from "../common/parts";

@@ -1,5 +1,5 @@
 import { useMemo, useState } from "preact/hooks";
-import type { Bookmark, Session } from "../api/client";
+import type { Bookmark, Session } from "../api/rows";
 import { useKeys } from "../common/keys";
 import { useBookmarks, useSessions } from "../api/live";
 import { Problem } from "../common/parts";

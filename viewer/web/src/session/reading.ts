@@ -1,7 +1,7 @@
 // Where the reader is in a session. The strip, the transcript, the terminal and the waterfall all move through this.
 
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
-import type { Session } from "../api/client";
+import type { Session } from "../api/rows";
 import { readAddress, useAddress, type Target } from "./address";
 import { useStories } from "./story/outline";
 import { isEntry, rowsOf, wayTo, type Family } from "./story/rows";

@@ -1,6 +1,6 @@
 // The shell command that carries on with a session.
 
-import type { Session } from "../api/client";
+import type { Session } from "../api/rows";
 
 const COMMANDS = new Map([
   ["claude-code", "claude --resume"],

@@ -1,5 +1,6 @@
 // The browser's key: how it arrives, how requests and sockets carry it, and what happens when it is refused.
 
+import type { SignInReply } from "../api/rows";
 import { KEYS, savedKeys, saveKey, takeAskedAddress } from "./storage";
 
 const KEY_HEADER = "Agenttrail-Key";
@@ -100,7 +101,7 @@ export async function signIn(pasted: string): Promise<string | undefined> {
     const response = await fetch("/sign-in", { method: "POST", headers: { [TOKEN_HEADER]: token }, redirect: "error" });
     const answer = await response.json();
     if (!response.ok) return answer.detail ?? `The collector answered ${response.status}.`;
-    setKey(answer.key);
+    setKey((answer as SignInReply).key);
   } catch {
     return "The collector is not answering. Try again when it is back.";
   }

@@ -1,7 +1,8 @@
 // A session's terminal beside its transcript, on the same clock. The page's times are milliseconds; ours are seconds.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { getAll, type Recording } from "../api/client";
+import { getAll } from "../api/client";
+import type { Clip } from "../api/rows";
 import { dayAndClock } from "../common/format";
 import { useLive } from "../api/live";
 import { Problem } from "../common/parts";
@@ -23,35 +24,35 @@ interface Props {
   onLive: () => void;
 }
 
-const stretchAt = (stretches: Recording[], time: number) =>
-  stretches.findLast((each) => seconds(each.started_at) - SLACK_S <= time) ?? stretches[0]!;
+const clipAt = (clips: Clip[], time: number) =>
+  clips.findLast((each) => seconds(each.started_at) - SLACK_S <= time) ?? clips[0]!;
 
-function Synced({ stretches, moment, ...props }: Props & { stretches: Recording[] }) {
-  const last = stretches.at(-1)!;
+function Synced({ clips, moment, ...props }: Props & { clips: Clip[] }) {
+  const last = clips.at(-1)!;
   const player = useRef<Player | null>(null);
   const played = useRef(false);
   const pace = useRef(usualPace()).current;
   // With no position it is live, or at the end.
   const [position, setPosition] = useState<Position | null>(moment && { time: moment.time / 1000, playing: false });
-  const [picked, pick] = useState(() => (moment ? stretchAt(stretches, moment.time / 1000) : last).started_at);
-  const shown = (position && stretches.find((each) => each.started_at === picked)) || last;
+  const [picked, pick] = useState(() => (moment ? clipAt(clips, moment.time / 1000) : last).started_at);
+  const shown = (position && clips.find((each) => each.started_at === picked)) || last;
   const [start, end] = [seconds(shown.started_at), seconds(shown.last_output_at)];
   const [live, wanted] = [!position && last.live, position?.time ?? end];
   const time = Math.max(start, Math.min(wanted, end));
   const unrecorded =
     wanted < start - SLACK_S || (!shown.live && wanted > Math.max(end, seconds(shown.ended_at ?? "") || 0) + SLACK_S);
 
-  const show = (stretch: Recording, at: number, playing = false) => {
+  const show = (clip: Clip, at: number, playing = false) => {
     // Another recording gets a new screen, which seeks when it is made.
-    const reused = stretch.recording_id === shown.recording_id ? player.current : null;
-    reused?.seek(Math.max(seconds(stretch.started_at), Math.min(at, seconds(stretch.last_output_at))));
+    const reused = clip.recording_id === shown.recording_id ? player.current : null;
+    reused?.seek(Math.max(seconds(clip.started_at), Math.min(at, seconds(clip.last_output_at))));
     reused?.play(playing);
-    pick(stretch.started_at);
+    pick(clip.started_at);
     setPosition({ time: at, playing });
   };
   useLayoutEffect(() => {
     played.current = false;
-    if (moment) show(stretchAt(stretches, moment.time / 1000), moment.time / 1000);
+    if (moment) show(clipAt(clips, moment.time / 1000), moment.time / 1000);
     else if (last.live) setPosition(null);
   }, [moment]);
   useLayoutEffect(() => {
@@ -61,7 +62,7 @@ function Synced({ stretches, moment, ...props }: Props & { stretches: Recording[
     if (position?.playing && wanted > end && !shown.live) player.current?.play(false); // The rest is another session's.
   }, [position && Math.round(time * 5), position?.playing]);
 
-  const scrub = (at: number, stretch = shown) => (show(stretch, at, position?.playing), props.onMoved(at * 1000));
+  const scrub = (at: number, clip = shown) => (show(clip, at, position?.playing), props.onMoved(at * 1000));
   const toggle = () =>
     live ? show(shown, end) : show(shown, time >= end && !position?.playing ? start : time, !position?.playing);
   return (
@@ -85,15 +86,13 @@ function Synced({ stretches, moment, ...props }: Props & { stretches: Recording[
         {unrecorded && <p role="status">The terminal was not recorded at that time. This is the nearest screen.</p>}
       </div>
       <Controls {...{ start, end, time, pace }} playing={live || !!position?.playing} onToggle={toggle} onScrub={scrub}>
-        {stretches.length > 1 && (
+        {clips.length > 1 && (
           <select
             aria-label="Recording"
             value={shown.started_at}
-            onChange={({ currentTarget }) =>
-              scrub(seconds(currentTarget.value), stretches[currentTarget.selectedIndex])
-            }
+            onChange={({ currentTarget }) => scrub(seconds(currentTarget.value), clips[currentTarget.selectedIndex])}
           >
-            {stretches.map((each) => (
+            {clips.map((each) => (
               <option value={each.started_at}>{dayAndClock(each.started_at)}</option>
             ))}
           </select>
@@ -113,6 +112,6 @@ function Synced({ stretches, moment, ...props }: Props & { stretches: Recording[
 
 export function TerminalPane(props: Props) {
   const { session } = props;
-  const { data, error } = useLive(session, (signal) => getAll<Recording>("recordings", { session }, signal));
-  return data?.length ? <Synced {...props} stretches={data} /> : <Problem message={error} />;
+  const { data, error } = useLive(session, (signal) => getAll("recordings", { session }, signal));
+  return data?.length ? <Synced {...props} clips={data} /> : <Problem message={error} />;
 }

@@ -1,5 +1,6 @@
 import { useRef, useState } from "preact/hooks";
-import { download, getAll, type Recording } from "../api/client";
+import { download, getAll } from "../api/client";
+import type { Clip } from "../api/rows";
 import { dayAndClock, duration } from "../common/format";
 import { useLive } from "../api/live";
 import { Problem } from "../common/parts";
@@ -10,16 +11,16 @@ import { Screen } from "./Screen";
 
 const SCROLLBACK = 50_000; // More rows than one frame can hold.
 
-function Replay({ id, stretches, at }: { id: string; stretches: Recording[]; at: number }) {
-  const [start, end] = [seconds(stretches[0]!.started_at), seconds(stretches.at(-1)!.last_output_at)];
+function Replay({ id, clips, at }: { id: string; clips: Clip[]; at: number }) {
+  const [start, end] = [seconds(clips[0]!.started_at), seconds(clips.at(-1)!.last_output_at)];
   const player = useRef<Player>(null);
   const pace = useRef(usualPace()).current;
   const [position, setPosition] = useState<Position>({
     time: Number.isNaN(at) ? start : Math.min(Math.max(at, start), end),
     playing: false,
   });
-  const shown = stretches.findLast((each) => seconds(each.started_at) <= position.time) ?? stretches[0]!;
-  const last = stretches.at(-1)!;
+  const shown = clips.findLast((each) => seconds(each.started_at) <= position.time) ?? clips[0]!;
+  const last = clips.at(-1)!;
   const remember = (time: number) => setQuery({ at: new Date(Math.round(time * 1000)).toISOString(), line: "" });
   const toggle = () => {
     if (position.playing) remember(position.time);
@@ -71,12 +72,12 @@ function Replay({ id, stretches, at }: { id: string; stretches: Recording[]; at:
 }
 
 export function ReplayPage({ id, at }: { id: string; at: string | null }) {
-  const { data, error } = useLive(id, (signal) => getAll<Recording>("recordings", { recording: id }, signal));
+  const { data, error } = useLive(id, (signal) => getAll("recordings", { recording: id }, signal));
   useTitle("Replay");
   return (
     <main class="replay">
       <Problem message={error} />
-      {data && <Replay id={id} stretches={data} at={seconds(at ?? "")} />}
+      {data && <Replay id={id} clips={data} at={seconds(at ?? "")} />}
     </main>
   );
 }

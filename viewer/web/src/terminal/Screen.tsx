@@ -4,12 +4,7 @@ import { Unicode11Addon } from "@xterm/addon-unicode11";
 import { Terminal } from "@xterm/xterm";
 import "@xterm/xterm/css/xterm.css";
 import { useEffect, useRef } from "preact/hooks";
-
-export interface Frame {
-  ts: number;
-  size: [number, number];
-  body: string;
-}
+import type { Frame } from "../api/rows";
 
 export interface Display {
   /** Resolves when the frames have been taken in. */

@@ -1,7 +1,8 @@
 // Play a recording's frames on a display, fetching a page ahead. Times are Unix seconds.
 
 import { get } from "../api/client";
-import type { Display, Frame } from "./Screen";
+import type { Frame } from "../api/rows";
+import type { Display } from "./Screen";
 
 const FRAMES_A_PAGE = 400;
 const TICK_MS = 25;
@@ -39,16 +40,12 @@ export class Player {
     this.report((this.position = { ...this.position, ...change }));
   }
 
-  private async load(parameters: Record<string, string>, take: (frames: Frame[]) => void): Promise<void> {
+  private async load(parameters: { at: string } | { cursor: string }, take: (frames: Frame[]) => void): Promise<void> {
     this.loading?.abort();
     const loading = (this.loading = new AbortController());
     try {
-      const path = `recordings/${encodeURIComponent(this.recording)}/frames`;
-      const page = await get<{ items: Frame[]; next: string | null }>(
-        path,
-        { limit: FRAMES_A_PAGE, ...parameters },
-        loading.signal,
-      );
+      const request = { recording: this.recording, limit: FRAMES_A_PAGE, ...parameters };
+      const page = await get("recordings/{recording}/frames", request, loading.signal);
       this.cursor = page.next;
       take(page.items);
     } catch (error) {

@@ -1,7 +1,8 @@
 // All of a page's live terminals share one socket. We ask for more only after taking in what came.
 
+import type { TerminalsMessage } from "../api/rows";
 import { keepSocket } from "../signIn/key";
-import type { Display, Frame } from "./Screen";
+import type { Display } from "./Screen";
 
 const MOST_WATCHED = 200;
 const DRAW_PATIENCE_MS = 1000; // A terminal that was removed meanwhile never reports back.
@@ -19,7 +20,7 @@ function prepare(opening: WebSocket): void {
   socket = opening;
   socket.onopen = ready;
   socket.onmessage = async (message) => {
-    const news: Record<string, Frame[]> = JSON.parse(message.data);
+    const news: TerminalsMessage = JSON.parse(message.data);
     const drawn = Promise.all(Object.entries(news).map(([id, frames]) => displays.get(id)?.show(frames)));
     await Promise.race([drawn, new Promise((done) => setTimeout(done, DRAW_PATIENCE_MS))]);
     ready();

@@ -1,7 +1,8 @@
 // A session's row, opened: one row for each event.
 
 import { useState } from "preact/hooks";
-import { get, type Session, type TimelineEvent } from "../api/client";
+import { get } from "../api/client";
+import type { Hit, Session, TimelineEvent } from "../api/rows";
 import { clock, dayAndClock, duration, plural, tokenBreakdown, words } from "../common/format";
 import { useEvents, useLive } from "../api/live";
 import { Cells, Headings, Problem, sorted, StatusBadge, type Column } from "../common/parts";
@@ -10,8 +11,8 @@ import { Link, replayPath, sessionPath } from "../common/router";
 const ROWS_AT_A_TIME = 200;
 const MOST_HITS = 1000;
 
-function describe(event: TimelineEvent): string {
-  if (event.kind !== "usage") return event.excerpt ?? (event.detail || "(empty)");
+function describe(event: TimelineEvent | Hit): string {
+  if (event.kind !== "usage") return "excerpt" in event ? event.excerpt : event.detail || "(empty)";
   return [event.detail, event.model, tokenBreakdown(event)].filter(Boolean).join(" · ");
 }
 
@@ -60,7 +61,7 @@ export function EventTable({ session, text }: { session: Session; text: string }
   const events = useEvents(session.key);
   const hits = useLive(text, async (signal) => {
     const parameters = { q: text, session: session.key, limit: MOST_HITS, body_limit: 0 };
-    return text ? (await get<{ items: TimelineEvent[] }>("search", parameters, signal)).items.reverse() : [];
+    return text ? (await get("search", parameters, signal)).items.reverse() : [];
   }).data;
   const [sort, setSort] = useState({ name: "time", descending: false });
   const [limit, setLimit] = useState(ROWS_AT_A_TIME);

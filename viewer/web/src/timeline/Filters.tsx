@@ -1,7 +1,7 @@
 // The filter bar. Every choice lives in the URL.
 
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Session } from "../api/client";
+import type { Session } from "../api/rows";
 import { setQuery } from "../common/router";
 import { FACETS, moment, UNIT_MS } from "./selection";
 

@@ -1,6 +1,6 @@
 import { Fragment } from "preact";
 import { useState } from "preact/hooks";
-import { STATES, type Session } from "../api/client";
+import { STATES, type Session } from "../api/rows";
 import { ago, compact, dayAndClock, dayAndMinute, duration, tokenBreakdown, totalTokens } from "../common/format";
 import { Cells, Cost, Headings, Missing, sorted, sortIn, StateBadge, type Column } from "../common/parts";
 import { Link, sessionPath, setQuery } from "../common/router";

@@ -1,6 +1,6 @@
 // Where the shippers looked, how far they have read, and what they left out.
 
-import type { ShipperReport, Status } from "../api/client";
+import type { ShipperReport, Status } from "../api/rows";
 import { dayAndMinute, duration, plural } from "../common/format";
 import { Problem } from "../common/parts";
 

@@ -1,4 +1,4 @@
-import { STATES } from "../api/client";
+import { STATES } from "../api/rows";
 import { dollars, plural } from "../common/format";
 import { Gantt } from "../gantt/Gantt";
 import { useListKeys } from "../common/keys";

@@ -1,6 +1,6 @@
 // Which sessions the filters in the URL let through.
 
-import type { Session, State } from "../api/client";
+import type { Session, State } from "../api/rows";
 import { useNow, useSessions } from "../api/live";
 
 export const FACETS: Record<string, (session: Session) => (string | null)[]> = {

@@ -1,5 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import type { Session, TimelineEvent } from "../api/client";
+import type { Session, TimelineEvent } from "../api/rows";
 import { ago, clock, duration, plural, words } from "../common/format";
 import { recentEvents } from "../api/live";
 import { Cost, StateBadge, StatusBadge } from "../common/parts";

@@ -1,6 +1,6 @@
 // Every active agent on one page, beside what they did last.
 
-import type { Session } from "../api/client";
+import type { Session } from "../api/rows";
 import { clock } from "../common/format";
 import { recentEvents, useLive } from "../api/live";
 import { StatusBadge } from "../common/parts";

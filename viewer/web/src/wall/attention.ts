@@ -1,18 +1,16 @@
 // Which agents need a person, as the collector sees it, shared by the wall, the tab's title and the notifications.
 
 import { useEffect, useState } from "preact/hooks";
-import { get, type Session } from "../api/client";
+import { get } from "../api/client";
+import type { Need } from "../api/rows";
 import { UNHURRIED_MS, useLive } from "../api/live";
 import { sessionPath, setTitleCount } from "../common/router";
-
-export type Need = Session & { root_key: string; notice: number | null };
 
 const [TOLD, MUTED] = ["agenttrail.told", "agenttrail.muted"];
 const MOST_REMEMBERED = 200;
 
 export const useNeeds = (): Need[] | undefined =>
-  useLive("attention", async (signal) => (await get<{ items: Need[] }>("attention", {}, signal)).items, UNHURRIED_MS)
-    .data;
+  useLive("attention", async (signal) => (await get("attention", {}, signal)).items, UNHURRIED_MS).data;
 
 function canNotify(): boolean {
   try {

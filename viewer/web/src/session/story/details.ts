@@ -1,7 +1,8 @@
 // The text of the events that are on show. What many rows ask for at once goes out as one request.
 
 import { useLayoutEffect, useState } from "preact/hooks";
-import { getAll, type TimelineEvent } from "../../api/client";
+import { getAll } from "../../api/client";
+import type { TimelineEvent } from "../../api/rows";
 import type { Item } from "./outline";
 
 const BODY_LIMIT = 20_000;
@@ -27,7 +28,7 @@ async function load(session: string, items: Item[]): Promise<void> {
   const ids = items.filter((item) => stale(session, item)).map((item) => item.id);
   while (ids.length) {
     const parameters = { session, id: ids.splice(0, IDS_A_REQUEST), body_limit: BODY_LIMIT };
-    for (const event of await getAll<TimelineEvent>("events", parameters)) kept.set(`${session}/${event.id}`, event);
+    for (const event of await getAll("events", parameters)) kept.set(`${session}/${event.id}`, event);
   }
 }
 

@@ -1,7 +1,8 @@
 // Every event of a session, without its text. It is fetched whole once, and then only as it changes.
 
 import { useRef } from "preact/hooks";
-import { get, type EventStatus } from "../../api/client";
+import { get } from "../../api/client";
+import type { EventKind, EventStatus, Outline as Answer } from "../../api/rows";
 import { useLive } from "../../api/live";
 import { earlyOutline } from "./early";
 import { tell, type Story } from "./story";
@@ -13,7 +14,7 @@ export interface Item {
   number: number;
   ts: number;
   seq: number;
-  kind: string;
+  kind: EventKind;
   status: EventStatus;
   route: string;
   tool: string | null;
@@ -26,13 +27,6 @@ export interface Item {
   child: unknown;
 }
 
-interface Answer {
-  key: string;
-  count: number;
-  last: number;
-  columns: Record<string, any[]>;
-}
-
 interface Outline {
   last: number;
   items: Item[];
@@ -42,30 +36,30 @@ interface Outline {
 const milliseconds = (seconds: unknown) => (typeof seconds === "number" ? seconds * 1000 : null);
 
 function itemsOf({ columns }: Answer): Item[] {
-  return columns.id!.map((id, at) => ({
+  return columns.id.map((id, at) => ({
     id,
-    firstId: columns.first_id![at],
-    number: columns.number![at],
-    ts: columns.ts_us![at] / 1000,
-    seq: columns.seq![at],
-    kind: columns.kind![at],
-    status: columns.status![at],
-    route: columns.route![at],
-    tool: columns.tool![at],
-    took: milliseconds(columns.duration_s![at]),
-    turnId: columns.turn_id![at],
-    callId: columns.call_id![at],
-    cost: columns.cost_usd![at],
-    sender: columns.sender![at],
-    waited: milliseconds(columns.waited_s![at]),
-    child: columns.child_session_id![at],
+    firstId: columns.first_id[at]!,
+    number: columns.number[at]!,
+    ts: columns.ts_us[at]! / 1000,
+    seq: columns.seq[at]!,
+    kind: columns.kind[at]!,
+    status: columns.status[at]!,
+    route: columns.route[at]!,
+    tool: columns.tool[at]!,
+    took: milliseconds(columns.duration_s[at]!),
+    turnId: columns.turn_id[at]!,
+    callId: columns.call_id[at]!,
+    cost: columns.cost_usd[at]!,
+    sender: columns.sender[at]!,
+    waited: milliseconds(columns.waited_s[at]!),
+    child: columns.child_session_id[at]!,
   }));
 }
 
 async function refreshed(session: string, known: Outline | undefined, signal: AbortSignal): Promise<Outline> {
-  const early = known ? undefined : await earlyOutline<Answer>(session);
+  const early = known ? undefined : await earlyOutline(session);
   const base = early ? { ...early, items: itemsOf(early) } : known && { ...known, key: known.story.session };
-  const answer = await get<Answer>("outline", { session, after: base?.last ?? 0 }, signal);
+  const answer = await get("outline", { session, after: base?.last ?? 0 }, signal);
   const changed = itemsOf(answer);
   let items = changed;
   if (base) {

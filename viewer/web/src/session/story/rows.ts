@@ -1,6 +1,6 @@
 // What the transcript lists: a session's entries, with each subagent under the call that started it.
 
-import type { Session } from "../../api/client";
+import type { Session } from "../../api/rows";
 import type { Stories } from "./outline";
 import { overlaps, type Entry, type Span } from "./story";
 

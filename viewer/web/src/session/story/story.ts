@@ -1,6 +1,6 @@
 // A session's events as entries and turns. All that belongs to a tool call is gathered in one entry.
 
-import type { Session } from "../../api/client";
+import type { Session } from "../../api/rows";
 import type { Item } from "./outline";
 
 export interface Span {

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useState } from "preact/hooks";
-import type { TimelineEvent } from "../../api/client";
+import type { TimelineEvent } from "../../api/rows";
 import { clock, dollars, duration, plural, tokenBreakdown, words } from "../../common/format";
 import { useNow } from "../../api/live";
 import { stripped } from "../transcript/Body";

@@ -1,6 +1,6 @@
 // Bookmarks on the strip: their markers above the ruler, and the list of them.
 
-import type { Bookmark } from "../../api/client";
+import type { Bookmark } from "../../api/rows";
 import { clock } from "../../common/format";
 import { under, type Editing } from "../BookmarkPopover";
 

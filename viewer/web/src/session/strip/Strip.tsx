@@ -2,7 +2,7 @@
 
 import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { Bookmark, Session } from "../../api/client";
+import type { Bookmark, Session } from "../../api/rows";
 import { clock, day, dayAndClock, duration } from "../../common/format";
 import { useKeys } from "../../common/keys";
 import type { Editing } from "../BookmarkPopover";

@@ -1,6 +1,6 @@
 // Which glyphs a session has, and where each goes. Of those that would cover each other only the first is drawn.
 
-import type { Session } from "../../api/client";
+import type { Session } from "../../api/rows";
 import type { Item } from "../story/outline";
 import { answer, hasParts, isPart, progress, ran, waited, type Entry, type Span, type Story } from "../story/story";
 import { toolClass } from "../story/tools";

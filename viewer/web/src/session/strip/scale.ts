@@ -1,7 +1,7 @@
 // A session's time as a length. Long idle gaps are folded, each to the same short length.
 
 import { useMemo } from "preact/hooks";
-import type { Session } from "../../api/client";
+import type { Session } from "../../api/rows";
 import { clock, day } from "../../common/format";
 import { useNow } from "../../api/live";
 import { began, isBusy, type Span, type Story } from "../story/story";

@@ -1,7 +1,7 @@
 // Where the time went: the split between the model, tools and people, and a waterfall of the turns.
 
 import { useMemo, useState } from "preact/hooks";
-import type { Session } from "../../api/client";
+import type { Session } from "../../api/rows";
 import { clock, dollars, duration } from "../../common/format";
 import { useDetails } from "../story/details";
 import type { Reading } from "../reading";

@@ -1,6 +1,6 @@
 // Who had each moment of a session. Calls that ran side by side count once.
 
-import type { Session } from "../../api/client";
+import type { Session } from "../../api/rows";
 import {
   AWAY_MS,
   hasParts,

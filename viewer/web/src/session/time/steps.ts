@@ -1,6 +1,6 @@
 // The rows of one turn in the waterfall: its model calls, waits, tools and subagents, in the order of their start.
 
-import type { Session } from "../../api/client";
+import type { Session } from "../../api/rows";
 import { lifetime } from "../story/rows";
 import { began, type Entry, type Span } from "../story/story";
 import type { Phase, TimedTurn } from "./split";

@@ -2,7 +2,8 @@
 
 import { createContext, type ComponentChildren } from "preact";
 import { useContext, useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
-import { getAll, type TimelineEvent } from "../../api/client";
+import { getAll } from "../../api/client";
+import type { TimelineEvent } from "../../api/rows";
 
 const TERMINAL_CODES = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x00-\x08\x0e-\x1f]/g;
 const LINE_CLASSES: Record<string, string> = { "+": "added", "-": "removed", "@": "hunk" };
@@ -32,7 +33,7 @@ export function Body({ event, as }: { event: TimelineEvent; as: (text: string) =
   const { body, body_length } = whole && whole.number >= event.number ? whole : event;
   const text = body ?? "";
   const fetchWhole = () =>
-    getAll<TimelineEvent>("events", { session: event.session_key, id: event.id }).then(
+    getAll("events", { session: event.session_key, id: [event.id] }).then(
       ([row]) => setWhole(row),
       () => {}, // The button stays, and the header tells of an outage.
     );

@@ -1,6 +1,6 @@
 // How each kind of event reads in the transcript.
 
-import type { TimelineEvent } from "../../api/client";
+import type { TimelineEvent } from "../../api/rows";
 import { duration, tokenBreakdown, words } from "../../common/format";
 import { StatusBadge } from "../../common/parts";
 import { Body, diff, Fold, plain } from "./Body";

@@ -1,7 +1,7 @@
 // A session's entries as a conversation, with its subagents' nested in it.
 
 import { useEffect, useMemo } from "preact/hooks";
-import type { Bookmark, Session } from "../../api/client";
+import type { Bookmark, Session } from "../../api/rows";
 import { clock, day, duration, plural } from "../../common/format";
 import { useKeys } from "../../common/keys";
 import { Cost, StateBadge } from "../../common/parts";

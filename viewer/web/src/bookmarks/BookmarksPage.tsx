@@ -5,7 +5,7 @@ import { send } from "../api/client";
 import type { Bookmark } from "../api/rows";
 import { dayAndClock, plural } from "../common/format";
 import { useListKeys } from "../common/keys";
-import { useBookmarks } from "../api/live";
+import { useBookmarks } from "../api/hooks";
 import { Problem } from "../common/parts";
 import { Link, momentPath, setQuery, useTitle } from "../common/router";
 

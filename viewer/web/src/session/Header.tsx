@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
 import type { Session } from "../api/rows";
 import { compact, dayAndClock, duration, NOT_RECORDED, plural, tokenBreakdown, totalTokens } from "../common/format";
-import { useGrafana } from "../api/live";
+import { useGrafana } from "../api/hooks";
 import { Cost, StateBadge } from "../common/parts";
 import { Link, sessionPath } from "../common/router";
 import { IconButton } from "./icons";

@@ -1,7 +1,7 @@
 import { useMemo, useState } from "preact/hooks";
 import type { Bookmark, Session } from "../api/rows";
 import { useKeys } from "../common/keys";
-import { useBookmarks, useSessions } from "../api/live";
+import { useBookmarks, useSessions } from "../api/hooks";
 import { Problem } from "../common/parts";
 import { useTitle } from "../common/router";
 import { TerminalPane } from "../terminal/Pane";

@@ -1,5 +1,6 @@
 import { Help } from "./Help";
-import { useConnected, useGrafana } from "../api/live";
+import { useConnected } from "../api/live";
+import { useGrafana } from "../api/hooks";
 import { Link } from "../common/router";
 import { ThemeButton } from "./Theme";
 import { Bell } from "../wall/Bell";

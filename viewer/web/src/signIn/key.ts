@@ -1,12 +1,12 @@
 // The browser's key: how it arrives, how requests and sockets carry it, and what happens when it is refused.
 
+import { Backoff } from "../api/backoff";
 import type { SignInReply } from "../api/rows";
 import { KEYS, savedKeys, saveKey, takeAskedAddress } from "./storage";
 
 const KEY_HEADER = "Agenttrail-Key";
 const TOKEN_HEADER = "Agenttrail-Token";
 const SUBPROTOCOL = "agenttrail";
-const RECONNECT_MS = 1000;
 const RECHECK_MS = 10_000;
 const REVOKED = "The collector no longer accepts this browser's key. Its token may have been replaced.";
 
@@ -82,11 +82,16 @@ export async function signedFetch(path: string, options?: RequestInit): Promise<
 
 /** Keep a socket open for as long as the browser is signed in. `prepare` is given each new one. */
 export function keepSocket(path: string, prepare: (socket: WebSocket) => void): void {
+  const backoff = new Backoff();
   let socket: WebSocket | undefined;
   const open = () => {
     if (socket || !key) return;
     socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}${path}`, [SUBPROTOCOL, key]);
-    socket.addEventListener("close", () => ((socket = undefined), setTimeout(open, RECONNECT_MS)));
+    socket.addEventListener("open", () => backoff.reset());
+    socket.addEventListener("close", () => {
+      socket = undefined;
+      setTimeout(open, backoff.next());
+    });
     prepare(socket);
   };
   onKeyChange(() => (key ? open() : socket?.close()));

@@ -4,7 +4,8 @@ import { useState } from "preact/hooks";
 import { get } from "../api/client";
 import type { Hit, Session, TimelineEvent } from "../api/rows";
 import { clock, dayAndClock, duration, plural, tokenBreakdown, words } from "../common/format";
-import { useEvents, useLive } from "../api/live";
+import { useEvents } from "../api/hooks";
+import { useLive } from "../api/live";
 import { Cells, Headings, Problem, sorted, StatusBadge, type Column } from "../common/parts";
 import { Link, replayPath, sessionPath } from "../common/router";
 
@@ -67,7 +68,7 @@ export function EventTable({ session, text }: { session: Session; text: string }
   const [limit, setLimit] = useState(ROWS_AT_A_TIME);
   const [everything, setEverything] = useState(false);
 
-  const all = events.data ?? [];
+  const all = events.data?.events ?? [];
   const rows = sorted(hits?.length && !everything ? hits : all, COLUMNS, sort);
   const fromTheEnd = sort.name === "time" && !sort.descending; // New events must show.
   const more = rows.length > limit && (

@@ -2,7 +2,7 @@ import { STATES } from "../api/rows";
 import { dollars, plural } from "../common/format";
 import { Gantt } from "../gantt/Gantt";
 import { useListKeys } from "../common/keys";
-import { useStatus } from "../api/live";
+import { useStatus } from "../api/hooks";
 import { Problem } from "../common/parts";
 import { useTitle } from "../common/router";
 import { Wall } from "../wall/Wall";

@@ -1,7 +1,8 @@
 // Which sessions the filters in the URL let through.
 
 import type { Session, State } from "../api/rows";
-import { useNow, useSessions } from "../api/live";
+import { useNow } from "../common/rerender";
+import { useSessions } from "../api/hooks";
 
 export const FACETS: Record<string, (session: Session) => (string | null)[]> = {
   harness: (session) => [session.harness],

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import type { Session, TimelineEvent } from "../api/rows";
 import { ago, clock, duration, plural, words } from "../common/format";
-import { recentEvents } from "../api/live";
+import { recentEvents } from "./recent";
 import { Cost, StateBadge, StatusBadge } from "../common/parts";
 import { Link, replayPath, sessionPath } from "../common/router";
 import { Screen } from "../terminal/Screen";

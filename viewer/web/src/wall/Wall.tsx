@@ -2,7 +2,8 @@
 
 import type { Session } from "../api/rows";
 import { clock } from "../common/format";
-import { recentEvents, useLive } from "../api/live";
+import { recentEvents } from "./recent";
+import { useLive } from "../api/live";
 import { StatusBadge } from "../common/parts";
 import { Link, sessionPath } from "../common/router";
 import "./wall.css";

@@ -3,14 +3,14 @@
 import { useEffect, useState } from "preact/hooks";
 import { get } from "../api/client";
 import type { Need } from "../api/rows";
-import { UNHURRIED_MS, useLive } from "../api/live";
+import { LONG_PAUSE_MS, useLive } from "../api/live";
 import { sessionPath, setTitleCount } from "../common/router";
 
 const [TOLD, MUTED] = ["agenttrail.told", "agenttrail.muted"];
 const MOST_REMEMBERED = 200;
 
 export const useNeeds = (): Need[] | undefined =>
-  useLive("attention", async (signal) => (await get("attention", {}, signal)).items, UNHURRIED_MS).data;
+  useLive("attention", async (signal) => (await get("attention", {}, signal)).items, LONG_PAUSE_MS).data;
 
 function canNotify(): boolean {
   try {

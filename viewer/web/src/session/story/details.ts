@@ -1,53 +1,54 @@
 // The text of the events that are on show. What many rows ask for at once goes out as one request.
 
-import { useLayoutEffect, useState } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
+import { Backoff, sleep } from "../../api/backoff";
 import { getAll } from "../../api/client";
 import type { TimelineEvent } from "../../api/rows";
+import { useRerender } from "../../common/rerender";
 import type { Item } from "./outline";
 
 const BODY_LIMIT = 20_000;
-const IDS_A_REQUEST = 100;
-const MOST_KEPT = 5000;
-const RETRY_MS = 2000;
+const IDS_PER_REQUEST = 100;
+const MOST_CACHED = 5000;
 
-interface Want {
+/** The events that one component is waiting for. */
+interface Wanted {
   session: string;
   items: Item[];
-  done: () => void;
+  onLoaded: () => void;
 }
 
-const kept = new Map<string, TimelineEvent>();
-const wants = new Set<Want>();
+const cache = new Map<string, TimelineEvent>();
+const queue = new Set<Wanted>();
+const backoff = new Backoff();
 let fetching = false;
 
-const known = (session: string, item: Item) => kept.get(`${session}/${item.id}`);
-const stale = (session: string, item: Item) => (known(session, item)?.number ?? 0) < item.number;
-const pause = (ms: number) => new Promise((done) => setTimeout(done, ms));
+const cached = (session: string, item: Item) => cache.get(`${session}/${item.id}`);
+const isStale = (session: string, item: Item) => (cached(session, item)?.number ?? 0) < item.number;
 
 async function load(session: string, items: Item[]): Promise<void> {
-  const ids = items.filter((item) => stale(session, item)).map((item) => item.id);
+  const ids = items.filter((item) => isStale(session, item)).map((item) => item.id);
   while (ids.length) {
-    const parameters = { session, id: ids.splice(0, IDS_A_REQUEST), body_limit: BODY_LIMIT };
-    for (const event of await getAll("events", parameters)) kept.set(`${session}/${event.id}`, event);
+    const parameters = { session, id: ids.splice(0, IDS_PER_REQUEST), body_limit: BODY_LIMIT };
+    for (const event of await getAll("events", parameters)) cache.set(`${session}/${event.id}`, event);
   }
 }
 
-async function serve(): Promise<void> {
+async function drainQueue(): Promise<void> {
   if (fetching) return;
   fetching = true;
-  await Promise.resolve(); // The other rows of this render have yet to ask.
-  if (kept.size > MOST_KEPT) for (const key of [...kept.keys()].slice(0, MOST_KEPT / 2)) kept.delete(key);
-  for (const { session } of wants) {
-    const batch = [...wants].filter((want) => want.session === session);
+  await Promise.resolve(); // Let the other rows of this render join the queue.
+  if (cache.size > MOST_CACHED) for (const key of [...cache.keys()].slice(0, MOST_CACHED / 2)) cache.delete(key);
+  for (const { session } of queue) {
+    const batch = [...queue].filter((wanted) => wanted.session === session);
+    const items = batch.flatMap((wanted) => wanted.items);
     try {
-      await load(
-        session,
-        batch.flatMap((want) => want.items),
-      );
-      for (const want of batch) if (wants.delete(want)) want.done();
+      await load(session, items);
+      backoff.reset();
+      for (const wanted of batch) if (queue.delete(wanted)) wanted.onLoaded();
     } catch {
-      await pause(RETRY_MS); // The header tells of an outage.
-      for (const want of batch) if (wants.delete(want)) wants.add(want);
+      await sleep(backoff.next()); // The header already reports an outage.
+      for (const wanted of batch) if (queue.delete(wanted)) queue.add(wanted); // At the back, the loop meets it again.
     }
   }
   fetching = false;
@@ -57,16 +58,16 @@ export type Details = (item: Item | undefined) => TimelineEvent | undefined;
 
 /** Look up these events' full rows. One is undefined until it has come, and may be an older version meanwhile. */
 export function useDetails(session: string, items: Item[]): Details {
-  const [, update] = useState(0);
-  const lacking = items.filter((item) => stale(session, item));
+  const rerender = useRerender();
+  const stale = items.filter((item) => isStale(session, item));
   useLayoutEffect(() => {
-    if (!lacking.length) return;
-    const want = { session, items: lacking, done: () => update((count) => count + 1) };
-    wants.add(want);
-    serve();
-    return () => void wants.delete(want);
-  }, [lacking.map((item) => item.number).join()]);
-  return (item) => item && known(session, item);
+    if (!stale.length) return;
+    const wanted = { session, items: stale, onLoaded: rerender };
+    queue.add(wanted);
+    drainQueue();
+    return () => void queue.delete(wanted);
+  }, [stale.map((item) => item.number).join()]);
+  return (item) => item && cached(session, item);
 }
 
 /** The first characters of a text, on one line. */

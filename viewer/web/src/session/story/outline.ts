@@ -2,9 +2,10 @@
 
 import { useRef } from "preact/hooks";
 import { get } from "../../api/client";
-import type { EventKind, EventStatus, Outline as Answer } from "../../api/rows";
+import { catchUp, type Followed, type Source } from "../../api/follower";
 import { useLive } from "../../api/live";
-import { earlyOutline } from "./early";
+import type { EventKind, EventStatus, Outline } from "../../api/rows";
+import { takeEarlyOutline } from "./early";
 import { tell, type Story } from "./story";
 
 /** Times on this page are Unix milliseconds. */
@@ -27,15 +28,10 @@ export interface Item {
   child: unknown;
 }
 
-interface Outline {
-  last: number;
-  items: Item[];
-  story: Story;
-}
-
 const milliseconds = (seconds: unknown) => (typeof seconds === "number" ? seconds * 1000 : null);
 
-function itemsOf({ columns }: Answer): Item[] {
+/** The API sends an outline as one list for each field. This is the only place that reads that form. */
+function itemsOf({ columns }: Outline): Item[] {
   return columns.id.map((id, at) => ({
     id,
     firstId: columns.first_id[at]!,
@@ -56,38 +52,29 @@ function itemsOf({ columns }: Answer): Item[] {
   }));
 }
 
-async function refreshed(session: string, known: Outline | undefined, signal: AbortSignal): Promise<Outline> {
-  const early = known ? undefined : await earlyOutline(session);
-  const base = early ? { ...early, items: itemsOf(early) } : known && { ...known, key: known.story.session };
-  const answer = await get("outline", { session, after: base?.last ?? 0 }, signal);
-  const changed = itemsOf(answer);
-  let items = changed;
-  if (base) {
-    const outdated = new Set(changed.flatMap((item) => [item.id, item.firstId]));
-    items = changed.length ? base.items.filter((item) => !outdated.has(item.id)).concat(changed) : base.items;
-    // An event has gone, or this is another session or another store.
-    if (items.length !== answer.count || answer.key !== base.key || answer.last < base.last)
-      return refreshed(session, undefined, signal);
-    if (known && !changed.length) return { ...known, last: answer.last };
-  }
-  items.sort((a, b) => a.ts - b.ts || a.seq - b.seq || (a.id < b.id ? -1 : 1));
-  return { last: answer.last, items, story: tell(answer.key, items) };
-}
+const OUTLINE: Source<Item> = {
+  async fetch(session, after, signal) {
+    const early = after ? undefined : await takeEarlyOutline(session);
+    const outline = early ?? (await get("outline", { session, after }, signal));
+    return { key: outline.key, last: outline.last, count: outline.count, events: itemsOf(outline), more: !!early };
+  },
+  formerIds: (item) => [item.firstId],
+  compare: (a, b) => a.ts - b.ts || a.seq - b.seq || (a.id < b.id ? -1 : 1),
+};
 
 export type Stories = ReadonlyMap<string, Story>;
 
-/** The stories of these sessions by key, kept up to date. The map is a new one only when a story is. */
+/** The stories of these sessions by key, kept up to date. The map is a new one only when a story has changed. */
 export function useStories(references: string[]): { stories: Stories; error?: string } {
-  const held = useRef({ outlines: new Map<string, Outline>(), stories: new Map<string, Story>() }).current;
+  const held = useRef({ outlines: new Map<string, Followed<Item>>(), stories: new Map<string, Story>() }).current;
+  const update = async (reference: string, signal: AbortSignal) => {
+    const outline = await catchUp(OUTLINE, reference, held.outlines.get(reference), signal);
+    held.outlines.set(reference, outline);
+    if (held.stories.get(outline.key)?.items !== outline.events)
+      held.stories = new Map(held.stories).set(outline.key, tell(outline.key, outline.events));
+  };
   const { error } = useLive(references.join("\n"), (signal) =>
-    Promise.all(
-      references.map(async (reference) => {
-        const outline = await refreshed(reference, held.outlines.get(reference), signal);
-        const { story } = outline;
-        held.outlines.set(reference, outline);
-        if (held.stories.get(story.session) !== story) held.stories = new Map(held.stories).set(story.session, story);
-      }),
-    ),
+    Promise.all(references.map((reference) => update(reference, signal))),
   );
   return { stories: held.stories, error };
 }

@@ -1,7 +1,7 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { TimelineEvent } from "../../api/rows";
 import { clock, dollars, duration, plural, tokenBreakdown, words } from "../../common/format";
-import { useNow } from "../../api/live";
+import { useNow } from "../../common/rerender";
 import { stripped } from "../transcript/Body";
 import { gist, opening, useDetails } from "../story/details";
 import { answer } from "../story/story";

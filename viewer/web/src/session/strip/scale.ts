@@ -3,7 +3,7 @@
 import { useMemo } from "preact/hooks";
 import type { Session } from "../../api/rows";
 import { clock, day } from "../../common/format";
-import { useNow } from "../../api/live";
+import { useNow } from "../../common/rerender";
 import { began, isBusy, type Span, type Story } from "../story/story";
 import { countWhile } from "../../common/Windowed";
 

@@ -21,11 +21,15 @@ function Item({ bookmark }: { bookmark: Bookmark }) {
     item.current!.querySelector<HTMLElement>(mode ? "input, .cancel" : "a")!.focus();
     item.current!.querySelector("input")?.select();
   }, [mode]);
-  const close = () => (setMode(null), setError(undefined));
+  const close = () => {
+    setMode(null);
+    setError(undefined);
+  };
 
   const submit = async (event: SubmitEvent) => {
     event.preventDefault();
-    const [path, field] = [`bookmarks/${encodeURIComponent(bookmark.id)}`, item.current!.querySelector("input")];
+    const path = `bookmarks/${encodeURIComponent(bookmark.id)}`;
+    const field = item.current!.querySelector("input");
     const next = item.current!.nextElementSibling ?? item.current!.previousElementSibling;
     try {
       await (field ? send("PATCH", path, { label: field.value }) : send("DELETE", path));
@@ -81,7 +85,8 @@ function Item({ bookmark }: { bookmark: Bookmark }) {
 
 export function BookmarksPage({ query }: { query: URLSearchParams }) {
   const { data, error } = useBookmarks();
-  const [all, text] = [data ?? [], query.get("q") ?? ""];
+  const all = data ?? [];
+  const text = query.get("q") ?? "";
   const terms = text.toLowerCase().split(/\s+/);
   const shown = all.toReversed().filter(({ label, title, agent, harness, session_id }) => {
     const known = [label, title, agent, harness, session_id].join(" ").toLowerCase();

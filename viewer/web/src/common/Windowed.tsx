@@ -34,7 +34,8 @@ interface Props<Row> {
 
 /** Return how many of `count` things in order pass a test that holds up to some point. */
 export function countWhile(count: number, test: (index: number) => boolean): number {
-  let [low, high] = [0, count];
+  let low = 0;
+  let high = count;
   while (low < high) {
     const middle = (low + high) >> 1;
     if (test(middle)) low = middle + 1;
@@ -70,7 +71,8 @@ class Layout {
 
 export function Windowed<Row extends { key: string }>(props: Props<Row>) {
   const { rows, scroll, pinned } = props;
-  const [frame, list] = [useRef<HTMLDivElement>(null), useRef<HTMLOListElement>(null)];
+  const frame = useRef<HTMLDivElement>(null);
+  const list = useRef<HTMLOListElement>(null);
   const held = useRef({
     measured: new Map<string, number>(),
     anchor: { key: undefined as string | undefined, index: 0, below: 0 },
@@ -95,11 +97,14 @@ export function Windowed<Row extends { key: string }>(props: Props<Row>) {
     [layout.indexAt(top - BEYOND_PX), layout.indexAt(top + held.height + BEYOND_PX) + 1] as const;
 
   if (scroll && scroll !== held.obeyed) {
-    const [index, top] = [Math.max(0, layout.indexOf(scroll.key)), wantedTop()];
-    const [above, height] = [tops[index]! - top, tops[index + 1]! - tops[index]!];
+    const index = Math.max(0, layout.indexOf(scroll.key));
+    const top = wantedTop();
+    const above = tops[index]! - top;
+    const height = tops[index + 1]! - tops[index]!;
     const nearest = Math.max(8, Math.min(above, held.height - height - 48));
     anchorAt(index, scroll.to === "upper" ? held.height * UPPER : nearest || 0);
-    [held.obeyed, held.focus] = [scroll, scroll.focus ? scroll.key : undefined];
+    held.obeyed = scroll;
+    held.focus = scroll.focus ? scroll.key : undefined;
   }
   const [first, last] = windowAt(wantedTop());
 
@@ -117,7 +122,8 @@ export function Windowed<Row extends { key: string }>(props: Props<Row>) {
 
   held.settle = () => {
     if (!frame.current || !notice()) return;
-    const [outer, inner] = [frame.current, list.current!];
+    const outer = frame.current;
+    const inner = list.current!;
     const shown = [...inner.children] as HTMLElement[];
     layout.measure(
       first,
@@ -147,7 +153,10 @@ export function Windowed<Row extends { key: string }>(props: Props<Row>) {
     const mutations = new MutationObserver(() => held.settle());
     [frame.current!, list.current!].forEach((element) => observer.observe(element));
     mutations.observe(list.current!, { childList: true, subtree: true });
-    return () => (observer.disconnect(), mutations.disconnect());
+    return () => {
+      observer.disconnect();
+      mutations.disconnect();
+    };
   }, []);
 
   return (

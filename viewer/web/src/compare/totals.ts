@@ -28,7 +28,8 @@ export interface Totals {
 const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
 
 function median(values: number[]): number | null {
-  const [ordered, middle] = [values.toSorted((a, b) => a - b), (values.length - 1) / 2];
+  const ordered = values.toSorted((a, b) => a - b);
+  const middle = (values.length - 1) / 2;
   return values.length ? (ordered[Math.floor(middle)]! + ordered[Math.ceil(middle)]!) / 2 : null;
 }
 

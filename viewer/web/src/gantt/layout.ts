@@ -81,7 +81,8 @@ export function barsOf(session: Session, history: StateChange[], view: Span, fin
   const end = session.open_until ? Date.parse(session.open_until) : Infinity;
   const startOf = (phase: StateChange) => Math.min(Date.parse(phase.since), end);
   phases.forEach((phase, index) => {
-    const [from, next] = [startOf(phase), phases[index + 1]];
+    const from = startOf(phase);
+    const next = phases[index + 1];
     const ongoing = !next && !isOver(phase.state);
     const to = next ? startOf(next) : ongoing ? Math.max(from, now) : from;
     const last = bars.at(-1);

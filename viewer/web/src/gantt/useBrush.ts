@@ -13,7 +13,10 @@ export function useBrush(timeAt: (clientX: number) => number, choose: (range: Sp
     from: Math.min(press.time, timeAt(clientX)),
     to: Math.max(press.time, timeAt(clientX)),
   });
-  const release = () => ((press.down = false), setDraft(null));
+  const release = () => {
+    press.down = false;
+    setDraft(null);
+  };
   const handlers = {
     onPointerDown({ button, clientX }: PointerEvent) {
       Object.assign(press, { x: clientX, time: timeAt(clientX), down: button === 0, dragged: false });

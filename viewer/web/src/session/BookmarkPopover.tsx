@@ -6,7 +6,7 @@ import type { Bookmark } from "../api/rows";
 import { clock, words } from "../common/format";
 import { Problem } from "../common/parts";
 import { gist, opening, useDetails } from "./story/details";
-import { lead, type Entry } from "./story/story";
+import { leadItem, type Entry } from "./story/story";
 
 const OPENING_CHARACTERS = 40;
 const LONGEST_LABEL = 200;
@@ -22,9 +22,10 @@ export function under(element: Element): { x: number; y: number } {
 }
 
 export function BookmarkPopover({ editing, close }: { editing: Editing; close: () => void }) {
-  const [box, input] = [useRef<HTMLDialogElement>(null), useRef<HTMLInputElement>(null)];
+  const box = useRef<HTMLDialogElement>(null);
+  const input = useRef<HTMLInputElement>(null);
   const [entry, bookmark] = "entry" in editing ? [editing.entry] : [undefined, editing.bookmark];
-  const item = entry && lead(entry);
+  const item = entry && leadItem(entry);
   const event = useDetails(entry?.session ?? "", item ? [item] : [])(item);
   const suggested = bookmark?.label ?? (event ? opening(gist(event), OPENING_CHARACTERS) || words(event.kind) : "");
   const [typed, setTyped] = useState<string | null>(null);
@@ -33,7 +34,8 @@ export function BookmarkPopover({ editing, close }: { editing: Editing; close: (
   const label = typed ?? suggested;
 
   useLayoutEffect(() => {
-    const [before, { style, offsetWidth, offsetHeight }] = [document.activeElement as HTMLElement, box.current!];
+    const before = document.activeElement as HTMLElement;
+    const { style, offsetWidth, offsetHeight } = box.current!;
     style.left = `${Math.max(MARGIN_PX, Math.min(editing.x, innerWidth - offsetWidth - MARGIN_PX))}px`;
     style.top = `${Math.max(MARGIN_PX, Math.min(editing.y, innerHeight - offsetHeight - MARGIN_PX))}px`;
     input.current!.focus();
@@ -48,7 +50,10 @@ export function BookmarkPopover({ editing, close }: { editing: Editing; close: (
 
   const attempt = (...request: Parameters<typeof send>) => {
     setSending(true);
-    send(...request).then(close, (error) => (setProblem(error.message), setSending(false)));
+    send(...request).then(close, (error) => {
+      setProblem(error.message);
+      setSending(false);
+    });
   };
   const path = `bookmarks/${encodeURIComponent(bookmark?.id ?? "")}`;
   const save = (submit: Event) => {
@@ -60,7 +65,10 @@ export function BookmarkPopover({ editing, close }: { editing: Editing; close: (
     attempt("POST", "bookmarks", { session: entry.session, ts, label, event_id: item!.id });
   };
   const onKeyDown = (key: KeyboardEvent) => {
-    if (key.key === "Escape" && !key.isComposing) (key.preventDefault(), close());
+    if (key.key === "Escape" && !key.isComposing) {
+      key.preventDefault();
+      close();
+    }
   };
   return (
     <dialog open ref={box} class="bookmark-popover" aria-label="Bookmark" onKeyDown={onKeyDown}>

@@ -21,10 +21,12 @@ const escaped = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart
 /** Mark the terms wherever they show within `selector`, without touching the elements that Preact keeps. */
 function useHighlights(selector: string, text: string): void {
   useEffect(() => {
-    const [root, terms] = [document.querySelector(selector), termsOf(text)];
+    const root = document.querySelector(selector);
+    const terms = termsOf(text);
     if (!root || !terms || !CSS.highlights) return;
     const mark = () => {
-      const [found, walker] = [new Highlight(), document.createTreeWalker(root, NodeFilter.SHOW_TEXT)];
+      const found = new Highlight();
+      const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
       for (let node; (node = walker.nextNode());)
         for (const { index, 0: match } of node.nodeValue!.matchAll(terms)) {
           const ends = { startOffset: index, endOffset: index + match.length };
@@ -35,7 +37,10 @@ function useHighlights(selector: string, text: string): void {
     const observer = new MutationObserver(mark);
     observer.observe(root, { childList: true, subtree: true, characterData: true });
     mark();
-    return () => (observer.disconnect(), CSS.highlights.delete("found"));
+    return () => {
+      observer.disconnect();
+      CSS.highlights.delete("found");
+    };
   }, [text]);
 }
 
@@ -48,11 +53,17 @@ async function search({ key: session, harness }: Session, q: string, signal: Abo
 
 export function Find(props: { session: Session; reading: Reading; text: string; onText: (text: string) => void }) {
   const { reading } = props;
-  const [text, input] = [props.text.trim(), useRef<HTMLInputElement>(null)];
+  const text = props.text.trim();
+  const input = useRef<HTMLInputElement>(null);
   const [found, setFound] = useState({ text: "", hits: [] as TimelineEvent[], error: "" });
   const [current, setCurrent] = useState<TimelineEvent | null>(null);
   const [visits, setVisits] = useState(0); // The session may have grown since the field was last used.
-  useKeys({ "/": () => (input.current!.focus(), input.current!.select()) });
+  useKeys({
+    "/": () => {
+      input.current!.focus();
+      input.current!.select();
+    },
+  });
   useHighlights(".transcript", text);
 
   useEffect(() => {
@@ -63,7 +74,10 @@ export function Find(props: { session: Session; reading: Reading; text: string; 
         (error) => abort.signal.aborted || setFound({ text, hits: [], error: error.message }),
       );
     const timer = setTimeout(() => (text ? run() : setFound({ text, hits: [], error: "" })), TYPING_MS);
-    return () => (clearTimeout(timer), abort.abort());
+    return () => {
+      clearTimeout(timer);
+      abort.abort();
+    };
   }, [text, visits]);
 
   const hits = useMemo(() => {
@@ -81,7 +95,10 @@ export function Find(props: { session: Session; reading: Reading; text: string; 
 
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.key === "Enter" && !event.isComposing) step(event.shiftKey ? -1 : 1);
-    if (event.key === "Escape") (props.onText(""), input.current!.blur());
+    if (event.key === "Escape") {
+      props.onText("");
+      input.current!.blur();
+    }
   };
   const count = hits.length.toLocaleString("en");
   const tally = at >= 0 ? `${at + 1} of ${count}` : hits.length ? `${count} found` : "No match";

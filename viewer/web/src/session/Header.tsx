@@ -8,7 +8,7 @@ import { Link, sessionPath } from "../common/router";
 import { IconButton } from "./icons";
 import { resumeCommand } from "./resume";
 import { lifetime, rolledUp, withSubagents, type Family } from "./story/rows";
-import { answer, isBusy, isTool, type Story } from "./story/story";
+import { outcomeOf, isBusy, isTool, type Story } from "./story/story";
 
 const COPIED_FOR_MS = 1500;
 const GRAFANA_MARGIN_MS = 60_000;
@@ -19,7 +19,7 @@ const cost = (session: Session) =>
 /** How many calls failed and how many were refused, as the transcript marks them. */
 function troubles({ entries }: Story): string[] {
   const counts = { error: 0, denied: 0, cancelled: 0, ok: 0, pending: 0 };
-  for (const entry of entries) if (isTool(entry)) counts[answer(entry)?.status ?? "pending"]++;
+  for (const entry of entries) if (isTool(entry)) counts[outcomeOf(entry)?.status ?? "pending"]++;
   return Object.entries({ failed: counts.error, denied: counts.denied, cancelled: counts.cancelled })
     .filter(([, count]) => count)
     .map(([word, count]) => `${count.toLocaleString("en")} ${word}`);
@@ -27,7 +27,8 @@ function troubles({ entries }: Story): string[] {
 
 function Facts({ session, story, family }: { session: Session; story: Story; family: Family }) {
   const trouble = useMemo(() => troubles(story), [story]);
-  const [tokens, all] = [totalTokens(session), withSubagents(session, family)];
+  const tokens = totalTokens(session);
+  const all = withSubagents(session, family);
   const facts: Record<string, ComponentChildren> = {
     Model: session.models.join(", ") || NOT_RECORDED,
     Duration: session.duration_s ? duration(session.duration_s) : NOT_RECORDED,
@@ -97,7 +98,8 @@ export function Header(props: {
   children: ComponentChildren;
 }) {
   const { session } = props;
-  const [grafana, command] = [useGrafana(), resumeCommand(session)];
+  const grafana = useGrafana();
+  const command = resumeCommand(session);
   const where = [session.project, session.host, session.session_id].filter(Boolean).join(" · ");
   return (
     <header>

@@ -55,7 +55,10 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
           label="Where the time went"
           text="Time"
           pressed={withTime}
-          onClick={() => (showTime(!withTime), wide || showTerminal(false))}
+          onClick={() => {
+            showTime(!withTime);
+            wide || showTerminal(false);
+          }}
         />
       )}
       <IconButton icon="clock" label="Timeline strip" pressed={strip} onClick={() => showStrip(!strip)} />

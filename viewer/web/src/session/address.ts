@@ -2,7 +2,7 @@
 
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { setQuery } from "../common/router";
-import type { Span } from "./story/story";
+import type { Span } from "../common/span";
 
 const WRITE_EVERY_MS = 350; // Browsers limit how often a page may change its address.
 
@@ -28,7 +28,10 @@ export function readAddress(): { range: Span | null; target: Target | null } {
 export function useAddress(range: Span | null, focus: Target | null | undefined, arrived: () => void): void {
   const last = useRef({ search: location.search, at: -Infinity }).current;
   useLayoutEffect(() => {
-    if (location.search !== last.search) ((last.search = location.search), arrived());
+    if (location.search !== last.search) {
+      last.search = location.search;
+      arrived();
+    }
   }, [location.search]);
 
   const iso = (time: number | undefined) => (time === undefined ? "" : new Date(time).toISOString());

@@ -5,7 +5,8 @@ import type { Session } from "../api/rows";
 import { readAddress, useAddress, type Target } from "./address";
 import { useStories } from "./story/outline";
 import { isEntry, rowsOf, wayTo, type Family } from "./story/rows";
-import { answer, entryWith, lead, overlaps, type Entry, type Span } from "./story/story";
+import { overlaps, type Span } from "../common/span";
+import { entryAt, entryWith, outcomeOf, leadItem, type Entry } from "./story/story";
 import type { Scroll } from "../common/Windowed";
 
 const DRAWN_WITHIN_MS = 300; // A program logs what happened, and shows it a moment later.
@@ -46,9 +47,12 @@ export function useReading(reference: string, session: Session | undefined, fami
   );
   const focused = useMemo(() => entryWith(stories.get(focus?.session ?? ""), focus?.event), [stories, focus]);
 
-  const pointAt = (entry: Entry) => ({ focus: { session: entry.session, event: lead(entry).id }, following: false });
+  const pointAt = (entry: Entry) => ({
+    focus: { session: entry.session, event: leadItem(entry).id },
+    following: false,
+  });
   const select = (entry: Entry, more: Partial<State> = {}) =>
-    change({ ...pointAt(entry), moment: { time: (answer(entry)?.ts ?? entry.end) + DRAWN_WITHIN_MS }, ...more });
+    change({ ...pointAt(entry), moment: { time: (outcomeOf(entry)?.ts ?? entry.end) + DRAWN_WITHIN_MS }, ...more });
   /** A range that hides the entry gives way. */
   const reveal = (entry: Entry) =>
     select(entry, {
@@ -66,9 +70,7 @@ export function useReading(reference: string, session: Session | undefined, fami
     const story = stories.get(key);
     if (!story) return;
     const { at } = sought;
-    const entry =
-      entryWith(story, sought.event) ??
-      (at === undefined ? undefined : (story.entries.find((each) => each.start >= at) ?? story.entries.at(-1)));
+    const entry = entryWith(story, sought.event) ?? (at === undefined ? undefined : entryAt(story, at));
     if (entry) reveal(entry);
     change({ sought: null });
   }, [root, sought, stories, subagents]);

@@ -35,7 +35,8 @@ const KEYS: Record<string, Record<string, string>> = {
 
 export function Help() {
   const dialog = useRef<HTMLDialogElement>(null);
-  const [open, close] = [() => dialog.current!.showModal(), () => dialog.current!.close()];
+  const open = () => dialog.current!.showModal();
+  const close = () => dialog.current!.close();
   useKeys({ "?": open });
   return (
     <>

@@ -27,7 +27,8 @@ export function onKeyChange(listener: () => void): () => void {
 
 function setKey(next: string | undefined, why?: string): void {
   if (next === key) return;
-  [key, reason] = [next, why];
+  key = next;
+  reason = why;
   if (next) saveKey(next);
   listeners.forEach((listener) => listener());
 }

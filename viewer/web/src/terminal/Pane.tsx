@@ -36,8 +36,10 @@ function Synced({ clips, moment, ...props }: Props & { clips: Clip[] }) {
   const [position, setPosition] = useState<Position | null>(moment && { time: moment.time / 1000, playing: false });
   const [picked, pick] = useState(() => (moment ? clipAt(clips, moment.time / 1000) : last).started_at);
   const shown = (position && clips.find((each) => each.started_at === picked)) || last;
-  const [start, end] = [seconds(shown.started_at), seconds(shown.last_output_at)];
-  const [live, wanted] = [!position && last.live, position?.time ?? end];
+  const start = seconds(shown.started_at);
+  const end = seconds(shown.last_output_at);
+  const live = !position && last.live;
+  const wanted = position?.time ?? end;
   const time = Math.max(start, Math.min(wanted, end));
   const unrecorded =
     wanted < start - SLACK_S || (!shown.live && wanted > Math.max(end, seconds(shown.ended_at ?? "") || 0) + SLACK_S);
@@ -62,7 +64,10 @@ function Synced({ clips, moment, ...props }: Props & { clips: Clip[] }) {
     if (position?.playing && wanted > end && !shown.live) player.current?.play(false); // The rest is another session's.
   }, [position && Math.round(time * 5), position?.playing]);
 
-  const scrub = (at: number, clip = shown) => (show(clip, at, position?.playing), props.onMoved(at * 1000));
+  const scrub = (at: number, clip = shown) => {
+    show(clip, at, position?.playing);
+    props.onMoved(at * 1000);
+  };
   const toggle = () =>
     live ? show(shown, end) : show(shown, time >= end && !position?.playing ? start : time, !position?.playing);
   return (
@@ -79,7 +84,10 @@ function Synced({ clips, moment, ...props }: Props & { clips: Clip[] }) {
               made.seek(time);
               if (position?.playing) made.play(true);
               setPosition(position);
-              return () => (made.close(), player.current === made && (player.current = null));
+              return () => {
+                made.close();
+                player.current === made && (player.current = null);
+              };
             }}
           />
         )}
@@ -98,7 +106,15 @@ function Synced({ clips, moment, ...props }: Props & { clips: Clip[] }) {
           </select>
         )}
         {last.live && (
-          <button type="button" class="go-live" aria-pressed={live} onClick={() => (setPosition(null), props.onLive())}>
+          <button
+            type="button"
+            class="go-live"
+            aria-pressed={live}
+            onClick={() => {
+              setPosition(null);
+              props.onLive();
+            }}
+          >
             Live
           </button>
         )}

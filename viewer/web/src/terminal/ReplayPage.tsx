@@ -12,7 +12,8 @@ import { Screen } from "./Screen";
 const SCROLLBACK = 50_000; // More rows than one frame can hold.
 
 function Replay({ id, clips, at }: { id: string; clips: Clip[]; at: number }) {
-  const [start, end] = [seconds(clips[0]!.started_at), seconds(clips.at(-1)!.last_output_at)];
+  const start = seconds(clips[0]!.started_at);
+  const end = seconds(clips.at(-1)!.last_output_at);
   const player = useRef<Player>(null);
   const pace = useRef(usualPace()).current;
   const [position, setPosition] = useState<Position>({

@@ -40,14 +40,19 @@ function display(terminal: Terminal): Display {
     show: (frames) =>
       new Promise((done) => {
         // Writes are queued, so a resize must wait its turn.
-        for (const { size, body } of frames) (write("", () => terminal.resize(...size)), write(body));
+        for (const { size, body } of frames) {
+          write("", () => terminal.resize(...size));
+          write(body);
+        }
         write("", done);
       }),
     reset: () => write("\x1bc", () => terminal.clearSelection()),
     reveal: (line) => {
-      const [buffer, bare] = [terminal.buffer.active, (text: string) => text.replace(/\s/g, "")];
+      const buffer = terminal.buffer.active;
+      const bare = (text: string) => text.replace(/\s/g, "");
       const textAt = (row: number) => bare(buffer.getLine(row)?.translateToString() ?? "");
-      const [rows, wanted] = [[...Array(buffer.length).keys()], bare(line)];
+      const rows = [...Array(buffer.length).keys()];
+      const wanted = bare(line);
       const row =
         rows.findLast((each) => textAt(each) === wanted) ??
         rows.findLast((each) => textAt(each) && (textAt(each) + textAt(each + 1)).startsWith(wanted));
@@ -78,7 +83,8 @@ export function Screen({ attach, scrollback = 0 }: { attach: (display: Display) 
     terminal.textarea!.tabIndex = -1;
     terminal.attachCustomKeyEventHandler(() => false);
     if (!scrollback) terminal.attachCustomWheelEventHandler(() => false);
-    const [outer, content] = [box.current!, inner.current!];
+    const outer = box.current!;
+    const content = inner.current!;
     const fit = new ResizeObserver(() => {
       const scale = Math.min(
         Number(getComputedStyle(outer).getPropertyValue("--most-scale")) || MOST_SCALE,
@@ -90,7 +96,11 @@ export function Screen({ attach, scrollback = 0 }: { attach: (display: Display) 
     fit.observe(outer);
     fit.observe(content);
     const detach = attach(display(terminal));
-    return () => (detach(), fit.disconnect(), terminal.dispose());
+    return () => {
+      detach();
+      fit.disconnect();
+      terminal.dispose();
+    };
   }, []);
   return (
     <div class="screen" ref={box}>

@@ -56,7 +56,8 @@ export class Player {
 
   /** `line` appeared at that time, and may have scrolled off within the same frame. */
   seek(time: number, line?: string | null): void {
-    [this.waiting, this.cursor] = [[], null];
+    this.waiting = [];
+    this.cursor = null;
     this.move({ time, error: undefined });
     this.load({ at: new Date(Math.round(time * 1000) - (line ? 2 : 0)).toISOString() }, (frames) => {
       const due = Math.max(1, line ? frames.filter((frame) => frame.ts <= time + 0.001).length : 0);

@@ -23,10 +23,8 @@ const loading = (status: Status) =>
 export const isLoading = (status: Status) => loading(status).length > 0;
 
 export function Progress({ status }: { status: Status }) {
-  const [done, total] = [
-    sum(loading(status).map((each) => each.bytes_done)),
-    sum(loading(status).map((each) => each.bytes_total)),
-  ];
+  const done = sum(loading(status).map((each) => each.bytes_done));
+  const total = sum(loading(status).map((each) => each.bytes_total));
   return total ? (
     <label class="progress muted">
       Reading history, newest first <progress value={done} max={total} /> {Math.floor((100 * done) / total)}%

@@ -6,7 +6,8 @@ import type { Need } from "../api/rows";
 import { LONG_PAUSE_MS, useLive } from "../api/live";
 import { sessionPath, setTitleCount } from "../common/router";
 
-const [TOLD, MUTED] = ["agenttrail.told", "agenttrail.muted"];
+const TOLD = "agenttrail.told";
+const MUTED = "agenttrail.muted";
 const MOST_REMEMBERED = 200;
 
 export const useNeeds = (): Need[] | undefined =>

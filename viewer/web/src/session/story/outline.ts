@@ -6,11 +6,12 @@ import { catchUp, type Followed, type Source } from "../../api/follower";
 import { useLive } from "../../api/live";
 import type { EventKind, EventStatus, Outline } from "../../api/rows";
 import { takeEarlyOutline } from "./early";
-import { tell, type Story } from "./story";
+import { buildStory, type Story } from "./story";
 
-/** Times on this page are Unix milliseconds. */
+/** An event without its text. Times are Unix milliseconds, and lengths of time are milliseconds. */
 export interface Item {
   id: string;
+  /** The id that it had before the store merged it with a copy from another route. */
   firstId: string | null;
   number: number;
   ts: number;
@@ -19,13 +20,14 @@ export interface Item {
   status: EventStatus;
   route: string;
   tool: string | null;
-  took: number | null;
+  duration: number | null;
   turnId: string | null;
   callId: string | null;
   cost: number | null;
+  // These three come from the event's `data`, where a sender can put a value of any type.
   sender: unknown;
   waited: number | null;
-  child: unknown;
+  childSessionId: unknown;
 }
 
 const milliseconds = (seconds: unknown) => (typeof seconds === "number" ? seconds * 1000 : null);
@@ -42,13 +44,13 @@ function itemsOf({ columns }: Outline): Item[] {
     status: columns.status[at]!,
     route: columns.route[at]!,
     tool: columns.tool[at]!,
-    took: milliseconds(columns.duration_s[at]!),
+    duration: milliseconds(columns.duration_s[at]!),
     turnId: columns.turn_id[at]!,
     callId: columns.call_id[at]!,
     cost: columns.cost_usd[at]!,
     sender: columns.sender[at]!,
     waited: milliseconds(columns.waited_s[at]!),
-    child: columns.child_session_id[at]!,
+    childSessionId: columns.child_session_id[at]!,
   }));
 }
 
@@ -71,7 +73,7 @@ export function useStories(references: string[]): { stories: Stories; error?: st
     const outline = await catchUp(OUTLINE, reference, held.outlines.get(reference), signal);
     held.outlines.set(reference, outline);
     if (held.stories.get(outline.key)?.items !== outline.events)
-      held.stories = new Map(held.stories).set(outline.key, tell(outline.key, outline.events));
+      held.stories = new Map(held.stories).set(outline.key, buildStory(outline.key, outline.events));
   };
   const { error } = useLive(references.join("\n"), (signal) =>
     Promise.all(references.map((reference) => update(reference, signal))),

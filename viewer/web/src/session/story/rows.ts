@@ -2,7 +2,8 @@
 
 import type { Session } from "../../api/rows";
 import type { Stories } from "./outline";
-import { overlaps, type Entry, type Span } from "./story";
+import { overlaps, type Span } from "../../common/span";
+import type { Entry } from "./story";
 
 export interface Delegation {
   key: string;
@@ -51,10 +52,12 @@ export function rolledUp(sessions: Session[]): Session {
 
 /** Where no call is known to have started a subagent, it goes after the last entry before its start. */
 function placed(entries: Entry[], subagents: Session[]): Map<Entry | undefined, Session[]> {
-  const [byCall, byChild] = [new Map<string, Entry>(), new Map<unknown, Entry>()];
+  const byCall = new Map<string, Entry>();
+  const byChild = new Map<unknown, Entry>();
   for (const entry of subagents.length ? entries : []) {
     if (entry.call?.callId) byCall.set(entry.call.callId, entry);
-    if (entry.result?.child && !byChild.has(entry.result.child)) byChild.set(entry.result.child, entry);
+    if (entry.result?.childSessionId && !byChild.has(entry.result.childSessionId))
+      byChild.set(entry.result.childSessionId, entry);
   }
   const places = new Map<Entry | undefined, Session[]>();
   for (const subagent of subagents) {

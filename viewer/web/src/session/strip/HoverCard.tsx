@@ -4,7 +4,7 @@ import { clock, dollars, duration, plural, tokenBreakdown, words } from "../../c
 import { useNow } from "../../common/rerender";
 import { stripped } from "../transcript/Body";
 import { gist, opening, useDetails } from "../story/details";
-import { answer } from "../story/story";
+import { outcomeOf } from "../story/story";
 import type { Glyph } from "./glyphs";
 import { SHAPES } from "./shapes";
 
@@ -17,7 +17,7 @@ const OUTCOMES = { ok: "succeeded", error: "failed", denied: "denied", cancelled
 function subtitle({ shape, item, entry }: Glyph, event: TimelineEvent): string {
   const { lane, label } = SHAPES[shape]!;
   const joined = (...parts: unknown[]) => parts.filter(Boolean).join(" · ");
-  const outcome = answer(entry);
+  const outcome = outcomeOf(entry);
   if (lane === 1)
     return joined(item.tool, outcome ? OUTCOMES[outcome.status] : shape === "running" ? shape : "no result");
   if (lane === 2)
@@ -57,15 +57,17 @@ export function HoverCard({ glyph, x, y }: { glyph: Glyph; x: number; y: number 
     return () => clearTimeout(timer);
   }, []);
   const { lane } = SHAPES[shape]!;
-  const other = lane === 1 ? answer(entry) : lane === 2 ? (entry.call ?? entry.request) : undefined;
+  const other = lane === 1 ? outcomeOf(entry) : lane === 2 ? (entry.call ?? entry.request) : undefined;
   const details = useDetails(entry.session, other ? [item, other] : [item]);
-  const [event, related, now] = [details(item), details(other), useNow()];
+  const event = details(item);
+  const related = details(other);
+  const now = useNow();
   if (!due || !event) return null;
 
   const output = lane === 1 && other !== item && related?.body ? ` → ${related.body}` : "";
   const said = item.kind === "usage" ? tokenBreakdown(event) : gist((lane === 2 && related) || event) + output;
   const text = [...opening(stripped(said), BODY_CHARACTERS + 1)];
-  const took = glyph.end === Infinity ? now - glyph.start : (lane === 1 ? entry.result : item)?.took;
+  const took = glyph.end === Infinity ? now - glyph.start : (lane === 1 ? entry.result : item)?.duration;
   const left = Math.max(MARGIN_PX, Math.min(x - WIDTH_PX / 2, innerWidth - WIDTH_PX - MARGIN_PX));
   return (
     <div class="hover-card" role="tooltip" style={{ left: `${left}px`, top: `${y}px`, width: `${WIDTH_PX}px` }}>

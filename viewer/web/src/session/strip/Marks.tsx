@@ -16,7 +16,8 @@ interface Props {
 export function Markers({ bookmarks, go, edit, x, width }: Props & { x: (time: number) => number; width: number }) {
   const groups: { left: number; marks: Bookmark[] }[] = [];
   for (const mark of bookmarks) {
-    const [left, last] = [x(Date.parse(mark.ts)), groups.at(-1)];
+    const left = x(Date.parse(mark.ts));
+    const last = groups.at(-1);
     if (left < 0 || left > width) continue;
     if (last && left - last.left < (last.marks.length > 1 ? BADGE_PX : MARKER_PX)) last.marks.push(mark);
     else groups.push({ left, marks: [mark] });
@@ -24,7 +25,8 @@ export function Markers({ bookmarks, go, edit, x, width }: Props & { x: (time: n
   return (
     <div class="strip-marks">
       {groups.map(({ left, marks }) => {
-        const [first, several] = [marks[0]!, marks.length > 1];
+        const first = marks[0]!;
+        const several = marks.length > 1;
         return (
           <button
             key={first.id}
@@ -34,10 +36,10 @@ export function Markers({ bookmarks, go, edit, x, width }: Props & { x: (time: n
             title={marks.map((mark) => `${clock(mark.ts)} ${mark.label}`).join("\n")}
             aria-label={`${several ? `${marks.length} bookmarks` : "Bookmark"}: ${marks.map((mark) => mark.label).join(", ")}`}
             onClick={() => go(first)}
-            onContextMenu={(event) => (
-              event.preventDefault(),
-              edit({ bookmark: first, ...under(event.currentTarget) })
-            )}
+            onContextMenu={(event) => {
+              event.preventDefault();
+              edit({ bookmark: first, ...under(event.currentTarget) });
+            }}
           >
             {several ? `▼·${marks.length}` : "▼"}
           </button>

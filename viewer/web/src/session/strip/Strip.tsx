@@ -10,7 +10,8 @@ import { IconButton } from "../icons";
 import { useMedia } from "../../common/media";
 import type { Reading } from "../reading";
 import { useStored } from "../../common/stored";
-import { type Span, type Story } from "../story/story";
+import type { Span } from "../../common/span";
+import type { Story } from "../story/story";
 import { between, useGestures } from "./gestures";
 import { glyphsOf, LANE_PX, place } from "./glyphs";
 import { HoverCard } from "./HoverCard";
@@ -51,8 +52,10 @@ function Menu({ name, children }: { name: string; children: ComponentChildren })
 /** The ruler's labels, with their lines and the folds, which run up through the lanes. */
 function Ruler({ scale, view, width }: { scale: Scale; view: View; width: number }) {
   const folds = scale.folds.map((fold, index) => {
-    const [left, right] = [view.x(fold.start), view.x(fold.end)];
-    const [inset, length] = [Math.min(FOLD_INSET_PX, (right - left) / 4), duration((fold.end - fold.start) / 1000)];
+    const left = view.x(fold.start);
+    const right = view.x(fold.end);
+    const inset = Math.min(FOLD_INSET_PX, (right - left) / 4);
+    const length = duration((fold.end - fold.start) / 1000);
     if (right < 0 || left > width) return null;
     const before = scale.folds[index - 1];
     return (
@@ -107,7 +110,8 @@ export function Strip(props: {
   );
   const { hover, draft, handlers } = useGestures(view, placed, reading);
   const { focused } = reading;
-  const [range, cursor] = [draft ?? reading.range, focused?.start];
+  const range = draft ?? reading.range;
+  const cursor = focused?.start;
 
   useEffect(() => {
     const x = cursor && view.x(cursor);

@@ -3,7 +3,7 @@
 import type { TargetedMouseEvent, TargetedPointerEvent, TargetedWheelEvent } from "preact";
 import { useRef, useState } from "preact/hooks";
 import type { Reading } from "../reading";
-import type { Span } from "../story/story";
+import type { Span } from "../../common/span";
 import { glyphAt, type Placed } from "./glyphs";
 import type { View } from "./view";
 
@@ -42,7 +42,10 @@ export function useGestures(view: View, placed: Map<string, Placed[]>, reading: 
     const near = (time: number) => Math.abs(view.x(time) - x) <= HANDLE_PX;
     return range && (near(range.end) ? range.start : near(range.start) ? range.end : null);
   };
-  const stop = () => ((press.current = null), setDraft(null));
+  const stop = () => {
+    press.current = null;
+    setDraft(null);
+  };
 
   const handlers = {
     onPointerDown: (event: TargetedPointerEvent<HTMLElement>) => {
@@ -53,22 +56,27 @@ export function useGestures(view: View, placed: Map<string, Placed[]>, reading: 
       event.currentTarget.setPointerCapture(event.pointerId);
     },
     onPointerMove: (event: TargetedPointerEvent<HTMLElement>) => {
-      const [{ x, y, bottom }, held] = [pointOf(event), press.current];
+      const { x, y, bottom } = pointOf(event);
+      const held = press.current;
       if (!held) {
         const box = onMarker(event) ? undefined : glyphAt(placed, x, y);
         event.currentTarget.style.cursor = box ? "pointer" : opposite(x) ? "ew-resize" : "";
         if (box?.glyph !== hover?.box.glyph) setHover(box ? { box, x: event.clientX, y: bottom + 4 } : null);
       } else if ((held.dragged ||= Math.abs(x - held.x) >= DRAG_PX)) {
         setHover(null);
-        if (held.panning) (view.pan(held.x - x), (held.x = x));
-        else setDraft(between(held.anchor, view.timeAt(x)));
+        if (held.panning) {
+          view.pan(held.x - x);
+          held.x = x;
+        } else setDraft(between(held.anchor, view.timeAt(x)));
       }
     },
     onPointerUp: (event: TargetedPointerEvent<HTMLElement>) => {
-      const [{ x, y }, held] = [pointOf(event), press.current];
+      const { x, y } = pointOf(event);
+      const held = press.current;
       stop();
       if (!held || held.panning) return;
-      const [time, box] = [view.timeAt(x), glyphAt(placed, x, y)];
+      const time = view.timeAt(x);
+      const box = glyphAt(placed, x, y);
       if (held.dragged) reading.setRange(between(held.anchor, time));
       else if (box) reading.reveal(box.glyph.entry);
       else reading.setRange({ start: Math.round(time) - AROUND_A_CLICK_MS, end: Math.round(time) + AROUND_A_CLICK_MS });
@@ -80,7 +88,8 @@ export function useGestures(view: View, placed: Map<string, Placed[]>, reading: 
       event.preventDefault();
       setHover(null);
       const unit = event.deltaMode ? PX_A_WHEEL_LINE : 1;
-      const [across, along] = [event.deltaX * unit, event.deltaY * unit];
+      const across = event.deltaX * unit;
+      const along = event.deltaY * unit;
       if (event.shiftKey || Math.abs(across) > Math.abs(along)) view.pan(across || along);
       else view.zoom(2 ** (-along / WHEEL_PX_TO_DOUBLE), pointOf(event).x);
     },

@@ -1,8 +1,10 @@
-// Which glyphs a session has, and where each goes. Of those that would cover each other only the first is drawn.
+// Which glyphs a session has, and where each goes. Where several would cover each other, only the first is drawn.
 
 import type { Session } from "../../api/rows";
 import type { Item } from "../story/outline";
-import { answer, hasParts, isPart, progress, ran, waited, type Entry, type Span, type Story } from "../story/story";
+import type { Span } from "../../common/span";
+import { outcomeOf, isCallOrPermission, isCallPart, type Entry, type Story } from "../story/story";
+import { timingOf, type Timing } from "../story/timing";
 import { toolClass } from "../story/tools";
 import { countWhile } from "../../common/Windowed";
 import { SHAPES, type Box, type Shape } from "./shapes";
@@ -10,7 +12,7 @@ import type { View } from "./view";
 
 export const LANE_PX = 22;
 const MOST_TRACKS = 3;
-const REACH_PX = 4;
+const HIT_DISTANCE_PX = 4;
 const SPACING_PX = 3;
 const MOST_COVERED = 0.8; // Glyphs of one shape that would take more of the width than this become ticks.
 const TICK = { width: 1.5, height: 6 };
@@ -42,20 +44,24 @@ function shapeOf(item: Item, entry: Entry): string {
 
 const inOrder = (glyphs: Glyph[]) => glyphs.sort((a, b) => a.start - b.start);
 
-function stack(bars: Glyph[]): void {
-  let first = 0;
-  let reach = -Infinity;
+/** Give each bar a track, so that calls which overlap in time are drawn one above the other. */
+function assignTracks(bars: Glyph[]): void {
+  let groupStart = 0; // The index of the first bar in the present group of overlapping ones.
+  let groupEnd = -Infinity;
   let ends: number[] = [];
   inOrder(bars).forEach((bar, index) => {
-    if (bar.start >= reach) ((first = index), (ends = []));
+    if (bar.start >= groupEnd) {
+      groupStart = index;
+      ends = [];
+    }
     let track = ends.findIndex((end) => end <= bar.start);
     if (track < 0 && ends.length === MOST_TRACKS) track = ends.indexOf(Math.min(...ends));
     if (track < 0) {
       track = ends.push(bar.end) - 1;
-      for (let at = first; at < index; at++) bars[at]!.tracks = ends.length;
+      for (let at = groupStart; at < index; at++) bars[at]!.tracks = ends.length;
     }
     ends[track] = Math.max(ends[track]!, bar.end);
-    reach = Math.max(reach, bar.end);
+    groupEnd = Math.max(groupEnd, bar.end);
     bar.track = track;
     bar.tracks = ends.length;
   });
@@ -63,22 +69,19 @@ function stack(bars: Glyph[]): void {
 
 type Add = (shape: string, entry: Entry, item: Item, start?: number, end?: number) => void;
 
-function addCall(add: Add, entry: Entry, doing: ReturnType<typeof progress>): void {
+function addCall(add: Add, entry: Entry, { progress, wait, run }: Timing): void {
   const { request, decision } = entry;
   const call = entry.call ?? entry.result;
-  const run = ran(entry);
-  const wait = waited(entry);
-  const outcome = answer(entry);
+  const outcome = outcomeOf(entry);
   if (call) {
-    if (run) add(toolClass(call.tool), entry, call, run.start, run.end);
-    else if (doing === "running") add("running", entry, call, (decision ?? call).ts, Infinity);
-    else if (!outcome && !doing) add("unanswered", entry, call);
+    if (run) add(progress === "running" ? "running" : toolClass(call.tool), entry, call, run.start, run.end);
+    else if (!outcome && !progress) add("unanswered", entry, call);
     if (outcome && outcome.status !== "ok")
       add(outcome.status === "error" ? "failure" : "refused", entry, call, run?.end ?? outcome.ts);
   }
   if (decision && decision.status !== "cancelled")
     add(decision.status === "ok" ? "approved" : "denied", entry, decision, wait!.start, wait!.end);
-  else if (doing === "asking") add("pending", entry, request!, request!.ts, Infinity);
+  else if (progress === "asking") add("pending", entry, request!, wait!.start, wait!.end);
   else if (decision ?? request) add("asked", entry, (decision ?? request)!);
 }
 
@@ -92,21 +95,24 @@ export function glyphsOf(story: Story, session: Session): Map<string, Glyph[]> {
     if (SHAPES[shape]?.bar) bars.push(glyph);
   };
   story.entries.forEach((entry) => {
-    if (hasParts(entry)) addCall(add, entry, progress(entry, story, session));
-    entry.items.forEach((item) => isPart(item) || add(shapeOf(item, entry), entry, item));
+    if (isCallOrPermission(entry)) addCall(add, entry, timingOf(entry, story, session));
+    entry.items.forEach((item) => isCallPart(item) || add(shapeOf(item, entry), entry, item));
   });
-  stack(bars);
+  assignTracks(bars);
   glyphs.forEach(inOrder);
   return glyphs;
 }
 
 function boxesOf(shape: Shape, glyphs: Glyph[], middle: number, { x, timeAt }: View, width: number): Placed[] {
-  const [from, until] = [timeAt(-LANE_PX), timeAt(width + LANE_PX)];
+  const from = timeAt(-LANE_PX);
+  const until = timeAt(width + LANE_PX);
   const last = countWhile(glyphs.length, (at) => glyphs[at]!.start <= until);
   const shown = last - countWhile(last, (at) => glyphs[at]!.start < from);
   const crowded = !shape.bar && shown * shape.width > width * MOST_COVERED;
-  const [least, tall] = crowded ? [TICK.width, shape.tick ?? TICK.height] : [shape.width, shape.height];
-  const [margin, spacing] = shape.bar ? [0, SPACING_PX] : [least / 2, Math.max(SPACING_PX, least / 2)];
+  const leastWidth = crowded ? TICK.width : shape.width;
+  const height = crowded ? (shape.tick ?? TICK.height) : shape.height;
+  const margin = shape.bar ? 0 : leastWidth / 2;
+  const spacing = Math.max(SPACING_PX, margin);
   const boxes: Placed[] = [];
   const covered = new Float64Array(MOST_TRACKS * (MOST_TRACKS + 1)); // Until what time each track is taken.
   for (let at = 0; at < last; at++) {
@@ -114,9 +120,9 @@ function boxesOf(shape: Shape, glyphs: Glyph[], middle: number, { x, timeAt }: V
     const slot = glyph.tracks * MOST_TRACKS + glyph.track;
     if (glyph.end < from || glyph.end <= covered[slot]!) continue;
     const left = x(glyph.start) - margin;
-    const right = Math.max(left + least, x(glyph.end) + margin);
+    const right = Math.max(left + leastWidth, x(glyph.end) + margin);
     covered[slot] = timeAt(x(glyph.end) + spacing);
-    const pitch = (tall + 1) / glyph.tracks;
+    const pitch = (height + 1) / glyph.tracks;
     const y = middle + (glyph.track - (glyph.tracks - 1) / 2) * pitch;
     const clipped = { left: Math.max(left, -2 * LANE_PX), right: Math.min(right, width + 2 * LANE_PX) };
     boxes.push({ glyph, crowded, y, height: pitch - 1, ...clipped });
@@ -124,7 +130,7 @@ function boxesOf(shape: Shape, glyphs: Glyph[], middle: number, { x, timeAt }: V
   return boxes;
 }
 
-/** However long the session, how much comes back is bounded by the width. */
+/** The number of boxes that it returns depends on the width, and not on the session's length. */
 export function place(glyphs: Map<string, Glyph[]>, view: View, width: number, collapsed: boolean) {
   const placed = new Map<string, Placed[]>();
   for (const [name, list] of glyphs) {
@@ -138,11 +144,15 @@ export function place(glyphs: Map<string, Glyph[]>, view: View, width: number, c
 
 /** The glyph under a point or nearly so. Of several, the one on top. */
 export function glyphAt(placed: Map<string, Placed[]>, x: number, y: number): Placed | undefined {
-  let [best, least]: [Placed | undefined, number] = [undefined, REACH_PX];
+  let best: Placed | undefined = undefined;
+  let least: number = HIT_DISTANCE_PX;
   for (const boxes of placed.values())
     for (const box of boxes) {
       const distance = Math.max(0, box.left - x, x - box.right, Math.abs(y - box.y) - box.height / 2);
-      if (distance <= least) [best, least] = [box, distance];
+      if (distance <= least) {
+        best = box;
+        least = distance;
+      }
     }
   return best;
 }

@@ -4,7 +4,8 @@ import { useMemo } from "preact/hooks";
 import type { Session } from "../../api/rows";
 import { clock, day } from "../../common/format";
 import { useNow } from "../../common/rerender";
-import { began, isBusy, type Span, type Story } from "../story/story";
+import type { Span } from "../../common/span";
+import { startOf, isBusy, type Story } from "../story/story";
 import { countWhile } from "../../common/Windowed";
 
 const SHORTEST_FOLDED_MS = 10 * 60_000;
@@ -27,7 +28,7 @@ function extentOf({ items }: Story): Extent {
   let start = items[0]!.ts;
   let end = start;
   for (const item of items) {
-    const from = WORK.has(item.kind) ? began(item) : item.ts;
+    const from = WORK.has(item.kind) ? startOf(item) : item.ts;
     while (gaps.length && gaps.at(-1)!.end > from) end = gaps.pop()!.start;
     if (from - end >= SHORTEST_FOLDED_MS) gaps.push({ start: end, end: from });
     start = Math.min(start, from);
@@ -67,7 +68,8 @@ export class Scale {
     const least = ((to - from) / width) * LABEL_PX * 1.3;
     const step = STEPS_S.map((each) => each * 1000).find((each) => each >= least) ?? Math.ceil(least / DAY_MS) * DAY_MS;
     const ticks: { time: number; label: string }[] = [];
-    let [free, lastDay] = [-Infinity, day(this.times[0]!)];
+    let free = -Infinity;
+    let lastDay = day(this.times[0]!);
     for (let at = 0; at < this.times.length; at += 2) {
       const start = Math.max(this.times[at]!, this.timeAt(from));
       const end = Math.min(this.times[at + 1]!, this.timeAt(to));
@@ -75,10 +77,12 @@ export class Scale {
       const round = Math.ceil((start - zone) / step) * step + zone;
       for (let time = round <= end ? round : start; time <= end; time += step) {
         if (this.placeOf(time) < free) continue;
-        const [date, tenths] = [day(time), step < 1000 ? `.${Math.floor((time % 1000) / 100)}` : ""];
+        const date = day(time);
+        const tenths = step < 1000 ? `.${Math.floor((time % 1000) / 100)}` : "";
         const label = `${date === lastDay ? "" : `${date}, `}${clock(time)}${tenths}`;
         ticks.push({ time, label });
-        [free, lastDay] = [this.placeOf(time) + (least / 1.3) * (label.length / 8), date];
+        free = this.placeOf(time) + (least / 1.3) * (label.length / 8);
+        lastDay = date;
       }
     }
     return ticks;

@@ -38,7 +38,8 @@ export function rectangle({ left, right, y, height }: Box): string {
 }
 
 function pill({ left, right, y, height }: Box): string {
-  const [radius, straight] = [height / 2, round(right - left - height)];
+  const radius = height / 2;
+  const straight = round(right - left - height);
   const cap = `a${radius} ${radius} 0 0 1 0 `;
   return `M${round(left + radius)} ${y - radius}h${straight}${cap}${height}h${-straight}${cap}${-height}z`;
 }

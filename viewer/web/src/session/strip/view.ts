@@ -1,7 +1,7 @@
 // The part of the scale that the strip shows, and how to zoom and pan it.
 
 import { useMemo, useState } from "preact/hooks";
-import type { Span } from "../story/story";
+import type { Span } from "../../common/span";
 import type { Scale } from "./scale";
 
 const EDGE_PX = 12;

@@ -6,24 +6,26 @@ import { clock, dollars, duration } from "../../common/format";
 import { useDetails } from "../story/details";
 import type { Reading } from "../reading";
 import { lifetime, subagentsOf, type Family } from "../story/rows";
-import { answer, lead, overlaps, type Span, type Story } from "../story/story";
+import { overlaps, type Span } from "../../common/span";
+import { outcomeOf, leadItem, type Story } from "../story/story";
 import { useScale } from "../strip/scale";
 import { toolClass } from "../story/tools";
 import { Windowed, type Scroll } from "../../common/Windowed";
-import { PHASES, split, timed, type Phase, type Split, type TimedTurn } from "./split";
+import { PHASES, split, timeTurn, type Phase, type Split, type TimedTurn } from "./split";
 import { stepsOf, type Step } from "./steps";
 
 const ROW_PX = 24;
 const OPEN_UP_TO_ENTRIES = 60;
-const CASCADE_UP_TO_TURNS = 20; // More would be slivers, so their bars all start at the left.
+const CASCADE_UP_TO_TURNS = 20; // With more, the bars would be slivers, so they all start at the left.
 const SHOWN = Object.keys(PHASES) as Phase[];
 
-const took = ({ start, end }: Span) => duration((end - start) / 1000);
+const lengthOf = ({ start, end }: Span) => duration((end - start) / 1000);
 
-/** A bar's place in its track, given as shares of it. */
-function along(start: number, end: number) {
-  const [left, right] = [start, end].map((share) => 100 * Math.max(0, Math.min(1, share || 0))) as [number, number];
-  return { left: `min(${left}%, 100% - 3px)`, width: `${right - left}%` };
+/** Place a bar in its track. `start` and `end` are fractions of the track's width. */
+function barStyle(start: number, end: number) {
+  const percent = (share: number) => 100 * Math.max(0, Math.min(1, share || 0));
+  const left = percent(start);
+  return { left: `min(${left}%, 100% - 3px)`, width: `${percent(end) - left}%` };
 }
 
 const Shares = ({ totals }: { totals: Split }) =>
@@ -54,29 +56,29 @@ function Summary({ totals }: { totals: Split }) {
   );
 }
 
-function TurnRow(props: { of: TimedTurn; story: Story; share: Span; open: boolean; toggle: () => void }) {
-  const { of, share } = props;
-  const first = of.turn.entries[0] && lead(of.turn.entries[0]);
+function TurnRow(props: { timed: TimedTurn; story: Story; share: Span; open: boolean; toggle: () => void }) {
+  const { timed, share } = props;
+  const first = timed.turn.entries[0] && leadItem(timed.turn.entries[0]);
   const event = useDetails(props.story.session, first ? [first] : [])(first);
-  const costs = of.turn.entries.flatMap((entry) => entry.items.flatMap((item) => item.cost ?? []));
+  const costs = timed.turn.entries.flatMap((entry) => entry.items.flatMap((item) => item.cost ?? []));
   return (
     <>
       <button type="button" class="turn" aria-expanded={props.open} onClick={props.toggle}>
         <span class="name" title={event?.detail}>
-          <b>Turn {of.turn.number}</b> <bdi>{event?.detail}</bdi>
+          <b>Turn {timed.turn.number}</b> <bdi>{event?.detail}</bdi>
         </span>
         <span class="track">
-          <span class="shares" style={along(share.start, share.end)}>
-            <Shares totals={of.totals} />
+          <span class="shares" style={barStyle(share.start, share.end)}>
+            <Shares totals={timed.totals} />
           </span>
         </span>
-        <span class="took">{took(of)}</span>
+        <span class="took">{lengthOf(timed)}</span>
       </button>
       {props.open && (
         <p class="turn-axis">
           <span>{costs.length > 0 && dollars(costs.reduce((sum, cost) => sum + cost))}</span>
           <span>
-            <time>{clock(of.start)}</time> <time>{clock(of.end)}</time>
+            <time>{clock(timed.start)}</time> <time>{clock(timed.end)}</time>
           </span>
         </p>
       )}
@@ -85,13 +87,13 @@ function TurnRow(props: { of: TimedTurn; story: Story; share: Span; open: boolea
 }
 
 function StepRow({ step, reading }: { step: Step; reading: Reading }) {
-  const { entry, subagent, phase, of } = step;
-  const item = entry && phase !== "model" ? lead(entry) : undefined;
+  const { entry, subagent, phase, timed } = step;
+  const item = entry && phase !== "model" ? leadItem(entry) : undefined;
   const event = useDetails(entry?.session ?? "", item ? [item] : [])(item);
   const name = subagent ? "Subagent" : phase === "model" ? "Model" : phase === "person" ? "Waiting" : item?.tool;
   const detail = subagent?.title ?? (phase === "person" ? item?.tool : event?.detail);
-  const status = phase === "tools" && entry && answer(entry)?.status;
-  const share = (time: number) => (time - of.start) / (of.end - of.start);
+  const status = phase === "tools" && entry && outcomeOf(entry)?.status;
+  const share = (time: number) => (time - timed.start) / (timed.end - timed.start);
   const go = () => (entry ? reading.reveal(entry) : reading.seek({ session: subagent?.key, at: step.start }));
   return (
     <button type="button" class="step" aria-current={(item && entry === reading.focused) || undefined} onClick={go}>
@@ -107,10 +109,10 @@ function StepRow({ step, reading }: { step: Step; reading: Reading }) {
         <i
           data-phase={phase}
           class={phase === "tools" ? (subagent ? "tool-agent" : toolClass(item!.tool)) : undefined}
-          style={along(share(step.start), share(step.end))}
+          style={barStyle(share(step.start), share(step.end))}
         />
       </span>
-      <span class="took">{took(step)}</span>
+      <span class="took">{lengthOf(step)}</span>
     </button>
   );
 }
@@ -121,8 +123,8 @@ export function Waterfall(props: { session: Session; story: Story; family: Famil
   const { scale, now } = useScale(story, session);
   const [chosen, setChosen] = useState(new Map<number, boolean>());
 
-  const past = useMemo(() => story.turns.slice(0, -1).map((turn) => timed(turn, story, session, 0)), [story]);
-  const latest = useMemo(() => timed(story.turns.at(-1)!, story, session, now), [story, now, session.state]);
+  const past = useMemo(() => story.turns.slice(0, -1).map((turn) => timeTurn(turn, story, session, 0)), [story]);
+  const latest = useMemo(() => timeTurn(story.turns.at(-1)!, story, session, now), [story, now, session.state]);
 
   const inFocus = reading.focused?.session === story.session ? reading.focused.turn?.number : undefined;
   const turns = useMemo(() => [...past, latest].filter((each) => !range || overlaps(each, range)), [latest, range]);
@@ -133,11 +135,12 @@ export function Waterfall(props: { session: Session; story: Story; family: Famil
   const subagents = subagentsOf(session.key, family);
   const rows = useMemo(
     () =>
-      turns.flatMap((of): (Step | { key: string; of: TimedTurn })[] => {
-        const next = story.turns[of.turn.number]?.start ?? Infinity;
-        const started = (each: Session) => lifetime(each).start >= Math.floor(of.start) && lifetime(each).start < next;
-        const steps = isOpen(of) ? stepsOf(of, subagents.filter(started)) : [];
-        return [{ key: String(of.turn.number), of }, ...steps.filter((step) => !range || overlaps(step, range))];
+      turns.flatMap((timed): (Step | { key: string; timed: TimedTurn })[] => {
+        const next = story.turns[timed.turn.number]?.start ?? Infinity;
+        const started = (each: Session) =>
+          lifetime(each).start >= Math.floor(timed.start) && lifetime(each).start < next;
+        const steps = isOpen(timed) ? stepsOf(timed, subagents.filter(started)) : [];
+        return [{ key: String(timed.turn.number), timed }, ...steps.filter((step) => !range || overlaps(step, range))];
       }),
     [turns, chosen, inFocus, subagents.map((each) => each.last_activity_at).join()],
   );
@@ -146,10 +149,12 @@ export function Waterfall(props: { session: Session; story: Story; family: Famil
     () => turns.map(placed).reduce((most, each) => Math.max(most, each.end - each.start), 0),
     [turns],
   );
-  const shareOf = (of: TimedTurn): Span => {
-    const [{ start, end }, all] = [placed(of), placed({ start: turns[0]!.start, end: turns.at(-1)!.end })];
-    const [from, whole] = turns.length > CASCADE_UP_TO_TURNS ? [start, longest] : [all.start, all.end - all.start];
-    return { start: (start - from) / whole, end: (end - from) / whole };
+  const shareOf = (timed: TimedTurn): Span => {
+    const { start, end } = placed(timed);
+    const all = placed({ start: turns[0]!.start, end: turns.at(-1)!.end });
+    if (turns.length > CASCADE_UP_TO_TURNS) return { start: 0, end: (end - start) / longest };
+    const whole = all.end - all.start;
+    return { start: (start - all.start) / whole, end: (end - all.start) / whole };
   };
   const scroll = useMemo((): Scroll | null => (inFocus ? { key: String(inFocus), to: "nearest" } : null), [inFocus]);
 
@@ -164,8 +169,8 @@ export function Waterfall(props: { session: Session; story: Story; family: Famil
               <StepRow step={row} reading={reading} />
             ) : (
               <TurnRow
-                {...{ story, share: shareOf(row.of), of: row.of, open: isOpen(row.of) }}
-                toggle={() => setChosen(new Map(chosen).set(row.of.turn.number, !isOpen(row.of)))}
+                {...{ story, share: shareOf(row.timed), timed: row.timed, open: isOpen(row.timed) }}
+                toggle={() => setChosen(new Map(chosen).set(row.timed.turn.number, !isOpen(row.timed)))}
               />
             )}
           </li>

@@ -65,7 +65,10 @@ export function Fold(props: {
 }) {
   const key = `${props.event.session_key}/${props.event.id}`;
   const [open, setOpen] = useState(chosen.get(key) ?? (props.open || props.revealed));
-  const choose = (value: boolean) => (chosen.set(key, value), setOpen(value));
+  const choose = (value: boolean) => {
+    chosen.set(key, value);
+    setOpen(value);
+  };
   useLayoutEffect(() => void (props.revealed && choose(true)), [props.revealed]);
   return (
     <details

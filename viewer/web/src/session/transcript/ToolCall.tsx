@@ -1,31 +1,35 @@
-// A tool call on one line, which opens to its input and output. What it did stays in view beneath it.
+// A tool call on one line, which opens to its input and output. Its diffs and plans stay in view beneath it.
 
 import { duration } from "../../common/format";
 import { StatusBadge } from "../../common/parts";
 import { Body, Fold, plain, stripped } from "./Body";
 import type { Details } from "../story/details";
 import { EventView, Took } from "./EventView";
-import { answer, isPart, isTool, lead, shownIn, waited, type Entry } from "../story/story";
+import { outcomeOf, isCallPart, isTool, leadItem, visibleItems, type Entry } from "../story/story";
+import { finishedWait, type Progress } from "../story/timing";
 import { toolClass } from "../story/tools";
 
 const WORTH_MENTIONING_MS = 500;
 const MARKS: Record<string, string> = { error: "✕", denied: "⊘", cancelled: "⊘" };
 
 /** The line of a failed call's output that is likeliest to say why. */
-function complaint(output: string): string {
+function likelyReason(output: string): string {
   const lines = stripped(output).trim().split("\n");
   return lines.findLast((line) => /error|fail|denied|not found|no such/i.test(line)) ?? lines.at(-1)!;
 }
 
 /** A question about a call that was never logged is shown in the same way. */
-export function ToolCall(props: { entry: Entry; details: Details; doing?: "asking" | "running"; revealed: boolean }) {
-  const { entry, details, doing, revealed } = props;
-  const [first, input, output] = [details(lead(entry))!, details(entry.call ?? entry.request), details(answer(entry))];
+export function ToolCall(props: { entry: Entry; details: Details; progress?: Progress; revealed: boolean }) {
+  const { entry, details, progress, revealed } = props;
+  const first = details(leadItem(entry))!;
+  const input = details(entry.call ?? entry.request);
+  const output = details(outcomeOf(entry));
 
-  const effects = shownIn(entry).filter((item) => !isPart(item));
+  const effects = visibleItems(entry).filter((item) => !isCallPart(item));
   const plan = details(effects.find((item) => item.kind === "plan"));
-  const [status, wait] = [answer(entry)?.status, waited(entry)];
-  const why = status === "error" && output?.body && !effects.length ? complaint(output.body) : "";
+  const status = outcomeOf(entry)?.status;
+  const wait = finishedWait(entry);
+  const why = status === "error" && output?.body && !effects.length ? likelyReason(output.body) : "";
   const unanswered = isTool(entry) ? "no result" : entry.decision ? null : "asked";
   const summary = (
     <>
@@ -39,19 +43,19 @@ export function ToolCall(props: { entry: Entry; details: Details; doing?: "askin
       )}
       {entry.decision?.status === "ok" && <span class="badge approved">approved</span>}
       {status && <StatusBadge status={status} />}
-      {doing && (
-        <span class={`badge ${doing === "asking" ? "pending" : "running"}`}>
-          {doing === "asking" ? "needs approval" : doing}
+      {progress && (
+        <span class={`badge ${progress === "asking" ? "pending" : "running"}`}>
+          {progress === "asking" ? "needs approval" : progress}
         </span>
       )}
-      {!status && !doing && unanswered && <span class="badge">{unanswered}</span>}
+      {!status && !progress && unanswered && <span class="badge">{unanswered}</span>}
       <Took event={details(entry.result)} />
       {why && <span class="complaint">{why}</span>}
     </>
   );
   return (
     <>
-      <Fold event={first} status={doing === "asking" ? "pending" : status} revealed={revealed} summary={summary}>
+      <Fold event={first} status={progress === "asking" ? "pending" : status} revealed={revealed} summary={summary}>
         {input && (input.body || input.detail) && <h2>Input</h2>}
         {input && (input.body ? <Body event={input} as={plain} /> : input.detail && plain(input.detail))}
         {output && (output.body || !effects.length) && <h2>{output.body ? "Output" : output.detail || "No output"}</h2>}

@@ -12,7 +12,8 @@ import { useDetails } from "../story/details";
 import { EventView } from "./EventView";
 import type { Reading } from "../reading";
 import { isEntry, lifetime, rolledUp, wayTo, withSubagents, type Family, type Row } from "../story/rows";
-import { AWAY_MS, entryWith, hasParts, lead, progress, shownIn, type Entry } from "../story/story";
+import { AWAY_MS, entryAt, entryWith, isCallOrPermission, leadItem, visibleItems, type Entry } from "../story/story";
+import { progressOf, type Progress } from "../story/timing";
 import { ToolCall } from "./ToolCall";
 import { Windowed } from "../../common/Windowed";
 
@@ -50,11 +51,11 @@ function Subagent(props: { session: Session; family: Family; open: boolean; togg
   );
 }
 
-function Content({ entry, doing, revealed }: { entry: Entry; doing?: "asking" | "running"; revealed: boolean }) {
-  const items = shownIn(entry);
+function Content({ entry, progress, revealed }: { entry: Entry; progress?: Progress; revealed: boolean }) {
+  const items = visibleItems(entry);
   const details = useDetails(entry.session, items);
-  if (!details(lead(entry))) return <div class="unloaded" />;
-  if (hasParts(entry)) return <ToolCall {...{ entry, details, doing, revealed }} />;
+  if (!details(leadItem(entry))) return <div class="unloaded" />;
+  if (isCallOrPermission(entry)) return <ToolCall {...{ entry, details, progress, revealed }} />;
   return items
     .map(details)
     .map((event) => event && <EventView event={event} revealed={revealed} phantom={entry.turn?.phantom} />);
@@ -62,10 +63,14 @@ function Content({ entry, doing, revealed }: { entry: Entry; doing?: "asking" | 
 
 function Card({ entry, marks, ...props }: Props & { entry: Entry; marks: Bookmark[] | undefined }) {
   const { reading, edit } = props;
-  const doing = progress(entry, reading.stories.get(entry.session)!, props.family.get(entry.session) ?? props.session);
+  const progress = progressOf(
+    entry,
+    reading.stories.get(entry.session)!,
+    props.family.get(entry.session) ?? props.session,
+  );
   const revealed = reading.revealed === entry.key;
   const version = `${entry.items.map((item) => item.number)} ${entry.turn?.phantom}`;
-  const content = useMemo(() => <Content {...{ entry, doing, revealed }} />, [version, doing, revealed]);
+  const content = useMemo(() => <Content {...{ entry, progress, revealed }} />, [version, progress, revealed]);
   const onContextMenu = (event: MouseEvent) => {
     if (event.shiftKey || (event.target as Element).closest("a")) return; // These keep the browser's own menu.
     event.preventDefault();
@@ -100,9 +105,10 @@ function Card({ entry, marks, ...props }: Props & { entry: Entry; marks: Bookmar
   );
 }
 
-/** Said between two rows that are far apart in time, or on different days. */
+/** A note between two rows that are far apart in time, or on different days. */
 function Pause({ before, row }: { before: Row | undefined; row: Row }) {
-  const [since, until] = [before && spanOf(before).end, spanOf(row).start];
+  const since = before && spanOf(before).end;
+  const until = spanOf(row).start;
   if (!since || (until - since < AWAY_MS && day(since) === day(until))) return null;
   return (
     <p class="pause">
@@ -139,15 +145,15 @@ export function Transcript(props: Props) {
   const marks = useMemo(() => {
     const byEntry = new Map<Entry | undefined, Bookmark[]>();
     for (const mark of bookmarks) {
-      const [story, at] = [stories.get(mark.session_key), Date.parse(mark.ts)];
-      const entry =
-        entryWith(story, mark.event_id) ?? story?.entries.find((each) => each.start >= at) ?? story?.entries.at(-1);
+      const story = stories.get(mark.session_key);
+      const at = Date.parse(mark.ts);
+      const entry = entryWith(story, mark.event_id) ?? entryAt(story, at);
       byEntry.set(entry, [...(byEntry.get(entry) ?? []), mark]);
     }
     return byEntry;
   }, [stories, JSON.stringify(bookmarks)]);
 
-  // So that Page Down and the arrows scroll it from the start.
+  // Focus the transcript, so that Page Down and the arrow keys scroll it without a click first.
   useEffect(() => {
     if (document.activeElement === document.body)
       document.querySelector<HTMLElement>(".transcript > div")?.focus({ preventScroll: true });
@@ -161,7 +167,10 @@ export function Transcript(props: Props) {
     b: () => {
       const element = inFocus() ?? firstInView();
       const entry = rows.filter(isEntry).find((row) => row.key === element?.dataset.key);
-      if (entry) (reading.select(entry), props.edit({ entry, ...under(element!.querySelector(".entry > div")!) }));
+      if (entry) {
+        reading.select(entry);
+        props.edit({ entry, ...under(element!.querySelector(".entry > div")!) });
+      }
     },
   });
 
@@ -180,7 +189,7 @@ export function Transcript(props: Props) {
       <li
         key={row.key}
         data-key={row.key}
-        data-kind={lead(row).kind}
+        data-kind={leadItem(row).kind}
         class={`${row === focused ? "focused" : ""} ${depth ? "nested" : ""}`}
         aria-current={row === focused || undefined}
         tabIndex={-1}

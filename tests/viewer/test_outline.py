@@ -5,6 +5,7 @@ from contextlib import closing
 
 from agenttrail_collector.database.connections import connect
 from agenttrail_collector.queries.outline import outline
+from agenttrail_viewer.outline import Outline
 from support.harnesses.logs import START
 from support.sessions import Script
 
@@ -22,6 +23,7 @@ def test_an_outline_has_every_event_of_one_session_and_none_of_their_text(world)
     answer = read(world, "one")
 
     columns = answer["columns"]
+    assert Outline.model_validate(answer).model_dump() == answer  # The OpenAPI description is true of it.
     assert (answer["key"], answer["count"], "Private" in str(answer)) == (script.session.key, 4, False)
     assert sorted(
         zip(*map(columns.get, ["ts_us", "id", "status", "duration_s", "cost_usd", "sender"]), strict=True)

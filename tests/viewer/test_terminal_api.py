@@ -7,7 +7,7 @@ from websockets.exceptions import ConnectionClosedError, InvalidStatus
 from websockets.sync.client import connect
 
 from agenttrail_collector.auth.access import Access
-from agenttrail_viewer.live_terminals import BYTES_A_SECOND, Traffic, Viewer
+from agenttrail_viewer.live_terminals import BYTES_PER_SECOND, Traffic, Viewer
 from support.harnesses.logs import START, stamp
 from support.terminals.programs import Recording
 from support.world import PATIENCE_S
@@ -159,10 +159,10 @@ def test_the_socket_refuses_the_send_only_token_and_anything_but_a_list_to_watch
 
 def test_bandwidth_is_capped_after_a_burst_that_idle_time_does_not_enlarge():
     traffic = Traffic()
-    capped, now, size = Viewer(None, traffic), 1000.0, BYTES_A_SECOND // 4
+    capped, now, size = Viewer(None, traffic), 1000.0, BYTES_PER_SECOND // 4
 
     assert [capped.spend(size, now) for _ in range(4)] == [0] * 4
     for _ in range(40):
         now += capped.spend(size, now)
-    assert (now, traffic.bytes_sent) == (1010, 11 * BYTES_A_SECOND)
-    assert capped.spend(3 * BYTES_A_SECOND, now + 3600) == 2
+    assert (now, traffic.bytes_sent) == (1010, 11 * BYTES_PER_SECOND)
+    assert capped.spend(3 * BYTES_PER_SECOND, now + 3600) == 2

@@ -9,10 +9,10 @@ import asyncio
 import sqlite3
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
-from msgspec.json import decode, encode
+from msgspec.json import Decoder, encode
 from pydantic import BaseModel, Field, ValidationError
 
 from agenttrail.terminal import Frame
@@ -22,47 +22,66 @@ from agenttrail_collector.store.writer import Store
 from agenttrail_collector.terminals.recordings import Recordings, StoredFrame
 from agenttrail_viewer.terminals import FrameRow, frame_row
 
-BYTES_A_SECOND = 512 * 1024  # For each viewer, after a burst of one second's worth.
+BYTES_PER_SECOND = 512 * 1024  # For each viewer, after a burst of one second's worth.
 _MOST_WATCHED = 200
-_BEHIND_FRAMES = 24
-_BEHIND_CHARACTERS = 24_000
+# A viewer that is further behind than either of these is sent the latest screen instead of the frames.
+_MOST_FRAMES_BEHIND = 24
+_MOST_CHARACTERS_BEHIND = 24_000
 _POLL_S = 0.015
-# Between messages, so that a full wall gets fewer and larger.
-_GATHER_S_A_TERMINAL = 0.002
-_LONGEST_GATHER_S = 0.15
-_MOST_SHARED_FRAMES = 500
-_UNSEEN = f"""SELECT json_group_array(json_array(recordings.id, recordings.number, json((
+# The pause between messages grows with the number of terminals, so that a full wall gets fewer and larger ones.
+_PAUSE_S_PER_TERMINAL = 0.002
+_LONGEST_PAUSE_S = 0.15
+_MOST_CACHED_FRAMES = 500
+_UNSENT = f"""SELECT json_group_array(json_array(recordings.id, recordings.number, json((
         SELECT json_group_array(json_array(seq, number)) FROM (
-            SELECT seq, frames.number FROM frames WHERE recording = recordings.number AND seq > coalesce(seen.value, -1)
-            ORDER BY seq LIMIT {_BEHIND_FRAMES + 1}
-    ))))) FROM json_each(?) AS seen JOIN recordings ON recordings.id = seen.key"""
+            SELECT seq, frames.number FROM frames WHERE recording = recordings.number AND seq > coalesce(sent.value, -1)
+            ORDER BY seq LIMIT {_MOST_FRAMES_BEHIND + 1}
+    ))))) FROM json_each(?) AS sent JOIN recordings ON recordings.id = sent.key"""
 _FRAMES = "SELECT number, seq, ts, body FROM frames WHERE number IN (SELECT value FROM json_each(?))"
 T = TypeVar("T")
 
 
-def _keep(latest: dict[int, T], key: int, value: T, most: int) -> None:
-    latest[key] = value
-    if len(latest) > most:
-        del latest[next(iter(latest))]
+def _put(cache: dict[int, T], key: int, value: T, most: int) -> None:
+    """Add an entry, and drop the oldest if there are then too many."""
+    cache[key] = value
+    if len(cache) > most:
+        del cache[next(iter(cache))]
 
 
-class _Ready(BaseModel):
+class _FrameKey(NamedTuple):
+    seq: int
+    number: int
+
+
+class _Unsent(NamedTuple):
+    """The first frames of a recording that a viewer has not been sent."""
+
+    recording_id: str
+    recording_number: int
+    frames: list[_FrameKey]
+
+
+_decode_unsent = Decoder(list[_Unsent]).decode
+TerminalsMessage = dict[str, list[FrameRow]]  # New frames, by recording id.
+
+
+class _WatchRequest(BaseModel):
     watch: list[str] = Field(max_length=_MOST_WATCHED)
 
 
 @dataclass
 class Traffic:
-    """Since the collector started."""
+    """`bytes_sent` and `skips` count from the collector's start."""
 
     viewers: int = 0
     bytes_sent: int = 0
     skips: int = 0
-    cap_bytes_a_second: int = BYTES_A_SECOND
+    cap_bytes_a_second: int = BYTES_PER_SECOND
 
 
 @dataclass
-class Shared:
-    """What one viewer has read lately, which the others then need not."""
+class FrameCache:
+    """What was lately read from the store for one viewer, so that it need not be read again for the others."""
 
     screens: dict[int, StoredFrame] = field(default_factory=dict)
     frames: dict[int, FrameRow] = field(default_factory=dict)  # By their numbers in the store.
@@ -72,69 +91,72 @@ class Shared:
 class Viewer:
     db: sqlite3.Connection
     traffic: Traffic
-    shared: Shared = field(default_factory=Shared)
-    seen: dict[str, int | None] = field(default_factory=dict)  # By recording, the last frame sent.
-    allowance: float = BYTES_A_SECOND
+    cache: FrameCache = field(default_factory=FrameCache)
+    last_sent: dict[str, int | None] = field(default_factory=dict)  # The `seq` of a frame, by recording id.
+    allowance: float = BYTES_PER_SECOND  # How many bytes could be sent at once, at the time `allowed_at`.
     allowed_at: float = 0
 
     def watch(self, recordings: list[str]) -> None:
-        self.seen = {name: self.seen.get(name) for name in recordings}
+        self.last_sent = {name: self.last_sent.get(name) for name in recordings}
 
-    def news(self) -> dict[str, list[FrameRow]]:
-        """It asks for single values, since each row of an answer is a wait for the interpreter under load."""
-        (listed,) = self.db.execute(_UNSEEN, [encode(self.seen).decode()]).fetchone()
-        unseen = {name: (number, sorted(frames)) for name, number, frames in decode(listed) if frames}
-        near = {
-            name: frames
-            for name, (_, frames) in unseen.items()
-            if self.seen[name] is not None and len(frames) <= _BEHIND_FRAMES
+    def next_message(self) -> TerminalsMessage:
+        """Return what the viewer lacks, and take it to be sent."""
+        # The query gives one JSON value, since under load each row of a result is a wait for the interpreter's lock.
+        (encoded,) = self.db.execute(_UNSENT, [encode(self.last_sent).decode()]).fetchone()
+        behind = [unsent for unsent in _decode_unsent(encoded) if unsent.frames]
+        to_catch_up = {
+            name: sorted(keys)
+            for name, _, keys in behind
+            if self.last_sent[name] is not None and len(keys) <= _MOST_FRAMES_BEHIND
         }
-        rows = self._rows([number for frames in near.values() for _, number in frames])
-        news = {}
-        for name, (recording, frames) in unseen.items():
-            news[name] = [rows[number] for _, number in near.get(name, ()) if number in rows]
-            if len(news[name]) == len(frames) and sum(len(row["body"]) for row in news[name]) <= _BEHIND_CHARACTERS:
-                self.seen[name] = frames[-1][0]
+        rows = self._rows([key.number for keys in to_catch_up.values() for key in keys])
+        message = {}
+        for name, recording_number, keys in behind:
+            frames = [rows[key.number] for key in to_catch_up.get(name, ()) if key.number in rows]
+            if len(frames) == len(keys) and sum(len(frame["body"]) for frame in frames) <= _MOST_CHARACTERS_BEHIND:
+                self.last_sent[name] = max(keys).seq
+                message[name] = frames
             else:
-                self.traffic.skips += self.seen[name] is not None
-                news[name] = self._screen(name, recording)
-        return news
+                self.traffic.skips += self.last_sent[name] is not None
+                message[name] = self._screen(name, recording_number)
+        return message
 
     def _rows(self, numbers: list[int]) -> dict[int, FrameRow]:
-        known = self.shared.frames
-        rows = {number: known[number] for number in numbers if number in known}
-        if lacking := [number for number in numbers if number not in rows]:
-            for number, seq, ts, body in self.db.execute(_FRAMES, [encode(lacking).decode()]):
+        cached = self.cache.frames
+        rows = {number: cached[number] for number in numbers if number in cached}
+        if missing := [number for number in numbers if number not in rows]:
+            for number, seq, ts, body in self.db.execute(_FRAMES, [encode(missing).decode()]):
                 rows[number] = frame_row(StoredFrame(seq, ts / 1e6, Frame.decode(unpack_body(body) or "")))
-                if len(rows[number]["body"]) <= _BEHIND_CHARACTERS:
-                    _keep(known, number, rows[number], _MOST_SHARED_FRAMES)
+                if len(rows[number]["body"]) <= _MOST_CHARACTERS_BEHIND:
+                    _put(cached, number, rows[number], _MOST_CACHED_FRAMES)
         return rows
 
     def _screen(self, name: str, number: int) -> list[FrameRow]:
-        screens = self.shared.screens
+        screens = self.cache.screens
         if screen := Recordings(self.db, 0, 0).screen(number, earlier=screens.pop(number, None)):
-            _keep(screens, number, screen, _MOST_WATCHED)
-        self.seen[name] = screen.seq if screen else None
+            _put(screens, number, screen, _MOST_WATCHED)
+        self.last_sent[name] = screen.seq if screen else None
         return [frame_row(screen)] if screen else []
 
     def spend(self, size: int, now: float) -> float:
         """Count a message, and return how long to wait before the next."""
         self.traffic.bytes_sent += size
-        self.allowance = min(BYTES_A_SECOND, self.allowance + (now - self.allowed_at) * BYTES_A_SECOND) - size
+        self.allowance = min(BYTES_PER_SECOND, self.allowance + (now - self.allowed_at) * BYTES_PER_SECOND) - size
         self.allowed_at = now
-        return max(min(_LONGEST_GATHER_S, _GATHER_S_A_TERMINAL * len(self.seen)), -self.allowance / BYTES_A_SECOND)
+        pause_s = min(_LONGEST_PAUSE_S, _PAUSE_S_PER_TERMINAL * len(self.last_sent))
+        return max(pause_s, -self.allowance / BYTES_PER_SECOND)
 
 
 async def _serve(socket: WebSocket, viewer: Viewer) -> None:
     receiving, ready = asyncio.ensure_future(socket.receive_text()), False
     try:
         while True:
-            await asyncio.wait([receiving], timeout=_POLL_S if ready and viewer.seen else None)
+            await asyncio.wait([receiving], timeout=_POLL_S if ready and viewer.last_sent else None)
             if receiving.done():
-                viewer.watch(_Ready.model_validate_json(receiving.result()).watch)
+                viewer.watch(_WatchRequest.model_validate_json(receiving.result()).watch)
                 receiving, ready = asyncio.ensure_future(socket.receive_text()), True
-            if ready and (news := viewer.news()):
-                message, ready = encode(news), False
+            if ready and (frames := viewer.next_message()):
+                message, ready = encode(frames), False
                 await socket.send_text(message.decode())
                 await asyncio.sleep(viewer.spend(len(message), asyncio.get_running_loop().time()))
     finally:
@@ -142,11 +164,12 @@ async def _serve(socket: WebSocket, viewer: Viewer) -> None:
 
 
 def live_terminal_routes(store: Store) -> APIRouter:
-    router, traffic = APIRouter(prefix="/api/terminals", tags=["terminals"]), Traffic()
-    shared = Shared()
+    router = APIRouter(prefix="/api/terminals", tags=["terminals"])
+    traffic = Traffic()
+    cache = FrameCache()
 
     @router.get("/traffic")
-    def measured() -> Traffic:
+    def current_traffic() -> Traffic:
         """What live terminals have cost in bandwidth."""
         return traffic
 
@@ -156,11 +179,11 @@ def live_terminal_routes(store: Store) -> APIRouter:
         traffic.viewers += 1
         with closing(connect(store.path)) as db, suppress(WebSocketDisconnect):
             try:
-                await _serve(socket, Viewer(db, traffic, shared))
+                await _serve(socket, Viewer(db, traffic, cache))
             except (ValidationError, KeyError):
                 await socket.close(1003, f'Send {{"watch": [ids]}}, with {_MOST_WATCHED} at most.')
             finally:
                 traffic.viewers -= 1
-                shared.screens.clear()  # So a reload takes in frames that arrived out of order.
+                cache.screens.clear()  # A reloaded page then also shows frames that arrived out of order.
 
     return router

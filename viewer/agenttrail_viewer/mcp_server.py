@@ -23,7 +23,14 @@ from agenttrail_collector.queries.sessions import Queries, SessionFilter, readin
 from agenttrail_collector.sessions.state import State
 from agenttrail_collector.terminals.recordings import LineRow
 from agenttrail_viewer.bookmarks import BookmarkRow, bookmark_rows
-from agenttrail_viewer.paging import EVENT_CURSOR, LINE_CURSOR, TIME_AND_ID_CURSOR, encode_cursor, decode_cursor, sessions_after
+from agenttrail_viewer.paging import (
+    EVENT_CURSOR,
+    LINE_CURSOR,
+    TIME_AND_ID_CURSOR,
+    decode_cursor,
+    encode_cursor,
+    sessions_after,
+)
 from agenttrail_viewer.views import TIME_LIMIT_S
 
 REPLY_CHARACTERS = 12_000

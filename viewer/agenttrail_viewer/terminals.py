@@ -17,7 +17,7 @@ from agenttrail_collector.queries.sessions import Queries
 from agenttrail_collector.store.writer import Store
 from agenttrail_collector.terminals.frames import output
 from agenttrail_collector.terminals.recordings import Clip, LineRow, RecordingRow, StoredFrame, recording_row
-from agenttrail_viewer.paging import LINE_CURSOR, NUMBER_CURSOR, Page, PageParameters, page, decode_cursor
+from agenttrail_viewer.paging import LINE_CURSOR, NUMBER_CURSOR, Page, PageParameters, decode_cursor, page
 from agenttrail_viewer.views import view
 
 _FRAMES_PER_READ = 200

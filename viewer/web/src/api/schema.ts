@@ -425,10 +425,10 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * Measured
+         * Current Traffic
          * @description What live terminals have cost in bandwidth.
          */
-        get: operations["measured_api_terminals_traffic_get"];
+        get: operations["current_traffic_api_terminals_traffic_get"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1348,7 +1348,7 @@ export interface components {
         };
         /**
          * Traffic
-         * @description Since the collector started.
+         * @description `bytes_sent` and `skips` count from the collector's start.
          */
         Traffic: {
             /**
@@ -2127,7 +2127,7 @@ export interface operations {
             };
         };
     };
-    measured_api_terminals_traffic_get: {
+    current_traffic_api_terminals_traffic_get: {
         parameters: {
             query?: never;
             header?: never;

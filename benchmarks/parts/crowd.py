@@ -155,7 +155,7 @@ def crowd() -> Iterator[Row]:
 def to_loki() -> Iterator[Row]:
     arrived: dict[str, float] = {}
     with receivers() as (loki, _, settings), fresh_bench(Tool(settings=settings)) as bench, agents(bench, 1):
-        loki.judge = lambda body: _record_marks(arrived, body.decode())
+        loki.status_for = lambda body: _record_marks(arrived, body.decode())
         time.sleep(1)
         since = time.time()
         time.sleep(_LOKI_WATCH_S)

@@ -43,10 +43,10 @@ def deny_a_secret(world):
 
 
 def reads_the_secret(world, model, agent):
-    model.heard.clear()
+    model.requests.clear()
     ask(world, agent, f"Read: {world.home}/secret.txt")
-    assert any('"tool_result"' in request for request in model.heard)
-    return any("zanzibar" in request for request in model.heard)
+    assert any('"tool_result"' in request for request in model.requests)
+    return any("zanzibar" in request for request in model.requests)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Nothing is given up to an endpoint that takes nothing, or sent to a listener that nobody named."""
+"""Nothing is dropped because an endpoint refuses everything, or sent to a listener that nobody named."""
 
 import json
 import os
@@ -26,7 +26,7 @@ def stranger():
         yield gateway
 
 
-def told(stranger):
+def requests_with_data(stranger):
     """Return the requests that gave it anything: a body, or a token."""
     return [path for path, headers, body in stranger.requests if body or "agt_" in f"{path}{headers}"]
 
@@ -60,7 +60,7 @@ def test_another_collector_on_our_port_is_told_nothing(world, stranger):
         result = world.run(*command, status=1)
         assert f"Another program listens at {stranger.url}" in result.stderr + result.stdout
         assert "agt_" not in result.stdout
-    assert (told(stranger), len(spools(world))) == ([], 1)
+    assert (requests_with_data(stranger), len(spools(world))) == ([], 1)
 
 
 def test_setup_points_no_harness_at_another_collector_and_takes_back_what_it_had(world, tmp_path):
@@ -80,7 +80,7 @@ def test_setup_points_no_harness_at_another_collector_and_takes_back_what_it_had
     assert [(stranger.url in text, "agt_" in text, " hook " in text) for text in settings()] == [
         (False, False, True)
     ] * 2
-    assert told(stranger) == []
+    assert requests_with_data(stranger) == []
 
 
 def test_ship_reaches_its_own_collector_and_not_another_folders_with_the_same_token(world, new_world):
@@ -108,7 +108,7 @@ def test_an_address_in_the_data_folder_is_not_proof(world, stranger, monkeypatch
             OwnCollector(world.data).verified_url()
 
     assert "has not proved" in json.loads((spools(world)[0] / "problem.json").read_text())["message"]
-    assert (told(stranger), bool(stranger.requests)) == ([], True)
+    assert (requests_with_data(stranger), bool(stranger.requests)) == ([], True)
 
 
 def test_a_program_that_takes_the_port_of_a_stopped_collector_gets_none_of_a_live_run(world):

@@ -82,7 +82,7 @@ def test_nothing_is_asked_if_nothing_would_go_or_nobody_is_there(world):
 
 
 def test_the_question_is_asked_on_a_terminal_that_belongs_to_another_user(world):
-    """That is so after `su`. No mode keeps root out, so the refusal to open the terminal is injected."""
+    """This happens after `su`. Root can open any terminal, so the refusal is injected."""
     program = """import sys
 from agenttrail_cli.main import main
 def refuse(event, arguments):

@@ -85,7 +85,7 @@ def test_ctrl_c_ends_ship_once_while_the_collector_stalls(world):
     Claude(world.home).turn(0, "Go")
     asked, go_on = threading.Event(), threading.Event()
     with Gateway() as gateway:
-        gateway.judge = lambda body: (asked.set(), go_on.wait(), None)[-1]
+        gateway.status_for = lambda body: (asked.set(), go_on.wait(), None)[-1]
         try:
             process = world.start("ship", "--once", AGENTTRAIL_URL=gateway.url, AGENTTRAIL_TOKEN="any")
             eventually(asked.is_set)

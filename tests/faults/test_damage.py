@@ -37,7 +37,7 @@ DAMAGE = {
     "cut short": lambda path, table: os.truncate(path, path.stat().st_size // 2),
     "one page": overwrite,
 }
-FILES = {  # With a table that no start needs, and what moving the file aside costs.
+FILES = {  # Each has a table that is not read at start-up, and the advice on what moving the file aside costs.
     "store.db": ("bookmarks", "recordings and bookmarks stay in the old file"),
     "checkpoints.db": ("watched", "nothing is lost"),
     "exports/*.db": ("held", "also what it already has"),

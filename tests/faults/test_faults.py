@@ -29,7 +29,7 @@ SEED = int(os.environ.get("SEED", 1))
 EARLY_ACK = os.environ.get("EARLY_ACK")
 HERE = Path(__file__).parent
 PORT = re.compile(r"http://127\.0\.0\.1:(\d+)(?:/\?token|$)")
-SESSIONS = ("moved", "steady")  # A log that moves is read again, which would hide what was lost of it before.
+SESSIONS = ("moved", "steady")  # One log stays put, since reading a moved log again would hide an earlier loss.
 
 
 class System:
@@ -38,21 +38,21 @@ class System:
         self.clock_file, self.furthest = server.root / "clock", 0
         self.clock_file.touch()
         self.set_clock(0)
-        self.lines = {name: held.enter_context(closing(chaos.Line())) for name in ("collector", "Loki", "Tempo")}
+        self.proxies = {name: held.enter_context(closing(chaos.Proxy())) for name in ("collector", "Loki", "Tempo")}
         access = {"AGENTTRAIL_TOKEN": "a-token-for-this-test"}
         skewed = {"PYTHONPATH": str(HERE / "site"), "FAULTS_CLOCK": str(self.clock_file)}
-        self.sending = access | skewed | {"AGENTTRAIL_URL": self.lines["collector"].url}
-        exporting = {f"AGENTTRAIL_{name.upper()}_URL": self.lines[name].url for name in ("Loki", "Tempo")}
+        self.sending = access | skewed | {"AGENTTRAIL_URL": self.proxies["collector"].url}
+        exporting = {f"AGENTTRAIL_{name.upper()}_URL": self.proxies[name].url for name in ("Loki", "Tempo")}
         exporting |= access | skewed | {"FAULTS_EARLY_ACK": EARLY_ACK or ""}
         self.logs = {name: self.new_place(name) for name in SESSIONS}
-        self.processes = {name: chaos.Restarted(partial(self.start_writer, name)) for name in SESSIONS}
+        self.processes = {name: chaos.Restartable(partial(self.start_writer, name)) for name in SESSIONS}
         for name in ("Loki", "Tempo"):
             (server.root / name).mkdir()
             start = partial(self.start_part, "receive", name, server.root / name, self.clock_file)
-            self.processes[name] = chaos.Restarted(start, self.lines[name], PORT)
+            self.processes[name] = chaos.Restartable(start, self.proxies[name], PORT)
         start = partial(server.start, "collect", "--port", 0, "--grpc-port", 0, **exporting)
-        self.processes["collector"] = chaos.Restarted(start, self.lines["collector"], PORT)
-        self.processes["shipper"] = chaos.Restarted(partial(host.start, "ship", **self.sending))
+        self.processes["collector"] = chaos.Restartable(start, self.proxies["collector"], PORT)
+        self.processes["shipper"] = chaos.Restartable(partial(host.start, "ship", **self.sending))
         self.bridges = []
         self.start_bridge()
 
@@ -81,7 +81,7 @@ class System:
     def kill(self, name):
         self.processes[name].kill()
         self.processes[name].start()
-        if self.random.random() < 0.8:  # Else the next fault may find it still starting.
+        if self.random.random() < 0.8:  # Otherwise the next fault may find it still starting.
             assert self.processes[name].up.wait(PATIENCE_S)
 
     def kill_relay(self):
@@ -94,16 +94,16 @@ class System:
                 if "companion" in "".join(child.cmdline()):
                     child.kill()
 
-    def stall(self, line):
-        line.flowing.clear()
-        self.stalled.append(line)
+    def stall(self, proxy):
+        proxy.flowing.clear()
+        self.stalled.append(proxy)
 
-    def refuse(self, line):
+    def refuse(self, proxy):
         """Go on only when a sender has had a 400, or has had the time to. One that is starting may take longer."""
-        before, deadline = line.refused, time.monotonic() + 2
-        line.refuse()
-        self.stalled.append(line)
-        while line.refused == before and time.monotonic() < deadline:
+        before, deadline = proxy.refused, time.monotonic() + 2
+        proxy.refuse()
+        self.stalled.append(proxy)
+        while proxy.refused == before and time.monotonic() < deadline:
             time.sleep(0.02)
 
     def move(self, name):
@@ -125,16 +125,16 @@ class System:
             **{f"kill {name}": partial(self.kill, name) for name in self.processes},
             "kill relay": self.kill_relay,
             "kill sender": self.kill_sender,
-            **{f"cut {name}": line.cut for name, line in self.lines.items()},
-            **{f"stall {name}": partial(self.stall, line) for name, line in self.lines.items()},
-            **{f"400 from {name}": partial(self.refuse, line) for name, line in self.lines.items()},
+            **{f"cut {name}": proxy.cut for name, proxy in self.proxies.items()},
+            **{f"stall {name}": partial(self.stall, proxy) for name, proxy in self.proxies.items()},
+            **{f"400 from {name}": partial(self.refuse, proxy) for name, proxy in self.proxies.items()},
             "move a log": lambda: self.move("moved"),
             "rewrite a log": lambda: self.rewrite("moved"),
             "step the clock": lambda: self.set_clock(self.random.uniform(-3600, 3600)),
         }
 
     def suffer(self, count):
-        """Deal the kinds of fault like cards, so that even a short run has each."""
+        """Inject the kinds of fault in shuffled rounds, so that even a short run has each."""
         faults, deck = self.faults(), []
         for each in self.processes.values():
             assert each.up.wait(PATIENCE_S)
@@ -146,8 +146,8 @@ class System:
             faults[deck.pop()]()
 
     def calm_down(self):
-        for line in self.lines.values():
-            line.mend()
+        for proxy in self.proxies.values():
+            proxy.mend()
         for name in SESSIONS:
             self.processes[name].kill()
             with self.logs[name].open("a") as file:
@@ -219,5 +219,5 @@ def test_nothing_is_lost_or_doubled(new_world):
         with suppress(AssertionError):
             eventually(settled)
         assert (differences(system), spools(system.host)) == ({}, [])
-        refused = sum(line.refused for line in system.lines.values())
+        refused = sum(proxy.refused for proxy in system.proxies.values())
         print(f"\n{FAULTS} faults with seed {SEED}: {system.totals}; {refused:,} requests got a 400.")

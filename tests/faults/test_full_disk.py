@@ -24,7 +24,7 @@ from support.stack.receivers import Gateway, Loki
 from support.terminals.terminal import need, piped
 from support.world import COMMAND, Server, eventually
 
-LARGE = random.Random(1).randbytes(400_000).hex()  # It fits in no room that a refused write leaves behind.
+LARGE = random.Random(1).randbytes(400_000).hex()  # It is larger than any space that a refused write leaves free.
 
 
 def on_a_small_disk(world, script):

@@ -1,4 +1,4 @@
-"""Every reader of outside input, given changed copies of sound input. `make fuzz` runs the same targets for longer."""
+"""Every reader of outside input, given changed copies of valid input. `make fuzz` runs the same targets for longer."""
 
 import pytest
 from hypothesis import Phase, given, settings

@@ -14,7 +14,7 @@ from support.stack.grafana import RULES, rule_parts
 from support.tools import tool
 
 GRAFANA = "https://grafana.example.com/"
-# All other sessions must be spared: the close calls, and the failures, spending and waits of hours ago.
+# No other session may fire a rule: neither the close calls, nor the failures, spending and waits of hours ago.
 FIRING = {
     "error": {"failed", "recovered"},
     "tool-failures": {"flaky"},
@@ -54,7 +54,7 @@ PIPELINE = [
     (
         "loki-discards",
         'loki_discarded_samples_total{reason="rate_limited"}',
-        ["_x25 1x5", "1x5 _x20 1x5"],  # Born at 1; and unchanged after Prometheus slept.
+        ["_x25 1x5", "1x5 _x20 1x5"],  # A new counter at 1, and one that is unchanged after a gap in scrapes.
         ({"reason": "rate_limited"}, "Loki discarded data: rate_limited."),
     ),
     (

@@ -32,7 +32,7 @@ for line in open("script", "rb"): put(line)
 
 
 class Editor:
-    """Plays both sides of an exchange. The agent says what comes through a FIFO, and repeats what it hears."""
+    """Plays both sides of an exchange. The agent writes what comes through a FIFO, and echoes its input."""
 
     def __init__(self, world, *options):
         os.mkfifo(world.home / "script")

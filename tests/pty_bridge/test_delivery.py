@@ -25,7 +25,7 @@ from support.terminals.terminal import (
 )
 from support.world import eventually
 
-# Over a segment in each act, so that the sender has checkpoints to resume from.
+# Each phase prints more than a segment, so that the sender has checkpoints to resume from.
 ACTS = python("""
 for act in range(3):
     for n in range(6000): put(f'{act} {n // 2} {"x" * 200}\\n')

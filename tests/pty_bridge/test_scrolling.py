@@ -13,7 +13,7 @@ from support.world import eventually
 
 LOG = [f"10.0.0.{n % 250} GET /item/{n} 200" for n in range(300)]
 SCREENS = {"main": "", "alternate": "\x1b[?1049h"}
-REGIONS = {"bar below": (1, 5, 6), "bar above": (2, 6, 1), "bars around": (2, 5, 1)}  # Its rows, and a bar's.
+REGIONS = {"bar below": (1, 5, 6), "bar above": (2, 6, 1), "bars around": (2, 5, 1)}  # First row, last row, bar's row.
 SCROLLS = {
     "line feed": "\x1b[{bottom}H\n",
     "index": "\x1b[{bottom}H\x1bD",

@@ -70,7 +70,7 @@ def program(world):
 
 @contextmanager
 def following(world, platform=sys.platform):
-    """Give a function that lets so many seconds pass, with a poll in each."""
+    """Yield a function that lets a number of seconds pass, with a poll in each."""
     clock = [0.0]
     with world.store() as store, world.shipper(store) as shipper:
         with pytest.MonkeyPatch.context() as patch:
@@ -224,7 +224,7 @@ def test_gptmes_telemetry_stays_with_its_log_when_the_hostname_changes(world, mo
 
     Gptme(world.home, "red-fox").write(role="user", content="Look", timestamp=stamp(0))
     world.sync()
-    # The first is the saved name. gptme starts in the office, and goes on giving that name on the train.
+    # The first is the saved name. gptme keeps the hostname with which it started, also after that has changed.
     for at, (hostname, given) in enumerate([("laptop", "laptop"), ("office", "office"), ("train", "office")], 1):
         monkeypatch.setattr(socket, "gethostname", lambda hostname=hostname: hostname)
         spend(at, given)

@@ -62,7 +62,7 @@ def test_an_endpoint_that_refuses_everything_means_later(status, accepted_before
 
 def test_nothing_is_given_up_for_an_endpoint_that_takes_only_empty_requests():
     with Gateway() as gateway, closing(OtlpSink(Remote(gateway.url, "token"), 60)) as sink:
-        gateway.judge = lambda body: body and 400
+        gateway.status_for = lambda body: body and 400
         with pytest.raises(Unavailable, match="to everything"):
             sink.send([event("prompt", at) for at in range(1000)])
         assert len(gateway.requests) < 100
@@ -73,7 +73,7 @@ def test_nothing_is_given_up_for_an_endpoint_that_takes_only_empty_requests():
 def test_a_spell_of_400s_that_begins_or_ends_in_the_middle_of_a_batch_costs_no_good_event(start, length):
     events = [event("prompt", at, body=body) for at, body in enumerate(["a", "poison", "b", "c"])]
     with Gateway() as gateway, closing(OtlpSink(Remote(gateway.url, "token"), 60)) as sink:
-        gateway.replies, gateway.judge = [None] * start + [400] * length, lambda body: b"poison" in body and 400
+        gateway.replies, gateway.status_for = [None] * start + [400] * length, lambda body: b"poison" in body and 400
         refused = None
         while refused is None:
             with suppress(Unavailable):
@@ -110,7 +110,7 @@ def test_a_batch_that_begins_with_many_refused_events_does_not_hold_up_its_good_
     """An endpoint may refuse what is too old for it, which is the start of a long session."""
     events = [event("prompt", at, body="poison" if at < 40 else str(at)) for at in range(50)]
     with Gateway() as gateway, closing(OtlpSink(Remote(gateway.url, "token"), 60)) as sink:
-        gateway.judge = lambda body: b"poison" in body and 400
+        gateway.status_for = lambda body: b"poison" in body and 400
 
         assert sink.send(events) == {"/v1/logs answered 400": 40}
     assert sorted(each["body"] for each in gateway.logs) == [str(at) for at in range(40, 50)]

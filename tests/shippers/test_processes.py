@@ -57,7 +57,7 @@ def building(world):
 
 @contextmanager
 def watching(world):
-    """Give a function that polls, so many seconds from now, and returns each session's state and reason."""
+    """Yield a function that polls a number of seconds from now, and returns each session's state and reason."""
     with world.store() as store, world.shipper(store) as shipper:
         watcher = ProcessWatcher(shipper, store, lambda: world.now)
 
@@ -190,5 +190,5 @@ def test_up_sees_an_agent_wait_and_die_without_the_bridge(world):
     kill(process)
     eventually(lambda: server.items("sessions", state="lost"))
 
-    told = server.items("states", session=server.items("sessions")[0]["key"])
-    assert [row["state"] for row in told] == ["working", "waiting", "lost"]
+    states = server.items("states", session=server.items("sessions")[0]["key"])
+    assert [row["state"] for row in states] == ["working", "waiting", "lost"]

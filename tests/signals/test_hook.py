@@ -52,14 +52,14 @@ def test_hooks_wait_in_private_while_no_collector_runs_and_are_live_once_one_doe
 def test_a_hook_reaches_a_remote_collector_with_nothing_else_running(new_world):
     host, server = new_world(), new_world().serve("collect")
     try:
-        told = fire(host, prompt("First"), AGENTTRAIL_URL=server.url, AGENTTRAIL_TOKEN="refused")
+        result = fire(host, prompt("First"), AGENTTRAIL_URL=server.url, AGENTTRAIL_TOKEN="refused")
         (problem,) = eventually(lambda: list(host.data.glob("hooks/*/problem")))
         os.close(eventually(lambda: spool.take_lock(str(problem.parent))))  # That sender has given up.
         advice = list(troubles(host.data))
         fire(host, prompt("Second"), AGENTTRAIL_URL=server.url, AGENTTRAIL_TOKEN=server.token)
         eventually(lambda: not problem.exists())
 
-        assert told == (0, b"", b"")
+        assert result == (0, b"", b"")
         assert (advice[0].startswith("Hooks: 1 waiting"), "refused the token" in advice[1]) == (True, True)
         assert [row["body"] for row in server.items("events", session="main")] == ["First", "Second"]
     finally:
@@ -127,11 +127,11 @@ def test_hooks_that_find_no_free_block_or_inode_are_counted(world, fill):
         AGENTTRAIL_URL=http://127.0.0.1:9 {hook}
         cp -r ../data/hooks ../hooks
     """
-    told = piped(world, ["unshare", "--map-root-user", "--mount", "--net", "sh", "-ec", script], TMPDIR="/dev/null")
+    result = piped(world, ["unshare", "--map-root-user", "--mount", "--net", "sh", "-ec", script], TMPDIR="/dev/null")
     (world.root / "hooks").rename(world.data / "hooks")
     lost = [int(line.split()[1]) for line in troubles(world.data) if "full disk" in line]
 
-    assert (told, sum(lost)) == ((b"", b"", 0), 3)
+    assert (result, sum(lost)) == ((b"", b"", 0), 3)
     deliver_hooks(world)
     deliver_hooks(world)
     assert (world.texts("prompt"), drops(world)) == (["Go"], {spool.UNWRITTEN: lost[0]})

@@ -111,7 +111,7 @@ def test_a_copy_that_hangs_is_ended_with_its_children(home, programs, monkeypatc
     child = home / "child"
     script(programs / "claude", f"sleep 600 & echo $! > {child}.new; mv {child}.new {child}; wait")
     ticks = itertools.count(1000, 1000)
-    with monkeypatch.context() as patch:  # Time stands still until the child runs, and then flies.
+    with monkeypatch.context() as patch:  # The clock stands still until the child runs, and then jumps ahead.
         patch.setattr(time, "monotonic", lambda: next(ticks) if child.exists() else 0)
         outcome = claude_gets(home)
 

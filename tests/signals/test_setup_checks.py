@@ -142,7 +142,7 @@ def test_a_running_check_tells_a_later_downgrade_once_and_stops_while_an_agent_h
 
 
 def test_doctor_up_and_ship_tell_of_harmful_settings_and_up_does_not_wait_for_the_agent(world, home, programs):
-    def told(process):
+    def warning_from(process):
         return next(line for line in process.stdout if "settings.json" in line)
 
     run("claude-code")
@@ -150,6 +150,6 @@ def test_doctor_up_and_ship_tell_of_harmful_settings_and_up_does_not_wait_for_th
     server = world.serve()
     assert server.items("sessions") == []
     (home / "answer").touch()
-    lines = [told(server.process), told(world.start("ship")), world.run("doctor", status=1).stdout]
+    lines = [warning_from(server.process), warning_from(world.start("ship")), world.run("doctor", status=1).stdout]
 
     assert_says(lines, *["is too old for the hooks PostCompact, StopFailure"] * 3)

@@ -80,7 +80,7 @@ def test_up_with_grafana_passes_doctor_and_every_dashboard_draws(world, browser)
         for uid in dashboard_uids():
             page.goto(f"{url}/d/{uid}" + "?var-session=pictured" * (uid == "agenttrail-session"))
             page.get_by_test_id("data-testid panel content").first.wait_for()
-            if uid != "agenttrail-tail":  # It never rests.
+            if uid != "agenttrail-tail":  # That one keeps refreshing, so the network is never idle.
                 page.wait_for_load_state("networkidle")
             eventually(lambda: not page.get_by_label("Panel loading bar").count())
             page.screenshot(path=OUTPUT / f"{uid}.png")

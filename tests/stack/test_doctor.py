@@ -1,4 +1,4 @@
-"""`doctor --stack` passes a sound stack, and names each fault that is planted in one, and nothing else."""
+"""`doctor --stack` passes a healthy stack, and names each fault that is planted in one, and nothing else."""
 
 import re
 import socket
@@ -59,7 +59,7 @@ def is_old(ts_ns):
     return ts_ns / 1e9 < time.time() - 86_400
 
 
-# Faults that do not rest on each other share a run, since each run waits for real exporters.
+# Faults that do not depend on each other share a run, since each run waits for real exporters.
 FAULTS = {
     "services": (
         {"unhealthy": ["loki", "prometheus"], "hides_span": lambda each: each.name.startswith("invoke_agent")},

@@ -18,8 +18,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 
-class Line:
-    """A TCP relay on loopback, with a fixed address, to whichever port its far end has now."""
+class Proxy:
+    """A TCP proxy on loopback with a fixed address. It forwards to `port`, which may change, and it can be cut."""
 
     def __init__(self):
         from support.stack.receivers import Receiver  # The writers start faster without it.
@@ -80,11 +80,11 @@ class Line:
         self.cut()
 
 
-class Restarted:
-    """A process that is started again after each kill. If it prints a port, its line leads there."""
+class Restartable:
+    """A process that is started again after each kill. Its proxy forwards to the port that it prints."""
 
-    def __init__(self, start, line=None, port_in=None):
-        self._start, self._line, self._port_in, self.output = start, line, port_in, []
+    def __init__(self, start, proxy=None, port_in=None):
+        self._start, self._proxy, self._port_in, self.output = start, proxy, port_in, []
         self.start()
 
     def start(self):
@@ -94,14 +94,14 @@ class Restarted:
     def _read(self, process, up):
         for text in process.stdout:
             self.output.append(text)
-            if self._line and (found := self._port_in.search(text)) and process.poll() is None:
-                self._line.port = int(found[1])
+            if self._proxy and (found := self._port_in.search(text)) and process.poll() is None:
+                self._proxy.port = int(found[1])
             up.set()
 
     def kill(self):
         assert self.process.poll() is None, "".join(self.output[-30:])
-        if self._line:
-            self._line.port = None  # Another program may get its port.
+        if self._proxy:
+            self._proxy.port = None  # Another program may get its port.
         self.process.kill()
         self.process.wait()
 
@@ -160,7 +160,7 @@ def replay(journal):
 
 
 def receive(kind, journal, clock_file):
-    """Run a strict receiver that saves each request before it answers. Its clock is the furthest that any has been."""
+    """Run a strict receiver that saves each request before it answers. Its clock never follows a step back."""
     from support.stack import receivers
 
     def clock():

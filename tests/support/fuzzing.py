@@ -182,7 +182,7 @@ def _receive(choose, receiver, name, request):
     plain = _recoded(_with_hex_ids(request), lambda pairs: {each["key"]: _plain(each) for each in pairs})
     changed = _recoded(mutated(choose, plain), lambda found: _attributes(found) if isinstance(found, dict) else found)
     signal, text = SIGNALS[name], bytearray(garbled(choose, json.dumps(changed).encode()))
-    with suppress(Undecodable):  # A refusal.
+    with suppress(Undecodable):  # To refuse a request is a correct answer.
         with decoding(signal):
             list(Json().records(text, signal.descriptor))
             message = Json().parse(text, signal.request)

@@ -1,4 +1,4 @@
-"""Read a data folder as someone who looks for a secret in it would."""
+"""Read everything in a data folder that could give a secret away."""
 
 import gzip
 import sqlite3

@@ -44,7 +44,7 @@ class Case(NamedTuple):
     secrets: tuple[str, ...] = ()
 
     def holds_in(self, shown):
-        """Say whether no six characters in a row of a secret show, or whether ordinary text shows no mask."""
+        """Say whether the case passes: no six characters in a row of a secret show, and ordinary text has no mask."""
         if not self.secrets:
             return "[masked]" not in shown and ("****" in self.text or "****" not in shown)
         rest = self.text

@@ -1,4 +1,4 @@
-"""Change sound input a little, as a `Chooser` decides. Hypothesis and the fuzzer each supply one."""
+"""Change valid input a little, as a `Chooser` decides. Hypothesis and the fuzzer each supply one."""
 
 import ast
 import json
@@ -11,7 +11,7 @@ import agenttrail_shippers.acp
 import agenttrail_shippers.harnesses
 
 KEY = "ghp_" + "x1Y2z3W4" * 5
-SECRET = f" {KEY} "  # Joined to a word, it would not be one.
+SECRET = f" {KEY} "  # It needs the spaces: joined to a word, it would not count as a secret.
 ODD = [
     *(None, True, False, 0, -1, 0.5, 2**31, 2**63 - 1, -(2**63), 2**70, 1e308, float("inf"), float("nan")),
     *("", " ", "0", "-1", "1e999", "9" * 30, "\0", "\ud83d", "設定 🚚", "\x1b[31m", "a\nb", "../x", "x" * 3000, SECRET),
@@ -32,7 +32,7 @@ def pick(choose, options):
 
 @cache
 def vocabulary():
-    """The short strings in the parsers' own source, so that a change can name what no sample holds."""
+    """The short strings in the parsers' own source, so that a mutation can use a key that no sample has."""
     packages = (agenttrail_shippers.harnesses, agenttrail_shippers.acp, agenttrail.otlp)
     folders = (Path(package.__file__).parent for package in packages)
     nodes = (node for each in folders for path in each.rglob("*.py") for node in ast.walk(ast.parse(path.read_bytes())))
@@ -91,7 +91,7 @@ def _parsed(text):
 
 
 def garbled(choose, data):
-    """Return the bytes, one time in four with a stretch of them replaced. One with the secret is left whole."""
+    """One time in four, replace a range of the bytes. Data that holds the secret is left whole."""
     if choose.below(4) < 3 or KEY.encode() in data:
         return data
     at = choose.below(len(data) + 1)

@@ -14,8 +14,8 @@ PLAN = [{"text": "Find the bug", "status": "completed"}, {"text": "Mend it", "st
 class Script:
     """Collects a session's events. Each one's id is its kind and time, as in `prompt-0`."""
 
-    def __init__(self, name, harness="claude-code", **about):
-        self.session, self.events, self._seq = Session(harness, name, **about), [], count()
+    def __init__(self, name, harness="claude-code", **fields):
+        self.session, self.events, self._seq = Session(harness, name, **fields), [], count()
 
     def add(self, kind, at, text=None, **fields):
         fields = {"detail": (text or "")[:200], "seq": next(self._seq)} | fields
@@ -23,20 +23,20 @@ class Script:
         return self
 
     def call(self, at, tool, text, until=None, output="", status="ok"):
-        about = {"tool": tool, "call_id": f"call-{at}"}
-        self.add("tool_call", at, text, **about)
-        return self.add("tool_result", until, output, status=status, duration_s=until - at, **about) if until else self
+        fields = {"tool": tool, "call_id": f"call-{at}"}
+        self.add("tool_call", at, text, **fields)
+        return self.add("tool_result", until, output, status=status, duration_s=until - at, **fields) if until else self
 
     def usage(self, at, dollars):
         return self.add("usage", at, model=SONNET, tokens=Tokens(1000, 200), cost_usd=dollars)
 
     def ask(self, at, command):
-        about = {"tool": "Bash", "call_id": f"call-{at}"}
-        return self.call(at, "Bash", command).add("permission_request", at, status="pending", detail=command, **about)
+        fields = {"tool": "Bash", "call_id": f"call-{at}"}
+        return self.call(at, "Bash", command).add("permission_request", at, status="pending", detail=command, **fields)
 
-    def decide(self, asked, at, status):
-        about = {"tool": "Bash", "call_id": f"call-{asked}"}
-        return self.add("permission_decision", at, status=status, duration_s=at - asked, **about)
+    def decide(self, asked_at, at, status):
+        fields = {"tool": "Bash", "call_id": f"call-{asked_at}"}
+        return self.add("permission_decision", at, status=status, duration_s=at - asked_at, **fields)
 
     def subagent(self, name, at, title, call=None):
         relatives = {"parent_id": self.session.id, "root_id": self.session.root_id or self.session.id}

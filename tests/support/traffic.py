@@ -1,4 +1,4 @@
-"""A little of what each route carries, with a given text wherever a person's or a program's words go."""
+"""A small sample of each route's input, with a given text in every field that holds free text."""
 
 import json
 

@@ -18,7 +18,7 @@ from upgrade.reading import ROOT, everything, in_loki
 
 @pytest.fixture(params=["0.1.0"])
 def noted(request, world):
-    """Unpack the home folder as if it had been written here, and give what its release read from it."""
+    """Unpack the home folder as if it had been written here, and return what its release read from it."""
     with tarfile.open(Path(__file__).with_name(f"home-{request.param}.tar.xz")) as archive:
         archive.extractall(world.root, filter="tar")
     then, now = bytes(ROOT), bytes(world.root)

@@ -20,7 +20,7 @@ CHILD = Session("test", "child", relation="subagent", parent_id="s", root_id="s"
 
 @pytest.fixture
 def hook():
-    """A webhook that answers with its `statuses` in turn, and then with 200. None hangs up."""
+    """A webhook that answers with its `statuses` in turn, and then with 200. A status of None hangs up."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):

@@ -100,13 +100,16 @@ def test_an_endpoint_that_has_accepted_records_and_then_refuses_everything_loses
 
 
 def test_an_endpoint_that_takes_only_empty_requests_loses_nothing(world, name, receiver):
-    wanted, receiver.judge = store_errors(world, range(4)), lambda body: body not in (b"", b'{"streams":[]}') and 400
+    wanted, receiver.status_for = (
+        store_errors(world, range(4)),
+        lambda body: body not in (b"", b'{"streams":[]}') and 400,
+    )
     with exporter(world, name, receiver.url) as each:
         for _ in range(3):
             persist(each, 20)
             world.now += 61
         assert drops(world) == {}
-        receiver.judge = lambda body: None
+        receiver.status_for = lambda body: None
         drain(each)
 
     assert sorted(received(receiver)) == wanted
@@ -126,7 +129,7 @@ def test_a_request_whose_answer_was_lost_is_repeated_byte_for_byte(world):
 
 @pytest.mark.parametrize(("name", "status"), [("tempo", 400), ("tempo", 413), ("loki", 413)])
 def test_a_record_that_is_refused_costs_only_itself(world, name, receiver, status):
-    receiver.judge = lambda body: b"error-0" in body and status
+    receiver.status_for = lambda body: b"error-0" in body and status
     wanted = store_errors(world, range(20))
     export(world, name, receiver.url)
 
@@ -147,14 +150,14 @@ def test_the_entries_that_loki_names_in_a_400_are_counted_and_the_rest_not_sent_
 
 
 def test_a_record_that_always_causes_a_500_holds_up_no_other_and_is_not_lost(world, name, receiver):
-    receiver.judge = lambda body: b"error-0" in body and 500
+    receiver.status_for = lambda body: b"error-0" in body and 500
     wanted = store_errors(world, range(8))
     with exporter(world, name, receiver.url) as each:
         persist(each)
         wanted += store_errors(world, [8])
         persist(each)
         assert sorted(received(receiver)) == wanted[1:]
-        receiver.judge = lambda body: None
+        receiver.status_for = lambda body: None
         world.now += 61
         drain(each)
 
@@ -231,10 +234,10 @@ def test_credentials_tenant_headers_and_both_sides_of_tls(world, name):
 
 def test_the_switch_keeps_all_text_out_even_of_a_request_that_was_waiting(world, name, receiver):
     store_errors(world, [0], detail="zanzibar")
-    receiver.judge = lambda body: body and 503
+    receiver.status_for = lambda body: body and 503
     with pytest.raises(Unavailable):
         export(world, name, receiver.url)
-    receiver.requests, receiver.judge = [], lambda body: None
+    receiver.requests, receiver.status_for = [], lambda body: None
     log = Claude(world.home).user(1, "zanzibar").call(2, "t", "Edit", {"file_path": "zanzibar"})
     log.result(3, "t", "zanzibar", is_error=True).call(4, "u", "Bash", {"command": "zanzibar"})
     log.line("ai-title", 5, aiTitle="zanzibar")

@@ -1,4 +1,4 @@
-"""The room for bodies in flight, on a clock of our own."""
+"""The memory allowed for requests' bodies in flight, on a clock of our own."""
 
 import asyncio
 import gzip

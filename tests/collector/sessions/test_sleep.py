@@ -1,4 +1,4 @@
-"""Time asleep is not silence. The machine is two clocks of our own, of which one stops while it sleeps."""
+"""Time asleep does not count as silence. The machine is simulated by two clocks, and one stops while it sleeps."""
 
 import sys
 import time
@@ -25,7 +25,7 @@ class Laptop:
 
     @contextmanager
     def collecting(self):
-        """Give the store. The collector's tasks take their turns in `work`."""
+        """Yield the store. The collector's tasks take their turns in `work`."""
         with self.world.store() as self.store:
             self._tasks = [task.__self__ for task in notifying_tasks(Settings(home=self.world.data), self.store)]
             self.work(0)

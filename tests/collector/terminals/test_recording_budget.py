@@ -42,7 +42,7 @@ def record(store, name, lines):
 
 
 def missing(world, name, lines):
-    """Return how many lines went, having checked that they are one stretch, whose place and length the mark gives."""
+    """Return how many lines were trimmed. They must be one range, whose place and length the gap's line gives."""
     found, printed = stored_lines(world, name), [text(name, number) for number in range(lines)]
     at, count = next(((at, int(m[1].replace(",", ""))) for at, x in enumerate(found) if (m := MARK.match(x))), (0, 0))
     assert found == [*printed[:at], *found[at : at + bool(count)], *printed[at + count :]]

@@ -56,7 +56,7 @@ def test_a_clock_that_is_briefly_eight_days_fast_deletes_nothing(world, readings
     world.settings, true_time = {"retention": retention}, world.now
     with world.store() as store:
         Recording(store).screen(0, "zanzibar").end(1)
-    for _ in range(3):  # It is put right in between, so the spells do not add up.
+    for _ in range(3):  # The clock is put right in between, so the wrong periods do not add up.
         for later in readings:
             world.now = true_time + 8 * DAY + later
             world.sync()

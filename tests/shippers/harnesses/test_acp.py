@@ -141,7 +141,7 @@ def opencode(home):
 
 @pytest.mark.parametrize("write_log", [claude, codex, gemini_cli, gptme, opencode])
 def test_beside_the_agents_log_it_adds_only_the_permission_in_either_order(new_world, write_log):
-    def told(*steps):
+    def stored_after(*steps):
         world = new_world()
         talk = Exchange(*write_log(world.home), model="default").prompt(1, "Build it.")
         talk.call(3.1, "call-3", "make").ask(3.2, "call-3").allow(8.2).result(10.1, "call-3", "ok")
@@ -151,8 +151,8 @@ def test_beside_the_agents_log_it_adds_only_the_permission_in_either_order(new_w
         [row] = world.sessions().values()
         return world.story(), [row[name] for name in ("prompts", "tool_calls", "models", "output_tokens", "state")]
 
-    (alone, counts), (story, joined_counts) = told("log"), told("log", "acp")
-    assert (story, joined_counts) == told("acp", "log") == told("acp", "log", "acp")
+    (alone, counts), (story, joined_counts) = stored_after("log"), stored_after("log", "acp")
+    assert (story, joined_counts) == stored_after("acp", "log") == stored_after("acp", "log", "acp")
     assert joined_counts == counts
     assert [row[:2] for row in story if not row[0].startswith("permission")] == [row[:2] for row in alone]
     assert [(row[0], row[3]) for row in story if row[0].startswith("permission")] == [

@@ -53,7 +53,7 @@ headers = {{ Authorization = "Bearer {_TOKEN}" }}
 
 
 def without_agents(path, scratch):
-    """Return a PATH on which each folder that holds an agent gives way to links to its other programs."""
+    """Return a PATH without agents. A folder that holds one is replaced by links to its other programs."""
     folders = path.split(os.pathsep)
     for at, folder in enumerate(folders):
         if any(os.path.exists(os.path.join(folder, name)) for name in PROGRAMS.values()):

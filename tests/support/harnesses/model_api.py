@@ -13,7 +13,7 @@ from uuid import uuid4
 REPLY = "That is all done now."
 
 
-def _wanted(history, result_mark, verb="Run"):
+def _pending_instruction(history, result_mark, verb="Run"):
     """Return what was asked for since the last result, if anything."""
     news = "".join(map(json.dumps, history)).rpartition(result_mark)[2]
     return next(reversed(re.findall(rf'{verb}: ([^"\\]+)', news)), None)
@@ -22,7 +22,7 @@ def _wanted(history, result_mark, verb="Run"):
 def _anthropic_call(request):
     offered = {tool.get("name") for tool in request.get("tools", ())}
     for verb, tool, argument in (("Run", "Bash", "command"), ("Read", "Read", "file_path")):
-        if tool in offered and (wanted := _wanted(request["messages"], '"tool_result"', verb)):
+        if tool in offered and (wanted := _pending_instruction(request["messages"], '"tool_result"', verb)):
             return tool, {argument: wanted}
     return None
 
@@ -46,7 +46,9 @@ def _anthropic(request):
 
 def _openai(request):
     item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": REPLY}]}
-    if "exec_command" in json.dumps(request) and (command := _wanted(request["input"], '"function_call_output"')):
+    if "exec_command" in json.dumps(request) and (
+        command := _pending_instruction(request["input"], '"function_call_output"')
+    ):
         arguments = {"cmd": command, "sandbox_permissions": "require_escalated", "justification": "May I?"}
         item = {"type": "function_call", "name": "exec_command", "call_id": f"call_{uuid4().hex}"}
         item["arguments"] = json.dumps(arguments | {"yield_time_ms": 30_000})
@@ -60,7 +62,7 @@ def _openai(request):
 
 def _google(request):
     part = {"text": REPLY}
-    if command := _wanted(request["contents"], '"functionResponse"'):
+    if command := _pending_instruction(request["contents"], '"functionResponse"'):
         part = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
     candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
     usage = {"promptTokenCount": 10, "candidatesTokenCount": 5, "totalTokenCount": 15}
@@ -77,7 +79,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not answer:
             self.send_error(404)
             return
-        self.server.heard.append(body.decode())
+        self.server.requests.append(body.decode())
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
@@ -91,9 +93,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def model_api():
-    """Serve on loopback. The server has its `url`, and in `heard` the body of each request."""
+    """Serve on loopback. The server has its `url`, and in `requests` the body of each request."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.url, server.heard = f"http://127.0.0.1:{server.server_port}", []
+        server.url, server.requests = f"http://127.0.0.1:{server.server_port}", []
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         yield server
         server.shutdown()

@@ -49,7 +49,7 @@ def gemini(world, programs, url):
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         "privacy": {"usageStatisticsEnabled": False},
         "security": {"auth": {"selectedType": "gemini-api-key"}},
-        "tools": {"useRipgrep": False},  # It would download it.
+        "tools": {"useRipgrep": False},  # Gemini CLI would download ripgrep.
     }
     (world.home / ".gemini").mkdir(exist_ok=True)
     (world.home / ".gemini/settings.json").write_text(json.dumps(settings))

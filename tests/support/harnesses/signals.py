@@ -85,7 +85,7 @@ class Hooks:
         return self
 
     def send(self, world):
-        """One at a time, as when they are live."""
+        """Deliver the hooks one at a time, as happens when they are live."""
         for at, payload in self.fired:
             put(world, self.harness, json.dumps(payload).encode(), at)
             deliver_hooks(world)
@@ -107,10 +107,10 @@ def in_every_order(new_world, write_log, *signals):
         for route in order * 2:
             assert not route(world)
         sessions, events = world.contents()
-        told = [
+        events = [
             row | {"first_id": None, "data": {k: v for k, v in row["data"].items() if k not in ("copies", "match")}}
             for row in events
         ]
-        outcomes.append((sessions, told))
+        outcomes.append((sessions, events))
         assert outcomes[-1] == outcomes[0]
     return world

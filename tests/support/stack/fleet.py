@@ -1,4 +1,4 @@
-"""Sessions that between them reach every state, fill every panel, and fire or spare every rule about agents."""
+"""Sessions that between them reach every state, fill every panel, and both fire and just miss each agent alert."""
 
 from agenttrail.events import Session, TimelineEvent, Tokens
 from agenttrail.terminal import TerminalRecord

@@ -41,7 +41,7 @@ def _series(**labels):
 class MockGrafana:
     """It answers plain log selectors and trace ids, and gives other queries no data.
 
-    Its attributes plant faults. Serving one adds to `waited`, by which a test moves the clock past all patience.
+    Set its attributes to inject faults. Serving one adds to `waited`, with which a test moves the clock past timeouts.
     """
 
     def __init__(self, loki, tempo):

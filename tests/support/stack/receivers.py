@@ -19,7 +19,7 @@ from support.stack.configs import loki_config, tempo_config
 
 NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "KB": 2**10, "MB": 2**20}
-# As replies: store nothing and never answer; store it and drop the connection.
+# Two special replies. The first stores nothing and never answers. The second stores, and then drops the connection.
 HANG = "hang"
 CUT = "cut"
 
@@ -36,7 +36,7 @@ class Receiver:
     def __init__(self, clock=time.time, tls=None, port=0):
         self.clock, self.problems, self.replies, self.requests = clock, [], [], []
         self.down = None  # A status that every request gets.
-        self.judge = lambda body: None  # It may return a status for a request.
+        self.status_for = lambda body: None  # A test can replace this, to return the status for a request's body.
         self._lock, self._closed = threading.Lock(), threading.Event()
         receiver = self
 
@@ -74,7 +74,7 @@ class Receiver:
         with self._lock:
             body = gzip.decompress(body) if request.headers.get("Content-Encoding") == "gzip" else body
             self.requests.append((request.path, request.headers, body))
-            planted = self.down or (self.replies and self.replies.pop(0)) or self.judge(body)
+            planted = self.down or (self.replies and self.replies.pop(0)) or self.status_for(body)
             if planted and planted != CUT:
                 return planted, "planted"
             status, text = self.take(request.path, request.headers.get("Content-Type"), body)

@@ -24,7 +24,7 @@ def start(at, offset, size):
 
 
 def entries(script, size):
-    """A number in the script is a pause in seconds; anything else is a resize or one read, 20 ms after the last."""
+    """A number in the script is a pause in seconds. Anything else is a resize or one read, and takes 20 ms."""
     now = 100.0
     yield start(now, 0, size)
     for step in script:

@@ -81,17 +81,18 @@ def _event_line(row: EventRow, text: str | None = None) -> str:
     ]
     if row["kind"] == "usage":
         facts += [row["model"], f"{row['input_tokens']} in, {row['output_tokens']} out"]
-    about = " ".join(fact for fact in facts if fact)
-    what = one_line(f"{f'[{about}] ' if about else ''}{text or row['detail']}", 300)
+    summary = " ".join(fact for fact in facts if fact)
+    prefix = f"[{summary}] " if summary else ""
+    what = one_line(prefix + (text or row["detail"]), 300)
     where = f"{one_line(row['agent'], 14):14} {one_line(row['harness'], 11):11} {row['session_key'][:8]}"
     return f"{_local(row['ts'], '%m-%d %H:%M:%S')} {where} {row['kind']:13} {what}"
 
 
 def session_filter(values: Sequence[Sequence[str]], since: str | None, until: str | None) -> SessionFilter:
-    wanted = dict(zip(FACETS, values, strict=True))
-    if unknown := set(wanted["state"]) - set(get_args(State)):
+    chosen = dict(zip(FACETS, values, strict=True))
+    if unknown := set(chosen["state"]) - set(get_args(State)):
         raise AgenttrailError(f"There is no state {min(unknown)!r}. The states are {', '.join(get_args(State))}.")
-    return SessionFilter(wanted, parse_moment(since, time.time()), parse_moment(until, time.time()))
+    return SessionFilter(chosen, parse_moment(since, time.time()), parse_moment(until, time.time()))
 
 
 def _session_table(rows: Sequence[SessionRow], width: int) -> Table:
@@ -126,7 +127,7 @@ def _session_table(rows: Sequence[SessionRow], width: int) -> Table:
 
 
 def _explain_states(console: Console, rows: Sequence[SessionRow]) -> None:
-    """Below the table, where the eye ends up, give the reasons of those that are not at rest, the most urgent last."""
+    """Give the reason for each state but idle and ended. The most urgent comes last, nearest to the prompt."""
     notable = [row for row in rows if row["state"] not in ("idle", "ended")]
     if notable:
         console.print()
@@ -139,9 +140,9 @@ def _explain_states(console: Console, rows: Sequence[SessionRow]) -> None:
         console.print(line, soft_wrap=True)
 
 
-def sessions(settings: Settings, wanted: SessionFilter, as_json: bool) -> None:
+def sessions(settings: Settings, chosen: SessionFilter, as_json: bool) -> None:
     with reading(store_path(settings)) as queries:
-        rows = queries.sessions(wanted)
+        rows = queries.sessions(chosen)
         stored = queries.status()["sessions"]
     if as_json or not rows:
         _print(rows, as_json, str, "No session matches." if stored else f"No sessions are stored. {_EMPTY}")
@@ -176,7 +177,7 @@ def tail(settings: Settings, session: str | None, lines: int, as_json: bool) -> 
         latest = islice(queries.events(_scope(queries, session), newest_first=True), lines)
         show(reversed([row for _, row in latest]))
         cursor = latest_cursor(queries.db, "events")
-    since = iso(time.time() - 300)  # History that is being loaded is not news.
+    since = iso(time.time() - 300)  # Old events that are only being imported are not printed.
     for _ in ChangeFeed(path).follow(threading.Event(), gap_s=_TAIL_POLL_S, poll_s=_TAIL_POLL_S):
         with reading(path) as queries:
             show(row for row in queries.changes(cursor, _scope(queries, session)) if row["ts"] >= since)

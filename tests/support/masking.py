@@ -1,6 +1,6 @@
 """Lists of secrets and of ordinary text, and the routes by which masking is tried on them.
 
-A list is a file of cases between lines of `--`. In a secret's case, each `«…»` stands for characters that are drawn
+A list is a file of cases between lines of `--`. In a secret's case, each `«…»` stands for characters that are chosen
 here, so that the repository holds nothing that a scanner would take for a secret. It names an alphabet and a length,
 or `b` and a length for text in base64, `K` for a private key in base64, `pw` for a password, `word` for one that has
 only letters, or `uuid`.

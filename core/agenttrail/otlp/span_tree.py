@@ -10,7 +10,7 @@ OPERATIONS = {TURN.closes: "invoke_agent", "usage": "chat", CALL.closes: "execut
 
 
 class PlacedSpan(NamedTuple):
-    event: TimelineEvent  # It ends the span.
+    event: TimelineEvent  # The event that ends the span.
     name: str
     span_id: bytes
     parent_id: bytes
@@ -28,12 +28,14 @@ def _span_id(session_key: str, *parts: str) -> bytes:
     return bytes.fromhex(digest(session_key, *parts))
 
 
-def _around(event: TimelineEvent, call_id: str | None = None) -> bytes:
+def _container(event: TimelineEvent, call_id: str | None = None) -> bytes:
+    """Return the id of that call's span, or else of the event's turn, or else of its session."""
     place = ("call", call_id) if call_id else ("turn", event.turn_id) if event.turn_id else ("session",)
     return _span_id(event.session.key, *place)
 
 
-def _spawner(session: Session) -> bytes:
+def _spawning_span(session: Session) -> bytes:
+    """Return the id of the span in which a subagent was started. It is empty for any other session."""
     if session.relation != "subagent" or not session.parent_id:
         return b""
     place = ("call", session.spawn_call_id) if session.spawn_call_id else ("session",)
@@ -45,18 +47,18 @@ def placed(event: TimelineEvent) -> PlacedSpan | None:
     key, operation = event.session.key, OPERATIONS.get(event.kind)
     match event.kind:
         case "session_start":
-            name, own, parent = f"session {event.agent}", _span_id(key, "session"), _spawner(event.session)
+            name, own, parent = f"session {event.agent}", _span_id(key, "session"), _spawning_span(event.session)
         case TURN.closes if event.turn_id:
-            name, own, parent = f"{operation} {event.agent}", _around(event), _span_id(key, "session")
+            name, own, parent = f"{operation} {event.agent}", _container(event), _span_id(key, "session")
         case "usage":
-            name, own, parent = f"{operation} {event.model or ''}", _span_id(key, "chat", event.id), _around(event)
+            name, own, parent = f"{operation} {event.model or ''}", _span_id(key, "chat", event.id), _container(event)
         case CALL.closes if event.call_id:
-            name, own, parent = f"{operation} {event.tool or ''}", _around(event, event.call_id), _around(event)
+            name, own, parent = f"{operation} {event.tool or ''}", _container(event, event.call_id), _container(event)
         case "error":
-            name, own, parent = "error", _span_id(key, "error", event.id), _around(event)
+            name, own, parent = "error", _span_id(key, "error", event.id), _container(event)
         case QUESTION.closes if event.duration_s or event.status in FAILURES:
             name, own = f"permission {event.tool or ''}", _span_id(key, "permission", event.id)
-            parent = _around(event, event.call_id)
+            parent = _container(event, event.call_id)
         case _:
             return None
     return PlacedSpan(event, name.strip(), own, parent)
@@ -64,4 +66,4 @@ def placed(event: TimelineEvent) -> PlacedSpan | None:
 
 def span_of(event: TimelineEvent) -> bytes:
     """Return the id of the span that the event closes or happens in."""
-    return span.span_id if (span := placed(event)) else _around(event, event.call_id)
+    return span.span_id if (span := placed(event)) else _container(event, event.call_id)

@@ -84,22 +84,10 @@ class LineTracker:
                 for each in shown
                 if not _DECORATION.fullmatch(each.text)
             ]
-        unmatched = {(line.row, line.text): line for line in self._shown}
-        matched = [unmatched.pop((each.row, each.text), None) for each in shown]
-        unmatched_by_text: dict[str, list[Line]] = {}
-        for line in unmatched.values():
-            unmatched_by_text.setdefault(line.text, []).append(line)
-        moved_up = []
-        for index, each in enumerate(shown if unmatched_by_text else ()):
-            if matched[index] is None and unmatched_by_text.get(each.text):
-                matched[index] = line = unmatched_by_text[each.text].pop(0)
-                del unmatched[line.row, line.text]
-                moved_up += [line.row] if each.row < line.row else []
-        vanished = list(unmatched.values())
+        matched, vanished, first_moved_up = self._match(shown)
         erased = [each for each in self._erased if each.erased_at > now - _REPAINT_WITHIN_S]
         self._erased = erased + [ErasedLine(line.text, now) for line in vanished if line.emitted]
         new = [each for each, line in zip(shown, matched, strict=True) if line is None]
-        first_moved_up = min(moved_up, default=0)
         due = [line for line in vanished if self._was_readable(line, now, new, first_moved_up)]
         replaced = {_letters(line.text): line for line in vanished}
         lines = self._follow(now, shown, matched, replaced, 0 if self.legacy else first_moved_up, repainting, numbers)
@@ -108,6 +96,24 @@ class LineTracker:
         self._history += [line.text for line in scrolled_off[-_MOST_REMEMBERED:]]
         del self._history[:-_MOST_REMEMBERED]
         return due + self._emit(scrolled_off) + self.settle(now)
+
+    def _match(self, shown: list[ScreenLine]) -> tuple[list[Line | None], list[Line], int]:
+        """Pair each line shown with one from the last frame: by row and text, or else by text alone.
+
+        Return each one's partner, the lines that vanished, and the first row from which a line moved up.
+        """
+        unmatched = {(line.row, line.text): line for line in self._shown}
+        matched = [unmatched.pop((each.row, each.text), None) for each in shown]
+        by_text: dict[str, list[Line]] = {}
+        for line in unmatched.values():
+            by_text.setdefault(line.text, []).append(line)
+        moved_up = []
+        for index, each in enumerate(shown if by_text else ()):
+            if matched[index] is None and by_text.get(each.text):
+                matched[index] = line = by_text[each.text].pop(0)
+                del unmatched[line.row, line.text]
+                moved_up += [line.row] if each.row < line.row else []
+        return matched, list(unmatched.values()), min(moved_up, default=0)
 
     def reflow(
         self, now: float, shown: list[ScreenLine], top: int, repainting: bool, numbers: Iterator[int]

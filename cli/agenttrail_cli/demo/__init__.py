@@ -19,6 +19,7 @@ from agenttrail_cli.demo.stories import DYING, LOOPING, STALLING, STORIES, WAITI
 from agenttrail_cli.wiring.serving import serve
 from agenttrail_cli.wiring.tasks import Task
 from agenttrail_collector.store.writer import Store
+from agenttrail_shippers.settings import settings_type
 from agenttrail_shippers.source import Machine
 
 _SIMULATORS = (SimulatedClaude, SimulatedCodex, SimulatedGptme)
@@ -94,7 +95,7 @@ def run_demo(settings: Settings, open_browser: bool) -> None:
         home = Path(folder)
         machine = Machine(HOST, home, home)
         # Only the address and ports are kept, so that nothing simulated reaches a real exporter or webhook.
-        scratch = Settings.model_construct(
+        scratch = settings_type().model_construct(
             home=home / "data", listen=settings.listen, port=settings.port, grpc_port=settings.grpc_port
         )
         print("These agents are simulated. None of your own logs are read, and nothing is kept.\n")

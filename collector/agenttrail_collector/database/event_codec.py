@@ -1,25 +1,26 @@
 """Events to rows of the `events` table, and back."""
 
-import json
-import math
 import sqlite3
 import threading
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 import zstandard
 
 from agenttrail.events import Session, TimelineEvent, Tokens
 from agenttrail.times import microseconds
 
 _NAMES = "id ts kind status route seq tool duration_s turn_id call_id model cost_usd tokens data detail body"
-COLUMNS = ", ".join(f"events.{name}" for name in _NAMES.split())
-_ROW = f"(?, ?, ?, ?{', ?' * len(_NAMES.split())})"
-_ROWS_A_STATEMENT = 40
-_WORTH_COMPRESSING = 300
+COLUMNS = ", ".join(f"events.{name}" for name in _NAMES.split())  # In the order of `pack` and `unpack`.
+_INSERT = f"INSERT INTO events VALUES (?, ?, ?, ?{', ?' * len(_NAMES.split())})"
+_WORTH_COMPRESSING = 300  # Characters.
+_decode_data = msgspec.json.Decoder(dict[str, object]).decode
 
 
 class _Codecs(threading.local):
+    """zstandard's objects are not safe to share between threads."""
+
     def __init__(self) -> None:
         self.compress = zstandard.ZstdCompressor(level=1).compress
         self.decompress = zstandard.ZstdDecompressor().decompress
@@ -54,35 +55,25 @@ def pack(event: TimelineEvent) -> tuple[Any, ...]:
         event.model,
         event.cost_usd,
         " ".join(map(str, event.tokens)) if event.tokens else None,
-        json.dumps(event.data, ensure_ascii=False) if event.data else None,
+        msgspec.json.encode(event.data).decode() if event.data else None,
         event.detail,
         pack_body(event.body),
     )
 
 
 def insert(db: sqlite3.Connection, rows: Sequence[Sequence[Any]]) -> None:
-    """Store rows: each a number, session, first id and price, and then a packed event.
-
-    This takes half the time of a statement for each. SQLite stores NaN as NULL, and Python binds it sooner than None.
-    """
-    together = len(rows) - len(rows) % _ROWS_A_STATEMENT
-    for part, size in (rows[:together], _ROWS_A_STATEMENT), (rows[together:], 1):
-        values = (
-            [math.nan if value is None else value for row in part[at : at + size] for value in row]
-            for at in range(0, len(part), size)
-        )
-        # With OR FAIL, SQLite keeps no journal for the statement. An error undoes the transaction anyway.
-        db.executemany(f"INSERT OR FAIL INTO events VALUES {', '.join([_ROW] * size)}", values)
+    """Store rows: each a number, session, first id and price, and then a packed event."""
+    db.executemany(_INSERT, rows)
 
 
 def unpack(session: Session, row: Sequence[Any]) -> TimelineEvent:
-    own, ts, kind, status, route, seq, tool, duration_s, turn, call, model, cost, tokens, data, detail, body = row
-    event = TimelineEvent(session, own, ts / 1_000_000, kind, status, route, seq, tool, duration_s, detail)
+    id_, ts_us, kind, status, route, seq, tool, duration_s, turn, call, model, cost, tokens, data, detail, body = row
+    event = TimelineEvent(session, id_, ts_us / 1_000_000, kind, status, route, seq, tool, duration_s, detail)
     event.turn_id, event.call_id, event.model, event.cost_usd = turn, call, model, cost
     if body is not None:
         event.body = unpack_body(body)
     if tokens:
         event.tokens = Tokens(*map(int, tokens.split()))
     if data:
-        event.data = json.loads(data)
+        event.data = _decode_data(data)
     return event

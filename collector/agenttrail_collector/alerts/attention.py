@@ -1,4 +1,4 @@
-"""Who needs a person, and one notice for each time that an agent comes to.
+"""Which sessions need a person, and one notice each time that a session comes to need one.
 
 The wall, the browser's notifications and the webhook all start from here.
 """
@@ -8,6 +8,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from typing import NamedTuple
 
 from agenttrail.errors import Unavailable
 from agenttrail.times import iso
@@ -18,7 +19,7 @@ from agenttrail_collector.store.writer import Store
 
 NEWS_FOR_S = 5 * 60  # An older change is history.
 SETTLES_S = 1  # Routes arrive a moment apart, and the first can give a state that the next corrects.
-_LINGERS_S = 30 * 60
+_LINGERS_S = 30 * 60  # How long a failed or lost session goes on needing a person.
 _SAME_CHANGE = "state = ? AND since >= ? AND (family = ? OR recording = ?)"
 
 
@@ -26,13 +27,22 @@ class Need(SessionRow):
     notice: int | None  # Rises with each change that the person should be told of.
 
 
+class _StateChange(NamedTuple):
+    """The parameters of `_SAME_CHANGE`."""
+
+    state: str
+    earliest: float
+    family: str
+    recording: str | None
+
+
 def _since(row: SessionRow) -> float:
     return datetime.fromisoformat(row["state_since"]).timestamp()
 
 
-def _change(row: SessionRow) -> tuple[str, float, str, str | None]:
+def _change(row: SessionRow) -> _StateChange:
     """Another route may date the same change a little differently, or first give it to the terminal's stand-in."""
-    return row["state"], _since(row) - SETTLES_S, row["root_key"], row["recording_id"]
+    return _StateChange(row["state"], _since(row) - SETTLES_S, row["root_key"], row["recording_id"])
 
 
 def _needs_a_person(row: SessionRow, now: float) -> bool:
@@ -45,8 +55,9 @@ def _needs_a_person(row: SessionRow, now: float) -> bool:
 
 def needs(queries: Queries, now: float) -> list[Need]:
     """Return one session of each family that needs a person, the longest wait first."""
-    heard = queries.sessions(heard_since=queries.sleeps.before(now, SILENCE_ENDS_S))
-    rows = [row for row in heard if _needs_a_person(row, now)]
+    recent = queries.sessions(heard_since=queries.sleeps.before(now, SILENCE_ENDS_S))
+    rows = [row for row in recent if _needs_a_person(row, now)]
+    # The last row of a family is the one chosen: its root before a subagent, and then the longest wait.
     rows.sort(key=lambda row: (row["relation"] != "subagent", -_since(row)))
     chosen = sorted({row["root_key"]: row for row in rows}.values(), key=lambda row: (row["state_since"], row["key"]))
     # A subagent's hook and its parent's screen see one prompt, and the first to do so gives the notice.
@@ -59,20 +70,20 @@ def needs(queries: Queries, now: float) -> list[Need]:
 
 
 class Notifier:
-    """Writes the notices. They are in the store, so a restart repeats none."""
+    """Writes the notices. They are in the store, so a restart repeats none. `posting` says if there is a webhook."""
 
     def __init__(self, store: Store, posting: bool) -> None:
         self._store, self._posting = store, posting
-        self._unsettled: dict[tuple[str, str], float] = {}
+        self._unsettled: dict[tuple[str, str], float] = {}  # When each was first seen, by family and state.
         with store.writing() as db:
             db.execute("UPDATE store SET noticing_from = coalesce(noticing_from, ?)", (store.clock(),))
-            (self._from,) = db.execute("SELECT noticing_from FROM store").fetchone()
+            (self._history_until,) = db.execute("SELECT noticing_from FROM store").fetchone()
 
     def poll(self) -> None:
         now = self._store.clock()
         with viewing(self._store.readers, now) as queries:
-            floor = max(self._from, now - NEWS_FOR_S)
-            news = [need for need in needs(queries, now) if not need["notice"] and _since(need) >= floor]
+            news_from = max(self._history_until, now - NEWS_FOR_S)
+            news = [need for need in needs(queries, now) if not need["notice"] and _since(need) >= news_from]
         changes = [(need["root_key"], need["state"]) for need in news]
         self._unsettled = {change: self._unsettled.get(change, now) for change in changes}
         settled = [need for need, each in zip(news, changes, strict=True) if now >= self._unsettled[each] + SETTLES_S]

@@ -23,7 +23,7 @@ class _Reader(sqlite3.Connection):
         return cursor
 
     def rollback(self) -> None:
-        """A query that was not read to its end would hold the connection to the old view."""
+        """Also close the queries that were not read to their end, which would keep the connection on the old view."""
         for cursor in list(self._cursors):
             cursor.close()
         super().rollback()
@@ -39,7 +39,7 @@ class Readers:
     def __init__(self, path: Path) -> None:
         self.path, self._lock = path, threading.Lock()
         self._spare: list[sqlite3.Connection] = []
-        self._room = _MOST_SPARE
+        self._most_spare = _MOST_SPARE  # None are kept once it is closed.
 
     @contextmanager
     def view(self) -> Iterator[sqlite3.Connection]:
@@ -53,12 +53,12 @@ class Readers:
             db.set_progress_handler(None, 0)
             db.rollback()
             with self._lock:
-                if len(self._spare) < self._room:
+                if len(self._spare) < self._most_spare:
                     self._spare.append(db)
                     unless_kept.pop_all()
 
     def close(self) -> None:
         with self._lock:
-            spare, self._spare, self._room = self._spare, [], 0
+            spare, self._spare, self._most_spare = self._spare, [], 0
         for db in spare:
             db.close()

@@ -20,6 +20,7 @@ KEPT = """sessions JOIN families USING (root_key) WHERE (families.active_at >= ?
 
 
 def among(column: str, numbers: Sequence[int]) -> str:
+    """Return a further SQL condition that the column is one of these. With no numbers, any will do."""
     return f"AND {column} IN ({', '.join(map(str, numbers))})" if numbers else ""
 
 
@@ -80,7 +81,8 @@ class EventQueries:
         past, direction = ("<", "DESC") if newest_first else (">", "")
         if after:
             conditions.append(f"ts {past}= ? AND (ts, seq, id, session) {past} (?, ?, ?, ?)")
-            parameters += [after[0], *after]
+            ts_us, *_ = after
+            parameters += [ts_us, *after]
         return self._events(
             sessions,
             conditions,

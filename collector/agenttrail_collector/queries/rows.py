@@ -117,7 +117,8 @@ def latest_phases(
     context = Context(family.active_at, terminal.alive_until(now) if terminal else 0, sleeps)
     phases = summary.machine.phases_under(family.root, now, context)
     if terminal and terminal.live and session.harness == HARNESS:
-        return running_program(phases[0], terminal.active_at, now, sleeps)
+        after_last_event, *_ = phases
+        return running_program(after_last_event, terminal.active_at, now, sleeps)
     return phases
 
 
@@ -130,7 +131,7 @@ def session_row(
     active_at = max(active_at, own_terminal.active_at) if own_terminal else active_at
     state = latest_phases(session, summary, family, terminal, now, sleeps)[-1]
     until = open_until(state, active_at, sleeps)
-    absent = 0 if summary.has_log else None
+    if_uncounted = 0 if summary.has_log else None
     started_at, duration = summary.started_at, active_at - summary.started_at
     if recorded.ts and recorded.duration_s is not None and recorded.ts >= summary.active_at:
         duration = recorded.duration_s
@@ -158,11 +159,11 @@ def session_row(
         "open_until": None if until is None else iso(until),
         "duration_s": round(duration, 3),
         "models": summary.models(),
-        "prompts": counts.get("prompts", absent),
-        "tool_calls": counts.get("tool_calls", absent),
-        "tool_errors": counts.get("tool_errors", absent),
-        "errors": counts.get("errors", absent),
-        "compactions": counts.get("compactions", absent),
+        "prompts": counts.get("prompts", if_uncounted),
+        "tool_calls": counts.get("tool_calls", if_uncounted),
+        "tool_errors": counts.get("tool_errors", if_uncounted),
+        "errors": counts.get("errors", if_uncounted),
+        "compactions": counts.get("compactions", if_uncounted),
         **_token_counts(used),
         "cost_usd": _dollars(price),
         "unpriced_responses": summary.unpriced_responses,

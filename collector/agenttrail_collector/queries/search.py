@@ -1,7 +1,8 @@
-"""Search events and terminal lines. The index of words narrows them down, and their text decides."""
+"""Search events and terminal lines. The search index narrows them down, and their text decides."""
 
 import heapq
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from agenttrail.cleaning import one_line
 from agenttrail_collector.database.event_codec import unpack_body
@@ -11,12 +12,22 @@ from agenttrail_collector.queries.rows import HitRow, SessionRow, line_hit
 from agenttrail_collector.terminals.recordings import Clip
 
 
+class _Terminal(NamedTuple):
+    session: int
+    clip: Clip
+
+
+class _Hit(NamedTuple):
+    position: Position
+    row: HitRow
+
+
 class Search:
     def __init__(self, view: EventQueries, text: str) -> None:
         self._view, self._query = view, Query.parse(text)
 
     def sessions(self, rows: dict[int, SessionRow]) -> set[int]:
-        """Return those whose labels and one event or terminal line hold every term between them."""
+        """Return the sessions in which each term is in the labels, or else in one and the same event or line."""
         names = ("title", "session_id", "harness", "agent", "ticket", "project", "host", "state", "outcome", "category")
         labels = {
             number: " ".join([*(str(row.get(name) or "") for name in names), *row["models"]])
@@ -41,46 +52,40 @@ class Search:
                 ).fetchone()
                 if query.matches(searchable(tool, detail, unpack_body(body))):
                     found.add(session)
-        for number, clip in self._terminals([*sessions - found]) if sessions - found else ():
-            if number not in found and next(self._line_hits(query, [(number, clip)], None), None):
-                found.add(number)
+        for terminal in self._terminals([*sessions - found]) if sessions - found else ():
+            if terminal.session not in found and next(self._line_hits(query, [terminal], None), None):
+                found.add(terminal.session)
         return found
 
     def hits(self, sessions: Sequence[int], before: Position | None) -> Iterator[tuple[Position, HitRow]]:
         query = self._query
         hits = self._event_hits(query, sessions, before), self._line_hits(query, self._terminals(sessions), before)
-        return heapq.merge(*hits, key=lambda hit: hit[0], reverse=True)
+        return heapq.merge(*hits, key=lambda hit: hit.position, reverse=True)
 
-    def _event_hits(
-        self, query: Query, sessions: Sequence[int], before: Position | None
-    ) -> Iterator[tuple[Position, HitRow]]:
+    def _event_hits(self, query: Query, sessions: Sequence[int], before: Position | None) -> Iterator[_Hit]:
         condition, parameters = EVENT_INDEX.candidates(self._view.db, query.expression())
-        for position, row in self._view.in_time_order(
-            sessions, [condition, "kind != 'usage'"], parameters, before, True
-        ):
+        conditions = [condition, "kind != 'usage'"]
+        for position, row in self._view.in_time_order(sessions, conditions, parameters, before, newest_first=True):
             if query.matches(content := searchable(row["tool"], row["detail"], row["body"])):
-                yield position, {**row, "excerpt": one_line(query.excerpt(content))}
+                yield _Hit(position, {**row, "excerpt": one_line(query.excerpt(content))})
 
-    def _terminals(self, sessions: Sequence[int]) -> list[tuple[int, Clip]]:
-        linked = (
-            f"SELECT key, number FROM {KEPT} AND key IN (SELECT session_key FROM links) {among('number', sessions)}"
-        )
+    def _terminals(self, sessions: Sequence[int]) -> list[_Terminal]:
+        linked = f"""SELECT key, number FROM {KEPT} AND key IN (SELECT session_key FROM links)
+            {among("number", sessions)}"""
         numbers = dict(self._view.db.execute(linked, (self._view.floor,)))
-        return [
-            (numbers[each.session_key], each) for each in self._view.recordings.clips() if each.session_key in numbers
-        ]
+        clips = self._view.recordings.clips()
+        return [_Terminal(numbers[each.session_key], each) for each in clips if each.session_key in numbers]
 
-    def _line_hits(
-        self, query: Query, terminals: list[tuple[int, Clip]], before: Position | None
-    ) -> Iterator[tuple[Position, HitRow]]:
-        by_recording: dict[int, list[tuple[int, Clip]]] = {}
-        for pair in terminals:
-            by_recording.setdefault(pair[1].number, []).append(pair)
-        for recording, seq, ts, text in self._view.recordings.candidates(
-            query.expression(), [each for _, each in terminals], before and before[0]
-        ):
+    def _line_hits(self, query: Query, terminals: list[_Terminal], before: Position | None) -> Iterator[_Hit]:
+        by_recording: dict[int, list[_Terminal]] = {}
+        for terminal in terminals:
+            by_recording.setdefault(terminal.clip.number, []).append(terminal)
+        until_us, *_ = before or (None,)
+        lines = self._view.recordings.candidates(query.expression(), [each.clip for each in terminals], until_us)
+        for recording, seq, ts_us, text in lines:
             for number, clip in by_recording[recording] if query.matches(text) else ():
-                position = (ts, seq, "", -recording)
-                if clip.holds(ts / 1e6) and ts / 1e6 >= clip.floor and (not before or position < before):
+                # A line has no id, and its recording's number is negated so as to differ from any session's.
+                position, ts = (ts_us, seq, "", -recording), ts_us / 1e6
+                if clip.holds(ts) and ts >= clip.floor and (not before or position < before):
                     session, excerpt = self._view.session(number), one_line(query.excerpt(text))
-                    yield position, line_hit(session, clip.recording, seq, ts / 1e6, text, excerpt)
+                    yield _Hit(position, line_hit(session, clip.recording, seq, ts, text, excerpt))

@@ -130,7 +130,7 @@ class Queries(EventQueries):
             for (number,) in relatives.fetchall():
                 if self.session(number).relation == "subagent" and number != found[0]:
                     children.setdefault(self.session(number).parent_id, []).append(number)
-            for number in found:  # It grows as we go.
+            for number in found:  # The list grows during the loop, which so reaches the subagents' own subagents.
                 found += children.pop(self.session(number).id, [])
         return found
 
@@ -169,8 +169,8 @@ class Queries(EventQueries):
                 rows[number] = source.row(terminals.get(key), self._now, self.sleeps)
         rows = {number: row for number, row in rows.items() if not wanted or wanted.passes(row, present)}
         if text.strip():
-            matching = Search(self, text).sessions(rows)
-            rows = {number: row for number, row in rows.items() if number in matching}
+            hits = Search(self, text).sessions(rows)
+            rows = {number: row for number, row in rows.items() if number in hits}
         return sorted(rows.values(), key=lambda row: (row["started_at"], row["key"]), reverse=True)
 
     def history(self, number: int, since: float = 0) -> list[Phase]:

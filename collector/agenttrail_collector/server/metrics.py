@@ -24,7 +24,7 @@ from agenttrail_collector.sessions.state import State
 from agenttrail_collector.store.writer import Change, Store
 
 _MOST_VALUES = {"harness": 20, "tool": 100, "model": 50, "host": 200}
-_MOST_NAMINGS = 500
+_MOST_NAMED_SERIES = 500
 _LONGEST_VALUE = 200
 _TOKEN_TYPES = ("input", "output", "cache_read", "cache_write")
 _DURATIONS = (0.1, 0.5, 2, 10, 30, 120, 600)
@@ -75,6 +75,7 @@ class Metrics(Collector):
         self.registry.register(self)
 
     def _bounded(self, label: str, value: str | None) -> str:
+        """Return a label's value, or `other` once the label has too many, since each value costs a series."""
         seen, value = self._values[label], selectable(value or "unknown")[:_LONGEST_VALUE]
         if len(seen) < _MOST_VALUES[label]:
             seen.add(value)
@@ -91,13 +92,11 @@ class Metrics(Collector):
                 self._count(event, harness, now)
             if spent := spending(event, price):
                 before = (old and spending(old, old_price)) or [0] * len(spent)
-                more, model = (
-                    [max(0, a - b) for a, b in zip(spent, before, strict=True)],
-                    self._bounded("model", event.model),
-                )
-                for name, amount in zip(_TOKEN_TYPES, more, strict=False):
+                *more_tokens, more_price = (max(0, new - was) for new, was in zip(spent, before, strict=True))
+                model = self._bounded("model", event.model)
+                for name, amount in zip(_TOKEN_TYPES, more_tokens, strict=False):
                     self._tokens.labels(harness, model, name).inc(amount)
-                self._cost.labels(harness, model).inc(more[-1] / BILLION)
+                self._cost.labels(harness, model).inc(more_price / BILLION)
 
     def _count(self, event: TimelineEvent, harness: str, now: float) -> None:
         self._events.labels(harness).inc()
@@ -119,31 +118,33 @@ class Metrics(Collector):
 
     def _sessions(self, rows: Sequence[SessionRow]) -> Iterator[Metric]:
         states: Tally[tuple[str, ...]] = Tally()
-        namings: Tally[tuple[str, ...]] = Tally()
+        named: Tally[tuple[str, ...]] = Tally()
         for row in sorted(rows, key=lambda row: row["last_activity_at"], reverse=True):
             if row["relation"] != "subagent":
                 harness = self._bounded("harness", row["harness"])
                 states.update({(harness, state): state == row["state"] for state in get_args(State)})
-                namings[harness, selectable(row["agent"]), selectable(row["ticket"] or "")] += 1
+                named[harness, selectable(row["agent"]), selectable(row["ticket"] or "")] += 1
         yield _gauge("agents", "Sessions, without subagents.", ("harness", "state"), states.items())
         yield _gauge(
-            "sessions", "Sessions by name.", ("harness", "agent", "ticket"), [*namings.items()][:_MOST_NAMINGS]
+            "sessions", "Sessions by name.", ("harness", "agent", "ticket"), [*named.items()][:_MOST_NAMED_SERIES]
         )
         starts = sorted(row["started_at"] for row in rows)[:1]
         oldest = [((), parse_time(each) or 0) for each in starts]
         yield _gauge("oldest_session_timestamp_seconds", "When the oldest kept session started.", (), oldest)
 
     def _shippers(self, status: Status) -> Iterator[Metric]:
-        heard: dict[tuple[str], float] = {}
+        reported_at: dict[tuple[str], float] = {}
         unread: Tally[tuple[str]] = Tally()
         skipped: Tally[tuple[str]] = Tally()
         for each in status["shippers"]:
             report = each["report"]
             host = (self._bounded("host", report.host),)
-            heard[host] = max(heard.get(host, 0), parse_time(each["reported_at"]) or 0)
+            reported_at[host] = max(reported_at.get(host, 0), parse_time(each["reported_at"]) or 0)
             unread[host] += max(0, report.bytes_total - report.bytes_done)
             skipped[host] += sum(one.count for one in report.skipped)
-        yield _gauge("shipper_last_report_timestamp_seconds", "When a shipper last reported.", ["host"], heard.items())
+        yield _gauge(
+            "shipper_last_report_timestamp_seconds", "When a shipper last reported.", ["host"], reported_at.items()
+        )
         yield _gauge("shipper_backlog_bytes", "Log bytes that it has yet to read.", ["host"], unread.items())
         yield _gauge("shipper_skipped_records", "Records that it skipped or cut.", ["host"], skipped.items())
 

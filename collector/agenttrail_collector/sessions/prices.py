@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
-from operator import mul
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agenttrail.events import TimelineEvent, Tokens
 from agenttrail.settings import Price
@@ -14,6 +13,16 @@ if TYPE_CHECKING:
 
 BILLION = 10**9  # Prices are whole billionths of a dollar, so that sums do not depend on their order.
 _LISTED_RATES = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok")
+
+
+class _Rates(NamedTuple):
+    """Dollars for a million tokens. A missing one is that of the wider kind of token."""
+
+    input: float | None
+    output: float | None
+    cache_read: float | None
+    cache_write: float | None
+    cache_write_1h: float | None = None
 
 
 @lru_cache(maxsize=512)
@@ -36,27 +45,33 @@ def _rate(listed: Any, context: int) -> float | None:
     return None if listed is None else float(listed)
 
 
-def _listed_rates(listing: "ModelInfo", used: Tokens, ts: float) -> list[float | None]:
-    """The library's own sum takes 100 µs a response, a fifth of a first import. A test holds ours equal to it."""
+def _listed_rates(listing: "ModelInfo", used: Tokens, ts: float) -> _Rates:
     listed = listing.get_prices(datetime.fromtimestamp(ts, UTC))
-    return [_rate(getattr(listed, name), used.input + used.cache_read + used.cache_write) for name in _LISTED_RATES]
+    context = used.input + used.cache_read + used.cache_write
+    return _Rates(*(_rate(getattr(listed, name), context) for name in _LISTED_RATES))
 
 
-def _dollars(used: Tokens, rates: list[float | None]) -> float:
-    """`rates` are per million, in the order of `Tokens`. A missing one is that of the wider kind of token."""
-    fresh, output = rates[0] or 0, rates[1] or 0
-    read, write = (fresh if rate is None else rate for rate in rates[2:4])
-    surcharge = 0 if rates[4] is None else rates[4] - write
-    counts = (*used[:4], min(used.cache_write_1h, used.cache_write))
-    total: float = sum(map(mul, counts, (fresh, output, read, write, surcharge)))
-    return total / 1e6
+def _dollars(used: Tokens, rates: _Rates) -> float:
+    """The library's own sum takes 100 µs a response, a fifth of a first import. A test holds ours equal to it."""
+    input_rate = rates.input or 0
+    read_rate = input_rate if rates.cache_read is None else rates.cache_read
+    write_rate = input_rate if rates.cache_write is None else rates.cache_write
+    surcharge = 0 if rates.cache_write_1h is None else rates.cache_write_1h - write_rate
+    per_million = (
+        used.input * input_rate
+        + used.output * (rates.output or 0)
+        + used.cache_read * read_rate
+        + used.cache_write * write_rate
+        + min(used.cache_write_1h, used.cache_write) * surcharge
+    )
+    return per_million / 1e6
 
 
 def price(event: TimelineEvent, overrides: Mapping[str, Price]) -> int | None:
     """Return billionths of a dollar, or None if the event has no tokens or its model no known price."""
     dollars, used, model = event.cost_usd, event.tokens, event.model
-    if used and model and (own := overrides.get(model)):
-        dollars = _dollars(used, [own.input, own.output, own.cache_read, own.cache_write, None])
+    if used and model and (given := overrides.get(model)):
+        dollars = _dollars(used, _Rates(given.input, given.output, given.cache_read, given.cache_write))
     elif used and model and dollars is None and (listing := _listing(model)):
         dollars = _dollars(used, _listed_rates(listing, used, event.ts))
     return None if dollars is None else round(dollars * BILLION)

@@ -14,7 +14,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
-from itertools import takewhile
+from typing import NamedTuple
 
 from agenttrail.database import empty_the_wal, free_pages
 from agenttrail.errors import Unavailable
@@ -38,6 +38,14 @@ _RETIRE = """UPDATE sessions SET key = 'retired ' || number, root_key = '', sess
 _RETIRED = "SELECT number FROM sessions WHERE root_key = ''"
 
 
+class _ExpiredPart(NamedTuple):
+    """A span of a recording that is past the floor, and shows no bookmarked session."""
+
+    recording: int
+    since: float
+    until: float
+
+
 def deletion_floor(db: sqlite3.Connection, now: float) -> float:
     """Return the time before which data may be deleted."""
     retention_s: float = db.execute("SELECT retention_s FROM store").fetchone()[0]
@@ -48,18 +56,20 @@ def would_expire(db: sqlite3.Connection, floor: float) -> tuple[int, int]:
     """Return how many sessions would go at this floor, and how many recordings would lose output."""
     sessions = """SELECT count(*) FROM sessions JOIN families USING (root_key)
         WHERE families.active_at < ? AND root_key NOT IN bookmarked AND key NOT IN (SELECT key FROM replaced)"""
-    return db.execute(sessions, (floor,)).fetchone()[0], len({part[0] for part in _expired_parts(db, floor)})
+    recordings = {part.recording for part in _expired_parts(db, floor)}
+    return db.execute(sessions, (floor,)).fetchone()[0], len(recordings)
 
 
 def retire(store: Store) -> int:
     """Take the expired sessions out of use, and return how many they were."""
     now = store.clock()
-    settled = now - (0 if store.retention_lowered else GRACE_S)
+    written_by = now - (0 if store.retention_lowered else GRACE_S)
     with store.writing() as db:
-        # A lower retention is an order to delete, which a night with the machine off should not put off.
+        # Lowering the retention is an order to delete. A night with the machine off looks like a jump of the clock,
+        # and should not delay that.
         note_reading(db, now, believed_jump_s=DAY_S if store.retention_lowered else 0)
         floor = deletion_floor(db, now)
-        retired = db.execute(_RETIRE, (floor, settled)).rowcount
+        retired = db.execute(_RETIRE, (floor, written_by)).rowcount
         db.execute("DELETE FROM families WHERE root_key NOT IN (SELECT root_key FROM sessions)")
         db.execute("DELETE FROM replaced WHERE NOT EXISTS (SELECT 1 FROM sessions WHERE key IN (replaced.key, by_key))")
         db.execute(
@@ -88,7 +98,7 @@ def purge(store: Store) -> Iterator[float]:
 
 
 def expire(store: Store, stop: threading.Event | None = None) -> int:
-    """Return how many sessions went. What is left at a `stop` goes the next time."""
+    """Return how many sessions were deleted. What is left at a `stop` is deleted the next time."""
     retired, stop = retire(store), stop or threading.Event()
     for took_s in purge(store):
         if stop.wait(took_s):
@@ -97,6 +107,7 @@ def expire(store: Store, stop: threading.Event | None = None) -> int:
 
 
 def _delete_some(db: sqlite3.Connection) -> bool:
+    """Delete some events of a retired session, and with the last of them the session. Return whether there was one."""
     if not (session := db.execute(_RETIRED).fetchone()):
         return False
     select = "SELECT number, kind, tool, detail, body FROM events WHERE session = ? ORDER BY ts, seq"
@@ -114,8 +125,7 @@ def _delete_some(db: sqlite3.Connection) -> bool:
     return True
 
 
-def _expired_parts(db: sqlite3.Connection, floor: float) -> Iterator[tuple[int, float, float]]:
-    """Yield a recording's number, and from when until when it is past the floor and shows no bookmarked session."""
+def _expired_parts(db: sqlite3.Connection, floor: float) -> Iterator[_ExpiredPart]:
     kept: dict[int, list[Clip]] = {}
     for clip in Recordings(db, LATEST, LATEST).bookmarked():
         kept.setdefault(clip.number, []).append(clip)
@@ -124,29 +134,36 @@ def _expired_parts(db: sqlite3.Connection, floor: float) -> Iterator[tuple[int, 
         since, end = 0.0, LATEST if seen_at < floor else floor
         for clip in kept.get(recording, ()):
             if max(since, started_at) < min(clip.since, end):
-                yield recording, since, min(clip.since, end)
+                yield _ExpiredPart(recording, since, min(clip.since, end))
             since = clip.until or LATEST
         if since < end:
-            yield recording, since, end
+            yield _ExpiredPart(recording, since, end)
 
 
-def _is_before(microsecond: int, line: tuple[int, str, int]) -> bool:
-    return line[2] < microsecond
+def _first_lines(db: sqlite3.Connection, part: _ExpiredPart, most: int) -> list[tuple[int, str]]:
+    """Return the number and the text of the part's first lines. It stops at the part's end, and reads no further."""
+    select = "SELECT number, text, ts FROM lines WHERE recording = ? AND ts >= ? ORDER BY seq LIMIT ?"
+    lines, until_us = [], microseconds(part.until)
+    with closing(db.execute(select, (part.recording, microseconds(part.since), most))) as rows:
+        for number, text, ts_us in rows:
+            if ts_us >= until_us:
+                break
+            lines.append((number, text))
+    return lines
 
 
 def _trim_recordings(floor: float, db: sqlite3.Connection) -> bool:
     """Recordings expire by age. Delete some of what is past the floor, and return whether there was any."""
     room = _ROWS_AT_A_TIME
-    for recording, since, until in _expired_parts(db, floor):
-        start, end = microseconds(since), microseconds(until)
-        select = "SELECT number, text, ts FROM lines WHERE recording = ? AND ts >= ? ORDER BY seq LIMIT ?"
-        with closing(db.execute(select, (recording, start, room))) as rows:
-            lines = [row[:2] for row in takewhile(partial(_is_before, end), rows)]
+    for part in _expired_parts(db, floor):
+        recording, since, until = part
+        lines = _first_lines(db, part, room)
         remove_lines(db, lines)
-        # What follows keeps the key frame on which it builds.
-        key = 2**62 if until == LATEST else key_frame_by(db, recording, end) or 0
+        # The frames after the part build on a key frame inside it, so that one and the rest stay.
+        kept_from = 2**62 if until == LATEST else key_frame_by(db, recording, microseconds(until)) or 0
         frames = "SELECT number FROM frames WHERE recording = ? AND ts >= ? AND seq < ? LIMIT ?"
-        gone = db.execute(f"DELETE FROM frames WHERE number IN ({frames})", (recording, start, key, room)).rowcount
+        parameters = (recording, microseconds(since), kept_from, room)
+        gone = db.execute(f"DELETE FROM frames WHERE number IN ({frames})", parameters).rowcount
         if (room := room - max(len(lines), gone)) <= 0:
             return True
         if (since, until) == (0, LATEST):

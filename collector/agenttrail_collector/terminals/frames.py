@@ -8,6 +8,9 @@ from collections.abc import Iterable
 from agenttrail.terminal import Frame
 
 _PLAIN = "\x1b[0m"
+_RESET = f"{_PLAIN}\x1b[?7l\x1b[2J"  # It also turns wrapping off, so a row that is too wide spoils no other.
+_SHOW_CURSOR = "\x1b[?25h"
+_HIDE_CURSOR = "\x1b[?25l"
 
 
 def _draw(row: int, text: str) -> str:
@@ -16,13 +19,16 @@ def _draw(row: int, text: str) -> str:
 
 def output(frame: Frame) -> str:
     """Return what takes a terminal of the frame's size from the frame before to this one."""
-    parts = (
-        [f"{_PLAIN}\x1b[?7l\x1b[2J"] if frame.key else []
-    )  # With no wrapping, a row that is too wide costs only itself.
+    _, height = frame.size
+    parts = [_RESET] if frame.key else []
     for text in frame.scrolled:
-        parts.append(f"{'' if text is None else _draw(0, text)}\x1b[{frame.size[1]}H\n")
+        parts.append(f"{'' if text is None else _draw(0, text)}\x1b[{height}H\n")
     parts += [_draw(row, text) for row, text in frame.rows]
-    parts.append(f"\x1b[{frame.cursor[0] + 1};{frame.cursor[1] + 1}H\x1b[?25h" if frame.cursor else "\x1b[?25l")
+    if frame.cursor:
+        row, column = frame.cursor
+        parts.append(f"\x1b[{row + 1};{column + 1}H{_SHOW_CURSOR}")
+    else:
+        parts.append(_HIDE_CURSOR)
     return "".join(parts)
 
 
@@ -31,13 +37,11 @@ def folded(frames: Iterable[Frame]) -> Frame | None:
     rows: list[str] = []
     last = None
     for last in frames:
-        height = last.size[1]
+        _, height = last.size
         rows = ([] if last.key else rows[len(last.scrolled) :]) + [""] * height
         rows = rows[:height]
         for row, text in last.rows:
             rows[row] = text
-    return (
-        Frame(last.size, True, [], [(row, text) for row, text in enumerate(rows) if text], last.cursor)
-        if last
-        else None
-    )
+    if not last:
+        return None
+    return Frame(last.size, True, [], [(row, text) for row, text in enumerate(rows) if text], last.cursor)

@@ -6,12 +6,12 @@ Bookmarked recordings are neither trimmed nor counted, and nor are those stored 
 """
 
 import heapq
-import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
 from typing import NamedTuple
+
+import msgspec
 
 from agenttrail.terminal import Frame, TerminalRecord
 from agenttrail_collector.database.drops import Drop, count_drops
@@ -27,23 +27,23 @@ LAST_LINES_KEPT = 100
 TRIMMED = "terminal lines over the recordings' disk budget"
 _STEP_BYTES = 2**16  # The least that is trimmed at once, and how much a recording grows between looks at the total.
 _MOST_BYTES_AT_ONCE = 2**22  # Beyond what the write itself added, so that no write takes long.
-_MERGE_AFTER = 0.25  # Of all recordings' size.
-_BYTES_A_MERGED_PAGE = 2048  # At this rate, one merge ends before the next is due.
+_COMPACT_AFTER = 0.25  # The share of all recordings' size that is trimmed between two compactions of the index.
+_BYTES_A_COMPACTED_PAGE = 2048  # At this rate, one compaction ends before the next is due.
 _NO_SEQ = 2**62
 _BUDGETED = f"""SELECT number, size FROM recordings
     WHERE size IS NOT NULL AND number NOT IN ({BOOKMARKED_RECORDINGS}) ORDER BY size DESC"""
 
 
-@dataclass
-class _Gap:
-    """Its fields are JSON."""
+class _Gap(msgspec.Struct):
+    """The part of a recording that was trimmed. The stored names are fixed."""
 
-    first: int  # The first seq that it covers, or until something is trimmed, where that will begin.
-    last_line: int = -1
-    last_frame: int = -1
-    lines: int = 0
-    seq: int | None = None  # Of the line that marks it, which took the place of the first record to go.
-    ts: int = 0
+    first_seq: int = msgspec.field(name="first")  # Until something is trimmed, it says where that will begin.
+    last_line_seq: int = msgspec.field(default=-1, name="last_line")
+    last_frame_seq: int = msgspec.field(default=-1, name="last_frame")
+    lines: int = 0  # How many were removed.
+    # The line that marks the gap takes the seq and the time of the first record that was removed.
+    mark_seq: int | None = msgspec.field(default=None, name="seq")
+    mark_us: int = msgspec.field(default=0, name="ts")
 
     @property
     def text(self) -> str:
@@ -61,11 +61,11 @@ class _Row(NamedTuple):
 
 def _gap_of(db: sqlite3.Connection, recording: int) -> _Gap | None:
     (saved,) = db.execute("SELECT gap FROM recordings WHERE number = ?", (recording,)).fetchone()
-    return _Gap(**json.loads(saved)) if saved else None
+    return msgspec.json.decode(saved, type=_Gap) if saved else None
 
 
 def _save(db: sqlite3.Connection, recording: int, gap: _Gap) -> None:
-    db.execute("UPDATE recordings SET gap = ? WHERE number = ?", (json.dumps(asdict(gap)), recording))
+    db.execute("UPDATE recordings SET gap = ? WHERE number = ?", (msgspec.json.encode(gap).decode(), recording))
 
 
 def untrimmed(db: sqlite3.Connection, recording: int, records: list[TerminalRecord]) -> list[TerminalRecord]:
@@ -73,8 +73,8 @@ def untrimmed(db: sqlite3.Connection, recording: int, records: list[TerminalReco
     gap = _gap_of(db, recording)
     if not gap:
         return records
-    last = {"terminal_line": gap.last_line, "terminal_gap": gap.last_line, "terminal_frame": gap.last_frame}
-    return [each for each in records if not gap.first <= each.seq <= last.get(each.kind, -1)]
+    last = {"terminal_line": gap.last_line_seq, "terminal_gap": gap.last_line_seq, "terminal_frame": gap.last_frame_seq}
+    return [each for each in records if not gap.first_seq <= each.seq <= last.get(each.kind, -1)]
 
 
 def _rows(db: sqlite3.Connection, recording: int, after: int, before: int, size: int, backwards: bool) -> list[_Row]:
@@ -105,19 +105,20 @@ def _frame_after(db: sqlite3.Connection, recording: int, seq: int) -> tuple[int,
     if not (found := db.execute(following, (recording, seq)).fetchone()):
         return None
     key = "SELECT coalesce(max(seq), 0) FROM frames WHERE recording = ?1 AND is_key AND seq <= ?2"
+    number, next_seq = found
     select = f"SELECT body FROM frames WHERE recording = ?1 AND seq BETWEEN ({key}) AND ?2 ORDER BY seq"
-    screen = folded(Frame.decode(unpack_body(body) or "") for (body,) in db.execute(select, (recording, found[1])))
-    return (found[0], screen) if screen else None
+    screen = folded(Frame.decode(unpack_body(body) or "") for (body,) in db.execute(select, (recording, next_seq)))
+    return (number, screen) if screen else None
 
 
 def _mark(db: sqlite3.Connection, recording: int, gap: _Gap, number: int | None) -> None:
     """The mark keeps the number of the line that it replaces, so an exporter that has sent that line sends no more."""
     select = "SELECT number, text FROM lines WHERE recording = ? AND seq = ?"
-    if old := db.execute(select, (recording, gap.seq)).fetchone():
+    if old := db.execute(select, (recording, gap.mark_seq)).fetchone():
         remove_lines(db, [old])
-        number = old[0]
+        number, _ = old
     insert = "INSERT INTO lines VALUES (?, ?, ?, ?, ?)"
-    inserted = db.execute(insert, (number, recording, gap.seq, gap.ts, gap.text)).lastrowid
+    inserted = db.execute(insert, (number, recording, gap.mark_seq, gap.mark_us, gap.text)).lastrowid
     assert inserted is not None
     LINE_INDEX.add(db, [(inserted, gap.text)])
 
@@ -130,24 +131,27 @@ def remove_lines(db: sqlite3.Connection, lines: Sequence[tuple[int, str]]) -> No
 def _trim(db: sqlite3.Connection, recording: int, size: int) -> int:
     """Widen the gap by about that size, towards the end and then towards the beginning. Return the size removed."""
     gap, size = _gap_of(db, recording) or _Gap(0), max(size, _STEP_BYTES)
-    after, before = (gap.first - 1, gap.first) if gap.seq is None else (gap.seq, gap.seq)
-    rows = _rows(db, recording, after, _NO_SEQ, size, False) or _rows(db, recording, -1, before, size, True)
+    after, before = (gap.first_seq - 1, gap.first_seq) if gap.mark_seq is None else (gap.mark_seq, gap.mark_seq)
+    rows = _rows(db, recording, after, _NO_SEQ, size, backwards=False)
+    rows = rows or _rows(db, recording, -1, before, size, backwards=True)
     if not rows:
         return 0
     lines = [(row.number, row.text) for row in rows if row.text is not None]
     frames = [row for row in rows if row.text is None]
     replaced = None
-    if gap.seq is None:
-        gap.seq, gap.ts, replaced = rows[0].seq, rows[0].ts, None if rows[0].text is None else rows[0].number
-    gap.first, gap.lines = min(gap.first, rows[-1].seq), gap.lines + len(lines)
-    gap.last_line = max([gap.last_line, *(row.seq for row in rows if row.text is not None)])
-    gap.last_frame = max([gap.last_frame, *(row.seq for row in frames)])
-    resumed = _frame_after(db, recording, max(gap.seq, gap.last_frame))
+    if gap.mark_seq is None:
+        first = rows[0]
+        gap.mark_seq, gap.mark_us, replaced = first.seq, first.ts, None if first.text is None else first.number
+    gap.first_seq, gap.lines = min(gap.first_seq, rows[-1].seq), gap.lines + len(lines)
+    gap.last_line_seq = max([gap.last_line_seq, *(row.seq for row in rows if row.text is not None)])
+    gap.last_frame_seq = max([gap.last_frame_seq, *(row.seq for row in frames)])
+    resumed = _frame_after(db, recording, max(gap.mark_seq, gap.last_frame_seq))
     db.executemany("DELETE FROM frames WHERE number = ?", ((row.number,) for row in frames))
     remove_lines(db, lines)
     if resumed:  # The replay goes on from a whole screen, with the mark in its scrollback.
-        body = pack_body(resumed[1]._replace(scrolled=[gap.text]).encode())
-        db.execute("UPDATE frames SET is_key = 1, body = ? WHERE number = ?", (body, resumed[0]))
+        number, screen = resumed
+        body = pack_body(screen._replace(scrolled=[gap.text]).encode())
+        db.execute("UPDATE frames SET is_key = 1, body = ? WHERE number = ?", (body, number))
     _mark(db, recording, gap, replaced)
     _save(db, recording, gap)
     if lines:
@@ -156,11 +160,11 @@ def _trim(db: sqlite3.Connection, recording: int, size: int) -> int:
 
 
 def _shrink_index(db: sqlite3.Connection, removed: int, total: int) -> None:
-    """Removed words stay in the index until it is merged whole. Start that now and then, and do a share of it."""
+    """Removed words stay in the index until it is compacted whole. Start that now and then, and do a part of it."""
     trimmed = removed + db.execute("SELECT trimmed FROM store").fetchone()[0]
-    anew, pages = trimmed > total * _MERGE_AFTER, removed // _BYTES_A_MERGED_PAGE + 1
-    db.execute("UPDATE store SET trimmed = ?", (0 if anew else trimmed,))
-    LINE_INDEX.compact(db, pages, whole=anew)
+    is_due, pages = trimmed > total * _COMPACT_AFTER, removed // _BYTES_A_COMPACTED_PAGE + 1
+    db.execute("UPDATE store SET trimmed = ?", (0 if is_due else trimmed,))
+    LINE_INDEX.compact(db, pages, whole=is_due)
 
 
 def size_of(db: sqlite3.Connection, recording: int) -> int:

@@ -16,7 +16,7 @@ from agenttrail_collector.database.search_index import LINE_INDEX
 from agenttrail_collector.terminals import recording_budget
 from agenttrail_collector.terminals.recordings import SILENT_AFTER_S
 
-_NEWS_EVERY_S = 2  # How often output alone makes a session's row worth fetching again.
+_ROW_CHANGES_EVERY_S = 2  # How often output alone makes a session's row worth fetching again.
 GAP = Drop("terminal output that the spool could not hold", "gap")
 _KEEP_FAMILIES = """UPDATE families SET active_at = max(active_at, ?)
     WHERE root_key IN (SELECT root_key FROM sessions JOIN links ON key = session_key WHERE recording = ?)"""
@@ -25,6 +25,7 @@ _CURRENT_SESSION = "SELECT session_key FROM links WHERE recording = ? ORDER BY o
 
 
 def _number(db: sqlite3.Connection, recording: str, ts: float) -> int:
+    """Return the recording's number, and add it if it is new."""
     insert = "INSERT OR IGNORE INTO recordings (id, started_at, active_at, seen_at, size) VALUES (?1, ?2, ?2, ?2, 0)"
     db.execute(insert, (recording, ts))
     number: int = db.execute("SELECT number FROM recordings WHERE id = ?", (recording,)).fetchone()[0]
@@ -46,19 +47,21 @@ def ticket_event(session: Session, ticket: str, ts: float) -> TimelineEvent:
 
 
 def write_links(db: sqlite3.Connection, events: Sequence[TimelineEvent]) -> Iterator[TimelineEvent]:
-    """Take in the events that speak of a recording. Yield one that hands a changed ticket on to a new session."""
+    """Note what the events say about recordings. If a terminal's ticket was changed, yield it for each new session."""
     for event in events:
         if event.route != "terminal" or (recording := (data := event.typed_data)["recording"]) is None:
             continue
-        number, own = _number(db, recording, event.ts), event.harness == HARNESS
+        number, is_own_session = _number(db, recording, event.ts), event.harness == HARNESS
         if event.kind == "session_end":
             exit_code = data["exit_code"]
             db.execute(
                 "UPDATE recordings SET ended_at = ?, exit_code = ? WHERE number = ?", (event.ts, exit_code, number)
             )
         elif (since := data["since"]) is not None:
-            db.execute("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?)", (number, own, since, event.session.key))
-            if own:
+            db.execute(
+                "INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?)", (number, is_own_session, since, event.session.key)
+            )
+            if is_own_session:
                 command = data["title"] or ""
                 db.execute(
                     "UPDATE recordings SET started_at = ?, command = ? WHERE number = ?", (event.ts, command, number)
@@ -66,7 +69,7 @@ def write_links(db: sqlite3.Connection, events: Sequence[TimelineEvent]) -> Iter
             ticket, changed_at = db.execute(
                 "SELECT ticket, ticket_at FROM recordings WHERE number = ?", (number,)
             ).fetchone()
-            if changed_at and not own:
+            if changed_at and not is_own_session:
                 yield ticket_event(event.session, ticket, max(changed_at, event.ts))
 
 
@@ -80,9 +83,9 @@ def note_ticket(db: sqlite3.Connection, session: Session, ticket: str, ts: float
 def _write_lines(db: sqlite3.Connection, recording: int, lines: Sequence[TerminalRecord]) -> int:
     """Return how many of the new ones stand for gaps."""
     bounds = (recording, min(each.seq for each in lines), max(each.seq for each in lines))
-    known = {seq for (seq,) in db.execute("SELECT seq FROM lines WHERE recording = ? AND seq BETWEEN ? AND ?", bounds)}
+    stored = {seq for (seq,) in db.execute("SELECT seq FROM lines WHERE recording = ? AND seq BETWEEN ? AND ?", bounds)}
     last = db.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'lines'").fetchone()[0]
-    new = list(enumerate({each.seq: each for each in lines if each.seq not in known}.values(), last + 1))
+    new = list(enumerate({each.seq: each for each in lines if each.seq not in stored}.values(), last + 1))
     rows = ((number, recording, each.seq, microseconds(each.ts), each.text) for number, each in new)
     db.executemany("INSERT INTO lines VALUES (?, ?, ?, ?, ?)", rows)
     LINE_INDEX.add(db, ((number, each.text) for number, each in new))
@@ -101,9 +104,8 @@ def write_records(db: sqlite3.Connection, records: Sequence[TerminalRecord], rev
     changed, gaps = False, 0
     for recording, group in groupby(records, attrgetter("recording")):
         batch = list(group)
-        if not (known := db.execute(_TIMES, (recording,)).fetchall()):
-            known = [(_number(db, recording, batch[0].ts), batch[0].ts, batch[0].ts)]
-        [(number, active_at, seen_at)] = known
+        began_at, stored = batch[0].ts, db.execute(_TIMES, (recording,)).fetchone()
+        number, active_at, seen_at = stored or (_number(db, recording, began_at), began_at, began_at)
         size, batch = recording_budget.size_of(db, number), recording_budget.untrimmed(db, number, batch)
         frames = [each for each in batch if each.kind == "terminal_frame"]
         rows = (
@@ -117,10 +119,10 @@ def write_records(db: sqlite3.Connection, records: Sequence[TerminalRecord], rev
         active_at = max([active_at, *(each.ts for each in frames + lines)])
         now_seen = max(active_at, _last_seen(seen_at, [each.ts for each in batch if each.kind == "terminal_alive"]))
         db.execute("UPDATE recordings SET active_at = ?, seen_at = ? WHERE number = ?", (active_at, now_seen, number))
-        is_news = now_seen // _NEWS_EVERY_S != seen_at // _NEWS_EVERY_S
-        if lines or is_news:
+        row_changed = now_seen // _ROW_CHANGES_EVERY_S != seen_at // _ROW_CHANGES_EVERY_S
+        if lines or row_changed:
             db.execute(_KEEP_FAMILIES, (now_seen, number))
-        if is_news:
+        if row_changed:
             db.execute(f"UPDATE sessions SET revision = ? WHERE key = ({_CURRENT_SESSION})", (revision, number))
             changed = True
     return changed, gaps

@@ -23,17 +23,17 @@ BOOKMARKED_RECORDINGS = f"SELECT recording FROM links WHERE session_key IN ({_BO
 class Clip(NamedTuple):
     """The part of a recording that shows one session."""
 
-    number: int
-    recording: str
+    number: int  # The recording's, in the store.
+    recording: str  # Its id.
     session_key: str
     since: float
     until: float | None  # When the terminal moved on to another session.
     command: str
-    active_at: float
+    active_at: float  # The recording's last output.
     ended_at: float | None
     exit_code: int | None
     live: bool
-    seen_at: float
+    seen_at: float  # The recording's last sign of life.
     floor: float  # What it showed before this time has expired. It is 0 if its session is bookmarked.
 
     def alive_until(self, now: float) -> float:
@@ -100,29 +100,24 @@ class Recordings:
             FROM recordings JOIN links ON recording = number
             WHERE {condition} AND (seen_at >= ? OR number IN ({BOOKMARKED_RECORDINGS}))
             AND (NOT own OR NOT EXISTS (SELECT 1 FROM links WHERE recording = number AND NOT own)) ORDER BY since"""
-        clips = []
-        for number, name, key, since, until, command, active_at, ended_at, code, seen_at, kept in self._db.execute(
-            select, (*parameters, self._floor)
-        ):
-            if seen_at < self._floor and not kept:
-                continue
-            live = not until and not ended_at and seen_at > self._heard_since
-            clips.append(
-                Clip(
-                    number,
-                    name,
-                    key,
-                    since,
-                    until,
-                    command,
-                    active_at,
-                    ended_at,
-                    None if until else code,
-                    live,
-                    seen_at,
-                    0 if kept else self._floor,
+        rows, clips = self._db.execute(select, (*parameters, self._floor)), []
+        for number, name, key, since, until, command, active_at, ended_at, exit_code, seen_at, is_bookmarked in rows:
+            if seen_at >= self._floor or is_bookmarked:
+                clip = Clip(
+                    number=number,
+                    recording=name,
+                    session_key=key,
+                    since=since,
+                    until=until,
+                    command=command,
+                    active_at=active_at,
+                    ended_at=ended_at,
+                    exit_code=None if until else exit_code,
+                    live=not until and not ended_at and seen_at > self._heard_since,
+                    seen_at=seen_at,
+                    floor=0 if is_bookmarked else self._floor,
                 )
-            )
+                clips.append(clip)
         return clips
 
     def bookmarked(self, condition: str = "1", parameters: Sequence[Any] = ()) -> list[Clip]:
@@ -145,13 +140,18 @@ class Recordings:
     def lines(
         self, clips: Sequence[Clip], after: tuple[int, int] | None = None, backwards: bool = False
     ) -> Iterator[tuple[tuple[int, int], LineRow]]:
-        """Yield the lines of these clips in the order in which they appeared, each with its position."""
+        """Yield the lines of these clips in the order in which they appeared, each after its position.
+
+        A position is the index of the line's clip, and the line's seq.
+        """
         select = f"""SELECT seq, ts, text FROM lines WHERE recording = ? AND seq {"<" if backwards else ">"} ?
             AND ts >= ? AND ts < ? ORDER BY seq {"DESC" if backwards else ""}"""
         sign = -1 if backwards else 1
+        before_all = -sign * 2**62
+        after_index, after_seq = after or (before_all, before_all)
         for index, clip in list(enumerate(clips))[::sign]:
-            if after is None or sign * index >= sign * after[0]:
-                start = after[1] if after and index == after[0] else -sign * 2**62
+            if sign * index >= sign * after_index:
+                start = after_seq if index == after_index else before_all
                 times = microseconds(max(clip.since, clip.floor)), microseconds(clip.until or LATEST)
                 for seq, ts, text in self._db.execute(select, (clip.number, start, *times)):
                     yield (
@@ -207,15 +207,11 @@ class Recordings:
                 last = stored
                 yield stored.frame
 
-        screen = folded(chain([last.frame], until_then()))
+        if not (screen := folded(chain([last.frame], until_then()))):
+            return None
         # A line that only flashed past in that very frame is then still there to scroll back to.
-        return (
-            last._replace(
-                frame=screen._replace(scrolled=[each for each in last.frame.scrolled if each and at < LATEST])
-            )
-            if screen
-            else None
-        )
+        scrolled: list[str | None] = [each for each in last.frame.scrolled if each and at < LATEST]
+        return last._replace(frame=screen._replace(scrolled=scrolled))
 
     def replay(self, number: int, at: float) -> Iterator[StoredFrame]:
         """Yield the screen at that time, and then every frame after it."""

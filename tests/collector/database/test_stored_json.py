@@ -7,9 +7,11 @@ import msgspec
 from agenttrail.bookmarks import Bookmark
 from agenttrail.events import Session, Tokens
 from agenttrail_collector.database.session_codec import pack_session, unpack_session
+from agenttrail_collector.sessions.sleeps import Sleep, _File
 from agenttrail_collector.sessions.snapshots import unpack_machine
 from agenttrail_collector.sessions.state import OpenCall
 from agenttrail_collector.sessions.summary import Labels, Recorded, pack_summary, unpack_summary
+from agenttrail_collector.terminals.recording_budget import _Gap
 from support.harnesses.logs import START, event
 
 SESSION = {
@@ -80,6 +82,20 @@ def test_what_a_snapshot_leaves_out_has_a_fixed_default():
     defaults = (0, 0, 0, "idle", "No turn has been seen", "", "idle", 0, "", False, 0, {}, {}, {}, {}, False, 0, 0)
 
     assert msgspec.structs.astuple(unpack_machine("{}")) == defaults
+
+
+def test_the_gap_in_a_recording():
+    stored = b'{"first":1,"last_line":2,"last_frame":3,"lines":4,"seq":5,"ts":6}'
+    gap = _Gap(first_seq=1, last_line_seq=2, last_frame_seq=3, lines=4, mark_seq=5, mark_us=6)
+
+    assert (msgspec.json.encode(gap), msgspec.json.decode(stored, type=_Gap)) == (stored, gap)
+
+
+def test_the_file_of_sleeps():
+    stored = b'{"format":1,"lead_s":2.5,"sleeps":[[3.5,4.5]]}'
+    file = _File(format=1, lead_s=2.5, sleeps=(Sleep(began_at=3.5, woke_at=4.5),))
+
+    assert (msgspec.json.encode(file), msgspec.json.decode(stored, type=_File)) == (stored, file)
 
 
 def test_what_a_write_leaves_in_each_column(world):

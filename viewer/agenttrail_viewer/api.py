@@ -31,7 +31,7 @@ from agenttrail_viewer.paging import (
 )
 from agenttrail_viewer.views import FastJsonResponse, view
 
-_LIVE_POLL_S = 0.05
+_LIVE_GAP_S = 0.05  # The least time between two messages, since each makes a page fetch what has changed.
 _LIVE_MESSAGE = "SELECT revision, (SELECT count(*) FROM replaced) FROM store"
 
 
@@ -141,15 +141,22 @@ def api_routes(store: Store, pace: Pace) -> APIRouter:
 
     @router.websocket("/live")
     async def live(socket: WebSocket) -> None:
-        """Send the store's revision now and whenever it moves. Polling also sees what other processes write."""
+        """Send the store's revision now and whenever it moves."""
         await socket.accept()
-        closed, sent = asyncio.ensure_future(socket.receive()), None
-        with closing(connect(store.path)) as db, suppress(WebSocketDisconnect):
+        woken, closed, sent = asyncio.Event(), asyncio.ensure_future(socket.receive()), None
+        closed.add_done_callback(lambda _: woken.set())
+        with (
+            closing(connect(store.path)) as db,
+            store.changes.waking_task(woken, poll_s=_LIVE_GAP_S),
+            suppress(WebSocketDisconnect),
+        ):
             while not closed.done():
+                woken.clear()
                 revision, replaced = db.execute(_LIVE_MESSAGE).fetchone()
                 if (message := LiveMessage(revision=revision, replaced=replaced)) != sent:
                     await socket.send_json(sent := message)
-                await asyncio.wait([closed], timeout=_LIVE_POLL_S + pace.pause_s * 0.75)
+                await asyncio.wait([closed], timeout=_LIVE_GAP_S + pace.pause_s * 0.75)
+                await woken.wait()
         closed.cancel()
 
     return router

@@ -7,7 +7,7 @@ late viewer is current at once, and a slow one skips forward and delays nobody.
 
 import asyncio
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
@@ -16,6 +16,7 @@ from msgspec.json import Decoder, encode
 from pydantic import BaseModel, Field, ValidationError
 
 from agenttrail.terminal import Frame
+from agenttrail_collector.database.changes import ChangeFeed
 from agenttrail_collector.database.connections import connect
 from agenttrail_collector.database.event_codec import unpack_body
 from agenttrail_collector.store.writer import Store
@@ -27,7 +28,7 @@ _MOST_WATCHED = 200
 # A viewer that is further behind than either of these is sent the latest screen instead of the frames.
 _MOST_FRAMES_BEHIND = 24
 _MOST_CHARACTERS_BEHIND = 24_000
-_POLL_S = 0.015
+_GAP_S = 0.015  # The least time between two reads of the store that find nothing to send.
 # The pause between messages grows with the number of terminals, so that a full wall gets fewer and larger ones.
 _PAUSE_S_PER_TERMINAL = 0.002
 _LONGEST_PAUSE_S = 0.15
@@ -147,19 +148,36 @@ class Viewer:
         return max(pause_s, -self.allowance / BYTES_PER_SECOND)
 
 
-async def _serve(socket: WebSocket, viewer: Viewer) -> None:
-    receiving, ready = asyncio.ensure_future(socket.receive_text()), False
+async def _serve(socket: WebSocket, viewer: Viewer, changes: ChangeFeed) -> None:
+    woken = asyncio.Event()  # Set by a request from the viewer, and by a write to the store.
+
+    def receive() -> asyncio.Future[str]:
+        request = asyncio.ensure_future(socket.receive_text())
+        request.add_done_callback(lambda _: woken.set())
+        return request
+
+    receiving, ready = receive(), False
+    following = ExitStack()  # A page that shows no terminal does not follow the store, and so costs nothing.
     try:
         while True:
-            await asyncio.wait([receiving], timeout=_POLL_S if ready and viewer.last_sent else None)
+            await woken.wait()
+            woken.clear()
             if receiving.done():
+                was_watching = bool(viewer.last_sent)
                 viewer.watch(_WatchRequest.model_validate_json(receiving.result()).watch)
-                receiving, ready = asyncio.ensure_future(socket.receive_text()), True
+                receiving, ready = receive(), True
+                if not viewer.last_sent:
+                    following.close()
+                elif not was_watching:
+                    following.enter_context(changes.waking_task(woken, poll_s=_GAP_S))
             if ready and (frames := viewer.next_message()):
                 message, ready = encode(frames), False
                 await socket.send_text(message.decode())
                 await asyncio.sleep(viewer.spend(len(message), asyncio.get_running_loop().time()))
+            else:
+                await asyncio.wait([receiving], timeout=_GAP_S)
     finally:
+        following.close()
         receiving.cancel()
 
 
@@ -179,7 +197,7 @@ def live_terminal_routes(store: Store) -> APIRouter:
         traffic.viewers += 1
         with closing(connect(store.path)) as db, suppress(WebSocketDisconnect):
             try:
-                await _serve(socket, Viewer(db, traffic, cache))
+                await _serve(socket, Viewer(db, traffic, cache), store.changes)
             except (ValidationError, KeyError):
                 await socket.close(1003, f'Send {{"watch": [ids]}}, with {_MOST_WATCHED} at most.')
             finally:

@@ -30,6 +30,7 @@ from agenttrail_collector.receivers.otlp_json import Json
 from agenttrail_collector.receivers.otlp_protobuf import Protobuf
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from agenttrail_collector.server.metrics import Metrics
+from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.terminals.frames import output
 from agenttrail_pty.screen.playback import Playback
 from agenttrail_pty.spool import layout
@@ -62,7 +63,8 @@ def _check(world):
             for kind in (LokiBatch, OtlpBatch, MirrorBatch):
                 ledger.start_over(remember_sent=False)
                 for later in (0, 600):
-                    packer = Packer(batch := kind(View(queries.db, world.now + later), ledger, True))
+                    view = View(queries.db, world.now + later, FailureHasher())
+                    packer = Packer(batch := kind(view, ledger, True))
                     packer.live(), packer.history(), list(batch.parcels())
     assert [place for place, content in readable(world.data).items() if KEY.lower().encode() in content] == []
 

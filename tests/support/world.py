@@ -15,7 +15,7 @@ from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.store.retention import expire
 from agenttrail_collector.store.trusted_time import HOLD_S, note_reading
 from agenttrail_collector.store.writer import Store
-from agenttrail_shippers.harnesses import all_sources
+from agenttrail_shippers.harnesses import all_sources, volatile_labels
 from agenttrail_shippers.logs.checkpoints import Checkpoints
 from agenttrail_shippers.logs.shipper import Shipper
 from agenttrail_shippers.settings import settings_type
@@ -67,7 +67,9 @@ class World:
     @contextmanager
     def store(self):
         settings = settings_type()(home=self.data, **self.settings)
-        with closing(Store(self.data, settings.retention, settings.prices, lambda: self.now)) as store:
+        with closing(
+            Store(self.data, settings.retention, settings.prices, lambda: self.now, volatile_labels())
+        ) as store:
             yield store
 
     @contextmanager

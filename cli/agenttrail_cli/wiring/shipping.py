@@ -25,7 +25,7 @@ from agenttrail_collector.store.trusted_time import note_earlier_reading
 from agenttrail_collector.store.writer import Store
 from agenttrail_pty.spool.layout import HEADER
 from agenttrail_pty.spool.reader import finished_spools
-from agenttrail_shippers.harnesses import agent_sources, all_sources
+from agenttrail_shippers.harnesses import agent_sources, all_sources, volatile_labels
 from agenttrail_shippers.hooks.delivery import HookShipper
 from agenttrail_shippers.logs.checkpoints import Checkpoints, machine_name
 from agenttrail_shippers.logs.shipper import Shipper
@@ -58,7 +58,7 @@ def open_shipper(
 
 @contextmanager
 def open_store(settings: Settings) -> Iterator[Store]:
-    with closing(Store(settings.home, settings.retention, settings.prices)) as store:
+    with closing(Store(settings.home, settings.retention, settings.prices, volatile_labels=volatile_labels())) as store:
         if spools := finished_spools(settings.home):  # A spool shows what the clock read before this store existed.
             with suppress(FileNotFoundError), store.writing() as db:
                 note_earlier_reading(db, (spools[-1] / HEADER).stat().st_mtime)

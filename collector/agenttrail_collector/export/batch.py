@@ -66,7 +66,7 @@ class Batch(ABC):
     def parcels(self) -> Iterator[Parcel]: ...
 
     def shown(self, event: TimelineEvent) -> TimelineEvent:
-        return event if self.with_text else without_text(event, self.view.store_id)
+        return event if self.with_text else without_text(event, self.view.store_id, self.view.failure_hasher)
 
     def label(self, bookmark: Bookmark) -> str:
         """A label starts as the opening of its event's text."""

@@ -91,7 +91,7 @@ class Exporter:
         self._db = self._db or connect(self._store.path)
         self._db.execute("BEGIN")
         try:
-            yield View(self._db, self._store.clock())
+            yield View(self._db, self._store.clock(), self._store.failure_hasher)
         finally:
             self._db.rollback()
 
@@ -238,7 +238,7 @@ class Exporter:
         """It may be called from any thread."""
         records, since, cursors = self.ledger.waiting()
         with closing(connect(self._store.path)) as db:
-            view = View(db, self._store.clock())
+            view = View(db, self._store.clock(), self._store.failure_hasher)
             records += sum(max(0, view.last(feed) - cursors.get(feed, 0)) for feed in self._kind.feeds)
         times = [each for each in (since, records and self._failing_since) if each]
         return Backlog(records, max(0, view.now - min(times, default=view.now)))

@@ -12,6 +12,7 @@ from agenttrail.terminal import TerminalRecord
 from agenttrail_collector.database.changes import changed_after, latest_cursor
 from agenttrail_collector.database.event_codec import COLUMNS, unpack, unpack_body
 from agenttrail_collector.queries.sessions import Queries
+from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.summary import StoredSession, stored_session
 from agenttrail_collector.store import bookmark_store
 from agenttrail_collector.store.retention import deletion_floor
@@ -62,7 +63,8 @@ class ChangedSession(NamedTuple):
 class View:
     """One consistent view of the store."""
 
-    def __init__(self, db: sqlite3.Connection, now: float) -> None:
+    def __init__(self, db: sqlite3.Connection, now: float, failure_hasher: FailureHasher) -> None:
+        self.failure_hasher = failure_hasher
         self.floor = deletion_floor(db, now)  # What an exporter passes over as expired is never sent.
         self._db, self.now, self.queries = db, now, Queries(db, now, self.floor)
         self.store_id: str = db.execute("SELECT id FROM store").fetchone()[0]

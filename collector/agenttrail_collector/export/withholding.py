@@ -5,7 +5,7 @@ from dataclasses import replace
 from agenttrail.event_data import KEYS
 from agenttrail.events import TEXT_NOT_SENT, TimelineEvent
 from agenttrail.ids import digest
-from agenttrail_collector.sessions.loops import failure_of
+from agenttrail_collector.sessions.loops import FailureHasher
 
 
 def _data_without_text(event: TimelineEvent) -> dict[str, object]:
@@ -14,7 +14,7 @@ def _data_without_text(event: TimelineEvent) -> dict[str, object]:
     return {name: value for name, value in event.data.items() if name in textless or isinstance(value, int | float)}
 
 
-def without_text(event: TimelineEvent, salt: str) -> TimelineEvent:
+def without_text(event: TimelineEvent, salt: str, hasher: FailureHasher) -> TimelineEvent:
     """Equal texts get equal marks, so that copies still match and a loop still shows.
 
     The salt keeps a mark from being looked up.
@@ -23,7 +23,7 @@ def without_text(event: TimelineEvent, salt: str) -> TimelineEvent:
     def mark(text: str) -> str:
         return f"[withheld {digest(salt, text, size=4)}]"
 
-    failure = failure_of(event) if event.kind == "tool_result" else None
+    failure = hasher.digest(event) if event.kind == "tool_result" else None
     return replace(
         event,
         detail=event.detail if event.detail in ("", TEXT_NOT_SENT) else mark(event.detail),

@@ -14,6 +14,7 @@ from agenttrail.events import Session, TimelineEvent
 from agenttrail.times import microseconds
 from agenttrail_collector.database.event_codec import COLUMNS, unpack
 from agenttrail_collector.database.session_codec import unpack_session
+from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.sleeps import Sleeps, sleeps_beside
 from agenttrail_collector.sessions.state import REPLY_SETTLES_S, Context, Phase, StateMachine
 from agenttrail_collector.terminals.recordings import Clip
@@ -50,7 +51,9 @@ def _events_between(
     return ((ts_us, unpack(session, row)) for ts_us, *row in db.execute(select, (number, after_us, before_us)))
 
 
-def refold(db: sqlite3.Connection, number: int, session: Session, changed_from: float) -> StateMachine:
+def refold(
+    db: sqlite3.Connection, number: int, session: Session, changed_from: float, hasher: FailureHasher
+) -> StateMachine:
     """Bring the snapshots up to date with the events from that time on, and return the machine after the last."""
     last_us, steps, machine = _last_before(db, number, microseconds(changed_from))
     sleeps, rows = sleeps_beside(db), []
@@ -64,7 +67,7 @@ def refold(db: sqlite3.Connection, number: int, session: Session, changed_from: 
         if 0 <= last_us < ts_us and (steps >= _MOST_EVENTS_BETWEEN or _is_history(machine, event.ts)):
             save(ts_us)
             steps = 0
-        machine.take(event, sleeps)
+        machine.take(event, sleeps, hasher)
         last_us, steps = ts_us, steps + 1
     save(None)
     db.executemany("INSERT INTO moments VALUES (?, ?, ?, ?, ?)", rows)
@@ -89,8 +92,9 @@ def _root_machine(db: sqlite3.Connection, session: Session, before_us: int, slee
         return None
     number, description = row
     snapshot = _last_before(db, number, before_us)
+    hasher = FailureHasher()  # Any will do, because a subagent's state does not depend on whether its root loops.
     for _, event in _events_between(db, number, unpack_session(description), snapshot.ts_us, before_us):
-        snapshot.machine.take(event, sleeps)
+        snapshot.machine.take(event, sleeps, hasher)
     return snapshot.machine
 
 

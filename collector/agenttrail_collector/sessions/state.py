@@ -75,7 +75,7 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
     busy_at: float = 0  # Until when a child of its process was seen at work on a call.
     answered_at: float = 0  # When an observer last saw a question go.
 
-    def take(self, event: TimelineEvent, sleeps: Sleeps) -> None:
+    def take(self, event: TimelineEvent, sleeps: Sleeps, hasher: loops.FailureHasher) -> None:
         guessed = self._guess_before(event, sleeps)
         self.last_event_at, opens_turn = event.ts, self._opens_turn(event)
         if opens_turn:
@@ -85,7 +85,7 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
         else:
             self.active_at = event.ts
             if not event.typed_data["note"]:
-                self._follow(event)
+                self._follow(event, hasher)
         state = self.turn_state
         if state not in _OVER and (self.requests or self.questions):
             state = "waiting"
@@ -115,12 +115,12 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
         if state in _OVER:
             self.questions = {}
 
-    def _follow(self, event: TimelineEvent) -> None:
+    def _follow(self, event: TimelineEvent, hasher: loops.FailureHasher) -> None:
         kind = event.kind
         if kind in TURN_WORK:
             self._work(event)
         elif kind == CALL.closes:
-            self._close_call(event)
+            self._close_call(event, hasher)
         elif kind == QUESTION.closes:
             self._close_request(event)
         elif kind == "error" and (event.typed_data["retried"] or event.status != "error"):
@@ -153,13 +153,13 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
             for call in self.calls.values():
                 call.is_running = False
 
-    def _close_call(self, result: TimelineEvent) -> None:
+    def _close_call(self, result: TimelineEvent, hasher: loops.FailureHasher) -> None:
         """A call that has its result no longer waits for permission, even if no decision was reported."""
         call_id = result.call_id or _NO_CALL
         self.requests.pop(_NO_CALL, None)
         self.requests.pop(call_id, None)
         if call := self.calls.pop(call_id, None):
-            loops.note(self.failures, call.description, result)
+            loops.note(self.failures, call.description, hasher.digest(result))
 
     def _close_request(self, decision: TimelineEvent) -> None:
         """A decision with no wait may be an automatic one, so it closes only the request for its own call."""

@@ -15,6 +15,7 @@ from agenttrail.events import FAILURES, Kind, Session, TimelineEvent, Tokens
 from agenttrail_collector.database.event_codec import COLUMNS, unpack
 from agenttrail_collector.database.session_codec import unpack_session
 from agenttrail_collector.sessions import snapshots
+from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.state import StateMachine
 
 LABELLING: tuple[Kind, ...] = ("session_start", "session_end", "config")  # The kinds that can set labels.
@@ -124,7 +125,9 @@ class Summary(msgspec.Struct):
         ticket = session.ticket if self.labels.ticket is None else self.labels.ticket
         return replace(session, agent=self.labels.agent or session.agent, ticket=ticket or None)
 
-    def refresh(self, db: sqlite3.Connection, number: int, session: Session, relabel: bool) -> None:
+    def refresh(
+        self, db: sqlite3.Connection, number: int, session: Session, hasher: FailureHasher, relabel: bool
+    ) -> None:
         """Read all but the counts back from the session's stored events."""
 
         def events(kinds: Sequence[Kind]) -> Iterator[TimelineEvent]:
@@ -140,7 +143,7 @@ class Summary(msgspec.Struct):
 
         self.started_at, self.active_at = edge("ASC"), edge("DESC")
         # With no changed event, it is the session's description that changed, and that may bear on every state.
-        self.machine = snapshots.refold(db, number, session, self.changed_from or 0)
+        self.machine = snapshots.refold(db, number, session, self.changed_from or 0, hasher)
         self.changed_from = None
         first = next(events(["message" if session.relation == "subagent" else "prompt"]), None)
         self.first_prompt = first.detail if first else None

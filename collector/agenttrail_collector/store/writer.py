@@ -28,6 +28,7 @@ from agenttrail_collector.database.drops import Drop, count_drops
 from agenttrail_collector.database.event_codec import COLUMNS, insert, pack, unpack
 from agenttrail_collector.database.search_index import EVENT_INDEX, indexed, searchable
 from agenttrail_collector.database.session_codec import pack_session
+from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.prices import price
 from agenttrail_collector.sessions.summary import LABELLING, Summary, pack_summary, stored_session
 from agenttrail_collector.store import bookmark_store
@@ -92,7 +93,9 @@ class Store:
         retention_s: float | None = None,
         prices: Mapping[str, Price] | None = None,
         clock: Callable[[], float] = time.time,
+        volatile_labels: Iterable[str] = (),
     ) -> None:
+        self.failure_hasher = FailureHasher(volatile_labels)
         self.path, self.clock, self._prices = home / schema.FILE_NAME, clock, prices or {}
         self.observer: Callable[[Sequence[Change]], None] = lambda changes: None  # Called after each commit.
         self.indexing = threading.Event()  # Set when the rest of a write is SQLite's work.
@@ -231,7 +234,7 @@ class Store:
                 if heir := heirs[row.event.id]:
                     moved[heir] = row
             if db.execute("SELECT 1 FROM events WHERE session = ?", (stored.number,)).fetchone():
-                summary.refresh(db, stored.number, stored.session, relabel=False)
+                summary.refresh(db, stored.number, stored.session, self.failure_hasher, relabel=False)
             db.execute(
                 "UPDATE sessions SET revision = ?, active_at = ?, summary = ? WHERE key = ?",
                 (revision, summary.active_at, pack_summary(summary), key),
@@ -250,7 +253,9 @@ class Store:
         session = summary.named(_described(known, events))
         written = self._write_events(db, number, summary, events, moved)
         if written or session != known:
-            summary.refresh(db, number, session, relabel=any(event.kind in LABELLING for event in events))
+            summary.refresh(
+                db, number, session, self.failure_hasher, relabel=any(event.kind in LABELLING for event in events)
+            )
             session = summary.named(session)
             about, totals = pack_session(session), pack_summary(summary)
             db.execute(

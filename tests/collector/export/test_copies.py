@@ -114,6 +114,7 @@ STORIES = {
         [event("prompt"), seen(1, waiting=True, by="screen", about="zanzibar"), seen(2, waiting=False, by="process")],
     ),
     "a loop with other times in each output": ("looping", attempts([f"zanzibar in {n}.5s" for n in range(4)])),
+    "a loop with a harness's own ids": ("looping", attempts([f"Chunk ID: a{n} zanzibar" for n in range(4)])),
     "a loop that hooks report": ("looping", attempts(["zanzibar"] * 4, route="hook")),
     "failures that differ": ("working", attempts([f"zanzibar {name}" for name in "abcd"], detail="Exit 1")),
 }

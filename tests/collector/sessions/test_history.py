@@ -71,6 +71,12 @@ STORIES = {
         {32: "looping"},
         "The same command failed 5 times: Bash: make",
     ),
+    "a loop, whose outputs differ in what the harnesses declare to be volatile": (
+        attempts([f'Chunk ID: a{n}\n"wall_time_seconds": {n}\nNo table\nProcess Group PGID: {n}7' for n in range(4)]),
+        60,
+        {32: "looping"},
+        "The same command failed 4 times: Bash: make",
+    ),
     "a loop that is broken": (
         [*attempts(["No table"] * 4), call(40), result(41, 40)],
         60,

@@ -114,7 +114,8 @@ class Follower:
     def poll(self, timeout: float = 0) -> None:
         """Check what may have changed, waiting up to `timeout` if nothing has, and take one step."""
         shipper = self._shipper
-        changed_paths = self._watcher.wait(0 if shipper.busy or shipper.needs_sweep else timeout)
+        wait_s = min(timeout, shipper.pause_s) if shipper.busy else timeout
+        changed_paths = self._watcher.wait(0 if shipper.needs_sweep else wait_s)
         ticked = self._clock() >= self._tick_at
         if ticked:
             self._tick_at = self._clock() + TICK_S

@@ -7,6 +7,7 @@ from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.models import dashboard as models
 
 from agenttrail_dashboards import activity, links, panels, pipeline, queries, spending, variables
+from agenttrail_shippers.harnesses import example_command
 
 _TITLES = {
     "fleet": "Fleet",
@@ -22,7 +23,7 @@ _CONNECT = (
 )
 _NOTES = {
     "session": "**Empty?** Pick a session from the menu or the table at the bottom, and a time range that holds it.",
-    "tail": "**Empty?** Start an agent under `agenttrail run`, such as `agenttrail run -- claude`. "
+    "tail": f"**Empty?** Start an agent under `agenttrail run`, such as `agenttrail run -- {example_command()}`. "
     "Reload the page to bring new sessions into the menus.",
     "pipeline": "**Empty?** Prometheus is not reaching the collector. `agenttrail doctor --stack` names what fails.",
 }

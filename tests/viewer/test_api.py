@@ -79,3 +79,13 @@ def test_a_bad_question_gets_a_reason(server, path, status):
     response = server.client.get(f"/api/{path}")
 
     assert (response.status_code, bool(response.json()["detail"])) == (status, True)
+
+
+def test_the_harnesses_come_with_their_commands_to_resume(server):
+    assert {row["name"]: row["resume"] for row in server.items("harnesses")}.items() >= {
+        ("claude-code", "claude --resume"),
+        ("codex", "codex resume"),
+        ("gemini-cli", "gemini --resume"),
+        ("gptme", "gptme --name"),
+        ("opencode", "opencode --session"),
+    }

@@ -90,6 +90,7 @@ def test_the_empty_page_says_where_we_looked_what_was_too_old_and_what_to_do(wor
 
     for text in (
         "No sessions in the last 7d",
+        "Start Claude Code, ",
         f"{world.home}/.codex/sessions",
         "1 log, 1 too old",
         "--retention",

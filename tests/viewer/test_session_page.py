@@ -224,6 +224,15 @@ def test_calls_side_by_side_count_once_and_a_long_absence_is_left_out(reader, st
     expect(reader.glyph("phantom")).to_have_count(0)
 
 
+def test_a_harnesss_own_tools_get_their_family_and_its_questions_take_the_persons_time(reader, studio):
+    script = Script("asking").add("prompt", 0, "Plan it").call(10, "TaskCreate", "a", 30)
+    script.call(30, "AskUserQuestion", "b", 100).add("turn_end", 100).send(studio.store)
+    page = reader.open("asking").page
+
+    expect(page.locator(".waterfall .split dd")).to_have_text(["10s 10%", "20s 20%", "1m 10s 70%"])
+    expect(reader.glyph("tool-plan")).to_have_count(1)
+
+
 def test_the_command_to_resume_passes_hostile_names_as_plain_words(reader, studio, tmp_path):
     hostile = "it's $(touch x) `touch x` \\' ; \"a\" *"
     (folder := tmp_path / hostile).mkdir()

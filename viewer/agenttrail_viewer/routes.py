@@ -1,5 +1,6 @@
 """All the routes that the viewer adds to the collector's HTTP application, behind its guard."""
 
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from agenttrail_collector.store.writer import Store
 from agenttrail_viewer.api import api_routes
 from agenttrail_viewer.attention import attention_routes
 from agenttrail_viewer.bookmarks import bookmark_routes
+from agenttrail_viewer.harnesses import HarnessRow, harness_routes
 from agenttrail_viewer.live_terminals import live_terminal_routes
 from agenttrail_viewer.outline import outline_routes
 from agenttrail_viewer.overview import overview_routes
@@ -46,7 +48,9 @@ def _grafana_routes(grafana_url: str | None) -> APIRouter:
     return router
 
 
-def viewer_routes(store: Store, pace: Pace, grafana_url: str | None) -> list[APIRouter]:
+def viewer_routes(
+    store: Store, pace: Pace, grafana_url: str | None, harnesses: Sequence[HarnessRow]
+) -> list[APIRouter]:
     return [
         api_routes(store, pace),
         outline_routes(store),
@@ -56,5 +60,6 @@ def viewer_routes(store: Store, pace: Pace, grafana_url: str | None) -> list[API
         terminal_routes(store),
         live_terminal_routes(store),
         _grafana_routes(grafana_url),
+        harness_routes(harnesses),
         APIRouter(routes=[Route("/mcp", _LazyMcp(store.path), methods=["POST"])]),
     ]

@@ -10,13 +10,32 @@ from agenttrail_collector.auth.access import Access
 from agenttrail_collector.auth.sign_in import SignIn
 from agenttrail_collector.receivers.pipeline import Receiver
 from agenttrail_collector.server.app import create_api, guarded
+from agenttrail_shippers.harnesses import all_harnesses
 from agenttrail_viewer.description import complete_description
+from agenttrail_viewer.harnesses import HarnessRow
 from agenttrail_viewer.pages import pages_app
 from agenttrail_viewer.routes import viewer_routes
 
 
+def _harness_rows() -> list[HarnessRow]:
+    return [
+        HarnessRow(
+            name=harness.name,
+            title=harness.title,
+            command=harness.command,
+            is_example=harness.is_example,
+            resume=harness.resume or None,
+            tool_families={str(family): pattern for family, pattern in harness.tool_families.items()},
+            question_tools=harness.question_tools or None,
+        )
+        for harness in all_harnesses()
+        if harness.command
+    ]
+
+
 def create_described_api(receiver: Receiver, settings: Settings, extra: Sequence[APIRouter] = ()) -> FastAPI:
-    api = create_api(receiver, [*viewer_routes(receiver.store, receiver.pace, settings.grafana_url), *extra])
+    routes = viewer_routes(receiver.store, receiver.pace, settings.grafana_url, _harness_rows())
+    api = create_api(receiver, [*routes, *extra])
     complete_description(api)
     return api
 

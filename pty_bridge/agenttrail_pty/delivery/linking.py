@@ -1,6 +1,6 @@
 """Find which session, in a harness's own log, a recording shows.
 
-The best evidence is a process of ours that holds the log or names it. Codex's TUI gives none, because one daemon
+The best evidence is a process of ours that holds the log or names it. A harness gives none if one daemon
 writes every terminal's log. Then a session is ours if its prompts and replies were on our screen when they were
 logged. If two sessions fit equally well, neither is taken.
 """

@@ -14,6 +14,7 @@ export type Outline = Schemas["Outline"];
 export type Bookmark = Schemas["BookmarkRow"];
 export type Clip = Schemas["RecordingRow"];
 export type Frame = Schemas["FrameRow"];
+export type Harness = Schemas["HarnessRow"];
 export type Status = Schemas["Status"];
 export type ShipperReport = Schemas["ShipperReport"];
 export type LiveMessage = Schemas["LiveMessage"];

@@ -457,6 +457,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/harnesses": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Harnesses
+         * @description The harnesses that this release knows, with the command that resumes a session of each.
+         */
+        get: operations["list_harnesses_api_harnesses_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -800,6 +820,28 @@ export interface components {
             /** Detail */
             detail?: components["schemas"]["ValidationError"][];
         };
+        /**
+         * HarnessRow
+         * @description A harness that a person can start. Its patterns are regular expressions for a tool's name in lower case.
+         */
+        HarnessRow: {
+            /** Name */
+            name: string;
+            /** Title */
+            title: string;
+            /** Command */
+            command: string;
+            /** Is Example */
+            is_example: boolean;
+            /** Resume */
+            resume: string | null;
+            /** Tool Families */
+            tool_families: {
+                [key: string]: string;
+            };
+            /** Question Tools */
+            question_tools: string | null;
+        };
         /** HitRow */
         HitRow: {
             /** Input Tokens */
@@ -1069,6 +1111,13 @@ export interface components {
         Page_FrameRow_: {
             /** Items */
             items: components["schemas"]["FrameRow"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page */
+        Page_HarnessRow_: {
+            /** Items */
+            items: components["schemas"]["HarnessRow"][];
             /** Next */
             next: string | null;
         };
@@ -2163,6 +2212,26 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["GrafanaAddress"];
+                };
+            };
+        };
+    };
+    list_harnesses_api_harnesses_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_HarnessRow_"];
                 };
             };
         };

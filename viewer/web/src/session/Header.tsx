@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
+import { useHarnesses } from "../api/harnesses";
 import type { Session } from "../api/rows";
 import { compact, dayAndClock, duration, NOT_RECORDED, plural, tokenBreakdown, totalTokens } from "../common/format";
 import { useGrafana } from "../api/hooks";
@@ -99,7 +100,7 @@ export function Header(props: {
 }) {
   const { session } = props;
   const grafana = useGrafana();
-  const command = resumeCommand(session);
+  const command = resumeCommand(session, useHarnesses());
   const where = [session.project, session.host, session.session_id].filter(Boolean).join(" · ");
   return (
     <header>

@@ -1,5 +1,6 @@
 // Where the shippers looked, how far they have read, and what they left out.
 
+import { useHarnesses } from "../api/harnesses";
 import type { ShipperReport, Status } from "../api/rows";
 import { dayAndMinute, duration, plural } from "../common/format";
 import { Problem } from "../common/parts";
@@ -107,14 +108,17 @@ export function Sources({ status }: { status: Status }) {
   );
 }
 
+const EITHER = new Intl.ListFormat("en-GB", { type: "disjunction" });
+
 export function Empty({ status }: { status: Status }) {
+  const titles = useHarnesses().map((harness) => harness.title);
   return (
     <section class="empty">
       <h2>No sessions {keepsForever(status) ? "yet" : `in the last ${duration(status.retention_s)}`}</h2>
       <Problems status={status} />
       <ul>
         {status.shippers.length > 0 && (
-          <li>Start Claude Code, Codex, Gemini CLI, OpenCode or gptme. Its session appears here as it works.</li>
+          <li>Start {EITHER.format(titles.sort()) || "an agent"}. Its session appears here as it works.</li>
         )}
         {tooOld(status) > 0 && (
           <li>

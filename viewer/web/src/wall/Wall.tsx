@@ -1,5 +1,6 @@
 // Every active agent on one page, beside what they did last.
 
+import { useHarnesses } from "../api/harnesses";
 import type { Session } from "../api/rows";
 import { clock } from "../common/format";
 import { recentEvents } from "./recent";
@@ -60,6 +61,7 @@ function cardsOf(sessions: Session[], needs: Session[], now: number): [string, S
 
 export function Wall({ sessions, now }: { sessions: Session[]; now: number }) {
   const needs = useNeeds() ?? [];
+  const example = useHarnesses().find((harness) => harness.is_example);
   const cards = cardsOf(sessions, needs, now);
   const helpers = (session: Session) =>
     sessions.filter(
@@ -72,7 +74,8 @@ export function Wall({ sessions, now }: { sessions: Session[]; now: number }) {
         {needs.length > 0 && <p class="needed">{needs.length === 1 ? "1 needs you" : `${needs.length} need you`}</p>}
         {!cards.length && (
           <p class="muted">
-            No agent is active. Start one as <code>agenttrail run -- claude</code> to watch its terminal here.
+            No agent is active. Start one as <code>agenttrail run -- {example?.command ?? "COMMAND"}</code> to watch its
+            terminal here.
           </p>
         )}
       </div>

@@ -3,10 +3,12 @@
 import { useRef } from "preact/hooks";
 import { get } from "../../api/client";
 import { catchUp, type Followed, type Source } from "../../api/follower";
+import { loadHarnesses } from "../../api/harnesses";
 import { useLive } from "../../api/live";
 import type { EventKind, EventStatus, Outline } from "../../api/rows";
 import { takeEarlyOutline } from "./early";
 import { buildStory, type Story } from "./story";
+import { learnTools } from "./tools";
 
 /** An event without its text. Times are Unix milliseconds, and lengths of time are milliseconds. */
 export interface Item {
@@ -56,6 +58,7 @@ function itemsOf({ columns }: Outline): Item[] {
 
 const OUTLINE: Source<Item> = {
   async fetch(session, after, signal) {
+    learnTools(await loadHarnesses());
     const early = after ? undefined : await takeEarlyOutline(session);
     const outline = early ?? (await get("outline", { session, after }, signal));
     return { key: outline.key, last: outline.last, count: outline.count, events: itemsOf(outline), more: !!early };

@@ -253,9 +253,8 @@ class Store:
         session = summary.named(_described(known, events))
         written = self._write_events(db, number, summary, events, moved)
         if written or session != known:
-            summary.refresh(
-                db, number, session, self.failure_hasher, relabel=any(event.kind in LABELLING for event in events)
-            )
+            relabel = any(event.kind in LABELLING for event in events)
+            summary.refresh(db, number, session, self.failure_hasher, relabel)
             session = summary.named(session)
             about, totals = pack_session(session), pack_summary(summary)
             db.execute(

@@ -22,8 +22,9 @@ from agenttrail_shippers.settings import settings_type
 from agenttrail_shippers.source import Machine
 
 COMMAND = [os.environ["TESTED_COMMAND"]] if "TESTED_COMMAND" in os.environ else [sys.executable, "-m", "agenttrail_cli"]
-PATIENCE_S = 60  # Bounds a hang. No test passes or fails on speed.
-# The port that commands assume. It is held, so nothing listens on it, as a developer's own agenttrail may on 4318.
+PATIENCE_S = 60  # This only ends a hang. No test passes or fails on speed.
+# Commands get this as their default port, since a developer's own agenttrail may be on 4318. It is bound but refuses
+# all connections.
 (_held := socket.socket()).bind(("127.0.0.1", 0))
 USUAL_PORT = str(_held.getsockname()[1])
 
@@ -88,7 +89,7 @@ class World:
             return shipper.sync(sink_is_waiting=store.indexing)
 
     def let_pass(self, seconds):
-        """Move the clock far on, with the readings on the way that make the store believe it."""
+        """Move the clock far ahead, with enough readings on the way for the store to trust it."""
         end = self.now + seconds
         with self.store() as store:
             for self.now in (self.now, end - HOLD_S, end - HOLD_S / 2, end):  # noqa: B020

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from agenttrail.events import Session
 from support.harnesses.logs import START, event
-from support.signs import request
+from support.state_events import request
 from support.world import eventually
 
 # Headless Chromium has nowhere to show a notification, so this stands in for the desktop.

@@ -12,7 +12,7 @@ from agenttrail.events import Session
 from agenttrail_collector.alerts.attention import Notifier, needs
 from agenttrail_collector.alerts.webhook import Webhook
 from support.harnesses.logs import START, Claude, event
-from support.signs import attempts, call, request, seen
+from support.state_events import attempts, call, request, seen
 from support.world import eventually
 
 CHILD = Session("test", "child", relation="subagent", parent_id="s", root_id="s")

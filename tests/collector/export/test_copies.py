@@ -11,8 +11,8 @@ from agenttrail_collector.receivers.pipeline import SIGNALS
 from agenttrail_collector.receivers.pipeline import Receiver as Ingest
 from support.exports import export, spent_by, spent_in
 from support.harnesses.logs import SONNET, START, event
-from support.signs import attempts, call, seen
 from support.stack.receivers import Loki, Receiver, Tempo
+from support.state_events import attempts, call, seen
 from support.terminals.programs import Recording
 
 HELPER = Session("test", "helper", relation="subagent", parent_id="s", root_id="s")

@@ -8,7 +8,7 @@ import pytest
 from agenttrail.events import Session
 from agenttrail_collector.store.retention import expire
 from support.harnesses.logs import DAY, START, event, stamp
-from support.signs import attempts, call, exited, request, result, seen
+from support.state_events import attempts, call, exited, request, result, seen
 
 PROMPT = event("prompt", 0)
 ALIVE = seen(0.5, process="alive")
@@ -31,7 +31,7 @@ def history(world, batches, now, session="s", since=-START):
     return [(phase.state, phase.since - START, phase.reason) for phase in phases]
 
 
-# Each is the events after a prompt, the time of reading, the changes after the first, and the last reason.
+# Each case has the events that follow a prompt, the time of reading, the later states, and the last reason.
 STORIES = {
     "a hook's request": ([call(1), request(2)], 9, {2: "waiting"}, "Approve Bash: rm reviews.txt"),
     "a decision": (
@@ -154,11 +154,11 @@ def test_history_follows_from_the_events_in_any_order(new_world, story):
     later, now, changes, reason = STORIES[story]
     events = [PROMPT, *later]
 
-    told = history(new_world(), [events], now)
+    states = history(new_world(), [events], now)
 
-    assert [(since, state) for state, since, _ in told] == [(0, "working"), *changes.items()]
-    assert told[-1][2] == reason
-    assert history(new_world(), [[each] for each in reversed(events)], now) == told
+    assert [(since, state) for state, since, _ in states] == [(0, "working"), *changes.items()]
+    assert states[-1][2] == reason
+    assert history(new_world(), [[each] for each in reversed(events)], now) == states
 
 
 def test_a_long_history_is_the_same_in_any_batches_and_can_be_read_from_a_time(new_world):
@@ -169,12 +169,12 @@ def test_a_long_history_is_the_same_in_any_batches_and_can_be_read_from_a_time(n
     turn = [("working", 0), ("looping", 32), ("working", 61), ("idle", 400), ("ended", 2200)]
     shuffled = random.Random(1).sample(events, len(events))
 
-    told = history(new_world(), [events], 9000)
+    states = history(new_world(), [events], 9000)
 
-    assert [each[:2] for each in told] == [(state, at + since) for at in (0, 3000, 6000) for state, since in turn]
+    assert [each[:2] for each in states] == [(state, at + since) for at in (0, 3000, 6000) for state, since in turn]
     for order in (events, shuffled):
-        assert history(new_world(), [order[at : at + 70] for at in range(0, len(order), 70)], 9000) == told
-    assert history(new_world(), [events], 9000, since=6300) == told[-3:]
+        assert history(new_world(), [order[at : at + 70] for at in range(0, len(order), 70)], 9000) == states
+    assert history(new_world(), [events], 9000, since=6300) == states[-3:]
 
 
 def test_an_event_that_moves_takes_its_state_with_it(world):

@@ -10,7 +10,7 @@ from agenttrail.settings import Settings
 from agenttrail_cli.wiring.notifying import notifying_tasks
 from agenttrail_collector.alerts.attention import needs
 from support.harnesses.logs import DAY, START, event, stamp
-from support.signs import attempts, call, seen
+from support.state_events import attempts, call, seen
 from support.terminals.programs import Recording
 
 HOUR = 3600

@@ -20,11 +20,11 @@ from agenttrail.bookmarks import Bookmark
 from agenttrail.otlp.encoding import encode_bookmarks, encode_logs, encode_spans, encode_terminal
 from agenttrail.terminal import Frame, TerminalRecord, checked_frame
 from agenttrail_cli.wiring.receiving import receiver_for
-from agenttrail_collector.export.feeds import View
 from agenttrail_collector.export.ledger import Ledger
 from agenttrail_collector.export.loki import LokiBatch
 from agenttrail_collector.export.otlp import MirrorBatch, OtlpBatch
 from agenttrail_collector.export.packer import Packer
+from agenttrail_collector.export.reader import View
 from agenttrail_collector.receivers.intake import Undecodable, decoding, receive
 from agenttrail_collector.receivers.otlp_json import Json
 from agenttrail_collector.receivers.otlp_protobuf import Protobuf

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from agenttrail.events import Kind, Status, TimelineEvent
 from agenttrail.pairing import CALL, QUESTION, TURN, TURN_WORK, Pair, may_answer
-from agenttrail_collector.export.feeds import EventHead, View
+from agenttrail_collector.export.reader import EventHead, View
 from agenttrail_collector.sessions.summary import StoredSession
 
 ABANDONED_AFTER_S = 300  # Some calls are answered after their turn has ended.

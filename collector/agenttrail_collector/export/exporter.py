@@ -21,12 +21,12 @@ from agenttrail.settings import Endpoint
 from agenttrail_collector.database.changes import QUIET_S
 from agenttrail_collector.database.connections import connect
 from agenttrail_collector.database.drops import Drop
-from agenttrail_collector.export.batch import Batch
-from agenttrail_collector.export.feeds import View
+from agenttrail_collector.export.builder import Batch
 from agenttrail_collector.export.ledger import HISTORY, LIVE, Ledger, Queued
 from agenttrail_collector.export.loki import LokiBatch
 from agenttrail_collector.export.otlp import MirrorBatch, OtlpBatch, TraceBatch
 from agenttrail_collector.export.packer import Packer
+from agenttrail_collector.export.reader import View
 from agenttrail_collector.export.transport import Transport, unavailable
 from agenttrail_collector.export.wire import REPORT, empty_parcel, halves, within_limit
 from agenttrail_collector.store.retention import deletion_floor

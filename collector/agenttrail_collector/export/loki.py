@@ -8,9 +8,9 @@ from agenttrail.events import FAILURES, LANE_OF, Session, TimelineEvent, agent_n
 from agenttrail.otlp.span_tree import span_of, trace_id
 from agenttrail.terminal import HARNESS
 from agenttrail.times import microseconds
-from agenttrail_collector.export.batch import Memory, OnceBatch
-from agenttrail_collector.export.feeds import StoredRecord, View
+from agenttrail_collector.export.builder import Memory, OnceBatch
 from agenttrail_collector.export.ledger import Ledger, Parcel
+from agenttrail_collector.export.reader import StoredRecord, View
 from agenttrail_collector.export.state_samples import Sample, is_repeated, samples
 from agenttrail_collector.export.wire import LOKI_PUSH, cut, loki_parcel, selectable
 from agenttrail_collector.sessions.state import NEEDS_A_PERSON, Phase, State

@@ -12,9 +12,9 @@ from agenttrail.otlp.encoding import encode_bookmarks, encode_logs, encode_place
 from agenttrail.otlp.span_tree import PlacedSpan, placed, span_of
 from agenttrail.terminal import Frame, TerminalRecord
 from agenttrail_collector.export.abandoned import closings
-from agenttrail_collector.export.batch import Batch, Memory, OnceBatch
-from agenttrail_collector.export.feeds import Feed, Stored, StoredEvent, StoredRecord, View
+from agenttrail_collector.export.builder import Batch, Memory, OnceBatch
 from agenttrail_collector.export.ledger import Ledger, Parcel
+from agenttrail_collector.export.reader import Feed, Stored, StoredEvent, StoredRecord, View
 from agenttrail_collector.export.wire import LOGS, REPORT, TRACES, cut, otlp_parcel
 from agenttrail_collector.sessions.summary import StoredSession
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from agenttrail.times import microseconds
-from agenttrail_collector.export.batch import LIVE_S, Batch
-from agenttrail_collector.export.feeds import Stored, StoredEvent, StoredRecord
+from agenttrail_collector.export.builder import LIVE_S, Batch
+from agenttrail_collector.export.reader import Stored, StoredEvent, StoredRecord
 from agenttrail_collector.export.wire import MAX_BYTES
 
 _HISTORY_SETTLES_S = 5  # The states of a session that is half read would be wrong.

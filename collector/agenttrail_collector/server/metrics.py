@@ -14,7 +14,7 @@ from prometheus_client.registry import Collector
 from agenttrail.events import TimelineEvent
 from agenttrail.times import parse_time
 from agenttrail_collector.database.drops import INGEST_CAUSES, drops_by_cause
-from agenttrail_collector.export.batch import LIVE_S, spending
+from agenttrail_collector.export.builder import LIVE_S, spending
 from agenttrail_collector.export.exporter import DROP_REASONS, Exporter
 from agenttrail_collector.export.wire import selectable
 from agenttrail_collector.queries.rows import SessionRow

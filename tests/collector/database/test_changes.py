@@ -78,7 +78,7 @@ def test_one_thread_polls_as_often_as_the_most_eager_follower_asks_and_none_with
 
 def test_an_exporter_wakes_for_a_write_and_for_a_copy_that_it_held_back(world, monkeypatch):
     monkeypatch.setattr("agenttrail_collector.export.exporter.QUIET_S", 3600)
-    monkeypatch.setattr("agenttrail_collector.export.batch._COPY_WAIT_S", 0.1)
+    monkeypatch.setattr("agenttrail_collector.export.builder._COPY_WAIT_S", 0.1)
     stop, world.now = threading.Event(), START
     with Loki(clock=lambda: world.now) as loki, exporter(world, "loki", loki.url) as each, ThreadPoolExecutor() as pool:
         pool.submit(each.run, stop)

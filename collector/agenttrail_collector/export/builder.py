@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 from agenttrail.bookmarks import Bookmark
 from agenttrail.events import TimelineEvent, Tokens
-from agenttrail_collector.export.feeds import Feed, Stored, StoredEvent, StoredRecord, View
 from agenttrail_collector.export.ledger import Ledger, Parcel
+from agenttrail_collector.export.reader import Feed, Stored, StoredEvent, StoredRecord, View
 from agenttrail_collector.export.withholding import without_text
 from agenttrail_collector.sessions.prices import BILLION
 from agenttrail_collector.sessions.summary import Recorded, StoredSession, counted_tokens

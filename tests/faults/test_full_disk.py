@@ -15,8 +15,7 @@ from google.rpc.status_pb2 import Status
 from agenttrail.errors import Unavailable
 from agenttrail.otlp.encoding import encode_logs
 from agenttrail.sending.destination import Remote
-from agenttrail_collector.export.ledger import Parcel
-from agenttrail_collector.export.wire import LOKI_PUSH
+from agenttrail_collector.export.wire import LOKI_PUSH, Request
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 from support.exports import drain, exporter
 from support.harnesses.logs import START, Claude, event
@@ -93,7 +92,7 @@ def test_a_request_that_was_taken_is_not_sent_again_while_the_ledger_cannot_note
         for _ in range(3):
             with pytest.raises(Unavailable):
                 drain(each)
-        each.ledger.log(Parcel(LOKI_PUSH, 1, b"{}"), world.now)  # It goes ahead of the one that was taken.
+        each.ledger.log(Request(LOKI_PUSH, 1, b"{}"), world.now)  # It goes ahead of the one that was taken.
         loki.replies = [204]
         each.ledger._db.execute("DROP TRIGGER full")
         drain(each)

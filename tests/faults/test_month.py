@@ -12,7 +12,7 @@ from agenttrail.settings import Endpoint
 from agenttrail_collector.export.exporter import Exporter
 from agenttrail_collector.server.metrics import Metrics
 from agenttrail_collector.store.retention import expire, purge, retire
-from support.exports import drain
+from support.exports import KINDS, drain
 from support.harnesses.logs import DAY, START, Claude, event
 from support.harnesses.signals import Hooks
 from support.stack.receivers import Receiver
@@ -62,7 +62,9 @@ def test_a_month_stays_flat_in_disk_and_memory(world):
         store, url = held.enter_context(world.store()), held.enter_context(Drain()).url
         shipper = held.enter_context(world.shipper(store))
         names = ("loki", "tempo", "forward")
-        exporters = [held.enter_context(closing(Exporter(name, Endpoint(url=url), store))) for name in names]
+        exporters = [
+            held.enter_context(closing(Exporter(name, KINDS[name], Endpoint(url=url), store))) for name in names
+        ]
         store.observer = Metrics(store, exporters).observe
         for day in range(30):
             world.now = START + day * DAY + 60

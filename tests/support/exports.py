@@ -4,13 +4,18 @@ from contextlib import closing, contextmanager
 
 from agenttrail.settings import Endpoint
 from agenttrail_collector.export.exporter import Exporter
+from agenttrail_collector.export.targets import LOKI, OTLP, TEMPO
 
+KINDS = {"loki": LOKI, "tempo": TEMPO, "forward": OTLP}
 TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
 @contextmanager
 def exporter(world, name, url, with_text=True, **endpoint):
-    with world.store() as store, closing(Exporter(name, Endpoint(url=url, **endpoint), store, with_text)) as each:
+    with (
+        world.store() as store,
+        closing(Exporter(name, KINDS[name], Endpoint(url=url, **endpoint), store, with_text)) as each,
+    ):
         yield each
 
 

@@ -21,10 +21,9 @@ from agenttrail.otlp.encoding import encode_bookmarks, encode_logs, encode_spans
 from agenttrail.terminal import Frame, TerminalRecord, checked_frame
 from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.export.ledger import Ledger
-from agenttrail_collector.export.loki import LokiBatch
-from agenttrail_collector.export.otlp import MirrorBatch, OtlpBatch
 from agenttrail_collector.export.packer import Packer
-from agenttrail_collector.export.reader import View
+from agenttrail_collector.export.reader import StoreReader
+from agenttrail_collector.export.targets import COLLECTOR, LOKI, OTLP
 from agenttrail_collector.receivers.intake import Undecodable, decoding, receive
 from agenttrail_collector.receivers.otlp_json import Json
 from agenttrail_collector.receivers.otlp_protobuf import Protobuf
@@ -60,12 +59,12 @@ def _check(world):
         json.dumps(shown, allow_nan=False, ensure_ascii=False).encode()
         list(Metrics(store).collect())
         with closing(Ledger(world.data / "ledger.db")) as ledger, ledger.changing():
-            for kind in (LokiBatch, OtlpBatch, MirrorBatch):
+            for kind in (LOKI, OTLP, COLLECTOR):
                 ledger.start_over(remember_sent=False)
                 for later in (0, 600):
-                    view = View(queries.db, world.now + later, FailureHasher())
-                    packer = Packer(batch := kind(view, ledger, True))
-                    packer.live(), packer.history(), list(batch.parcels())
+                    reader = StoreReader(queries.db, world.now + later, FailureHasher())
+                    packer = Packer(kind, builder := kind.builder(reader, ledger, True))
+                    packer.pack_live(), packer.pack_history(), list(builder.requests())
     assert [place for place, content in readable(world.data).items() if KEY.lower().encode() in content] == []
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from agenttrail.errors import Unavailable
 from agenttrail.sending.backoff import Backoff
 from agenttrail.sending.client import http_client
-from agenttrail.sending.replies import Rules, Verdict, request
+from agenttrail.sending.replies import Rules, Verdict, exchange
 from agenttrail_collector.alerts.attention import NEWS_FOR_S, Need, needs
 from agenttrail_collector.queries.sessions import viewing
 from agenttrail_collector.store.writer import Store
@@ -61,7 +61,7 @@ class Webhook:
 
     def _post(self, need: Need) -> bool:
         """Post a notice, and return False if it is to be tried again."""
-        reply = request(self._client, "POST", self._url, _RULES, json=message(need, self._base_url, self._with_text))
+        reply = exchange(self._client, "POST", self._url, _RULES, json=message(need, self._base_url, self._with_text))
         if reply.verdict is Verdict.ACCEPTED:
             return True
         retrying = reply.verdict is Verdict.LATER

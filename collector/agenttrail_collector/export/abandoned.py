@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from agenttrail.events import Kind, Status, TimelineEvent
 from agenttrail.pairing import CALL, QUESTION, TURN, TURN_WORK, Pair, may_answer
-from agenttrail_collector.export.reader import EventHead, View
+from agenttrail_collector.export.reader import EventHead, StoreReader
 from agenttrail_collector.sessions.summary import StoredSession
 
 ABANDONED_AFTER_S = 300  # Some calls are answered after their turn has ended.
@@ -23,7 +23,7 @@ class _Turn:
     first: EventHead
     last_us: int = 0
     ended: bool = False
-    replied: bool = False  # Its last word was the model's reply.
+    replied: bool = False  # The model's reply is the last thing in it.
     calls: dict[str, EventHead] = field(default_factory=dict)
 
 
@@ -36,8 +36,8 @@ class _Unclosed(NamedTuple):
 
 class Closings(NamedTuple):
     events: list[TimelineEvent]
-    settled: int  # Nothing that began before this microsecond is still open.
-    again: float | None  # When more may count as abandoned.
+    closed_before_us: int  # Nothing that began before this microsecond is still open.
+    due_again: float | None  # When more may count as abandoned.
 
 
 class _Pairing:
@@ -80,9 +80,9 @@ class _Pairing:
             yield _Unclosed(TURN, turn.first, turn.last_us, "ok" if turn.replied else "cancelled")
 
 
-def _closing_event(view: View, session_number: int, unclosed: _Unclosed) -> TimelineEvent:
+def _closing_event(reader: StoreReader, session_number: int, unclosed: _Unclosed) -> TimelineEvent:
     opening = unclosed.opening
-    [stored] = view.events("session = ? AND id = ?", session_number, opening.id)
+    [stored] = reader.events("session = ? AND id = ?", session_number, opening.id)
     return replace(
         stored.event,
         id=f"{opening.id}+closed",
@@ -97,18 +97,18 @@ def _closing_event(view: View, session_number: int, unclosed: _Unclosed) -> Time
     )
 
 
-def closings(view: View, stored: StoredSession, since_us: int, in_a_turn: bool) -> Closings:
+def closings(reader: StoreReader, stored: StoredSession, since_us: int, in_a_turn: bool) -> Closings:
     """Close what is left open in each turn since that time that has been silent for long enough."""
-    heads = view.event_heads(stored.number, since_us)
+    heads = reader.event_heads(stored.number, since_us)
     pairing = _Pairing(heads)
     events, open_since_us, deadlines = [], [], []
     for turn_id, turn in pairing.turns.items():
         is_running = in_a_turn and not turn.ended and turn_id in (pairing.latest_turn_id, None)
-        deadline = max(turn.last_us / 1e6, view.now if is_running else 0) + ABANDONED_AFTER_S
-        if deadline > view.now:
+        deadline = max(turn.last_us / 1e6, reader.now if is_running else 0) + ABANDONED_AFTER_S
+        if deadline > reader.now:
             open_since_us.append(turn.first.ts_us)
             deadlines.append(deadline)
         else:
-            events += [_closing_event(view, stored.number, each) for each in pairing.unclosed_in(turn_id)]
-    settled = min(open_since_us, default=heads[-1].ts_us + 1 if heads else since_us)
-    return Closings(events, settled, min(deadlines, default=None))
+            events += [_closing_event(reader, stored.number, each) for each in pairing.unclosed_in(turn_id)]
+    closed_before_us = min(open_since_us, default=heads[-1].ts_us + 1 if heads else since_us)
+    return Closings(events, closed_before_us, min(deadlines, default=None))

@@ -1,100 +1,104 @@
-"""Rows of the store on their way into requests. A subclass knows one kind of destination."""
+"""Turn rows of the store into requests. Each kind of target has a subclass."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, ClassVar
+
+from msgspec import UNSET
 
 from agenttrail.bookmarks import Bookmark
 from agenttrail.events import TimelineEvent, Tokens
-from agenttrail_collector.export.ledger import Ledger, Parcel
-from agenttrail_collector.export.reader import Feed, Stored, StoredEvent, StoredRecord, View
+from agenttrail_collector.export.ledger import Ledger
+from agenttrail_collector.export.ledger_types import SessionProgress, Spending
+from agenttrail_collector.export.reader import StoredEvent, StoredRecord, StoredRow, StoreReader
+from agenttrail_collector.export.wire import Request
 from agenttrail_collector.export.withholding import without_text
 from agenttrail_collector.sessions.prices import BILLION
 from agenttrail_collector.sessions.summary import Recorded, StoredSession, counted_tokens
 
-Memory = dict[str, Any]  # What a visit to a session leaves for the next.
-
 LIVE_S = 300
-# For a better one.
-_COPY_WAIT_S = 3
+_COPY_WAIT_S = 3  # An event from a lesser route waits this long for the log's copy of it.
 _OLD_COPY_WAIT_S = 60
-_FUTURE_S = 540  # Loki takes 10 minutes.
-_NOTHING = [*Tokens(), 0]
+_FUTURE_S = 540  # Loki accepts entries that are up to 10 minutes ahead.
+_SESSION_ITEM = ""  # The ledger's id for the spending that is recorded for a session as a whole.
 
 
-def spending(event: TimelineEvent, price: int | None) -> list[int] | None:
-    """Return the tokens and then the price that the event adds to its session's row."""
-    return [*tokens, price or 0] if (tokens := counted_tokens(event)) else None
+def spending_of(event: TimelineEvent, price: int | None) -> Spending | None:
+    """Return what the event adds to its session's sums."""
+    return Spending(tokens, price or 0) if (tokens := counted_tokens(event)) else None
 
 
-def _spending_event(event: TimelineEvent, spent: Sequence[int] | None) -> TimelineEvent:
-    if spent is None:
+def _with_spending(event: TimelineEvent, spending: Spending | None) -> TimelineEvent:
+    if spending is None:
         return replace(event, tokens=None, cost_usd=None)
-    return replace(event, tokens=Tokens(*spent[:-1]), cost_usd=spent[-1] / BILLION if spent[-1] else None)
+    return replace(event, tokens=spending.tokens, cost_usd=spending.price / BILLION if spending.price else None)
 
 
-class Batch(ABC):
-    feeds: ClassVar[Sequence[Feed]]
-    path: ClassVar[str]  # Where its first kind of request goes.
-    gather_s: ClassVar[float] = 0.05  # The least time between two looks at the store, so that changes gather.
-    visit_delay_s: ClassVar[float] = 0.25  # From a change in a live session to the visit that it causes.
+class RequestBuilder(ABC):
+    """Collects the rows for one round of requests."""
 
-    def __init__(self, view: View, ledger: Ledger, with_text: bool) -> None:
-        self.view, self.ledger, self.with_text = view, ledger, with_text
+    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool) -> None:
+        self.reader, self.ledger, self.with_text = reader, ledger, with_text
         self.dropped: Counter[str] = Counter()
 
-    def wait_s(self, stored: Stored) -> float:
+    def hold_s(self, row: StoredRow) -> float:
         """Return how long to hold a row back."""
         return 0
 
     @abstractmethod
-    def add_event(self, stored: StoredEvent) -> None: ...
+    def add_event(self, row: StoredEvent) -> None: ...
 
-    def add_record(self, stored: StoredRecord) -> None:
+    def add_record(self, row: StoredRecord) -> None:
         raise NotImplementedError
 
     def add_bookmark(self, bookmark: Bookmark) -> None:
         raise NotImplementedError
 
     @abstractmethod
-    def visit(self, known: StoredSession, memory: Memory) -> float | None:
-        """Add what follows from a session as a whole. Return when to come back even if it does not change."""
+    def add_session(self, stored: StoredSession, progress: SessionProgress) -> float | None:
+        """Add what follows from a session as a whole. Return when to do so again if it has not changed."""
+
+    def add_heartbeats(self, forwarded_at: dict[str, float]) -> None:
+        raise NotImplementedError
 
     @abstractmethod
-    def parcels(self) -> Iterator[Parcel]: ...
+    def requests(self) -> Iterator[Request]: ...
 
-    def shown(self, event: TimelineEvent) -> TimelineEvent:
-        return event if self.with_text else without_text(event, self.view.store_id, self.view.failure_hasher)
+    def redacted(self, event: TimelineEvent) -> TimelineEvent:
+        return event if self.with_text else without_text(event, self.reader.store_id, self.reader.failure_hasher)
 
     def label(self, bookmark: Bookmark) -> str:
-        """A label starts as the opening of its event's text."""
+        """A label counts as text, because by default it is the beginning of its event's text."""
         return bookmark.label if self.with_text else "Bookmark"
 
 
-class OnceBatch(Batch):
-    """For a destination that cannot change what it has: each event goes once, and later spending as a difference."""
+class AppendOnlyBuilder(RequestBuilder):
+    """For a target that cannot update. Each event is sent once, and a change to its spending as a further event."""
 
-    def wait_s(self, stored: Stored) -> float:
-        ahead_s = stored[1].ts - self.view.now  # As when its host's clock is fast.
-        if _FUTURE_S < ahead_s < self.view.queries.retention_s:
+    def hold_s(self, row: StoredRow) -> float:
+        ahead_s = row.ts - self.reader.now
+        if _FUTURE_S < ahead_s < self.reader.queries.retention_s:  # Its host's clock is fast.
             return ahead_s
-        if not isinstance(stored, StoredEvent) or stored.event.kind in ("permission_request", "state"):
+        if not isinstance(row, StoredEvent) or row.event.kind in ("permission_request", "state"):
             return 0
-        if stored.event.is_copy and ahead_s < -LIVE_S:  # As at a start, when hooks are read before their logs.
+        if row.event.is_copy and ahead_s < -LIVE_S:  # After a start, old hooks are read well before their logs.
             return _OLD_COPY_WAIT_S
-        return _COPY_WAIT_S if stored.event.route in ("acp", "otlp", "hook", "record") else 0
+        return _COPY_WAIT_S if row.event.route in ("acp", "otlp", "hook", "record") else 0
 
     def _is_in_time(self, ts: float) -> bool:
-        return self.view.floor <= ts <= self.view.now + _FUTURE_S
+        return self.reader.expired_before <= ts <= self.reader.now + _FUTURE_S
 
     def admits(self, ts: float) -> bool:
-        """Return whether the destination would take something of this time, and count it if not."""
+        """Return whether the target would take a record of this time, and count it as dropped if not."""
         if self._is_in_time(ts):
             return True
-        kept_then = ts >= self.ledger.fact("caught_up_at") - self.view.queries.retention_s
-        self.dropped["future" if ts > self.view.now else "expired" if kept_then else "too_old"] += 1
+        if ts > self.reader.now:
+            self.dropped["future"] += 1
+        elif ts >= self.ledger.facts().caught_up_at - self.reader.queries.retention_s:
+            self.dropped["expired"] += 1  # It was within retention when the exporter last had nothing to send.
+        else:
+            self.dropped["too_old"] += 1
         return False
 
     @abstractmethod
@@ -104,50 +108,51 @@ class OnceBatch(Batch):
     def changed(self, event: TimelineEvent) -> None:
         """Take note of a change to an event that was sent, other than in its spending."""
 
-    def add_event(self, stored: StoredEvent) -> None:
-        event, key = stored.event, stored.event.session.key
-        known = self.view.session(key)
-        if not known or known.replaced or not self.admits(event.ts):
+    def add_event(self, row: StoredEvent) -> None:
+        event, key = row.event, row.event.session.key
+        stored = self.reader.session(key)
+        if not stored or stored.replaced or not self.admits(event.ts):
             return
-        spent = spending(event, stored.price)
-        if event.kind == "usage":  # Its span's id comes from this one, and a difference must find that span.
-            event = replace(event, id=stored.first_id)
-            root = event.session.root_key
-            if event.id != stored.event.id and root != key and (first_home := self.view.session(root)):
-                # Telemetry names only the top session, so the copy may have been counted there.
-                self._recount(replace(event, session=first_home.session, turn_id=None), stored, _NOTHING)
-        if self.ledger.first_time(key, stored.first_id):
-            spent = spent and self.ledger.swap_spent(key, stored.first_id, spent)
-            self.write(_spending_event(self.shown(event), spent), stored.rank_in_time)
+        spending = spending_of(event, row.price)
+        if event.kind == "usage":
+            # Its span's id is derived from the event's, and a later correction has to name that span.
+            event = replace(event, id=row.first_id)
+            root_key = event.session.root_key
+            if event.id != row.event.id and root_key != key and (root := self.reader.session(root_key)):
+                # Telemetry names only the top session, so an earlier copy may have been counted there.
+                self._correct(replace(event, session=root.session, turn_id=None), row, Spending())
+        if self.ledger.mark_sent(key, row.first_id):
+            if spending is not None:
+                spending = self.ledger.update_spending(key, row.first_id, spending)
+            self.write(_with_spending(self.redacted(event), spending), row.rank_in_time)
         elif event.kind == "usage":
-            self._recount(event, stored, spent or _NOTHING)
+            self._correct(event, row, spending or Spending())
         else:
-            self.changed(self.shown(event))
+            self.changed(self.redacted(event))
 
-    def _recount(self, event: TimelineEvent, stored: StoredEvent, spent: Sequence[int]) -> None:
-        if any(more := self.ledger.swap_spent(event.session.key, event.id, spent)):
-            difference = replace(event, id=f"{event.id}+{stored.number}", duration_s=None, body=None, data={})
-            difference.detail = "A change to this response's count"
-            self.write(_spending_event(difference, more), stored.rank_in_time, event)
+    def _correct(self, event: TimelineEvent, row: StoredEvent, spending: Spending) -> None:
+        if difference := self.ledger.update_spending(event.session.key, event.id, spending):
+            correction = replace(event, id=f"{event.id}+{row.number}", duration_s=None, body=None, data={})
+            correction.detail = "A change to this response's count"
+            self.write(_with_spending(correction, difference), row.rank_in_time, event)
 
-    def visit(self, known: StoredSession, memory: Memory) -> float | None:
-        """Make the session's sums right where they do not come from its responses."""
-        summary, key = known.summary, known.session.key
-        recorded = Recorded() if known.replaced or summary.has_log else summary.recorded
-        wanted = dict.fromkeys(self.ledger.spenders(key) if known.replaced else (), _NOTHING)
-        ts = recorded.ts or memory.get("recorded_at") or summary.active_at
-        if recorded.ts or "recorded_at" in memory:
-            memory["recorded_at"] = ts
-            wanted[""] = [*(recorded.tokens or Tokens()), recorded.price or 0]
-        if self._is_in_time(ts):
-            differences = [self.ledger.swap_spent(key, own, spent) for own, spent in wanted.items()]
-            if any(more := [sum(amounts) for amounts in zip(*differences, strict=True)]):
-                model = memory.setdefault("model", next(iter(summary.models()), None))
-                detail = (
-                    "Spending that another tool recorded" if recorded.ts else "Spending that is now counted elsewhere"
-                )
-                event = TimelineEvent(
-                    known.session, f"sum+{self.view.queries.revision}", ts, "usage", detail=detail, model=model
-                )
-                self.write(_spending_event(event, more))
+    def add_session(self, stored: StoredSession, progress: SessionProgress) -> float | None:
+        """Correct the session's sums where they do not come from its responses."""
+        summary, key = stored.summary, stored.session.key
+        recorded = Recorded() if stored.replaced or summary.has_log else summary.recorded
+        wanted = dict.fromkeys(self.ledger.items_with_spending(key) if stored.replaced else (), Spending())
+        ts = recorded.ts or progress.spending_ts or summary.active_at
+        if recorded.ts or progress.spending_ts is not None:
+            progress.spending_ts = ts
+            wanted[_SESSION_ITEM] = Spending(Tokens(*recorded.tokens or ()), recorded.price or 0)
+        if not self._is_in_time(ts):
+            return None
+        differences = (self.ledger.update_spending(key, item, spending) for item, spending in wanted.items())
+        if difference := sum(differences, Spending()):
+            if progress.spending_model is UNSET:
+                progress.spending_model = next(iter(summary.models()), None)
+            detail = "Spending that another tool recorded" if recorded.ts else "Spending that is now counted elsewhere"
+            event_id = f"sum+{self.reader.queries.revision}"
+            event = TimelineEvent(stored.session, event_id, ts, "usage", detail=detail, model=progress.spending_model)
+            self.write(_with_spending(event, difference))
         return None

@@ -21,14 +21,13 @@ from agenttrail.settings import Endpoint
 from agenttrail_collector.database.changes import QUIET_S
 from agenttrail_collector.database.connections import connect
 from agenttrail_collector.database.drops import Drop
-from agenttrail_collector.export.builder import Batch
-from agenttrail_collector.export.ledger import HISTORY, LIVE, Ledger, Queued
-from agenttrail_collector.export.loki import LokiBatch
-from agenttrail_collector.export.otlp import MirrorBatch, OtlpBatch, TraceBatch
+from agenttrail_collector.export.ledger import HISTORY, LIVE, Ledger, QueuedRequest
+from agenttrail_collector.export.ledger_types import Facts
 from agenttrail_collector.export.packer import Packer
-from agenttrail_collector.export.reader import View
+from agenttrail_collector.export.reader import StoreReader
+from agenttrail_collector.export.targets import COLLECTOR, TargetKind
 from agenttrail_collector.export.transport import Transport, unavailable
-from agenttrail_collector.export.wire import REPORT, empty_parcel, halves, within_limit
+from agenttrail_collector.export.wire import REPORT, empty_request, halves, within_limit
 from agenttrail_collector.store.retention import deletion_floor
 from agenttrail_collector.store.writer import Store
 
@@ -42,14 +41,16 @@ DROP_REASONS = {
     "too_old": "older than retention",
     "withheld": "held text, and export_text is off",
 }
-_KINDS: dict[str, type[Batch]] = {"loki": LokiBatch, "tempo": TraceBatch}
-_LIVE_SHARE = 0.05  # Of one core. Looks that cost more are spaced further apart.
-_LOOK_EVERY_S = 1
+_LIVE_SHARE = 0.05  # Of one core. Steps that cost more are spaced further apart.
+_LONGEST_GATHER_S = 1
+_LEAST_IDLE_S = 1
+_LOCK_RETRY_S = 1
 _FIRST_RETRY_S = 0.25
 _LONGEST_RETRY_S = 5
 _FAILURES_BEFORE_WARNING = 3
 _TIDY_EVERY_S = 600
-_SIGNS_EVERY_S = 5
+_IDENTIFY_EVERY_S = 5
+_HEARTBEATS_EVERY_S = 5
 _FAILURES_BEFORE_SUSPECTING = 4
 _SUSPECT_WAIT_S = 60
 _MAY_BLAME_A_RECORD = (429, 500)  # These usually pass, but an endpoint can also give them to one record every time.
@@ -61,37 +62,39 @@ class Backlog(NamedTuple):
 
 
 class Exporter:
-    """`name` is `loki`, `tempo`, or any other for an OTLP endpoint."""
-
-    def __init__(self, name: str, endpoint: Endpoint, store: Store, with_text: bool = True) -> None:
-        self.name, self._store, self._with_text = name, store, with_text
+    def __init__(self, name: str, kind: TargetKind, endpoint: Endpoint, store: Store, with_text: bool = True) -> None:
+        """`name` labels the ledger's file, the metrics and the log."""
+        self.name = name
+        self._kind = kind
+        self._store = store
+        self._with_text = with_text
         self._transport = Transport(name, endpoint, store.path.parent)
         private_folder(folder := store.path.parent / FOLDER)
         self.path = folder / f"{name}-{digest(self._transport.address, endpoint.tenant, endpoint.username)}.db"
         self.ledger = Ledger(self.path)
         self.wake = threading.Event()
-        self.sent = self.failures = 0
-        self._kind = _KINDS.get(name, OtlpBatch)
+        self.sent = 0
+        self.failures = 0
         self._db: sqlite3.Connection | None = None
-        self._is_reached = False
-        self._due_at = math.inf  # When the ledger next has something to do of itself.
-        self._taken: dict[int, Reply] = {}  # By parcel, until the ledger has noted it.
+        self._last_step_worked = False
         self._failing_since: float | None = None
-        self._passed_on: dict[str, float] = {}
-        self._done_at: dict[str, float] = {}
+        self._due_at = math.inf  # When the ledger next has something to do, even if the store does not change.
+        self._accepted: dict[int, Reply] = {}  # By request, until the ledger has noted it.
+        self._forwarded_at: dict[str, float] = {}  # The time of the last heartbeat of each recording and shipper.
+        self._chore_done_at: dict[str, float] = {}
 
     def _is_due(self, chore: str, every_s: float) -> bool:
         now = self._store.clock()
-        if due := not 0 <= now - self._done_at.get(chore, 0) < every_s:
-            self._done_at[chore] = now
+        if due := not 0 <= now - self._chore_done_at.get(chore, 0) < every_s:
+            self._chore_done_at[chore] = now
         return due
 
     @contextmanager
-    def _view(self) -> Iterator[View]:
+    def _reading(self) -> Iterator[StoreReader]:
         self._db = self._db or connect(self._store.path)
         self._db.execute("BEGIN")
         try:
-            yield View(self._db, self._store.clock(), self._store.failure_hasher)
+            yield StoreReader(self._db, self._store.clock(), self._store.failure_hasher)
         finally:
             self._db.rollback()
 
@@ -102,26 +105,26 @@ class Exporter:
             Unavailable: Nothing is lost, and the step should be taken again later.
         """
         try:
-            if self.name not in _KINDS and not self._is_reached:
-                self._reach()
+            if self._kind.may_be_collector and not self._last_step_worked:
+                self._check_takes_otlp()
                 self._identify()
-            elif self._kind is MirrorBatch and self._is_due("identify", _SIGNS_EVERY_S):
+            elif self._kind.is_collector and self._is_due("identify", _IDENTIFY_EVERY_S):
                 self._identify()
             queued, unfinished = self._pack()
             if queued:
                 self._send(queued)
         except Unavailable:
-            self._is_reached = False
+            self._last_step_worked = False
             self.failures += 1
             self._failing_since = self._failing_since or self._store.clock()
             raise
-        self._is_reached, self._failing_since = True, None
+        self._last_step_worked, self._failing_since = True, None
         return unfinished
 
     def _post_nothing(self) -> Reply:
-        return self._transport.post(empty_parcel(self._kind.path))
+        return self._transport.post(empty_request(self._kind.probe_path))
 
-    def _reach(self) -> None:
+    def _check_takes_otlp(self) -> None:
         """Until it takes OTLP, a collector that is starting or refuses our token looks like any other endpoint."""
         if (reply := outage(self._post_nothing)) and reply.status != 400:
             raise unavailable(reply)
@@ -132,50 +135,55 @@ class Exporter:
         if identity and identity.partition(".")[0] == self._store.destination().identity.partition(".")[0]:
             raise Unavailable("is this collector itself. Check its URL.")
         with self.ledger.changing():
-            if identity and identity != self.ledger.fact("collector"):
+            if identity and identity != self.ledger.facts().collector_identity:
                 self.ledger.start_over(remember_sent=False)
-                self.ledger.set_fact("collector", identity)
-                self._passed_on.clear()
-            self._kind = MirrorBatch if self.ledger.fact("collector") else OtlpBatch
+                self.ledger.update_facts(Facts(collector_identity=identity))
+                self._forwarded_at.clear()
+            if self.ledger.facts().collector_identity:
+                self._kind = COLLECTOR
 
-    def _pack(self) -> tuple[Queued | None, bool]:
-        """Fill the lanes that are free. Return the next parcel, and whether there is more to do after it."""
+    def _pack(self) -> tuple[QueuedRequest | None, bool]:
+        """Fill the lanes that are free. Return the next request, and whether there is more to do after it."""
         ledger, dropped, unfinished = self.ledger, Counter[str](), False
-        with self._view() as view, ledger.changing():
+        with self._reading() as reader, ledger.changing():
             if tidying := self._is_due("tidy", _TIDY_EVERY_S):
-                dropped += self._tidy(view)
+                dropped += self._tidy(reader)
             for lane in filter(ledger.is_free, (LIVE, HISTORY)):
-                packer = Packer(batch := self._kind(view, ledger, self._with_text))
+                builder = self._kind.builder(reader, ledger, self._with_text)
+                packer = Packer(self._kind, builder)
                 if lane == HISTORY:
-                    packer.history()
+                    packer.pack_history()
                 else:
-                    packer.live()
-                    if isinstance(batch, MirrorBatch) and self._is_due("signs", _SIGNS_EVERY_S):
-                        batch.add_signs_of_life(self._passed_on)
-                parcels = [part for parcel in batch.parcels() for part in within_limit(parcel)]
-                ledger.queue(lane, parcels, view.now, self._with_text)
-                dropped, unfinished = dropped + batch.dropped, unfinished or packer.unfinished
-            queued = ledger.next_parcel(view.now)
+                    packer.pack_live()
+                    if self._kind.is_collector and self._is_due("heartbeats", _HEARTBEATS_EVERY_S):
+                        builder.add_heartbeats(self._forwarded_at)
+                requests = [part for request in builder.requests() for part in within_limit(request)]
+                ledger.queue(lane, requests, reader.now, self._with_text)
+                dropped += builder.dropped
+                unfinished |= packer.unfinished
+            queued = ledger.next_request(reader.now)
             if not queued and not unfinished and self._is_due("caught up", _TIDY_EVERY_S):
-                ledger.set_fact("caught_up_at", view.now)
-            unfinished = unfinished or ledger.holds_more_than(queued, view.now)
+                ledger.update_facts(Facts(caught_up_at=reader.now))
+            unfinished = unfinished or ledger.holds_more_than(queued, reader.now)
             self._due_at = ledger.next_due()
         if tidying:
             empty_the_wal(self.path)
         self._count(dropped)
         return queued, unfinished
 
-    def _tidy(self, view: View) -> Counter[str]:
-        ledger = self.ledger
-        if ledger.fact("store") != view.store_id:  # Its rows have other numbers, but the same ids.
+    def _tidy(self, reader: StoreReader) -> Counter[str]:
+        """Follow a change of store or of retention, and discard what may no longer be sent. Return the drops."""
+        ledger, facts, retention_s = self.ledger, self.ledger.facts(), reader.queries.retention_s
+        if facts.store_id != reader.store_id:  # The rows of a new store have other numbers, but the same ids.
             ledger.start_over(remember_sent=True)
-            ledger.set_fact("store", view.store_id)
-            ledger.set_fact("caught_up_at", view.now)
-        elif ledger.fact("retention_s") < view.queries.retention_s and self._kind is not MirrorBatch:
-            ledger.move("events", 0)  # Those that were too old no longer are.
-        ledger.set_fact("retention_s", view.queries.retention_s)
-        ledger.forget_all_but(view.session_keys(), view.floor)
-        return Counter(expired=ledger.discard(view.floor), withheld=ledger.discard(with_text=not self._with_text))
+            ledger.update_facts(Facts(store_id=reader.store_id, caught_up_at=reader.now))
+        elif facts.retention_s < retention_s and not self._kind.is_sent_expired_events:
+            ledger.move_cursor("events", 0)
+        ledger.update_facts(Facts(retention_s=retention_s))
+        ledger.forget_all_but(reader.session_keys(), reader.expired_before)
+        return Counter(
+            expired=ledger.discard(reader.expired_before), withheld=ledger.discard(with_text=not self._with_text)
+        )
 
     def _count(self, dropped: Counter[str]) -> None:
         drops = {
@@ -186,24 +194,24 @@ class Exporter:
         if drops:
             self._store.count_drops(drops)
 
-    def _send(self, queued: Queued) -> None:
-        parcel = queued.parcel
+    def _send(self, queued: QueuedRequest) -> None:
+        request = queued.request
         # On a full disk the ledger cannot note that a request was accepted, and it must not go again for that.
-        reply = self._taken.get(queued.id) or offer(partial(self._transport.post, parcel), self._post_nothing)
+        reply = self._accepted.get(queued.id) or offer(partial(self._transport.post, request), self._post_nothing)
         if reply.verdict is Verdict.ACCEPTED or (reply.verdict is Verdict.PARTLY_REFUSED and self._may_drop(reply)):
-            self._taken[queued.id] = reply
+            self._accepted[queued.id] = reply
             with self.ledger.changing():
-                self.ledger.settle(queued)
-                self.ledger.set_fact("accepted", 1)
-            del self._taken[queued.id]
-            self.sent += parcel.records - reply.rejected if parcel.path != REPORT else 0
+                self.ledger.dequeue(queued)
+                self.ledger.update_facts(Facts(has_accepted=1))
+            del self._accepted[queued.id]
+            self.sent += request.records - reply.rejected if request.path != REPORT else 0
             self._count_refused(reply.rejected)
-        elif reply.refuses_request and parcel.records > 1:
+        elif reply.refuses_request and request.records > 1:
             with self.ledger.changing():
-                self.ledger.settle(queued, halves(parcel))
+                self.ledger.dequeue(queued, halves(request))
         elif reply.refuses_request and self._may_drop(reply):
             with self.ledger.changing():
-                self.ledger.settle(queued)
+                self.ledger.dequeue(queued)
             self._count_refused(1)
         else:
             if reply.refuses_request or reply.status in _MAY_BLAME_A_RECORD:
@@ -215,16 +223,16 @@ class Exporter:
         if reply.response and reply.response.is_success:
             return True
         with self.ledger.changing():
-            return bool(self.ledger.fact("accepted"))
+            return bool(self.ledger.facts().has_accepted)
 
-    def _note_failure(self, queued: Queued, reply: Reply) -> None:
+    def _note_failure(self, queued: QueuedRequest, reply: Reply) -> None:
         """Halve a request that keeps failing, and set a single record aside, so that it holds up no others."""
         is_suspect = reply.refuses_request or queued.failures + 1 >= _FAILURES_BEFORE_SUSPECTING
         with self.ledger.changing():
-            if is_suspect and queued.parcel.records > 1:
-                self.ledger.settle(queued, halves(queued.parcel))
+            if is_suspect and queued.request.records > 1:
+                self.ledger.dequeue(queued, halves(queued.request))
             else:
-                self.ledger.failed(queued, self._store.clock() + _SUSPECT_WAIT_S if is_suspect else 0)
+                self.ledger.count_failure(queued, self._store.clock() + _SUSPECT_WAIT_S if is_suspect else 0)
 
     def _count_refused(self, count: int) -> None:
         if count and not self._failing_since and self._is_due("refusal", _TIDY_EVERY_S):
@@ -235,13 +243,14 @@ class Exporter:
         return f"The {self.name} exporter's endpoint, {self._transport.address},"
 
     def backlog(self) -> Backlog:
-        """It may be called from any thread."""
-        records, since, cursors = self.ledger.waiting()
+        """Return what has yet to be sent. It may be called from any thread."""
+        waiting = self.ledger.waiting()
         with closing(connect(self._store.path)) as db:
-            view = View(db, self._store.clock(), self._store.failure_hasher)
-            records += sum(max(0, view.last(feed) - cursors.get(feed, 0)) for feed in self._kind.feeds)
-        times = [each for each in (since, records and self._failing_since) if each]
-        return Backlog(records, max(0, view.now - min(times, default=view.now)))
+            reader = StoreReader(db, self._store.clock(), self._store.failure_hasher)
+            unread = (reader.latest_cursor(table) - waiting.cursors.get(table, 0) for table in self._kind.tables)
+            records = waiting.records + sum(max(0, count) for count in unread)
+        times = [each for each in (waiting.live_since, records and self._failing_since) if each]
+        return Backlog(records, max(0, reader.now - min(times, default=reader.now)))
 
     def run(self, stop: threading.Event) -> None:
         """Of several collectors on one data folder, one at a time exports to each endpoint."""
@@ -250,11 +259,11 @@ class Exporter:
                 try:
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 except BlockingIOError:
-                    stop.wait(_LOOK_EVERY_S)
+                    stop.wait(_LOCK_RETRY_S)
                 else:
                     self._keep_stepping(stop)
                     with suppress(Unavailable, sqlite3.Error):
-                        self.step()  # Our last words.
+                        self.step()  # This sends the line of our own log that says that we stopped.
 
     def _keep_stepping(self, stop: threading.Event) -> None:
         backoff = Backoff(_FIRST_RETRY_S, _LONGEST_RETRY_S)
@@ -262,7 +271,7 @@ class Exporter:
             began, cpu_before = time.monotonic(), time.thread_time()
             try:
                 more = self.step()
-            except Exception as error:  # Whatever it is, the collector goes on.
+            except Exception as error:  # No failure of an exporter may stop the collector.
                 delay_s = backoff.failed(retry_after(error))
                 if backoff.failures == _FAILURES_BEFORE_WARNING:
                     logger.warning("%s %s Nothing is lost; retrying.", self._title(), self._cause(error))
@@ -271,8 +280,8 @@ class Exporter:
             if backoff.failures >= _FAILURES_BEFORE_WARNING:
                 logger.warning("%s answers again.", self._title())
             backoff.succeeded()
-            if not more and self.wake.wait(min(QUIET_S, max(_LOOK_EVERY_S, self._due_at - self._store.clock()))):
-                affordable_s = min(_LOOK_EVERY_S, (time.thread_time() - cpu_before) / _LIVE_SHARE)
+            if not more and self.wake.wait(min(QUIET_S, max(_LEAST_IDLE_S, self._due_at - self._store.clock()))):
+                affordable_s = min(_LONGEST_GATHER_S, (time.thread_time() - cpu_before) / _LIVE_SHARE)
                 stop.wait(max(0, began + max(self._kind.gather_s, affordable_s) - time.monotonic()))
             self.wake.clear()
 

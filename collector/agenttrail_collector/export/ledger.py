@@ -2,9 +2,10 @@
 
 A request is saved here, in the same transaction that moves the cursors, before it is posted. After a crash it is
 posted again byte for byte, which is the only kind of repeat that Loki and Tempo can recognise.
+
+In the schema a `feed` is one of the store's tables, and `visits` holds each session's `SessionProgress`.
 """
 
-import json
 import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,8 +13,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
 from agenttrail.database import explained, free_pages, open_database, transaction
 from agenttrail.errors import Unavailable
+from agenttrail_collector.export.ledger_types import Facts, SessionProgress, Spending
+from agenttrail_collector.export.wire import Request
 
 MIGRATIONS = [
     [
@@ -55,26 +60,31 @@ _MOST_LOG_LINES = 10_000
 _MOST_FREED_PAGES = 20_000
 
 
-class Parcel(NamedTuple):
-    """One request."""
-
-    path: str
-    records: int
-    body: bytes
-
-
-class Queued(NamedTuple):
+class QueuedRequest(NamedTuple):
     id: int
     failures: int
-    parcel: Parcel
+    request: Request
 
 
-class Range(NamedTuple):
+class BacklogRange(NamedTuple):
+    """The rows that the live lane left for the history lane: those in a range of numbers that are older than a time."""
+
     id: int
-    feed: str
+    table: str
     after: int
     last: int
-    before: int
+    before_us: int
+
+
+class HeldRow(NamedTuple):
+    table: str
+    number: int
+
+
+class Waiting(NamedTuple):
+    records: int  # They have been read from the store, and not sent.
+    live_since: float | None  # When the oldest live request that waits was built.
+    cursors: dict[str, int]
 
 
 class Ledger:
@@ -97,11 +107,12 @@ class Ledger:
         row = self._db.execute(select, parameters).fetchone()
         return row and row[0]
 
-    def fact(self, name: str) -> Any:
-        return self._one("SELECT value FROM facts WHERE name = ?", name)
+    def facts(self) -> Facts:
+        return msgspec.convert(dict(self._db.execute("SELECT name, value FROM facts")), Facts)
 
-    def set_fact(self, name: str, value: str | float) -> None:
-        self._db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value))
+    def update_facts(self, changed: Facts) -> None:
+        """Save the fields that are set, and leave the others as they are."""
+        self._db.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", msgspec.to_builtins(changed).items())
 
     def start_over(self, remember_sent: bool) -> None:
         """Read the store from its start again."""
@@ -110,60 +121,60 @@ class Ledger:
 
     # What is left to read.
 
-    def cursor(self, feed: str) -> int:
-        return self._one("SELECT number FROM cursors WHERE feed = ?", feed) or 0
+    def cursor(self, table: str) -> int:
+        return self._one("SELECT number FROM cursors WHERE feed = ?", table) or 0
 
-    def move(self, feed: str, number: int) -> None:
-        self._db.execute("INSERT OR REPLACE INTO cursors VALUES (?, ?)", (feed, number))
+    def move_cursor(self, table: str, number: int) -> None:
+        self._db.execute("INSERT OR REPLACE INTO cursors VALUES (?, ?)", (table, number))
 
-    def put_off(self, feed: str, after: int, last: int, before: int, count: int) -> None:
-        self._db.execute("INSERT INTO backlog VALUES (NULL, ?, ?, ?, ?, ?)", (feed, after, last, before, count))
+    def add_backlog(self, table: str, after: int, last: int, before_us: int, count: int) -> None:
+        self._db.execute("INSERT INTO backlog VALUES (NULL, ?, ?, ?, ?, ?)", (table, after, last, before_us, count))
 
-    def first_range(self) -> Range | None:
+    def first_backlog(self) -> BacklogRange | None:
         row = self._db.execute("SELECT id, feed, after, last, before FROM backlog ORDER BY id LIMIT 1").fetchone()
-        return Range(*row) if row else None
+        return BacklogRange(*row) if row else None
 
-    def shorten(self, stretch: Range, through: int, count: int) -> None:
+    def shorten_backlog(self, backlog: BacklogRange, through: int, count: int) -> None:
         self._db.execute(
-            "UPDATE backlog SET after = ?, remaining = remaining - ? WHERE id = ?", (through, count, stretch.id)
+            "UPDATE backlog SET after = ?, remaining = remaining - ? WHERE id = ?", (through, count, backlog.id)
         )
-        self._db.execute("DELETE FROM backlog WHERE id = ? AND after >= last", (stretch.id,))
+        self._db.execute("DELETE FROM backlog WHERE id = ? AND after >= last", (backlog.id,))
 
-    def hold(self, feed: str, number: int, due: float) -> None:
-        self._db.execute("INSERT OR IGNORE INTO held VALUES (?, ?, ?)", (due, feed, number))
+    def hold(self, table: str, number: int, due: float) -> None:
+        self._db.execute("INSERT OR IGNORE INTO held VALUES (?, ?, ?)", (due, table, number))
 
-    def release(self, now: float, most: int) -> list[tuple[str, int]]:
+    def release(self, now: float, most: int) -> list[HeldRow]:
         rows = self._db.execute("SELECT due, feed, number FROM held WHERE due <= ? LIMIT ?", (now, most)).fetchall()
         self._db.executemany("DELETE FROM held WHERE (due, feed, number) = (?, ?, ?)", rows)
-        return [(feed, number) for _, feed, number in rows]
+        return [HeldRow(table, number) for _, table, number in rows]
 
-    # What was sent.
+    # What was sent. An item is an event, a span, a link or a bookmark, and its id is unique in its session.
 
-    def first_time(self, session: str, own: str) -> bool:
-        """Note that this is being sent, and return whether it was not before."""
-        return self._db.execute("INSERT OR IGNORE INTO sent VALUES (?, ?, NULL)", (session, own)).rowcount > 0
+    def mark_sent(self, session: str, item: str) -> bool:
+        """Note that the item is being sent, and return whether this is the first time."""
+        return self._db.execute("INSERT OR IGNORE INTO sent VALUES (?, ?, NULL)", (session, item)).rowcount > 0
 
-    def swap_spent(self, session: str, own: str, spent: Sequence[int]) -> list[int]:
-        """Note what this has spent, and return by how much that differs from what was noted."""
-        before = (self._one("SELECT spent FROM sent WHERE session = ? AND id = ?", session, own) or "").split()
-        self._db.execute("INSERT OR REPLACE INTO sent VALUES (?, ?, ?)", (session, own, " ".join(map(str, spent))))
-        return [now - int(then) for now, then in zip(spent, before, strict=True)] if before else [*spent]
+    def update_spending(self, session: str, item: str, spending: Spending) -> Spending:
+        """Note the item's spending, and return by how much it differs from what was noted before."""
+        before = self._one("SELECT spent FROM sent WHERE session = ? AND id = ?", session, item)
+        self._db.execute("INSERT OR REPLACE INTO sent VALUES (?, ?, ?)", (session, item, spending.encode()))
+        return spending - Spending.decode(before) if before else spending
 
-    def spenders(self, session: str) -> list[str]:
-        return [
-            own for (own,) in self._db.execute("SELECT id FROM sent WHERE session = ? AND spent NOT NULL", [session])
-        ]
+    def items_with_spending(self, session: str) -> list[str]:
+        select = "SELECT id FROM sent WHERE session = ? AND spent NOT NULL"
+        return [item for (item,) in self._db.execute(select, [session])]
 
-    def forget_all_but(self, stored: set[str], floor: float) -> None:
+    def forget_all_but(self, stored: set[str], expired_before: float) -> None:
         """Forget the sessions that have left the store, once what was sent of them is past retention too."""
-        old = self._db.execute("SELECT session FROM visits WHERE changed_at < ?", (floor,)).fetchall()
+        old = self._db.execute("SELECT session FROM visits WHERE changed_at < ?", (expired_before,))
+        gone = [(session,) for (session,) in old if session not in stored]
         for table in ("sent", "visits"):
-            self._db.executemany(f"DELETE FROM {table} WHERE session = ?", (row for row in old if row[0] not in stored))
+            self._db.executemany(f"DELETE FROM {table} WHERE session = ?", gone)
         free_pages(self._db, _MOST_FREED_PAGES)
 
-    # Sessions to look at again.
+    # When each session is next exported as a whole.
 
-    def plan_visit(self, session: str, due: float, live: bool) -> None:
+    def schedule_session(self, session: str, due: float, live: bool) -> None:
         """A live session keeps its earliest date. One from history is put off for as long as it changes."""
         self._db.execute(
             """INSERT INTO visits (session, due, live, changed_at) VALUES (?1, ?2, ?3, ?2) ON CONFLICT DO UPDATE
@@ -172,54 +183,58 @@ class Ledger:
             (session, due, live),
         )
 
-    def due_visits(self, now: float, live: bool, most: int) -> list[tuple[str, dict[str, Any]]]:
+    def due_sessions(self, now: float, live: bool, most: int) -> dict[str, SessionProgress]:
         select = "SELECT session, memory FROM visits WHERE live = ? AND due <= ? ORDER BY due LIMIT ?"
-        return [(key, json.loads(memory)) for key, memory in self._db.execute(select, (live, now, most))]
+        rows = self._db.execute(select, (live, now, most))
+        return {key: msgspec.json.decode(progress, type=SessionProgress) for key, progress in rows}
 
-    def visited(self, session: str, memory: dict[str, Any], again: float | None) -> None:
-        self._db.execute(
-            "UPDATE visits SET due = ?, live = 1, memory = ? WHERE session = ?", (again, json.dumps(memory), session)
-        )
+    def save_session(self, session: str, progress: SessionProgress, due_again: float | None) -> None:
+        update = "UPDATE visits SET due = ?, live = 1, memory = ? WHERE session = ?"
+        self._db.execute(update, (due_again, msgspec.json.encode(progress).decode(), session))
 
     # The outbox.
 
-    def queue(self, lane: int, parcels: Iterable[Parcel], now: float, has_text: bool) -> None:
+    def queue(self, lane: int, requests: Iterable[Request], now: float, has_text: bool) -> None:
         self._db.executemany(
             "INSERT INTO outbox (lane, packed_at, has_text, path, records, body) VALUES (?, ?, ?, ?, ?, ?)",
-            ((lane, now, has_text, *each) for each in parcels),
+            ((lane, now, has_text, *each) for each in requests),
         )
 
-    def log(self, parcel: Parcel, now: float) -> bool:
+    def log(self, request: Request, now: float) -> bool:
         """Queue a line of our own log, from any thread. Return whether there was room."""
         try:
             with self._lock, explained(self._db):
                 room: bool = self._one("SELECT count(*) FROM outbox WHERE lane = ?", OWN_LOG) < _MOST_LOG_LINES
-                self.queue(OWN_LOG, [parcel] * room, now, False)
+                self.queue(OWN_LOG, [request] * room, now, False)
         except Unavailable:
             return False
         return room
 
     def is_free(self, lane: int) -> bool:
+        """Return whether the lane has no request to send, other than records that were set aside."""
         return not self._one("SELECT 1 FROM outbox WHERE lane = ? AND NOT due", lane)
 
-    def next_parcel(self, now: float) -> Queued | None:
+    def next_request(self, now: float) -> QueuedRequest | None:
         first = "SELECT id FROM outbox WHERE due <= ? ORDER BY due > 0, lane, id LIMIT 1"
         select = f"SELECT id, failures, path, records, body FROM outbox WHERE id = ({first})"
         row = self._db.execute(select, (now,)).fetchone()
-        return Queued(row[0], row[1], Parcel(*row[2:])) if row else None
+        if not row:
+            return None
+        number, failures, path, records, body = row
+        return QueuedRequest(number, failures, Request(path, records, body))
 
-    def holds_more_than(self, queued: Queued | None, now: float) -> bool:
-        """Return whether anything is ready besides this parcel."""
+    def holds_more_than(self, queued: QueuedRequest | None, now: float) -> bool:
+        """Return whether anything is ready besides this request."""
         others = self._one("SELECT 1 FROM outbox WHERE due <= ? AND id != ?", now, queued.id if queued else 0)
-        return bool(others or self.first_range())
+        return bool(others or self.first_backlog())
 
     def next_due(self) -> float:
-        """Return when the first held row, visit or parcel is due."""
+        """Return when the first held row, session or request is due."""
         times = (self._one(f"SELECT min(due) FROM {each}") for each in _WITH_DUE_TIMES)
         return min((each for each in times if each is not None), default=math.inf)
 
-    def settle(self, queued: Queued, successors: Sequence[Parcel] = ()) -> None:
-        """Take a parcel out, and put any others in its place."""
+    def dequeue(self, queued: QueuedRequest, successors: Sequence[Request] = ()) -> None:
+        """Take a request out, and put any others in its place."""
         self._db.executemany(
             """INSERT INTO outbox (lane, packed_at, has_text, path, records, body)
                 SELECT lane, packed_at, has_text, ?, ?, ? FROM outbox WHERE id = ?""",
@@ -227,22 +242,21 @@ class Ledger:
         )
         self._db.execute("DELETE FROM outbox WHERE id = ?", (queued.id,))
 
-    def failed(self, queued: Queued, due: float) -> None:
+    def count_failure(self, queued: QueuedRequest, due: float) -> None:
         self._db.execute("UPDATE outbox SET failures = failures + 1, due = ? WHERE id = ?", (due, queued.id))
 
     def discard(self, packed_before: float = 0, with_text: bool = False) -> int:
-        """Return how many records the discarded parcels held."""
+        """Return how many records the discarded requests held."""
         which = "FROM outbox WHERE packed_at < ? OR (? AND has_text)"
         records: int = self._one(f"SELECT total(records) {which}", packed_before, with_text)
         self._db.execute(f"DELETE {which}", (packed_before, with_text))
         return int(records)
 
-    def waiting(self) -> tuple[int, float | None, dict[str, int]]:
-        """Return how many records were read but not sent, since when live ones have waited, and the cursors."""
+    def waiting(self) -> Waiting:
         with self._lock, explained(self._db):
             count = self._one(
                 """SELECT (SELECT total(records) FROM outbox) + (SELECT total(remaining) FROM backlog)
                     + (SELECT count(*) FROM held)"""
             )
             since = self._one("SELECT min(packed_at) FROM outbox WHERE lane != ? AND NOT due", HISTORY)
-            return int(count), since, dict(self._db.execute("SELECT feed, number FROM cursors"))
+            return Waiting(int(count), since, dict(self._db.execute("SELECT feed, number FROM cursors")))

@@ -8,11 +8,12 @@ from agenttrail.events import FAILURES, LANE_OF, Session, TimelineEvent, agent_n
 from agenttrail.otlp.span_tree import span_of, trace_id
 from agenttrail.terminal import HARNESS
 from agenttrail.times import microseconds
-from agenttrail_collector.export.builder import Memory, OnceBatch
-from agenttrail_collector.export.ledger import Ledger, Parcel
-from agenttrail_collector.export.reader import StoredRecord, View
+from agenttrail_collector.export.builder import AppendOnlyBuilder
+from agenttrail_collector.export.ledger import Ledger
+from agenttrail_collector.export.ledger_types import SessionProgress
+from agenttrail_collector.export.reader import StoredRecord, StoreReader
 from agenttrail_collector.export.state_samples import Sample, is_repeated, samples
-from agenttrail_collector.export.wire import LOKI_PUSH, cut, loki_parcel, selectable
+from agenttrail_collector.export.wire import Request, cut, loki_request, selectable
 from agenttrail_collector.sessions.state import NEEDS_A_PERSON, Phase, State
 from agenttrail_collector.sessions.summary import StoredSession
 from agenttrail_collector.terminals.recordings import Clip
@@ -21,12 +22,13 @@ _BY_CODE: tuple[State, ...] = ("ended", "idle", "working", "waiting", "stalled",
 STATE_CODES = {state: code for code, state in enumerate(_BY_CODE)}
 _LINE_BYTES = 64_000
 _VALUE_BYTES = 2000
-_LOOK_EVERY_S = 15  # For a change that time alone brings.
-_SELECTED = ("service_name", "session_id", "harness", "agent", "ticket")
+_RECHECK_EVERY_S = 15  # A state can change through time alone.
+_STEP_S = 0.001  # Keeps two state entries apart.
+_IN_DASHBOARD_MENUS = ("service_name", "session_id", "harness", "agent", "ticket")
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
-def _about(session: Session) -> dict[str, object]:
+def _session_metadata(session: Session) -> dict[str, object]:
     return {
         "session_key": session.key,
         "agent": agent_name(session.agent, session.project, session.harness),
@@ -37,17 +39,21 @@ def _about(session: Session) -> dict[str, object]:
     }
 
 
+def _level_of(state: State) -> str:
+    if state in ("failed", "lost"):
+        return "error"
+    return "warn" if state in NEEDS_A_PERSON else "info"
+
+
 def _texts(values: Mapping[str, object]) -> Iterator[tuple[str, str]]:
     for name, value in values.items():
         if value is not None and value != "":
-            yield name, cut(selectable(str(value)) if name in _SELECTED else str(value), _VALUE_BYTES)
+            yield name, cut(selectable(str(value)) if name in _IN_DASHBOARD_MENUS else str(value), _VALUE_BYTES)
 
 
-class LokiBatch(OnceBatch):
-    feeds, path = ("bookmarks", "events", "lines"), LOKI_PUSH
-
-    def __init__(self, view: View, ledger: Ledger, with_text: bool) -> None:
-        super().__init__(view, ledger, with_text)
+class LokiBuilder(AppendOnlyBuilder):
+    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool) -> None:
+        super().__init__(reader, ledger, with_text)
         self._streams: dict[tuple[tuple[str, str], ...], list[Any]] = {}
 
     def _entry(
@@ -64,11 +70,11 @@ class LokiBatch(OnceBatch):
         line: str,
         metadata: Mapping[str, object],
         rank_in_time: int = 0,
-        **more: str,
+        **more_labels: str,
     ) -> None:
         labels = {"service_name": session.harness, "kind": kind, "session_id": session.id}
-        labels |= {"trace_id": trace_id(session).hex(), **more}
-        self._entry(labels, ts, rank_in_time, line, {"level": "info", **_about(session), **metadata})
+        labels |= {"trace_id": trace_id(session).hex(), **more_labels}
+        self._entry(labels, ts, rank_in_time, line, {"level": "info", **_session_metadata(session), **metadata})
 
     def write(self, event: TimelineEvent, rank_in_time: int = 0, corrects: TimelineEvent | None = None) -> None:
         metadata: dict[str, object] = {
@@ -91,83 +97,91 @@ class LokiBatch(OnceBatch):
             "event", event.session, event.ts, event.body or event.detail or event.kind, metadata, rank_in_time
         )
 
-    def add_record(self, stored: StoredRecord) -> None:
-        record, session = stored.record, stored.session
+    def add_record(self, row: StoredRecord) -> None:
+        record, session = row.record, row.session
         if self.with_text and self.admits(record.ts):
             metadata: dict[str, object] = {"level": "info", "seq": record.seq}
             if session:
-                about = _about(session)
-                metadata |= {"harness": session.harness, "agent": about["agent"], "ticket": about["ticket"]}
+                of_session = _session_metadata(session)
+                metadata |= {"harness": session.harness, "agent": of_session["agent"], "ticket": of_session["ticket"]}
             labels = {"service_name": HARNESS, "kind": "terminal", "recording_id": record.recording}
-            self._entry(labels, record.ts, stored.rank_in_time, record.text, metadata)
+            self._entry(labels, record.ts, row.rank_in_time, record.text, metadata)
 
     def add_bookmark(self, bookmark: Bookmark) -> None:
-        known, label = self.view.session(bookmark.session.key), self.label(bookmark)
+        stored, label = self.reader.session(bookmark.session.key), self.label(bookmark)
         if bookmark.deleted or not self.admits(bookmark.ts):
             return
-        if self.ledger.first_time(bookmark.session.key, f"bookmark {bookmark.id} {label}"):
+        if self.ledger.mark_sent(bookmark.session.key, f"bookmark {bookmark.id} {label}"):
             metadata = {"bookmark_id": bookmark.id, "event_id": bookmark.event_id}
-            self._session_entry("bookmark", known.session if known else bookmark.session, bookmark.ts, label, metadata)
+            self._session_entry(
+                "bookmark", stored.session if stored else bookmark.session, bookmark.ts, label, metadata
+            )
 
-    def visit(self, known: StoredSession, memory: Memory) -> float | None:
-        super().visit(known, memory)
-        view, session = self.view, known.session
-        clips = view.queries.recordings.of_session(session.key)
+    def add_session(self, stored: StoredSession, progress: SessionProgress) -> float | None:
+        super().add_session(stored, progress)
+        reader, session = self.reader, stored.session
+        clips = reader.queries.recordings.of_session(session.key)
         for each in clips:
-            if each.since >= view.floor and self.ledger.first_time(session.key, f"link {each.recording} {each.since}"):
-                self._link(session, each, each.since)
-        if known.replaced and "state" not in memory:
+            if each.since >= reader.expired_before and self.ledger.mark_sent(
+                session.key, f"link {each.recording} {each.since}"
+            ):
+                self._link_entry(session, each, each.since)
+        if stored.replaced and progress.last_state is None:
             return None
-        current, news = self._untold(known, memory)
-        for ts, phase in news:
-            self._state(known, phase, ts)
+        current, unsent = self._unsent_states(stored, progress)
+        for ts, phase in unsent:
+            self._state_entry(stored, phase, ts)
             for each in clips:
                 if each.holds(ts) and each.since < ts <= (each.ended_at or ts):
-                    self._link(session, each, ts)
-        waits = is_repeated(current, view.now) or current.since > view.now
-        return (view.now // _LOOK_EVERY_S + 1) * _LOOK_EVERY_S if waits else None
+                    self._link_entry(session, each, ts)
+        is_open = is_repeated(current, reader.now) or current.since > reader.now
+        return (reader.now // _RECHECK_EVERY_S + 1) * _RECHECK_EVERY_S if is_open else None
 
-    def _untold(self, known: StoredSession, memory: Memory) -> tuple[Phase, list[Sample]]:
-        """Return the current state, and the samples outside the span of time that `memory` says was told."""
-        view, started_at = self.view, known.summary.started_at
-        first, last = memory.get("first", started_at), max(memory.get("last", 0), view.floor)
-        is_longer = view.floor < first > started_at
-        if known.replaced:
-            phases = [Phase("ended", "It turned out to be another session", view.now)] * (memory["state"] != "ended")
+    def _unsent_states(self, stored: StoredSession, progress: SessionProgress) -> tuple[Phase, list[Sample]]:
+        """Return the current state, and the samples before and after the time that Loki already has."""
+        reader, started_at = self.reader, stored.summary.started_at
+        sent_from = started_at if progress.states_from is None else progress.states_from
+        sent_until = max(progress.states_until or 0, reader.expired_before)
+        starts_earlier = sent_from > max(started_at, reader.expired_before)  # Older events have arrived.
+        if not stored.replaced:
+            phases = reader.queries.history(
+                stored.number, since=reader.expired_before if starts_earlier else sent_until
+            )
+        elif progress.last_state != "ended":
+            phases = [Phase("ended", "It turned out to be another session", reader.now)]
         else:
-            phases = view.queries.history(known.number, since=view.floor if is_longer else last)
-        current = phases[-1] if phases else Phase("ended", "", last)
-        news = [*samples(phases, last, view.now)]
-        told = news[-1].phase.state if news else memory.get("state")
-        if told and told != current.state and current.since <= view.now:  # The newest entry must be the truth.
-            news.append(Sample((news[-1].ts if news else last) + 0.001, current))
-        if news:
-            memory |= {"last": news[-1].ts, "state": news[-1].phase.state}
-        if "last" in memory:
-            memory["first"] = min(first, started_at)
-        return current, [*samples(phases, view.floor, min(first - 0.001, last) if is_longer else 0), *news]
+            phases = []
+        current = phases[-1] if phases else Phase("ended", "", sent_until)
+        earlier_until = min(sent_from - _STEP_S, sent_until) if starts_earlier else 0
+        earlier = [*samples(phases, reader.expired_before, earlier_until)]
+        later = [*samples(phases, sent_until, reader.now)]
+        newest_state = later[-1].phase.state if later else progress.last_state
+        if newest_state and newest_state != current.state and current.since <= reader.now:
+            # A late event has changed the past, and dashboards take the newest entry for the current state.
+            later.append(Sample((later[-1].ts if later else sent_until) + _STEP_S, current))
+        if later:
+            progress.states_until, progress.last_state = later[-1].ts, later[-1].phase.state
+        if progress.states_until is not None:
+            progress.states_from = min(sent_from, started_at)
+        return current, earlier + later
 
-    def _state(self, known: StoredSession, phase: Phase, ts: float) -> None:
-        reason, title = phase.reason, known.summary.title
+    def _state_entry(self, stored: StoredSession, phase: Phase, ts: float) -> None:
+        reason, title = phase.reason, stored.summary.title
         metadata = {
-            "level": "error"
-            if phase.state in ("failed", "lost")
-            else "warn"
-            if phase.state in NEEDS_A_PERSON
-            else "info",
+            "level": _level_of(phase.state),
             "state": phase.state,
             "state_code": STATE_CODES[phase.state],
             "state_s": max(0, round(ts - phase.since)),
-            "started_ms": round(known.summary.started_at * 1000),
+            "started_ms": round(stored.summary.started_at * 1000),
             **({"reason": reason, "title": title} if self.with_text else {}),
         }
         line = f"{phase.state}: {reason}" if reason and self.with_text else phase.state
-        self._session_entry("state", known.session, ts, line, metadata)
+        self._session_entry("state", stored.session, ts, line, metadata)
 
-    def _link(self, session: Session, clip: Clip, ts: float) -> None:
+    def _link_entry(self, session: Session, clip: Clip, ts: float) -> None:
         line = f"Recording {clip.recording} shows this session"
         self._session_entry("link", session, ts, line, {}, recording_id=clip.recording)
 
-    def parcels(self) -> Iterator[Parcel]:
+    def requests(self) -> Iterator[Request]:
         if self._streams:
-            yield loki_parcel([{"stream": dict(labels), "values": values} for labels, values in self._streams.items()])
+            yield loki_request([{"stream": dict(labels), "values": values} for labels, values in self._streams.items()])

@@ -1,9 +1,8 @@
 """Requests for Tempo, for any other OTLP endpoint, and for another agenttrail collector."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, replace
-from typing import ClassVar
 
 from agenttrail.bookmarks import Bookmark
 from agenttrail.events import TimelineEvent
@@ -12,80 +11,80 @@ from agenttrail.otlp.encoding import encode_bookmarks, encode_logs, encode_place
 from agenttrail.otlp.span_tree import PlacedSpan, placed, span_of
 from agenttrail.terminal import Frame, TerminalRecord
 from agenttrail_collector.export.abandoned import closings
-from agenttrail_collector.export.builder import Batch, Memory, OnceBatch
-from agenttrail_collector.export.ledger import Ledger, Parcel
-from agenttrail_collector.export.reader import Feed, Stored, StoredEvent, StoredRecord, View
-from agenttrail_collector.export.wire import LOGS, REPORT, TRACES, cut, otlp_parcel
+from agenttrail_collector.export.builder import AppendOnlyBuilder, RequestBuilder
+from agenttrail_collector.export.ledger import Ledger
+from agenttrail_collector.export.ledger_types import SessionProgress
+from agenttrail_collector.export.reader import StoredEvent, StoredRecord, StoredRow, StoreReader
+from agenttrail_collector.export.wire import REPORT, Request, cut, otlp_request
 from agenttrail_collector.sessions.summary import StoredSession
 
 _ATTRIBUTE_BYTES = 2000  # Tempo cuts at 2,048, in the middle of a character.
 _RESPONSE_SETTLES_S = 10
-_ANCHOR_S = 0.001
+_SESSION_SPAN_S = 0.001  # The length of a session's own span. A trace takes its extent from all of its spans.
 _IN_A_TURN = ("working", "waiting", "looping", "stalled")
 _STALE_REPORT_S = 90
 
 
-class TraceBatch(OnceBatch):
-    feeds: ClassVar[Sequence[Feed]] = ("events",)
-    path, gather_s, visit_delay_s = TRACES, 1.0, 2
-
-    def __init__(self, view: View, ledger: Ledger, with_text: bool) -> None:
-        super().__init__(view, ledger, with_text)
+class SpanBuilder(AppendOnlyBuilder):
+    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool) -> None:
+        super().__init__(reader, ledger, with_text)
         self._spans: list[PlacedSpan] = []
 
-    def wait_s(self, stored: Stored) -> float:
-        """A response's count grows while it is logged, and each difference would be one more bar."""
-        is_recent = stored[1].ts > self.view.now - _RESPONSE_SETTLES_S
-        growing = isinstance(stored, StoredEvent) and stored.event.kind == "usage" and is_recent
-        return max(_RESPONSE_SETTLES_S * growing, super().wait_s(stored))
+    def hold_s(self, row: StoredRow) -> float:
+        """A response's count grows while it is being logged, and each correction would be one more span."""
+        is_recent = row.ts > self.reader.now - _RESPONSE_SETTLES_S
+        may_grow = isinstance(row, StoredEvent) and row.event.kind == "usage" and is_recent
+        return max(_RESPONSE_SETTLES_S if may_grow else 0, super().hold_s(row))
 
     def write(self, event: TimelineEvent, rank_in_time: int = 0, corrects: TimelineEvent | None = None) -> None:
         if event.kind == "session_start" or not (span := placed(event)):
             return
         if corrects:
             span = span._replace(name=f"recount {event.model or ''}".strip(), parent_id=span_of(corrects))
-        elif event.kind != "usage" and not self._is_new(span):  # Its id went to a span that was closed for it.
+        elif event.kind != "usage" and not self._is_new(span):  # It was closed as abandoned, under this id.
             span = span._replace(span_id=bytes.fromhex(digest(span.span_id.hex(), event.id)))
         self._spans.append(span)
 
     def changed(self, event: TimelineEvent) -> None:
-        """The copy that went first may have named no turn, or another than the one that the log's events are in."""
+        """The copy that was sent first may have named no turn, or the wrong one, so the turn may still lack a span."""
         if event.kind == "turn_end" and (span := placed(event)) and self._is_new(span):
             self._spans.append(span)
 
     def _is_new(self, span: PlacedSpan) -> bool:
-        return self.ledger.first_time(span.session.key, f"span {span.span_id.hex()}")
+        return self.ledger.mark_sent(span.session.key, f"span {span.span_id.hex()}")
 
-    def visit(self, known: StoredSession, memory: Memory) -> float | None:
-        super().visit(known, memory)
-        view, session = self.view, known.session
-        rows = view.queries.sessions(only=[known.number])
+    def add_session(self, stored: StoredSession, progress: SessionProgress) -> float | None:
+        super().add_session(stored, progress)
+        reader, session = self.reader, stored.session
+        rows = reader.queries.sessions(only=[stored.number])
         if not rows:
             return None
         in_a_turn = rows[0]["state"] in _IN_A_TURN
-        found = closings(view, known, memory.get("settled", 0), in_a_turn)
-        memory["settled"] = found.settled
-        events = [self.shown(event) for event in found.events]
-        if not memory.get("anchored"):
-            spawned = session.relation != "subagent" or view.has_call(
+        closed = closings(reader, stored, progress.closed_before_us or 0, in_a_turn)
+        progress.closed_before_us = closed.closed_before_us
+        events = [self.redacted(event) for event in closed.events]
+        if not progress.has_session_span:
+            has_parent = session.relation != "subagent" or reader.has_call(
                 session.key_of(session.parent_id or ""), session.spawn_call_id
             )
-            memory["anchored"] = spawned or not in_a_turn  # Its parent cannot be changed later.
-            ts = min(max(known.summary.started_at, view.floor), view.now) + _ANCHOR_S
-            about = session if spawned else replace(session, spawn_call_id=None)
-            events += [TimelineEvent(about, "session", ts, "session_start", duration_s=_ANCHOR_S)] * memory["anchored"]
-        spans = (placed(event) for event in events if view.floor <= event.ts <= view.now + 1)
+            # A span's parent cannot be changed later, so a subagent that still works waits for the call that began it.
+            progress.has_session_span = has_parent or not in_a_turn
+            if progress.has_session_span:
+                ts = min(max(stored.summary.started_at, reader.expired_before), reader.now) + _SESSION_SPAN_S
+                session = session if has_parent else replace(session, spawn_call_id=None)
+                events.append(TimelineEvent(session, "session", ts, "session_start", duration_s=_SESSION_SPAN_S))
+        spans = (placed(event) for event in events if reader.expired_before <= event.ts <= reader.now + 1)
         self._spans += [span for span in spans if span and self._is_new(span)]
-        return found.again
+        return closed.due_again
 
-    def parcels(self) -> Iterator[Parcel]:
-        request = encode_placed(self._spans)
-        for group in request.resource_spans:
+    def requests(self) -> Iterator[Request]:
+        message = encode_placed(self._spans)
+        for group in message.resource_spans:
             for attributes in (group.resource.attributes, *(span.attributes for span in group.scope_spans[0].spans)):
                 for each in attributes:
                     if len(text := each.value.string_value) * 4 > _ATTRIBUTE_BYTES:
                         each.value.string_value = cut(text, _ATTRIBUTE_BYTES)
-        yield otlp_parcel(request)
+        yield otlp_request(message)
 
 
 class _Logs:
@@ -94,85 +93,80 @@ class _Logs:
         self.records: list[TerminalRecord] = []
         self.bookmarks: list[Bookmark] = []
 
-    def parcel(self) -> Parcel:
-        request = encode_logs(self.events)
-        request.MergeFrom(encode_terminal(self.records))
-        request.MergeFrom(encode_bookmarks(self.bookmarks))
-        return otlp_parcel(request)
+    def request(self) -> Request:
+        message = encode_logs(self.events)
+        message.MergeFrom(encode_terminal(self.records))
+        message.MergeFrom(encode_bookmarks(self.bookmarks))
+        return otlp_request(message)
 
 
-class OtlpBatch(TraceBatch):
+class OtlpBuilder(SpanBuilder):
     """Logs as well as spans."""
 
-    feeds = ("bookmarks", "events", "lines")
-    path, gather_s = LOGS, Batch.gather_s
-
-    def __init__(self, view: View, ledger: Ledger, with_text: bool) -> None:
-        super().__init__(view, ledger, with_text)
+    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool) -> None:
+        super().__init__(reader, ledger, with_text)
         self._logs = _Logs()
 
     def write(self, event: TimelineEvent, rank_in_time: int = 0, corrects: TimelineEvent | None = None) -> None:
         super().write(event, rank_in_time, corrects)
         self._logs.events.append(event)
 
-    def add_record(self, stored: StoredRecord) -> None:
-        if self.with_text and self.admits(stored.record.ts):
-            self._logs.records.append(stored.record)
+    def add_record(self, row: StoredRecord) -> None:
+        if self.with_text and self.admits(row.record.ts):
+            self._logs.records.append(row.record)
 
     def add_bookmark(self, bookmark: Bookmark) -> None:
         if self.admits(bookmark.ts):
             self._logs.bookmarks.append(replace(bookmark, label=self.label(bookmark)))
 
-    def parcels(self) -> Iterator[Parcel]:
-        yield self._logs.parcel()
-        yield from super().parcels()
+    def requests(self) -> Iterator[Request]:
+        yield self._logs.request()
+        yield from super().requests()
 
 
-class MirrorBatch(Batch):
-    """For another collector, which merges: it gets every change, at once, and makes its own spans and states."""
+class CollectorBuilder(RequestBuilder):
+    """For another collector, which merges copies. It gets every change at once, and makes its own spans and states."""
 
-    feeds, path = ("bookmarks", "events", "lines", "frames"), LOGS
-
-    def __init__(self, view: View, ledger: Ledger, with_text: bool) -> None:
-        super().__init__(view, ledger, with_text)
+    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool) -> None:
+        super().__init__(reader, ledger, with_text)
         self._logs = _Logs()
-        self._reports: list[Parcel] = []
+        self._reports: list[Request] = []
 
-    def add_event(self, stored: StoredEvent) -> None:
-        self._logs.events.append(self.shown(stored.event))
+    def add_event(self, row: StoredEvent) -> None:
+        self._logs.events.append(self.redacted(row.event))
 
-    def add_record(self, stored: StoredRecord) -> None:
-        record = stored.record
+    def add_record(self, row: StoredRecord) -> None:
+        record = row.record
         if self.with_text:
             self._logs.records.append(record)
-        elif record.kind == "terminal_frame":  # A program with no log is at work for as long as its screen changes.
+        elif record.kind == "terminal_frame":  # A blank frame still shows that a program with no log is at work.
             blank = Frame.decode(record.text)._replace(scrolled=[], rows=[], cursor=None)
             self._logs.records.append(record._replace(text=blank.encode()))
 
     def add_bookmark(self, bookmark: Bookmark) -> None:
         self._logs.bookmarks.append(replace(bookmark, label=self.label(bookmark)))
 
-    def visit(self, known: StoredSession, memory: Memory) -> float | None:
-        """What is known of a session can change with no event of its own, so one is sent again to carry it."""
-        if memory.get("about") != (about := digest(known.session)):
-            memory["about"] = about
-            for stored in self.view.events("session = ? ORDER BY route = 'record' LIMIT 1", known.number):
-                self.add_event(stored)
+    def add_session(self, stored: StoredSession, progress: SessionProgress) -> float | None:
+        """A session's own fields can change with no new event, so an old one is sent again to carry them."""
+        if progress.session_digest != (current := digest(stored.session)):
+            progress.session_digest = current
+            for row in self.reader.events("session = ? ORDER BY route = 'record' LIMIT 1", stored.number):
+                self.add_event(row)
         return None
 
-    def add_signs_of_life(self, passed_on: dict[str, float]) -> None:
-        """Add the heartbeats and shippers' reports that are newer than those in `passed_on`, and note them there."""
-        before = dict(passed_on)
-        passed_on.clear()
-        for record in self.view.heartbeats():
-            passed_on[record.recording] = record.ts
+    def add_heartbeats(self, forwarded_at: dict[str, float]) -> None:
+        """Add the heartbeats and shippers' reports that are newer than those in `forwarded_at`, and note them there."""
+        before = dict(forwarded_at)
+        forwarded_at.clear()
+        for record in self.reader.heartbeats():
+            forwarded_at[record.recording] = record.ts
             if before.get(record.recording) != record.ts:
                 self._logs.records.append(record)
-        for at, report in self.view.reports():
-            passed_on[name := f"shipper {report.host}"] = at
-            if before.get(name) != at and at > self.view.now - _STALE_REPORT_S:
-                self._reports.append(Parcel(REPORT, 1, json.dumps(asdict(report)).encode()))
+        for at, report in self.reader.reports():
+            forwarded_at[name := f"shipper {report.host}"] = at
+            if before.get(name) != at and at > self.reader.now - _STALE_REPORT_S:
+                self._reports.append(Request(REPORT, 1, json.dumps(asdict(report)).encode()))
 
-    def parcels(self) -> Iterator[Parcel]:
-        yield self._logs.parcel()
+    def requests(self) -> Iterator[Request]:
+        yield self._logs.request()
         yield from self._reports

@@ -12,8 +12,7 @@ from loki_logger_handler.loki_logger_handler import LokiLoggerHandler
 
 from agenttrail.cleaning import safe_text
 from agenttrail_collector.export.exporter import Exporter
-from agenttrail_collector.export.ledger import Parcel
-from agenttrail_collector.export.wire import LOKI_PUSH, cut
+from agenttrail_collector.export.wire import LOKI_PUSH, Request, cut
 
 _MESSAGE_BYTES = 16_000
 
@@ -30,7 +29,7 @@ class _Outbox:
         self._exporter = exporter
 
     def send(self, data: str) -> None:
-        self._exporter.ledger.log(Parcel(LOKI_PUSH, 1, data.encode()), time.time())
+        self._exporter.ledger.log(Request(LOKI_PUSH, 1, data.encode()), time.time())
         self._exporter.wake.set()
 
 

@@ -1,96 +1,121 @@
 """Choose what goes into the next request of each lane. What happened in the last five minutes is live."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from agenttrail.times import microseconds
-from agenttrail_collector.export.builder import LIVE_S, Batch
-from agenttrail_collector.export.reader import Stored, StoredEvent, StoredRecord
+from agenttrail_collector.export.builder import LIVE_S, RequestBuilder
+from agenttrail_collector.export.reader import StoredBookmark, StoredRecord, StoredRow
+from agenttrail_collector.export.targets import TargetKind
 from agenttrail_collector.export.wire import MAX_BYTES
 
-_HISTORY_SETTLES_S = 5  # The states of a session that is half read would be wrong.
-# Besides their text.
-_EVENT_BYTES = 900
-_LINE_BYTES = 150
-_MOST_HELD = 500
-_MOST_VISITS = 20
+_HISTORY_SETTLES_S = 5  # A session from history waits this long, because its states are wrong while it is half read.
+_EVENT_OVERHEAD_BYTES = 900
+_LINE_OVERHEAD_BYTES = 150
+_MOST_HELD_ROWS = 500
+_MOST_SESSIONS = 20
+_BAD_RECORD = (ValueError, TypeError, LookupError)
+
+
+class _Taken(NamedTuple):
+    rows: int
+    filled_at: int | None  # The number of the row that filled the request, if one did.
 
 
 class Packer:
-    def __init__(self, batch: Batch) -> None:
-        self._batch, self._view, self._ledger = batch, batch.view, batch.ledger
-        self._room = MAX_BYTES * 3 // 4
+    def __init__(self, kind: TargetKind, builder: RequestBuilder) -> None:
+        self._kind = kind
+        self._builder = builder
+        self._reader = builder.reader
+        self._ledger = builder.ledger
+        self._room_bytes = MAX_BYTES * 3 // 4
         self.unfinished = False  # More is ready now.
 
-    def live(self) -> None:
-        view, ledger = self._view, self._ledger
-        moment = microseconds(view.now - LIVE_S)
-        for feed in self._batch.feeds:
-            after, last = ledger.cursor(feed), view.last(feed)
+    def pack_live(self) -> None:
+        self._take_new_rows()
+        self._take_held_rows()
+        self._schedule_changed_sessions()
+        self._take_due_sessions(live=True)
+
+    def pack_history(self) -> None:
+        while self._room_bytes > 0 and (backlog := self._ledger.first_backlog()):
+            rows = self._reader.rows_between(backlog.table, backlog.after, backlog.last, "<", backlog.before_us)
+            taken = self._take(backlog.table, rows)
+            self._ledger.shorten_backlog(backlog, taken.filled_at or backlog.last, taken.rows)
+        if self._room_bytes > 0:
+            self._take_due_sessions(live=False)
+
+    def _take_new_rows(self) -> None:
+        """Take the live rows after each cursor, and leave the older ones among them for the history lane."""
+        reader, ledger = self._reader, self._ledger
+        live_from_us = microseconds(reader.now - LIVE_S)
+        for table in self._kind.tables:
+            after, last = ledger.cursor(table), reader.latest_cursor(table)
             if last > after:
-                through = self._take(feed, view.between(feed, after, last, ">=", moment))[0] or last
-                if passed := view.count(feed, after, through, moment):
-                    ledger.put_off(feed, after, through, moment, passed)
-                ledger.move(feed, through)
-        if due := ledger.release(view.now, _MOST_HELD):
+                through = (
+                    self._take(table, reader.rows_between(table, after, last, ">=", live_from_us)).filled_at or last
+                )
+                if older := reader.count_before(table, after, through, live_from_us):
+                    ledger.add_backlog(table, after, through, live_from_us, older)
+                ledger.move_cursor(table, through)
+
+    def _take_held_rows(self) -> None:
+        if due := self._ledger.release(self._reader.now, _MOST_HELD_ROWS):
             self.unfinished = True
-            for feed in self._batch.feeds:
-                for stored in view.numbered(feed, (number for table, number in due if table == feed)):
-                    self._add(stored)
-        if (revision := ledger.cursor("sessions")) != view.queries.revision:
-            for key, root_key, active_at in view.changed_sessions(revision):
-                for each in {key, root_key}:
-                    self._plan_visit(each, active_at)
-            ledger.move("sessions", view.queries.revision)
-        self._visit(live=True)
+            for table in self._kind.tables:
+                for row in self._reader.rows_numbered(table, (each.number for each in due if each.table == table)):
+                    self._add(row)
 
-    def history(self) -> None:
-        while self._room > 0 and (stretch := self._ledger.first_range()):
-            stopped_at, count = self._take(stretch.feed, self._view.between(*stretch[1:4], "<", stretch.before))
-            self._ledger.shorten(stretch, stopped_at or stretch.last, count)
-        if self._room > 0:
-            self._visit(live=False)
-
-    def _take(self, feed: str, rows: Iterator[Stored]) -> tuple[int | None, int]:
-        """Add rows until the request is full. Return the number of the one that filled it, and how many went in."""
+    def _take(self, table: str, rows: Iterator[StoredRow]) -> _Taken:
+        """Add rows, or hold them back, until the request is full."""
         count = 0
-        for count, stored in enumerate(rows, 1):
-            if wait_s := self._batch.wait_s(stored):
-                self._room -= _LINE_BYTES
-                self._ledger.hold(feed, stored.number, self._view.now + wait_s)
+        for count, row in enumerate(rows, 1):
+            if hold_s := self._builder.hold_s(row):
+                self._room_bytes -= _LINE_OVERHEAD_BYTES
+                self._ledger.hold(table, row.number, self._reader.now + hold_s)
             else:
-                self._add(stored)
-            if self._room <= 0:
+                self._add(row)
+            if self._room_bytes <= 0:
                 self.unfinished = True
-                return stored.number, count
-        return None, count
+                return _Taken(count, row.number)
+        return _Taken(count, None)
 
-    def _add(self, stored: Stored) -> None:
-        batch = self._batch
+    def _add(self, row: StoredRow) -> None:
+        builder = self._builder
         try:
-            if isinstance(stored, StoredRecord):
-                self._room -= _LINE_BYTES + len(stored.record.text)
-                batch.add_record(stored)
-            elif not isinstance(stored, StoredEvent):
-                batch.add_bookmark(stored.bookmark)
+            if isinstance(row, StoredRecord):
+                self._room_bytes -= _LINE_OVERHEAD_BYTES + len(row.record.text)
+                builder.add_record(row)
+            elif isinstance(row, StoredBookmark):
+                builder.add_bookmark(row.bookmark)
             else:
-                self._room -= _EVENT_BYTES + len(stored.event.body or "")
-                batch.add_event(stored)
-                if stand_in := stored.event.typed_data["replaces"]:
-                    self._plan_visit(stand_in, self._view.now)
-        except (ValueError, TypeError, LookupError):
-            batch.dropped["refused"] += 1
+                self._room_bytes -= _EVENT_OVERHEAD_BYTES + len(row.event.body or "")
+                builder.add_event(row)
+                if replaced_key := row.event.typed_data["replaces"]:
+                    self._schedule_session(replaced_key, self._reader.now)
+        except _BAD_RECORD:
+            builder.dropped["refused"] += 1
 
-    def _plan_visit(self, key: str, active_at: float) -> None:
-        live = active_at >= self._view.now - LIVE_S
-        self._ledger.plan_visit(key, self._view.now + (self._batch.visit_delay_s if live else _HISTORY_SETTLES_S), live)
+    def _schedule_changed_sessions(self) -> None:
+        revision = self._reader.queries.revision
+        if (after := self._ledger.cursor("sessions")) != revision:
+            for changed in self._reader.changed_sessions(after):
+                for key in {changed.key, changed.root_key}:
+                    self._schedule_session(key, changed.family_active_at)
+            self._ledger.move_cursor("sessions", revision)
 
-    def _visit(self, live: bool) -> None:
-        due = self._ledger.due_visits(self._view.now, live, _MOST_VISITS)
-        self.unfinished |= len(due) == _MOST_VISITS
-        for key, memory in due:
-            known, again = self._view.session(key), None
+    def _schedule_session(self, key: str, active_at: float) -> None:
+        now = self._reader.now
+        live = active_at >= now - LIVE_S
+        self._ledger.schedule_session(key, now + (self._kind.session_delay_s if live else _HISTORY_SETTLES_S), live)
+
+    def _take_due_sessions(self, live: bool) -> None:
+        due = self._ledger.due_sessions(self._reader.now, live, _MOST_SESSIONS)
+        self.unfinished |= len(due) == _MOST_SESSIONS
+        for key, progress in due.items():
+            stored, due_again = self._reader.session(key), None
             try:
-                again = known and self._batch.visit(known, memory)
-            except (ValueError, TypeError, LookupError):
-                self._batch.dropped["refused"] += 1
-            self._ledger.visited(key, memory, again)
+                due_again = self._builder.add_session(stored, progress) if stored else None
+            except _BAD_RECORD:
+                self._builder.dropped["refused"] += 1
+            self._ledger.save_session(key, progress, due_again)

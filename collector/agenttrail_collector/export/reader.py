@@ -17,7 +17,6 @@ from agenttrail_collector.sessions.summary import StoredSession, stored_session
 from agenttrail_collector.store import bookmark_store
 from agenttrail_collector.store.retention import deletion_floor
 
-Feed = Literal["events", "lines", "frames", "bookmarks"]
 _TIME_US = {"bookmarks": "changed_at * 1000000"}  # The other tables have `ts`.
 
 
@@ -28,6 +27,10 @@ class StoredEvent(NamedTuple):
     first_id: str  # It stays when a better route gives the event another id.
     rank_in_time: int  # How many of its session's events have the same time and come before it.
 
+    @property
+    def ts(self) -> float:
+        return self.event.ts
+
 
 class StoredRecord(NamedTuple):
     number: int
@@ -35,13 +38,21 @@ class StoredRecord(NamedTuple):
     rank_in_time: int  # How far its seq is past that of the first line with the same time.
     session: Session | None
 
+    @property
+    def ts(self) -> float:
+        return self.record.ts
+
 
 class StoredBookmark(NamedTuple):
     number: int
     bookmark: Bookmark
 
+    @property
+    def ts(self) -> float:
+        return self.bookmark.ts
 
-Stored = StoredEvent | StoredRecord | StoredBookmark
+
+StoredRow = StoredEvent | StoredRecord | StoredBookmark
 
 
 class EventHead(NamedTuple):
@@ -60,35 +71,39 @@ class ChangedSession(NamedTuple):
     family_active_at: float
 
 
-class View:
-    """One consistent view of the store."""
+class StoreReader:
+    """Reads one consistent state of the store."""
 
     def __init__(self, db: sqlite3.Connection, now: float, failure_hasher: FailureHasher) -> None:
         self.failure_hasher = failure_hasher
-        self.floor = deletion_floor(db, now)  # What an exporter passes over as expired is never sent.
-        self._db, self.now, self.queries = db, now, Queries(db, now, self.floor)
+        # An exporter never returns to what it has passed over as expired, so this trusts the clock no further than
+        # deletion does.
+        self.expired_before = deletion_floor(db, now)
+        self._db, self.now, self.queries = db, now, Queries(db, now, self.expired_before)
         self.store_id: str = db.execute("SELECT id FROM store").fetchone()[0]
         self._sessions: dict[str, StoredSession | None] = {}
 
-    def last(self, feed: str) -> int:
-        return latest_cursor(self._db, feed)
+    def latest_cursor(self, table: str) -> int:
+        return latest_cursor(self._db, table)
 
-    def count(self, feed: str, after: int, last: int, before: int) -> int:
-        select = f"SELECT count(*) FROM {feed} WHERE {_between(feed, after, last, '<', before)}"
+    def count_before(self, table: str, after: int, last: int, before_us: int) -> int:
+        select = f"SELECT count(*) FROM {table} WHERE {_between(table, after, last, '<', before_us)}"
         count: int = self._db.execute(select).fetchone()[0]
         return count
 
-    def between(self, feed: str, after: int, last: int, side: Literal["<", ">="], moment: int) -> Iterator[Stored]:
-        """Yield the rows in a range of numbers that are dated on one side of a microsecond."""
-        return self._rows(feed, _between(feed, after, last, side, moment))
+    def rows_between(
+        self, table: str, after: int, last: int, side: Literal["<", ">="], ts_us: int
+    ) -> Iterator[StoredRow]:
+        """Yield the rows in a range of numbers that are dated on one side of `ts_us`."""
+        return self._rows(table, _between(table, after, last, side, ts_us))
 
-    def numbered(self, feed: str, numbers: Iterable[int]) -> Iterator[Stored]:
-        return self._rows(feed, f"number IN ({', '.join(map(str, numbers))})")
+    def rows_numbered(self, table: str, numbers: Iterable[int]) -> Iterator[StoredRow]:
+        return self._rows(table, f"number IN ({', '.join(map(str, numbers))})")
 
-    def _rows(self, feed: str, condition: str) -> Iterator[Stored]:
-        if feed == "events":
+    def _rows(self, table: str, condition: str) -> Iterator[StoredRow]:
+        if table == "events":
             return self.events(f"{condition} ORDER BY number")
-        return self._bookmarks(condition) if feed == "bookmarks" else self._records(feed, condition)
+        return self._bookmarks(condition) if table == "bookmarks" else self._records(table, condition)
 
     def events(self, condition: str, *parameters: Any) -> Iterator[StoredEvent]:
         rank = """SELECT count(*) FROM (SELECT 1 FROM events AS other
@@ -98,12 +113,12 @@ class View:
             event = unpack(self.queries.session(session), row)
             yield StoredEvent(number, event, price, first_id or event.id, rank_in_time)
 
-    def _records(self, feed: str, condition: str) -> Iterator[StoredRecord]:
+    def _records(self, table: str, condition: str) -> Iterator[StoredRecord]:
         first_of_its_time = """SELECT seq FROM lines AS other
             WHERE other.ts = lines.ts AND +other.recording = lines.recording ORDER BY seq LIMIT 1"""
-        content = f"text, seq - ({first_of_its_time})" if feed == "lines" else "body, 0"
+        content = f"text, seq - ({first_of_its_time})" if table == "lines" else "body, 0"
         select = f"""SELECT number, (SELECT id FROM recordings WHERE recordings.number = recording), seq, ts, {content}
-            FROM {feed} WHERE {condition} ORDER BY number"""
+            FROM {table} WHERE {condition} ORDER BY number"""
         clips = {}
         for number, recording, seq, ts, text, rank_in_time in self._db.execute(select):
             if recording not in clips:
@@ -114,7 +129,7 @@ class View:
                 recording,
                 seq,
                 ts / 1e6,
-                "terminal_line" if feed == "lines" else "terminal_frame",
+                "terminal_line" if table == "lines" else "terminal_frame",
                 unpack_body(text) or "",
             )
             yield StoredRecord(number, record, rank_in_time, shown.session if shown else None)
@@ -150,7 +165,8 @@ class View:
         """Return the last sign of life of each recording that has not ended."""
         select = "SELECT id, seen_at FROM recordings WHERE ended_at IS NULL AND seen_at >= ?"
         return [
-            TerminalRecord(name, 0, ts, "terminal_alive", "") for name, ts in self._db.execute(select, [self.floor])
+            TerminalRecord(name, 0, ts, "terminal_alive", "")
+            for name, ts in self._db.execute(select, [self.expired_before])
         ]
 
     def reports(self) -> list[tuple[float, ShipperReport]]:
@@ -158,6 +174,6 @@ class View:
         return self.queries.shipper_reports()
 
 
-def _between(feed: str, after: int, last: int, side: str, moment: int) -> str:
+def _between(table: str, after: int, last: int, side: str, ts_us: int) -> str:
     """The `+` keeps SQLite from using the index of times, where the range of numbers is the narrower."""
-    return f"{changed_after(feed, after, last)} AND +{_TIME_US.get(feed, 'ts')} {side} {moment}"
+    return f"{changed_after(table, after, last)} AND +{_TIME_US.get(table, 'ts')} {side} {ts_us}"

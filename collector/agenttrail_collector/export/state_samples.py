@@ -1,4 +1,4 @@
-"""When to tell Loki of a session's state: at each change, and at each whole minute while it lasts."""
+"""When to send Loki a session's state: at each change, and at each whole minute while it lasts."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

@@ -10,10 +10,9 @@ import httpx2
 
 from agenttrail.errors import AgenttrailError, Unavailable
 from agenttrail.sending.client import http_client, without_login
-from agenttrail.sending.replies import Reply, Rules, otlp_rejections, request
+from agenttrail.sending.replies import Reply, Rules, exchange, otlp_rejections
 from agenttrail.settings import Endpoint
-from agenttrail_collector.export.ledger import Parcel
-from agenttrail_collector.export.wire import LOGS, LOKI_PUSH, REPORT, TRACES
+from agenttrail_collector.export.wire import LOGS, LOKI_PUSH, REPORT, TRACES, Request
 
 _TIMEOUT_S = 30
 _ADVICE: dict[int | None, str] = {
@@ -23,7 +22,7 @@ _ADVICE: dict[int | None, str] = {
     404: "Check its URL.",
     405: "Check its URL.",
 }
-# How Loki's 400 names the entries that it left out. It has then kept the others.
+# Loki stores the good entries of a push that it answers with 400, and counts the others only in the reply's text.
 _LOKI_COUNTS = re.compile(r"(\d{1,9}) errors like|total ignored: (\d{1,9})")
 _LOKI_ONE_ENTRY = "stream '"
 
@@ -81,17 +80,17 @@ class Transport:
             tls=_tls(name, endpoint, home),
         )
 
-    def post(self, parcel: Parcel) -> Reply:
-        path, body = parcel.path, parcel.body
+    def post(self, request: Request) -> Reply:
+        path, body = request.path, request.body
         headers = {"Content-Type": "application/x-protobuf" if path in (LOGS, TRACES) else "application/json"}
         if path != REPORT:
             body, headers["Content-Encoding"] = gzip.compress(body, 1, mtime=0), "gzip"
         rules = _RULES_BY_PATH[path]
-        return request(self._client, "POST", self._url + path, rules, parcel.records, content=body, headers=headers)
+        return exchange(self._client, "POST", self._url + path, rules, request.records, content=body, headers=headers)
 
     def collector_identity(self) -> str | None:
         """Return the identity of the endpoint's store, if it is an agenttrail collector."""
-        reply = request(self._client, "GET", f"{self._url}/api/ingest", Rules())
+        reply = exchange(self._client, "GET", f"{self._url}/api/ingest", Rules())
         if not reply.response:
             raise unavailable(reply)
         with suppress(ValueError, TypeError, LookupError):

@@ -2,19 +2,23 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-
-from agenttrail_collector.export.ledger import Parcel
 
 LOKI_PUSH = "/loki/api/v1/push"
 LOGS = "/v1/logs"
 TRACES = "/v1/traces"
 REPORT = "/api/ingest/report"
 MAX_BYTES = 2**20
-Request = ExportLogsServiceRequest | ExportTraceServiceRequest
+OtlpMessage = ExportLogsServiceRequest | ExportTraceServiceRequest
+
+
+class Request(NamedTuple):
+    path: str
+    records: int
+    body: bytes
 
 
 def cut(text: str, most_bytes: int) -> str:
@@ -28,25 +32,25 @@ def selectable(name: str) -> str:
     return name.replace("`", "'")
 
 
-def loki_parcel(streams: list[dict[str, Any]]) -> Parcel:
+def loki_request(streams: list[dict[str, Any]]) -> Request:
     body = json.dumps({"streams": streams}, ensure_ascii=False, separators=(",", ":"))
-    return Parcel(LOKI_PUSH, sum(len(each["values"]) for each in streams), body.encode())
+    return Request(LOKI_PUSH, sum(len(each["values"]) for each in streams), body.encode())
 
 
-def empty_parcel(path: str) -> Parcel:
-    return loki_parcel([]) if path == LOKI_PUSH else Parcel(path, 0, b"")
+def empty_request(path: str) -> Request:
+    return loki_request([]) if path == LOKI_PUSH else Request(path, 0, b"")
 
 
-def _groups(request: Request) -> tuple[Any, list[Any]]:
-    """Return the request's resources, and the records of each. We write one scope to a resource."""
-    if isinstance(request, ExportLogsServiceRequest):
-        return request.resource_logs, [each.scope_logs[0].log_records for each in request.resource_logs]
-    return request.resource_spans, [each.scope_spans[0].spans for each in request.resource_spans]
+def _groups(message: OtlpMessage) -> tuple[Any, list[Any]]:
+    """Return the message's resources, and the records of each. We write one scope for each resource."""
+    if isinstance(message, ExportLogsServiceRequest):
+        return message.resource_logs, [each.scope_logs[0].log_records for each in message.resource_logs]
+    return message.resource_spans, [each.scope_spans[0].spans for each in message.resource_spans]
 
 
-def otlp_parcel(request: Request) -> Parcel:
-    path = LOGS if isinstance(request, ExportLogsServiceRequest) else TRACES
-    return Parcel(path, sum(map(len, _groups(request)[1])), request.SerializeToString())
+def otlp_request(message: OtlpMessage) -> Request:
+    path = LOGS if isinstance(message, ExportLogsServiceRequest) else TRACES
+    return Request(path, sum(map(len, _groups(message)[1])), message.SerializeToString())
 
 
 def _keep(groups: Any, members: list[Any], start: int, end: int) -> None:
@@ -60,23 +64,23 @@ def _keep(groups: Any, members: list[Any], start: int, end: int) -> None:
             del groups[index]
 
 
-def _part(parcel: Parcel, start: int, end: int) -> Parcel:
-    if parcel.path == LOKI_PUSH:
-        streams = json.loads(parcel.body)["streams"]
+def _part(request: Request, start: int, end: int) -> Request:
+    if request.path == LOKI_PUSH:
+        streams = json.loads(request.body)["streams"]
         _keep(streams, [each["values"] for each in streams], start, end)
-        return loki_parcel(streams)
-    request = (ExportLogsServiceRequest if parcel.path == LOGS else ExportTraceServiceRequest).FromString(parcel.body)
-    _keep(*_groups(request), start, end)
-    return otlp_parcel(request)
+        return loki_request(streams)
+    message = (ExportLogsServiceRequest if request.path == LOGS else ExportTraceServiceRequest).FromString(request.body)
+    _keep(*_groups(message), start, end)
+    return otlp_request(message)
 
 
-def halves(parcel: Parcel) -> list[Parcel]:
-    return [_part(parcel, 0, parcel.records // 2), _part(parcel, parcel.records // 2, parcel.records)]
+def halves(request: Request) -> list[Request]:
+    return [_part(request, 0, request.records // 2), _part(request, request.records // 2, request.records)]
 
 
-def within_limit(parcel: Parcel) -> Iterator[Parcel]:
-    if len(parcel.body) > MAX_BYTES and parcel.records > 1:
-        for half in halves(parcel):
+def within_limit(request: Request) -> Iterator[Request]:
+    if len(request.body) > MAX_BYTES and request.records > 1:
+        for half in halves(request):
             yield from within_limit(half)
-    elif parcel.records:
-        yield parcel
+    elif request.records:
+        yield request

@@ -15,9 +15,9 @@ def _data_without_text(event: TimelineEvent) -> dict[str, object]:
 
 
 def without_text(event: TimelineEvent, salt: str, hasher: FailureHasher) -> TimelineEvent:
-    """Equal texts get equal marks, so that copies still match and a loop still shows.
+    """Replace each text by a mark. Equal texts get equal marks, so that copies still match and a loop still shows.
 
-    The salt keeps a mark from being looked up.
+    The salt keeps anyone from finding a text by computing the marks of guesses.
     """
 
     def mark(text: str) -> str:

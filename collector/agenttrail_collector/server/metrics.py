@@ -14,8 +14,9 @@ from prometheus_client.registry import Collector
 from agenttrail.events import TimelineEvent
 from agenttrail.times import parse_time
 from agenttrail_collector.database.drops import INGEST_CAUSES, drops_by_cause
-from agenttrail_collector.export.builder import LIVE_S, spending
+from agenttrail_collector.export.builder import LIVE_S, spending_of
 from agenttrail_collector.export.exporter import DROP_REASONS, Exporter
+from agenttrail_collector.export.ledger_types import Spending
 from agenttrail_collector.export.wire import selectable
 from agenttrail_collector.queries.rows import SessionRow
 from agenttrail_collector.queries.sessions import Status, viewing
@@ -90,13 +91,12 @@ class Metrics(Collector):
             harness = self._bounded("harness", event.harness)
             if not old:
                 self._count(event, harness, now)
-            if spent := spending(event, price):
-                before = (old and spending(old, old_price)) or [0] * len(spent)
-                *more_tokens, more_price = (max(0, new - was) for new, was in zip(spent, before, strict=True))
+            if (spending := spending_of(event, price)) is not None:
+                more = spending - ((old and spending_of(old, old_price)) or Spending())
                 model = self._bounded("model", event.model)
-                for name, amount in zip(_TOKEN_TYPES, more_tokens, strict=False):
-                    self._tokens.labels(harness, model, name).inc(amount)
-                self._cost.labels(harness, model).inc(more_price / BILLION)
+                for name, amount in zip(_TOKEN_TYPES, more.tokens, strict=False):
+                    self._tokens.labels(harness, model, name).inc(max(0, amount))
+                self._cost.labels(harness, model).inc(max(0, more.price) / BILLION)
 
     def _count(self, event: TimelineEvent, harness: str, now: float) -> None:
         self._events.labels(harness).inc()

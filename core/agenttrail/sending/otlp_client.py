@@ -14,7 +14,7 @@ from agenttrail.errors import AgenttrailError, RefusesEverything, Unavailable
 from agenttrail.sending.client import http_client, without_login
 from agenttrail.sending.destination import Destination, Remote
 from agenttrail.sending.drops import count_drops
-from agenttrail.sending.replies import Reply, Rules, Verdict, offer, otlp_rejections, outage, request
+from agenttrail.sending.replies import Reply, Rules, Verdict, exchange, offer, otlp_rejections, outage
 from agenttrail.terminal import PAUSE_HEADER
 
 Signal = Literal["logs", "traces"]
@@ -56,7 +56,7 @@ class OtlpClient:
     def request(self, method: str, path: str, records: int = 0, **options: Any) -> Reply:
         url = self._destination.verified_url()
         self.address = without_login(url)
-        reply = request(self._http, method, url + path, _RULES, records, **options)
+        reply = exchange(self._http, method, url + path, _RULES, records, **options)
         if reply.error:
             message = f"Cannot reach the collector at {self.address}: {str(reply.error).rstrip('.')}."
             raise Unavailable(message) from reply.error

@@ -99,7 +99,7 @@ def classify(response: httpx2.Response, rules: Rules, records: int) -> Reply:
     return Reply(verdict, response, retry_after_s=retry_after_s)
 
 
-def request(client: httpx2.Client, method: str, url: str, rules: Rules, records: int = 0, **options: Any) -> Reply:
+def exchange(client: httpx2.Client, method: str, url: str, rules: Rules, records: int = 0, **options: Any) -> Reply:
     """Make one request and classify its outcome. A failure of the network is a reply too, and is not raised."""
     try:
         response = client.request(method, url, **options)

@@ -14,6 +14,7 @@ from agenttrail.sending.sink import ShipperReport
 from agenttrail.settings import Endpoint
 from agenttrail_collector.database import schema
 from agenttrail_collector.export.exporter import Exporter
+from agenttrail_collector.export.targets import LOKI
 from agenttrail_collector.server.metrics import Metrics
 from support.harnesses.logs import START, event
 from support.stack.receivers import Loki
@@ -77,7 +78,10 @@ def test_label_sets_are_bounded(store):
 
 
 def test_the_pipeline_shows_its_lag_backlog_and_drops(world, store):
-    with Loki(clock=lambda: world.now) as loki, closing(Exporter("loki", Endpoint(url=loki.url), store)) as exporter:
+    with (
+        Loki(clock=lambda: world.now) as loki,
+        closing(Exporter("loki", LOKI, Endpoint(url=loki.url), store)) as exporter,
+    ):
         metrics, loki.down = watch(store, exporter), 503
         store.receive([*work(0), event("message", 10**6)], {"the time is missing": 2})
         store.report(ShipperReport("laptop", bytes_total=9, bytes_done=2))
@@ -118,7 +122,7 @@ def test_drops_that_format_1_knew_only_by_their_reason_keep_their_labels(world):
 
     with (
         world.store() as store,
-        closing(Exporter("loki", nowhere, store)) as loki,
+        closing(Exporter("loki", LOKI, nowhere, store)) as loki,
         closing(Exporter("tempo", nowhere, store)) as tempo,
     ):
         store.receive([], {}, cut=512)

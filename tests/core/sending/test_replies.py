@@ -2,7 +2,7 @@ import httpx2
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
-from agenttrail.sending.replies import Rules, Verdict, classify, offer, otlp_rejections, request
+from agenttrail.sending.replies import Rules, Verdict, classify, exchange, offer, otlp_rejections
 
 OTLP = Rules(count_rejected=otlp_rejections)
 
@@ -61,7 +61,7 @@ def test_a_request_that_may_have_arrived_is_repeated_only_where_that_is_harmless
         raise error("planted")
 
     with httpx2.Client(transport=httpx2.MockTransport(fail)) as client:
-        assert request(client, "POST", "http://127.0.0.1/", Rules(may_send_twice=may_send_twice)).verdict is verdict
+        assert exchange(client, "POST", "http://127.0.0.1/", Rules(may_send_twice=may_send_twice)).verdict is verdict
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from agenttrail.errors import Unavailable
-from support.chaos import Line
+from support.chaos import Proxy
 from support.exports import TOKENS, export, spent_by, spent_in
 from support.harnesses.logs import START, Claude, busy_home, stamp
 from support.stack.receivers import CUT, HANG, Loki, Tempo
@@ -18,8 +18,8 @@ from support.world import PATIENCE_S, eventually
 
 
 @pytest.fixture
-def line():
-    with closing(Line()) as each:
+def proxy():
+    with closing(Proxy()) as each:
         yield each
 
 
@@ -85,7 +85,7 @@ def test_a_loki_that_hangs_does_not_hold_up_the_exit_and_gets_the_log_later(worl
     assert {each.metadata["level"] for each in loki.of("log")} == {"info"}
 
 
-def test_a_collector_fed_by_another_shows_the_same_also_after_losing_its_store(new_world, line):
+def test_a_collector_fed_by_another_shows_the_same_also_after_losing_its_store(new_world, proxy):
     here, there = new_world(), new_world()
     busy_home(here.home)
     here.sync()
@@ -93,8 +93,8 @@ def test_a_collector_fed_by_another_shows_the_same_also_after_losing_its_store(n
         Recording(store).screen(0, "a screen").lines(1, "a line").end(2)
     far = there.serve("collect")
     token = dict(line.split("=") for line in there.run("env").stdout.split())["AGENTTRAIL_TOKEN"]
-    line.port = far.port
-    near = here.serve(AGENTTRAIL_FORWARD_URL=line.url, AGENTTRAIL_FORWARD_TOKEN=token)
+    proxy.port = far.port
+    near = here.serve(AGENTTRAIL_FORWARD_URL=proxy.url, AGENTTRAIL_FORWARD_TOKEN=token)
     near.client.post("/api/bookmarks", json={"session": "main", "ts": stamp(1), "label": "Here"}).raise_for_status()
     Claude(here.home, "later").turn(100, "Later")
     eventually(lambda: "Done." in here.texts("message", "later") if "later" in here.sessions() else False)
@@ -106,13 +106,13 @@ def test_a_collector_fed_by_another_shows_the_same_also_after_losing_its_store(n
         return world.contents(), server.items("bookmarks"), world.search("a line"), screens, set(hosts) - {"laptop"}
 
     eventually(lambda: shown(there, far) == shown(here, near))
-    line.port = None
+    proxy.port = None
     far.process.kill()
     far.process.wait()
     for path in there.data.glob("store.db*"):
         path.unlink()
     far = there.serve("collect")
-    line.port = far.port
+    proxy.port = far.port
     Claude(here.home, "last").turn(200, "Last")
 
     eventually(lambda: "last" in there.sessions() and shown(there, far) == shown(here, near))

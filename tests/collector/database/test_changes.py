@@ -83,7 +83,7 @@ def test_an_exporter_wakes_for_a_write_and_for_a_copy_that_it_held_back(world, m
     with Loki(clock=lambda: world.now) as loki, exporter(world, "loki", loki.url) as each, ThreadPoolExecutor() as pool:
         pool.submit(each.run, stop)
         try:
-            eventually(lambda: each._is_reached)
+            eventually(lambda: each._last_step_worked)
             each._store.send([event("error"), event("prompt", route="hook")])
             eventually(lambda: loki.of("event"))
             world.now += 1

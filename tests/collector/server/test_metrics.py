@@ -14,7 +14,7 @@ from agenttrail.sending.sink import ShipperReport
 from agenttrail.settings import Endpoint
 from agenttrail_collector.database import schema
 from agenttrail_collector.export.exporter import Exporter
-from agenttrail_collector.export.targets import LOKI
+from agenttrail_collector.export.targets import LOKI, TEMPO
 from agenttrail_collector.server.metrics import Metrics
 from support.harnesses.logs import START, event
 from support.stack.receivers import Loki
@@ -123,7 +123,7 @@ def test_drops_that_format_1_knew_only_by_their_reason_keep_their_labels(world):
     with (
         world.store() as store,
         closing(Exporter("loki", LOKI, nowhere, store)) as loki,
-        closing(Exporter("tempo", nowhere, store)) as tempo,
+        closing(Exporter("tempo", TEMPO, nowhere, store)) as tempo,
     ):
         store.receive([], {}, cut=512)
         metrics = watch(store, loki, tempo)

@@ -1,7 +1,6 @@
 """`setup`: show the change, then add our hooks and telemetry to the harnesses' settings, or take them out."""
 
 import difflib
-import json
 import os
 import shutil
 import stat
@@ -27,16 +26,15 @@ from agenttrail_shippers.hooks import spool
 from agenttrail_shippers.installer.files import (
     BOM,
     RECORD_FILE,
-    RECORD_FORMAT,
     SettingsFile,
     read_record,
     read_settings,
+    record_text,
     settings_files,
 )
 from agenttrail_shippers.installer.hook_command import launcher
-from agenttrail_shippers.installer.plan import SEND_TOKEN, Plan, Target
+from agenttrail_shippers.installer.plan import SEND_TOKEN, Additions, Plan, Target
 from agenttrail_shippers.installer.releases import RECENT_DAYS, Copy, describe, oldest_in_use
-from agenttrail_shippers.values import Record, mapping
 
 
 @dataclass
@@ -85,7 +83,7 @@ def _write(path: Path, content: str) -> None:
     """Replace the file whole, behind any symbolic link, with the mode and owner that it has."""
     real, encoded = Path(os.path.realpath(path)), content.encode(errors="surrogateescape")
     old = real.stat() if real.exists() else None
-    if old and old.st_nlink > 1:  # Replacing it would part it from its other names.
+    if old and old.st_nlink > 1:  # Replacing it would break its hard links.
         real.write_bytes(encoded)
         return
     real.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -103,18 +101,18 @@ def _write(path: Path, content: str) -> None:
             Path(draft.name).unlink(missing_ok=True)
 
 
-def _change(file: SettingsFile, added: Record, target: Target | None) -> Change:
+def _change(file: SettingsFile, added: Additions, target: Target | None) -> Change:
     before = read_settings(file.path)
     mark = BOM if (before or "").startswith(BOM) else ""
     oldest = oldest_in_use(file) if target else None
     release = oldest.release if oldest else ()
     plan = file.editor.plan((before or "").removeprefix(mark), added, target, os.environ, release)
     after: str | None = mark + plan.text
-    created = before is None or added.get("created")
+    created = before is None or added.is_new_file
     if created and plan.text.strip() in ("", "{}"):
         after = None
     elif created and target:
-        plan.added["created"] = True
+        plan.added.is_new_file = True
     if before is not None and after != before and not os.access(file.path, os.W_OK):
         raise ValueError("it is read-only")
     return Change(file, before, after, plan, oldest)
@@ -122,12 +120,12 @@ def _change(file: SettingsFile, added: Record, target: Target | None) -> Change:
 
 def _why_left_out(change: Change) -> str:
     harness = change.file.harness
-    sign = f"No {harness.title} was found on PATH or in a log of the last {RECENT_DAYS} days"
+    evidence = f"No {harness.title} was found on PATH or in a log of the last {RECENT_DAYS} days"
     if change.oldest:
-        sign = f"{describe(harness, change.oldest)} is on PATH or ran in the last {RECENT_DAYS} days"
+        evidence = f"{describe(harness, change.oldest)} is on PATH or ran in the last {RECENT_DAYS} days"
     return (
         f"Left out, as old releases cannot take them safely: {', '.join(change.plan.left_out)}.\n"
-        f"  {printable(sign)}. Run this again when only a newer release is in use."
+        f"  {printable(evidence)}. Run this again when only a newer release is in use."
     )
 
 
@@ -162,20 +160,20 @@ def _save_destination(settings: Settings, target: Target | None) -> None:
         path.unlink(missing_ok=True)
 
 
-def _complain(file: SettingsFile, error: Exception) -> None:
+def _report_failure(file: SettingsFile, error: Exception) -> None:
     reason = error.strerror if isinstance(error, OSError) else error
     note(f"agenttrail: {file.path} is left as it is: {reason}. Mend that, and run this again.")
 
 
 def setup(settings: Settings, names: Sequence[str], undo: bool, dry_run: bool, yes: bool) -> bool:
-    """Return whether all could be done. A file that cannot does not hold up the others."""
+    """Return whether all could be done. A file that cannot be changed does not hold up the others."""
     files, target = _chosen(names), None if undo else _target(settings)
     record, changes = read_record(settings.home), []
     for file in files:
         try:
-            changes.append(_change(file, mapping(record.get(str(file.path))), target))
+            changes.append(_change(file, record.get(str(file.path), Additions()), target))
         except (OSError, ValueError, RecursionError) as error:
-            _complain(file, error)
+            _report_failure(file, error)
         else:
             _show(changes[-1])
     for each in all_harnesses():
@@ -198,9 +196,9 @@ def setup(settings: Settings, names: Sequence[str], undo: bool, dry_run: bool, y
             _apply(change)
             done += 1
             record[str(change.file.path)] = change.plan.added
-            _write(settings.home / RECORD_FILE, json.dumps({"format": RECORD_FORMAT, "files": record}))
+            _write(settings.home / RECORD_FILE, record_text(record))
         except (OSError, ValueError) as error:
-            _complain(change.file, error)
+            _report_failure(change.file, error)
     if target or not any(record.values()):
         _save_destination(settings, target)
     if done:

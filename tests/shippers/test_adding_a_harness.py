@@ -84,6 +84,15 @@ def test_it_passes_the_guides_test(world, more_harnesses):
     names["test_a_session_gives_its_whole_story"](world)
 
 
+def test_a_source_in_a_single_module_works_once_it_has_a_descriptor(world, more_harnesses):
+    descriptor = 'from agenttrail_shippers.descriptor import Harness\nHARNESS = Harness("acme", "Acme", logs=":Acme")'
+    source = MODULES[1].replace("from agenttrail_shippers.harnesses.acme import HARNESS", descriptor)
+    (more_harnesses / "acme.py").write_text(source)
+    exec(TEST, names := {})
+
+    names["test_a_session_gives_its_whole_story"](world)
+
+
 def test_a_module_with_no_descriptor_is_named_and_stops_no_other(more_harnesses):
     (more_harnesses / "acme.py").write_text("")
 

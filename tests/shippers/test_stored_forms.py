@@ -17,6 +17,8 @@ from agenttrail_shippers.harnesses.codex.rollout import RolloutState
 from agenttrail_shippers.harnesses.gemini_cli.chat import ChatState
 from agenttrail_shippers.harnesses.gptme.conversation import ConversationState
 from agenttrail_shippers.harnesses.opencode.messages import MessagesState
+from agenttrail_shippers.installer.files import read_record, record_text
+from agenttrail_shippers.installer.plan import Additions
 from agenttrail_shippers.logs.checkpoints import Checkpoint, Checkpoints, CheckpointUpdate
 from agenttrail_shippers.source import Machine
 from support.harnesses.logs import Claude
@@ -74,6 +76,21 @@ def test_an_acp_connection(tmp_path):
             "s": [{"connection": "c", "agent": ["gemini-cli", True, False, False, True, True], "version": ""}]
         },
         "lines": {"editor": '{"\xff'},
+    }
+
+
+def test_the_record_of_what_setup_added(tmp_path):
+    files = {"/a": Additions({"key": 1}, [["hooks", "Stop"]], is_new_file=True), "/b": Additions({}), "/c": Additions()}
+    (tmp_path / "setup.json").write_text(record_text(files))
+
+    assert read_record(tmp_path) == files
+    assert json.loads(record_text(files)) == {
+        "format": 1,
+        "files": {
+            "/a": {"values": {"key": 1}, "made": [["hooks", "Stop"]], "created": True},
+            "/b": {"values": {}},
+            "/c": {},
+        },
     }
 
 

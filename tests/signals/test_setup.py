@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -16,7 +17,7 @@ from agenttrail.sending.destination import remote_for_hooks
 from agenttrail_cli.setup import setup
 from agenttrail_shippers.installer import jsonc
 from agenttrail_shippers.settings import load_settings
-from support.harnesses.installed import PATHS
+from support.harnesses.installed import FIRST_CODEX_TABLE, PATHS
 from support.world import USUAL_PORT, eventually
 
 THEIR_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "notify // done"}]}
@@ -76,6 +77,7 @@ def test_what_setup_writes_reaches_the_collector_with_a_token_that_can_only_send
         ("codex", '# Mine\nmodel = "x"\n\n[otel]\nenvironment = "dev"  # Kept.\n'),
         ("codex", '\ufeffmodel = "x"\r\n[tools]\r\nweb = true'),
         ("codex", ""),
+        ("codex", "[[rules]]\nn = 1\n[tools]\n[[rules]]\nn = 2\n"),  # tomlkit would move these together.
     ],
 )
 def test_it_is_idempotent_and_undo_restores_every_byte(home, harness, content):
@@ -92,6 +94,29 @@ def test_it_is_idempotent_and_undo_restores_every_byte(home, harness, content):
     assert all(byte in remaining for byte in before), "It only inserts."
     assert b"agt_send_" in after
     assert after.count(b"\r\n") == (after.count(b"\n") if b"\r" in before else 0)
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(("ending", "later"), [("", ""), ("\n", ""), ("\n", "\n# Mine\n[tools]\nweb = true")])
+def test_codexs_table_is_written_and_taken_out_as_release_0_1_0_wrote_it(home, newline, ending, later):
+    before = f'model = "x"\nname = "y"{ending}'
+    path = saved(home, "codex", before.replace("\n", newline))
+    assert run("codex")
+    written = re.sub(r"agt_send_\w+", "agt_send_0123abcd", path.read_bytes().decode())
+    path.write_bytes((before + FIRST_CODEX_TABLE + later).replace("\n", newline).encode())
+    assert run("codex", undo=True)
+
+    assert written == (before + FIRST_CODEX_TABLE).replace("\n", newline)
+    assert path.read_bytes() == (before + later).replace("\n", newline).encode()
+
+
+@pytest.mark.parametrize("addition", ["timeout = 5\n", "lists = [\n[1]\n]\n"])
+def test_codexs_table_stays_if_the_user_has_added_to_it(home, capsys, addition):
+    path = saved(home, "codex", FIRST_CODEX_TABLE + addition)
+
+    assert not run("codex", undo=True)
+    assert "has been added to by hand" in capsys.readouterr().err
+    assert path.read_text() == FIRST_CODEX_TABLE + addition
 
 
 def test_undo_keeps_what_was_added_since_and_deletes_a_file_that_holds_only_ours(home):

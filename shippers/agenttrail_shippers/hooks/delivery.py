@@ -38,7 +38,8 @@ def _events(content: bytes, machine: Machine, state: Record) -> list[TimelineEve
     _, now_ns, source, agent, ticket = header.decode(errors="replace").split("\0")
     payload = json.loads(raw.decode("utf-8-sig", "replace"))
     machine = replace(machine, agent=agent or None, ticket=ticket or None)
-    events = list(reader_for(source, payload)(payload, int(now_ns) // 1000 / 1e6, machine, state))
+    read = reader_for(source, payload)
+    events = list(read(payload, int(now_ns) // 1000 / 1e6, machine, state))
     for event in events:
         clean(event)
     return events
@@ -57,7 +58,7 @@ def _deliver_batch(folder: Path, sink: Sink, machine: Machine, names: Iterator[s
     for name in names:
         try:
             content = (folder / name).read_bytes()
-        except FileNotFoundError:  # It left a full spool.
+        except FileNotFoundError:  # It was dropped because the spool was full.
             continue
         if _is_newer(content):  # It is left for the release that wrote it.
             continue
@@ -134,26 +135,26 @@ class HookShipper:
         home: Path,
         sink: Sink,
         machine: Callable[[], Machine],
-        count: Callable[[Counter[str]], None] | None = None,
+        count_drops: Callable[[Counter[str]], None] | None = None,
     ) -> None:
-        """With `count`, which takes what was dropped, the sink is this data folder's own store."""
-        self._home, self._sink, self._machine, self._count = home, sink, machine, count
-        urls = {None} if count else {None, url_variable()}
+        """With `count_drops`, the sink is this data folder's own store."""
+        self._home, self._sink, self._machine, self._count_drops = home, sink, machine, count_drops
+        urls = {None} if count_drops else {None, url_variable()}
         self._folders = [Path(spool.folder_for(str(home), url)) for url in urls]
         self._quiet_at = 0.0
 
     def step(self) -> None:
         for folder in self._folders:
-            if not (spool.waiting(str(folder)) or (self._count and _has_drops(str(folder)))):
+            if not (spool.waiting(str(folder)) or (self._count_drops and _has_drops(str(folder)))):
                 continue
-            if self._count and folder_sends_hooks_away(self._home):
+            if self._count_drops and folder_sends_hooks_away(self._home):
                 continue
             self._quiet_at = time.monotonic() + _QUIET_AFTER_S
-            with _locked(folder) as ours:
-                if ours:
+            with _locked(folder) as has_lock:
+                if has_lock:
                     deliver(folder, self._sink, self._machine())
-                if ours and self._count and (lost := dropped(folder)):
-                    self._count(lost)
+                if has_lock and self._count_drops and (lost := dropped(folder)):
+                    self._count_drops(lost)
                     (folder / spool.DROPPED).unlink(missing_ok=True)
                     spool.add_unwritten(str(folder), -lost[spool.UNWRITTEN])
 

@@ -11,15 +11,15 @@ from agenttrail.cleaning import printable
 from agenttrail.errors import AgenttrailError
 from agenttrail.sending.destination import is_misdirected
 from agenttrail_shippers.installer.files import BOM, SettingsFile, read_record, read_settings, settings_files
+from agenttrail_shippers.installer.plan import Additions
 from agenttrail_shippers.installer.releases import describe, oldest_in_use
-from agenttrail_shippers.values import Record, mapping
 
 logger = logging.getLogger(__name__)
 
 CHECK_EVERY_S = 3600
 
 
-def _files(record: Record) -> Iterator[tuple[SettingsFile, str]]:
+def _files(record: dict[str, Additions]) -> Iterator[tuple[SettingsFile, str]]:
     """Yield each settings file with the command that mends it. The record has those that a variable once moved."""
     files = sorted(settings_files(), key=lambda file: -len(file.name))  # The longest ending decides whose a path is.
     for file in files:
@@ -31,8 +31,10 @@ def _files(record: Record) -> Iterator[tuple[SettingsFile, str]]:
             yield moved._replace(folder=Path(folder)), f"{variable} agenttrail setup {moved.harness.name}"
 
 
-def _faults(home: Path, file: SettingsFile, record: Record, stop: threading.Event | None) -> Iterator[str]:
-    content, added = (read_settings(file.path) or "").removeprefix(BOM), mapping(record.get(str(file.path)))
+def _faults(
+    home: Path, file: SettingsFile, record: dict[str, Additions], stop: threading.Event | None
+) -> Iterator[str]:
+    content, added = (read_settings(file.path) or "").removeprefix(BOM), record.get(str(file.path), Additions())
     if not content.strip():
         return
     yield from file.editor.hook_faults(content)
@@ -46,7 +48,7 @@ def _faults(home: Path, file: SettingsFile, record: Record, stop: threading.Even
 
 def setup_problems(home: Path, stop: threading.Event | None = None) -> list[str]:
     """Return a sentence for each harm, with its remedy. It may take seconds, unless `stop` is set meanwhile."""
-    record: Record = {}
+    record: dict[str, Additions] = {}
     with suppress(OSError, AgenttrailError):  # Without the record, ours are known by their command and token.
         record = read_record(home)
     problems = []

@@ -1,18 +1,22 @@
 """The settings files that `setup` edits, and its record of what it added to them."""
 
+import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
 
 from agenttrail.errors import AgenttrailError
 from agenttrail_shippers.descriptor import Harness
 from agenttrail_shippers.harnesses import all_harnesses
-from agenttrail_shippers.installer.plan import Editor, Setup
+from agenttrail_shippers.installer.plan import Additions, Editor, Setup
 from agenttrail_shippers.source import Machine
-from agenttrail_shippers.values import Record, json_object, mapping
+from agenttrail_shippers.values import json_object, mapping
 
 RECORD_FILE = "setup.json"
-RECORD_FORMAT = 1
+_RECORD_FORMAT = 1
 BOM = "\ufeff"
 _MAX_BYTES = 2**20
 
@@ -56,10 +60,18 @@ def read_settings(path: Path) -> str | None:
     return content.decode(errors="surrogateescape")
 
 
-def read_record(home: Path) -> Record:
-    """Return what `setup` added, by the path of each file."""
+def read_record(home: Path) -> dict[str, Additions]:
+    """Return what `setup` added, by the path of each file. An entry that is damaged counts as missing."""
     path = home / RECORD_FILE
     record = json_object(path.read_bytes()) if path.exists() else {}
-    if record.get("format", RECORD_FORMAT) != RECORD_FORMAT:
+    if record.get("format", _RECORD_FORMAT) != _RECORD_FORMAT:
         raise AgenttrailError(f"{path} was written by a newer release. Upgrade agenttrail.")
-    return mapping(record.get("files"))
+    files = {}
+    for file, added in mapping(record.get("files")).items():
+        with suppress(msgspec.ValidationError):
+            files[file] = msgspec.convert(added, Additions)
+    return files
+
+
+def record_text(files: dict[str, Additions]) -> str:
+    return json.dumps({"format": _RECORD_FORMAT, "files": msgspec.to_builtins(files)})

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+import msgspec
+
 from agenttrail_shippers.values import Record
 
 Release = tuple[int, ...]  # The empty tuple is an unknown release, and counts as older than any other.
@@ -26,12 +28,23 @@ class Target(NamedTuple):
     refusal: str = ""  # Why no telemetry may go to the URL. Hooks go through the spool, and are safe all the same.
 
 
+class Additions(msgspec.Struct, omit_defaults=True):
+    """What `setup` added to one file, so that a later run can take out that alone. It is stored in `setup.json`."""
+
+    values: Record | None = None  # The telemetry settings. None if the editor keeps no record of them.
+    containers: list[list[str]] = msgspec.field(default_factory=list, name="made")  # The keys to each object or list.
+    is_new_file: bool = msgspec.field(default=False, name="created")
+
+    def __bool__(self) -> bool:
+        return self != Additions()
+
+
 @dataclass
 class Plan:
     """What a settings file should become."""
 
     text: str
-    added: Record = field(default_factory=dict)  # What a later run must know to take out ours alone.
+    added: Additions = field(default_factory=Additions)
     note: str = ""
     left_out: list[str] = field(default_factory=list)  # What the release is too old for.
 
@@ -40,17 +53,17 @@ class Editor(Protocol):
     """Works on the text of one settings file, and never touches the file. `added` is from its last `Plan`."""
 
     def plan(
-        self, before: str, added: Record, target: Target | None, environ: Mapping[str, str], release: Release
+        self, before: str, added: Additions, target: Target | None, environ: Mapping[str, str], release: Release
     ) -> Plan:
         """Take out what is ours, and with a `target` put it in afresh. Raises ValueError for a file it cannot edit."""
 
     def hook_faults(self, content: str) -> list[str]:
         """Say what is wrong with our hooks in these settings, whatever the release."""
 
-    def harms(self, content: str, added: Record, release: Release) -> list[str]:
+    def harms(self, content: str, added: Additions, release: Release) -> list[str]:
         """Name what of ours in these settings the release is too old for, and what comes of it."""
 
-    def telemetry_url(self, content: str, added: Record) -> str:
+    def telemetry_url(self, content: str, added: Additions) -> str:
         """Return where the telemetry goes, if that is still as `setup` wrote it."""
 
 

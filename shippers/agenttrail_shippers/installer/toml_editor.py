@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import tomlkit
 from tomlkit.exceptions import ParseError
 
-from agenttrail_shippers.installer.plan import OWN_TELEMETRY, Plan, Release, Target
+from agenttrail_shippers.installer.plan import OWN_TELEMETRY, Additions, Plan, Release, Target
 from agenttrail_shippers.values import Record, mapping, nested, text
 
 _COMMENT = "Added by `agenttrail setup`."
@@ -43,7 +43,7 @@ class TomlEditor:
     telemetry_harm: str  # What an older release does with it.
 
     def plan(
-        self, before: str, added: Record, target: Target | None, environ: Mapping[str, str], release: Release
+        self, before: str, added: Additions, target: Target | None, environ: Mapping[str, str], release: Release
     ) -> Plan:
         settings, bare = tomllib.loads(before), self._without_ours(before)
         if not target or target.refusal:
@@ -63,11 +63,11 @@ class TomlEditor:
         """It installs no hooks."""
         return []
 
-    def harms(self, content: str, added: Record, release: Release) -> list[str]:
+    def harms(self, content: str, added: Additions, release: Release) -> list[str]:
         is_harmful = release < self.telemetry_since and self._opening(content)
         return [f"our telemetry settings: {self.telemetry_harm}"] if is_harmful else []
 
-    def telemetry_url(self, content: str, added: Record) -> str:
+    def telemetry_url(self, content: str, added: Additions) -> str:
         ours = tomllib.loads(self._split(content, opening)[0]) if (opening := self._opening(content)) else {}
         return text(ours.get(self.url_key)).removesuffix(self.url_path)
 

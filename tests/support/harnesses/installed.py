@@ -43,7 +43,7 @@ _FIRST_TELEMETRY = {
         },
     ),
 }
-_FIRST_CODEX_TABLE = f"""
+FIRST_CODEX_TABLE = f"""
 # Added by `agenttrail setup`.
 [otel.exporter.otlp-http]
 endpoint = "{_URL}/v1/logs"
@@ -79,7 +79,7 @@ def set_up_as_the_first_release_did(world, harness, program):
     """Add to the harness's settings, which must exist, and to the data folder's record."""
     path, added = world.home / PATHS[harness], {}
     if harness == "codex":
-        path.write_text(path.read_text() + _FIRST_CODEX_TABLE)
+        path.write_text(path.read_text() + FIRST_CODEX_TABLE)
     else:
         settings, (section, values) = json.loads(path.read_text()), _FIRST_TELEMETRY[harness]
         added = {"values": values, "made": [[name] for name in ("hooks", section) if name not in settings]}

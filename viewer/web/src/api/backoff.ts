@@ -3,7 +3,7 @@
 const FIRST_MS = 1000;
 const LONGEST_MS = 4000; // It is short because someone is watching the page for the collector to come back.
 
-/** The wait doubles with each failure. Jitter takes up to half of it off, so that open tabs do not all retry at once. */
+/** The wait doubles with each failure. Jitter takes up to half of it off, so that tabs do not all retry at once. */
 export class Backoff {
   private failures = 0;
 

@@ -89,8 +89,8 @@ export function BookmarksPage({ query }: { query: URLSearchParams }) {
   const text = query.get("q") ?? "";
   const terms = text.toLowerCase().split(/\s+/);
   const shown = all.toReversed().filter(({ label, title, agent, harness, session_id }) => {
-    const known = [label, title, agent, harness, session_id].join(" ").toLowerCase();
-    return terms.every((term) => known.includes(term));
+    const haystack = [label, title, agent, harness, session_id].join(" ").toLowerCase();
+    return terms.every((term) => haystack.includes(term));
   });
   useTitle("Bookmarks");
   useListKeys(".bookmark-list a");

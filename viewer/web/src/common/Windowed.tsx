@@ -1,16 +1,18 @@
 // A scrolling list that builds only the rows near its window. Rows may have any height, and change it.
 //
-// What holds the position is an anchor: a row and its distance from the window's top. After every change the
+// An anchor holds the position: a row and its distance from the window's top. After every change the
 // scroll offset is worked out from it again, so rows that load or grow above it move nothing that is being read.
 
 import type { ComponentChildren } from "preact";
-import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { countWhile } from "./sorting";
+import { useRerender } from "./rerender";
 
-const BEYOND_PX = 400;
+const OVERSCAN_PX = 400; // Rows are also built this far above and below the window.
 const NEAR_THE_END_PX = 4;
-const UPPER = 0.25;
+const UPPER_SHARE = 0.25; // Scrolling to `upper` puts a row this far down the window.
 
-/** Each new object is acted on once. With no key it means the start. */
+/** A request to scroll to a row, or to the start if it has no key. Each new object is acted on once. */
 export interface Scroll {
   key?: string;
   to: "upper" | "nearest";
@@ -22,7 +24,7 @@ interface Props<Row> {
   label: string;
   class: string;
   /** The height of a row that has not been seen yet. */
-  guess: number;
+  estimatedHeight: number;
   scroll?: Scroll | null;
   /** Stay at the end as rows are added. */
   pinned?: boolean;
@@ -32,18 +34,6 @@ interface Props<Row> {
   children: (row: Row, index: number) => ComponentChildren;
 }
 
-/** Return how many of `count` things in order pass a test that holds up to some point. */
-export function countWhile(count: number, test: (index: number) => boolean): number {
-  let low = 0;
-  let high = count;
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (test(middle)) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
-
 class Layout {
   private readonly heights: Float64Array;
   readonly tops: Float64Array;
@@ -51,9 +41,9 @@ class Layout {
   constructor(
     readonly rows: { key: string }[],
     private readonly measured: Map<string, number>,
-    guess: number,
+    estimatedHeight: number,
   ) {
-    this.heights = new Float64Array(rows.length).map((_, index) => measured.get(rows[index]!.key) ?? guess);
+    this.heights = new Float64Array(rows.length).map((_, index) => measured.get(rows[index]!.key) ?? estimatedHeight);
     this.tops = new Float64Array(rows.length + 1);
     this.measure(0, []);
   }
@@ -73,55 +63,59 @@ export function Windowed<Row extends { key: string }>(props: Props<Row>) {
   const { rows, scroll, pinned } = props;
   const frame = useRef<HTMLDivElement>(null);
   const list = useRef<HTMLOListElement>(null);
-  const held = useRef({
+  const state = useRef({
     measured: new Map<string, number>(),
-    anchor: { key: undefined as string | undefined, index: 0, below: 0 },
+    anchor: { key: undefined as string | undefined, index: 0, offset: 0 },
     scrollTop: 0,
     height: innerHeight,
-    obeyed: null as Scroll | null | undefined,
+    handledScroll: null as Scroll | null | undefined,
     focus: undefined as string | undefined,
     settle: () => {},
   }).current;
-  const [, update] = useState(0);
-  const layout = useMemo(() => new Layout(rows, held.measured, props.guess), [rows]);
+  const rerender = useRerender();
+  const layout = useMemo(() => new Layout(rows, state.measured, props.estimatedHeight), [rows]);
   const { tops } = layout;
 
-  const anchorAt = (index: number, below: number) => (held.anchor = { key: rows[index]?.key, index, below });
+  const anchorAt = (index: number, offset: number) => (state.anchor = { key: rows[index]?.key, index, offset });
   const wantedTop = () => {
-    const found = layout.indexOf(held.anchor.key, held.anchor.index); // If its row has gone, the next takes its place.
-    const index = (held.anchor.index = found < 0 ? Math.min(held.anchor.index, rows.length) : found);
-    const most = Math.max(0, tops[rows.length]! - held.height);
-    return pinned ? most : Math.max(0, Math.min(most, tops[index]! - held.anchor.below));
+    // If the anchor's row has gone, the next row takes its place.
+    const found = layout.indexOf(state.anchor.key, state.anchor.index);
+    const index = (state.anchor.index = found < 0 ? Math.min(state.anchor.index, rows.length) : found);
+    const most = Math.max(0, tops[rows.length]! - state.height);
+    return pinned ? most : Math.max(0, Math.min(most, tops[index]! - state.anchor.offset));
   };
-  const windowAt = (top: number) =>
-    [layout.indexAt(top - BEYOND_PX), layout.indexAt(top + held.height + BEYOND_PX) + 1] as const;
+  const windowAt = (top: number) => ({
+    first: layout.indexAt(top - OVERSCAN_PX),
+    last: layout.indexAt(top + state.height + OVERSCAN_PX) + 1,
+  });
 
-  if (scroll && scroll !== held.obeyed) {
+  if (scroll && scroll !== state.handledScroll) {
     const index = Math.max(0, layout.indexOf(scroll.key));
     const top = wantedTop();
     const above = tops[index]! - top;
     const height = tops[index + 1]! - tops[index]!;
-    const nearest = Math.max(8, Math.min(above, held.height - height - 48));
-    anchorAt(index, scroll.to === "upper" ? held.height * UPPER : nearest || 0);
-    held.obeyed = scroll;
-    held.focus = scroll.focus ? scroll.key : undefined;
+    const nearest = Math.max(8, Math.min(above, state.height - height - 48));
+    anchorAt(index, scroll.to === "upper" ? state.height * UPPER_SHARE : nearest || 0);
+    state.handledScroll = scroll;
+    state.focus = scroll.focus ? scroll.key : undefined;
   }
-  const [first, last] = windowAt(wantedTop());
+  const { first, last } = windowAt(wantedTop());
 
-  /** Take up scrolling that the reader has done. Return false if it must end the pinning first. */
-  const notice = () => {
+  /** Move the anchor to where the reader has scrolled. Return false if they have left the end of a pinned list. */
+  const absorbScrolling = () => {
     const { scrollTop, scrollHeight, clientHeight } = frame.current!;
-    const moved = scrollTop - held.scrollTop;
-    if (Math.abs(moved) < 1 || clientHeight !== held.height) return true;
+    const moved = scrollTop - state.scrollTop;
+    if (Math.abs(moved) < 1 || clientHeight !== state.height) return true;
     const index = Math.min(rows.length - 1, layout.indexAt(scrollTop) + (moved < 0 ? 1 : 0));
-    anchorAt(index, tops[index]! - (held.scrollTop = scrollTop));
+    anchorAt(index, tops[index]! - (state.scrollTop = scrollTop));
     const reached = scrollTop + clientHeight >= scrollHeight - NEAR_THE_END_PX;
     if (reached !== !!pinned) props.onEnd?.(reached);
     return reached || !pinned;
   };
 
-  held.settle = () => {
-    if (!frame.current || !notice()) return;
+  // Measure the rows that are built, and scroll so that the anchor is where it should be.
+  state.settle = () => {
+    if (!frame.current || !absorbScrolling()) return;
     const outer = frame.current;
     const inner = list.current!;
     const shown = [...inner.children] as HTMLElement[];
@@ -129,28 +123,28 @@ export function Windowed<Row extends { key: string }>(props: Props<Row>) {
       first,
       shown.map((row) => row.getBoundingClientRect().height),
     );
-    held.height = outer.clientHeight;
+    state.height = outer.clientHeight;
     inner.parentElement!.style.height = `${tops[rows.length]}px`;
     inner.style.top = `${tops[first]}px`;
     const top = wantedTop();
     if (Math.abs(outer.scrollTop - top) >= 1) outer.scrollTop = top;
-    held.scrollTop = outer.scrollTop;
+    state.scrollTop = outer.scrollTop;
     if (pinned) anchorAt(layout.indexAt(top), tops[layout.indexAt(top)]! - top);
-    if (held.focus) shown[layout.indexOf(held.focus, held.anchor.index) - first]?.focus({ preventScroll: true });
-    held.focus = undefined;
-    const [from, to] = windowAt(top);
-    if (from < first || to > last) update((count) => count + 1);
+    if (state.focus) shown[layout.indexOf(state.focus, state.anchor.index) - first]?.focus({ preventScroll: true });
+    state.focus = undefined;
+    const needed = windowAt(top);
+    if (needed.first < first || needed.last > last) rerender();
   };
   /** A row that is opened or closed stays under the pointer. */
-  const holdPressed = ({ clientY }: PointerEvent) => {
-    const index = layout.indexAt(held.scrollTop + clientY - frame.current!.getBoundingClientRect().top);
-    anchorAt(index, tops[index]! - held.scrollTop);
+  const anchorPressedRow = ({ clientY }: PointerEvent) => {
+    const index = layout.indexAt(state.scrollTop + clientY - frame.current!.getBoundingClientRect().top);
+    anchorAt(index, tops[index]! - state.scrollTop);
   };
-  useLayoutEffect(() => held.settle());
+  useLayoutEffect(() => state.settle());
   useLayoutEffect(() => {
     // Settling can change what is observed, which an observer's own callback must not do.
-    const observer = new ResizeObserver(() => requestAnimationFrame(() => held.settle()));
-    const mutations = new MutationObserver(() => held.settle());
+    const observer = new ResizeObserver(() => requestAnimationFrame(() => state.settle()));
+    const mutations = new MutationObserver(() => state.settle());
     [frame.current!, list.current!].forEach((element) => observer.observe(element));
     mutations.observe(list.current!, { childList: true, subtree: true });
     return () => {
@@ -166,9 +160,9 @@ export function Windowed<Row extends { key: string }>(props: Props<Row>) {
       tabIndex={0}
       role="region"
       aria-label={props.label}
-      onScroll={() => held.settle()}
+      onScroll={() => state.settle()}
     >
-      <div tabIndex={-1} onPointerDown={holdPressed}>
+      <div tabIndex={-1} onPointerDown={anchorPressedRow}>
         <ol ref={list}>{rows.slice(first, last).map((row, offset) => props.children(row, first + offset))}</ol>
       </div>
     </div>

@@ -4,34 +4,40 @@ import type { Tokens } from "../api/rows";
 
 export const NOT_RECORDED = "not recorded";
 
-const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
-const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
-const MINUTE = new Intl.DateTimeFormat(undefined, { timeStyle: "short", hourCycle: "h23" });
-const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const DAY_FORMAT = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+const CLOCK_FORMAT = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const MINUTE_FORMAT = new Intl.DateTimeFormat(undefined, { timeStyle: "short", hourCycle: "h23" });
+const COMPACT_FORMAT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
-export const clock = (time: string | number) => CLOCK.format(new Date(time));
-export const day = (time: string | number) => DAY.format(new Date(time));
-export const minute = (time: string | number) => MINUTE.format(new Date(time));
+export const clock = (time: string | number) => CLOCK_FORMAT.format(new Date(time));
+export const day = (time: string | number) => DAY_FORMAT.format(new Date(time));
+export const minute = (time: string | number) => MINUTE_FORMAT.format(new Date(time));
 export const dayAndMinute = (time: string | number) => `${day(time)}, ${minute(time)}`;
 export const dayAndClock = (time: string | number) => `${day(time)}, ${clock(time)}`;
-export const compact = (count: number) => COMPACT.format(count);
+export const compact = (count: number) => COMPACT_FORMAT.format(count);
 export const plural = (count: number, noun: string) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const words = (name: string) => name.replaceAll("_", " ");
+
+const SECOND = { seconds: 1, symbol: "s" };
+const MINUTE = { seconds: 60, symbol: "m" };
+const HOUR = { seconds: 3600, symbol: "h" };
+const DAY = { seconds: 86_400, symbol: "d" };
+type Unit = typeof SECOND;
+
+function inTwoUnits(seconds: number, large: Unit, small: Unit): string {
+  const rest = Math.floor((seconds % large.seconds) / small.seconds);
+  return `${Math.floor(seconds / large.seconds)}${large.symbol}${rest ? ` ${rest}${small.symbol}` : ""}`;
+}
 
 export function duration(seconds: number): string {
   if (seconds < 0.001) return "<1ms";
   if (seconds < 0.9995) return `${Math.round(seconds * 1000)}ms`;
   if (seconds < 9.95) return `${seconds.toFixed(1)}s`;
   const whole = Math.round(seconds);
-  const pair = (large: number, small: number, units: string) =>
-    `${Math.floor(whole / large)}${units[0]}${whole % large >= small ? ` ${Math.floor((whole % large) / small)}${units[1]}` : ""}`;
-  return whole < 60
-    ? `${whole}s`
-    : whole < 3600
-      ? pair(60, 1, "ms")
-      : whole < 86400
-        ? pair(3600, 60, "hm")
-        : pair(86400, 3600, "dh");
+  if (whole < MINUTE.seconds) return `${whole}s`;
+  if (whole < HOUR.seconds) return inTwoUnits(whole, MINUTE, SECOND);
+  if (whole < DAY.seconds) return inTwoUnits(whole, HOUR, MINUTE);
+  return inTwoUnits(whole, DAY, HOUR);
 }
 
 export function ago(time: string, now: number): string {

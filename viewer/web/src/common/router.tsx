@@ -1,19 +1,19 @@
 // The address bar is the state of every page.
 
 import type { AnchorHTMLAttributes } from "preact";
-import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect } from "preact/hooks";
+import { useRerender } from "./rerender";
 
-function changed(): void {
+function announceChange(): void {
   dispatchEvent(new Event("popstate"));
 }
 
 export function useLocation(): URL {
-  const [, update] = useState(0);
+  const rerender = useRerender();
+  // Listen before the first paint, or an early change of address would be missed.
   useLayoutEffect(() => {
-    // Before the first paint, or an early change of address would be missed.
-    const listener = () => update((count) => count + 1);
-    addEventListener("popstate", listener);
-    return () => removeEventListener("popstate", listener);
+    addEventListener("popstate", rerender);
+    return () => removeEventListener("popstate", rerender);
   }, []);
   return new URL(location.href);
 }
@@ -26,7 +26,7 @@ export function setQuery(changes: Record<string, string>): void {
     else url.searchParams.delete(name);
   }
   history.replaceState(null, "", url);
-  changed();
+  announceChange();
 }
 
 const title = { name: "", count: 0 };
@@ -60,14 +60,15 @@ export function Link(props: AnchorHTMLAttributes<HTMLAnchorElement> & { href: st
     event.preventDefault();
     history.pushState(null, "", props.href);
     scrollTo(0, 0);
-    changed();
+    announceChange();
   };
   return <a {...props} onClick={follow} />;
 }
 
-/** Which page a path names, and of what. */
+/** The page that a path names, and the id of the session or recording that it shows. */
 export function placeOf(path: string): { place: string; id: string } {
   const [, place, encoded] = path.match(/^\/(\w*)\/?(.*)/)!;
-  const id = new URLSearchParams(`id=${encoded!.replace(/[+&]/g, encodeURIComponent)}`).get("id")!; // It never throws.
+  // Unlike `decodeURIComponent`, this does not throw on a malformed escape.
+  const id = new URLSearchParams(`id=${encoded!.replace(/[+&]/g, encodeURIComponent)}`).get("id")!;
   return { place: place!, id };
 }

@@ -2,7 +2,7 @@
 
 import type { Session, Share } from "../api/rows";
 
-export interface Part extends Share {
+export interface SessionShare extends Share {
   session: Session;
   root: Session; // The session itself, or the one whose subagent it is.
 }
@@ -34,19 +34,21 @@ function median(values: number[]): number | null {
 }
 
 export function rootOf(session: Session, byKey: Map<string, Session>): Session {
-  const line = new Set([session]);
-  for (const each of line) if (each.relation === "subagent") line.add(byKey.get(each.parent_key ?? "") ?? each);
-  return [...line].at(-1)!;
+  const ancestry = new Set([session]);
+  for (const each of ancestry) if (each.relation === "subagent") ancestry.add(byKey.get(each.parent_key ?? "") ?? each);
+  return [...ancestry].at(-1)!;
 }
 
-function add(name: string | null, parts: Part[]): Totals {
+function totalsOf(name: string | null, parts: SessionShare[]): Totals {
   const roots = [...new Set(parts.map((part) => part.root))];
-  const costOf = (some: Part[]) => sum(some.map((part) => part.cost_usd ?? 0));
+  const costOf = (some: SessionShare[]) => sum(some.map((part) => part.cost_usd ?? 0));
   const count = (field: "turns" | "failed_turns" | "tool_results" | "failed_tool_results") =>
     sum(parts.map((part) => part[field]));
-  // A share with no response of its own lacks nothing, if its session's cost is known.
-  const lacking = parts.filter((part) => part.unpriced_responses || (part.cost_usd ?? part.session.cost_usd) === null);
-  const uncosted = new Set(lacking.map((part) => part.root));
+  // A model that gave no response has no cost of its own. That is a gap only if its session's cost is unknown too.
+  const incomplete = parts.filter(
+    (part) => part.unpriced_responses || (part.cost_usd ?? part.session.cost_usd) === null,
+  );
+  const uncosted = new Set(incomplete.map((part) => part.root));
   const costedSessions = roots.length - uncosted.size;
   const failed = roots.filter(({ state, outcome }) => state === "failed" || state === "lost" || outcome === "failed");
   return {
@@ -63,8 +65,8 @@ function add(name: string | null, parts: Part[]): Totals {
   };
 }
 
-export function totalsBy(parts: Part[], nameOf: (part: Part) => string | null): Totals[] {
-  const groups = new Map<string | null, Part[]>(parts.map((part) => [nameOf(part), []]));
+export function totalsBy(parts: SessionShare[], nameOf: (part: SessionShare) => string | null): Totals[] {
+  const groups = new Map<string | null, SessionShare[]>(parts.map((part) => [nameOf(part), []]));
   for (const part of parts) groups.get(nameOf(part))!.push(part);
-  return [...groups].map(([name, members]) => add(name, members));
+  return [...groups].map(([name, members]) => totalsOf(name, members));
 }

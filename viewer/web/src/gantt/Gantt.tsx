@@ -6,28 +6,35 @@ import { plural } from "../common/format";
 import { Problem } from "../common/parts";
 import { usePerSession } from "../api/perSession";
 import { Link, momentPath, setQuery } from "../common/router";
+import { covering, overlaps, type Span } from "../common/span";
 import { bounds } from "../timeline/selection";
-import { agentRows, barsOf, describe, extent, HOUR, hull, iso, overlap, padded, place } from "./layout";
-import type { Bar, Span } from "./layout";
+import { agentRows, barsOf, describe, extent, HOUR_MS, iso, padded, place } from "./layout";
+import type { Bar } from "./layout";
 import { Plot } from "./Plot";
 
 const FIRST_ROWS = 10;
 const NARROWEST_PX = 3;
-const SPANS: Record<string, number> = { "15m": HOUR / 4, "1h": HOUR, "6h": 6 * HOUR, "24h": 24 * HOUR, all: Infinity };
+const SPANS: Record<string, number> = {
+  "15m": HOUR_MS / 4,
+  "1h": HOUR_MS,
+  "6h": 6 * HOUR_MS,
+  "24h": 24 * HOUR_MS,
+  all: Infinity,
+};
 const DEFAULT_SPAN = "24h";
 
-/** `chosen` is one of `SPANS`, counted back from the end of `all`, or two times. */
+/** `chosen` is a key of `SPANS`, which counts back from the end of `all`, or two times joined by `_`. */
 function viewOf(chosen: string, all: Span): Span {
-  const [from = NaN, to = NaN] = chosen.split("_").map(Date.parse);
+  const [start = NaN, end = NaN] = chosen.split("_").map(Date.parse);
   const span = SPANS[Object.hasOwn(SPANS, chosen) ? chosen : DEFAULT_SPAN]!;
-  return padded(from < to ? { from, to } : { from: Math.max(all.from, all.to - span), to: all.to });
+  return padded(start < end ? { start, end } : { start: Math.max(all.start, all.end - span), end: all.end });
 }
 
 function Zoom({ chosen, range }: { chosen: string; range: Span | null }) {
   return (
     <div class="zoom" role="group" aria-label="Time shown">
       {range && (
-        <button type="button" onClick={() => setQuery({ view: `${iso(range.from)}_${iso(range.to)}` })}>
+        <button type="button" onClick={() => setQuery({ view: `${iso(range.start)}_${iso(range.end)}` })}>
           Zoom to range
         </button>
       )}
@@ -47,7 +54,7 @@ function Zoom({ chosen, range }: { chosen: string; range: Span | null }) {
 
 function Rows({ rows, view }: { rows: { agent: string; lanes: Bar[][] }[]; view: Span }) {
   const lanes = rows.flatMap((row) => row.lanes);
-  const first = lanes.find((lane) => lane.length)?.[0]; // The one stop for Tab. Arrows lead on from it.
+  const first = lanes.find((lane) => lane.length)?.[0]; // Tab stops only here. Arrow keys reach the other bars.
   return (
     <div style={{ "--lanes": lanes.length }}>
       {rows.map(({ agent, lanes }) => (
@@ -60,9 +67,9 @@ function Rows({ rows, view }: { rows: { agent: string; lanes: Bar[][] }[]; view:
                   <Link
                     key={bar.id}
                     id={bar.id}
-                    class={`bar ${bar.phase.state}`}
+                    class={`bar ${bar.change.state}`}
                     style={place(bar, view)}
-                    href={momentPath(bar.session.key, iso(bar.from))}
+                    href={momentPath(bar.session.key, iso(bar.start))}
                     aria-label={describe(bar)}
                     tabIndex={bar === first ? 0 : -1}
                     draggable={false}
@@ -90,20 +97,20 @@ export function Gantt({ sessions, query, now }: { sessions: Session[]; query: UR
 
   const keys = new Set(sessions.map(({ key }) => key));
   const charted = sessions.filter((each) => each.relation !== "subagent" || !keys.has(each.parent_key ?? ""));
-  const all = charted.length ? hull(charted.map((each) => extent(each, now))) : { from: now - HOUR, to: now };
+  const all = charted.length ? covering(charted.map((each) => extent(each, now))) : { start: now - HOUR_MS, end: now };
   const chosen = query.get("view") ?? DEFAULT_SPAN;
   const view = viewOf(chosen, all);
-  const inView = charted.filter((each) => overlap(extent(each, now), view));
+  const inView = charted.filter((each) => overlaps(extent(each, now), view));
   const agents = agentRows(inView, now);
   const listed = everyRow ? agents : agents.slice(0, FIRST_ROWS);
   const drawn = listed.flatMap((row) => row.lanes.flat());
   const history = usePerSession("states", drawn);
-  const [since, until] = bounds(query, now);
-  const range = since || until ? { from: since || all.from, to: until || now } : null;
+  const { since, until } = bounds(query, now);
+  const range = since || until ? { start: since || all.start, end: until || now } : null;
 
   // There can be thousands of bars, so time alone draws them again only when they have moved by about a pixel.
-  const pixel = (view.to - view.from) / width;
-  const times = [now, view.from, view.to].map((time) => Math.floor(time / 2 ** Math.floor(Math.log2(pixel))));
+  const pixel = (view.end - view.start) / width;
+  const times = [now, view.start, view.end].map((time) => Math.floor(time / 2 ** Math.floor(Math.log2(pixel))));
   const { lanes, bars } = useMemo(() => {
     const draw = (session: Session) => barsOf(session, history.rowsOf(session), view, NARROWEST_PX * pixel, now);
     const rows = listed.map(({ agent, lanes }) => ({ agent, lanes: lanes.map((lane) => lane.flatMap(draw)) }));

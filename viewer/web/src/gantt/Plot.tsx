@@ -1,29 +1,30 @@
-// All of the chart that answers the pointer and the keys. The bars are its children, so they are not drawn again.
+// The chart's response to the pointer and the keys. The bars come as its children, so hovering does not redraw them.
 
 import type { ComponentChildren, RefObject } from "preact";
 import { useState } from "preact/hooks";
 import { clock, day, dayAndClock } from "../common/format";
 import { setQuery } from "../common/router";
-import { describe, hull, iso, overlap, percent, place, ticks, type Bar, type Span } from "./layout";
+import { covering, overlaps, type Span } from "../common/span";
+import { describe, iso, percent, place, ticks, type Bar } from "./layout";
 import { useBrush } from "./useBrush";
 
 const TICK_PX = 90;
 
 function choose(range: Span | null): void {
-  const whole = range && [Math.floor(range.from / 1000) * 1000, Math.ceil(range.to / 1000) * 1000];
-  const [since = "", until = ""] = whole?.map((time) => iso(time).replace(".000", "")) ?? [];
-  setQuery({ since, until });
+  if (!range) return setQuery({ since: "", until: "" });
+  const wholeSecond = (seconds: number) => iso(seconds * 1000).replace(".000", "");
+  setQuery({ since: wholeSecond(Math.floor(range.start / 1000)), until: wholeSecond(Math.ceil(range.end / 1000)) });
 }
 
-function readout({ from, to }: Span): string {
-  return `${dayAndClock(from)} → ${day(from) === day(to) ? clock(to) : dayAndClock(to)}`;
+function readout({ start, end }: Span): string {
+  return `${dayAndClock(start)} → ${day(start) === day(end) ? clock(end) : dayAndClock(end)}`;
 }
 
 /** Return the bar to which a key moves the focus. */
 function neighbour(lanes: Bar[][], bar: Bar, key: string): Bar | undefined {
   const row = lanes.findIndex((lane) => lane.includes(bar));
   const lane = lanes[row]!;
-  const distance = (other: Bar) => Math.max(other.from - bar.from, bar.from - other.to, 0);
+  const distance = (other: Bar) => Math.max(other.start - bar.start, bar.start - other.end, 0);
   const nearest = (others?: Bar[]) => others?.toSorted((a, b) => distance(a) - distance(b))[0];
   return {
     ArrowLeft: lane[lane.indexOf(bar) - 1],
@@ -52,7 +53,7 @@ export function Plot({ view, lanes, ruler, width, now, children, ...props }: Pro
   const pointed = find(pointedId);
   const brush = useBrush((clientX) => {
     const box = ruler.current!.getBoundingClientRect();
-    return view.from + (view.to - view.from) * Math.min(1, Math.max(0, (clientX - box.left) / box.width));
+    return view.start + (view.end - view.start) * Math.min(1, Math.max(0, (clientX - box.left) / box.width));
   }, choose);
   const range = brush.draft ?? props.range;
 
@@ -61,7 +62,7 @@ export function Plot({ view, lanes, ruler, width, now, children, ...props }: Pro
     if (!bar || event.altKey || event.ctrlKey || event.metaKey) return;
     const next = neighbour(lanes, bar, event.key);
     if (next) document.getElementById(next.id)!.focus();
-    else if (event.key === " ") choose(hull(event.shiftKey && range ? [range, bar] : [bar]));
+    else if (event.key === " ") choose(covering(event.shiftKey && range ? [range, bar] : [bar]));
     else if (event.key === "Escape") choose(null);
     else if (!event.key.startsWith("Arrow")) return;
     event.preventDefault();
@@ -83,14 +84,14 @@ export function Plot({ view, lanes, ruler, width, now, children, ...props }: Pro
               {label}
             </span>
           ))}
-          {range && overlap(range, view) && <div class="bracket" style={place(range, view)} />}
+          {range && overlaps(range, view) && <div class="bracket" style={place(range, view)} />}
         </div>
         {children}
       </div>
       <footer>
         <span class="muted">
           {pointed
-            ? describe(pointed.ongoing ? { ...pointed, to: now } : pointed)
+            ? describe(pointed.ongoing ? { ...pointed, end: now } : pointed)
             : `${readout(view)} · Drag to filter, double-click to clear.`}
         </span>
         <span class="range" aria-live={brush.draft ? "off" : "polite"}>

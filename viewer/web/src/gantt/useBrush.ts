@@ -1,17 +1,17 @@
 // Choosing a time range with the pointer: drag over it, click for the minutes around a moment, double-click to clear.
 
 import { useRef, useState } from "preact/hooks";
-import type { Span } from "./layout";
+import type { Span } from "../common/span";
 
 const DRAG_PX = 4;
-const AROUND_MS = 120e3;
+const CLICK_RADIUS_MS = 120e3; // A click chooses this much time on either side of it.
 
 export function useBrush(timeAt: (clientX: number) => number, choose: (range: Span | null) => void) {
   const [draft, setDraft] = useState<Span | null>(null);
   const press = useRef({ x: 0, time: 0, down: false, dragged: false }).current;
   const dragged = ({ clientX }: PointerEvent): Span => ({
-    from: Math.min(press.time, timeAt(clientX)),
-    to: Math.max(press.time, timeAt(clientX)),
+    start: Math.min(press.time, timeAt(clientX)),
+    end: Math.max(press.time, timeAt(clientX)),
   });
   const release = () => {
     press.down = false;
@@ -34,7 +34,7 @@ export function useBrush(timeAt: (clientX: number) => number, choose: (range: Sp
     onPointerCancel: release,
     onClick({ target, clientX, detail }: MouseEvent) {
       if (press.dragged || detail > 1 || (target as Element).closest("a")) return;
-      choose({ from: timeAt(clientX) - AROUND_MS, to: timeAt(clientX) + AROUND_MS });
+      choose({ start: timeAt(clientX) - CLICK_RADIUS_MS, end: timeAt(clientX) + CLICK_RADIUS_MS });
     },
     onDblClick: () => choose(null),
   };

@@ -24,7 +24,8 @@ export function under(element: Element): { x: number; y: number } {
 export function BookmarkPopover({ editing, close }: { editing: Editing; close: () => void }) {
   const box = useRef<HTMLDialogElement>(null);
   const input = useRef<HTMLInputElement>(null);
-  const [entry, bookmark] = "entry" in editing ? [editing.entry] : [undefined, editing.bookmark];
+  const entry = "entry" in editing ? editing.entry : undefined;
+  const bookmark = "bookmark" in editing ? editing.bookmark : undefined;
   const item = entry && leadItem(entry);
   const event = useDetails(entry?.session ?? "", item ? [item] : [])(item);
   const suggested = bookmark?.label ?? (event ? opening(gist(event), OPENING_CHARACTERS) || words(event.kind) : "");

@@ -8,7 +8,7 @@ import { IconButton } from "./icons";
 import type { Reading } from "./reading";
 
 const TYPING_MS = 200;
-const LONGEST = 500;
+const LONGEST_QUERY = 500;
 
 /** A pattern for any of a search's terms, which are words or quoted phrases. */
 export function termsOf(text: string): RegExp | null {
@@ -57,7 +57,8 @@ export function Find(props: { session: Session; reading: Reading; text: string; 
   const input = useRef<HTMLInputElement>(null);
   const [found, setFound] = useState({ text: "", hits: [] as TimelineEvent[], error: "" });
   const [current, setCurrent] = useState<TimelineEvent | null>(null);
-  const [visits, setVisits] = useState(0); // The session may have grown since the field was last used.
+  // Each focus of the field searches again, since the session may have grown.
+  const [visits, setVisits] = useState(0);
   useKeys({
     "/": () => {
       input.current!.focus();
@@ -109,7 +110,7 @@ export function Find(props: { session: Session; reading: Reading; text: string; 
         type="search"
         aria-label="Find in session"
         placeholder={reading.range ? "Find in the range" : "Find in session"}
-        maxLength={LONGEST}
+        maxLength={LONGEST_QUERY}
         value={props.text}
         onInput={(event) => props.onText(event.currentTarget.value)}
         onFocus={() => setVisits(visits + 1)}

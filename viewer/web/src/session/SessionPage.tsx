@@ -19,7 +19,7 @@ import { Waterfall } from "./time/Waterfall";
 import { Transcript } from "./transcript/Transcript";
 
 const SIDE_BY_SIDE = "(min-width: 900px)";
-const NOBODY: Family = new Map();
+const NO_FAMILY: Family = new Map();
 
 const titleOf = (session: Session | undefined) => session?.title || session?.session_id || "Session";
 
@@ -82,7 +82,7 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
                 session={session.key}
                 moment={reading.moment}
                 onShown={setPlayhead}
-                onMoved={reading.keepUpWith}
+                onMoved={reading.followTerminal}
                 onLive={() => reading.follow(true)}
               />
             )}
@@ -96,7 +96,7 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
 }
 
 export function SessionPage({ reference }: { reference: string }) {
-  const { data: family = NOBODY, error } = useSessions({ session: reference });
+  const { data: family = NO_FAMILY, error } = useSessions({ session: reference });
   const session = [...family.values()].find(
     (each) => each.relation !== "subagent" || !family.has(each.parent_key ?? ""),
   );

@@ -15,22 +15,21 @@ export interface Target {
 
 export function readAddress(): { range: Span | null; target: Target | null } {
   const query = new URLSearchParams(location.search);
-  const [start, end, at] = ["from", "to", "at"].map((name) => Date.parse(query.get(name) ?? "")) as [
-    number,
-    number,
-    number,
-  ];
+  const time = (name: string) => Date.parse(query.get(name) ?? "");
+  const start = time("from");
+  const end = time("to");
+  const at = time("at");
   const target = { session: query.get("in"), event: query.get("event"), at: Number.isNaN(at) ? undefined : at };
   return { range: start <= end ? { start, end } : null, target: target.event || target.at ? target : null };
 }
 
-/** Keep the URL in step, unless `focus` is yet to be found. `arrived` is called when something else changes it. */
-export function useAddress(range: Span | null, focus: Target | null | undefined, arrived: () => void): void {
+/** Keep the URL in step, unless `focus` is yet to be found. `onChange` is called when something else changes it. */
+export function useAddress(range: Span | null, focus: Target | null | undefined, onChange: () => void): void {
   const last = useRef({ search: location.search, at: -Infinity }).current;
   useLayoutEffect(() => {
     if (location.search !== last.search) {
       last.search = location.search;
-      arrived();
+      onChange();
     }
   }, [location.search]);
 

@@ -4,7 +4,7 @@ import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import type { Session } from "../api/rows";
 import { readAddress, useAddress, type Target } from "./address";
 import { useStories } from "./story/outline";
-import { isEntry, rowsOf, wayTo, type Family } from "./story/rows";
+import { isEntry, rowsOf, subagentPath, type Family } from "./story/rows";
 import { overlaps, type Span } from "../common/span";
 import { entryAt, entryWith, outcomeOf, leadItem, type Entry } from "./story/story";
 import type { Scroll } from "../common/Windowed";
@@ -14,7 +14,7 @@ const DRAWN_WITHIN_MS = 300; // A program logs what happened, and shows it a mom
 interface State {
   range: Span | null;
   /** Where to go once its session has been fetched. */
-  sought: Target | null;
+  pendingTarget: Target | null;
   focus: { session: string; event: string } | null;
   scroll: Scroll | null;
   /** The key of the entry that was gone to, which opens by itself. */
@@ -29,7 +29,16 @@ interface State {
 function fromAddress(): State {
   const { range, target } = readAddress();
   const following = range || target ? false : null;
-  return { range, sought: target, focus: null, scroll: null, revealed: null, moment: null, following, subagents: [] };
+  return {
+    range,
+    pendingTarget: target,
+    focus: null,
+    scroll: null,
+    revealed: null,
+    moment: null,
+    following,
+    subagents: [],
+  };
 }
 
 export type Reading = ReturnType<typeof useReading>;
@@ -37,7 +46,7 @@ export type Reading = ReturnType<typeof useReading>;
 export function useReading(reference: string, session: Session | undefined, family: Family) {
   const [state, setState] = useState(fromAddress);
   const change = (changes: Partial<State>) => setState((old) => ({ ...old, ...changes }));
-  const { range, sought, focus, subagents } = state;
+  const { range, pendingTarget, focus, subagents } = state;
   const root = session?.key ?? "";
   const { stories, error } = useStories([reference, ...subagents]);
   const relatives = [...family.values()].map((each) => (each === session ? "" : JSON.stringify(each))).join();
@@ -63,20 +72,20 @@ export function useReading(reference: string, session: Session | undefined, fami
 
   useLayoutEffect(() => {
     if (session && state.following === null) change({ following: !session.open_until });
-    if (!session || !sought) return;
-    const key = sought.session && family.has(sought.session) ? sought.session : root;
-    const closed = wayTo(key, root, family).filter((each) => !subagents.includes(each));
+    if (!session || !pendingTarget) return;
+    const key = pendingTarget.session && family.has(pendingTarget.session) ? pendingTarget.session : root;
+    const closed = subagentPath(key, root, family).filter((each) => !subagents.includes(each));
     if (closed.length) return change({ subagents: [...subagents, ...closed] });
     const story = stories.get(key);
     if (!story) return;
-    const { at } = sought;
-    const entry = entryWith(story, sought.event) ?? (at === undefined ? undefined : entryAt(story, at));
+    const { at } = pendingTarget;
+    const entry = entryWith(story, pendingTarget.event) ?? (at === undefined ? undefined : entryAt(story, at));
     if (entry) reveal(entry);
-    change({ sought: null });
-  }, [root, sought, stories, subagents]);
+    change({ pendingTarget: null });
+  }, [root, pendingTarget, stories, subagents]);
 
   const inAddress = focus && { event: focus.event, session: focus.session === root ? null : focus.session };
-  useAddress(range, sought ? undefined : inAddress, () => setState(fromAddress));
+  useAddress(range, pendingTarget ? undefined : inAddress, () => setState(fromAddress));
 
   return {
     ...state,
@@ -88,7 +97,7 @@ export function useReading(reference: string, session: Session | undefined, fami
     select,
     reveal,
     showScreen: (time: number) => change({ moment: { time }, following: false }),
-    seek: (target: Target) => change({ sought: target, following: false }),
+    seek: (target: Target) => change({ pendingTarget: target, following: false }),
     setRange: (chosen: Span | null) => {
       const kept = focused && (!chosen || overlaps(focused, chosen)) ? focused : undefined;
       const key = chosen ? undefined : (kept ?? rows[0])?.key;
@@ -109,7 +118,7 @@ export function useReading(reference: string, session: Session | undefined, fami
       if (entry) select(entry, { scroll: { key: entry.key, to: "nearest", focus: true } });
     },
     /** The terminal has moved to this time. */
-    keepUpWith: (time: number) => {
+    followTerminal: (time: number) => {
       const entry = rows.findLast((row) => isEntry(row) && row.start <= time) ?? rows[0];
       if (entry && isEntry(entry) && entry !== focused)
         change({ ...pointAt(entry), scroll: { key: entry.key, to: "upper" } });

@@ -37,6 +37,11 @@ export function Help() {
   const dialog = useRef<HTMLDialogElement>(null);
   const open = () => dialog.current!.showModal();
   const close = () => dialog.current!.close();
+  const closeOnQuestionMark = (event: KeyboardEvent) => {
+    if (event.key !== "?") return;
+    event.preventDefault();
+    close();
+  };
   useKeys({ "?": open });
   return (
     <>
@@ -54,7 +59,7 @@ export function Help() {
         class="help"
         aria-labelledby="help-title"
         onClick={(event) => event.target === event.currentTarget && close()}
-        onKeyDown={(event) => event.key === "?" && (event.preventDefault(), close())}
+        onKeyDown={closeOnQuestionMark}
       >
         <div>
           <header>

@@ -1,31 +1,28 @@
 // Light or dark: the system's choice, unless the reader picks the other.
 
-import { useEffect, useState } from "preact/hooks";
+import { useEffect } from "preact/hooks";
+import { useRerender } from "../common/rerender";
+import { readStored, writeStored } from "../common/stored";
 
 const STORAGE_KEY = "agenttrail.theme";
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 const system = () => (systemIsDark.matches ? "dark" : "light");
 const root = document.documentElement;
 
-try {
-  const saved = localStorage.getItem(STORAGE_KEY);
-  if (saved === "light" || saved === "dark") root.dataset.theme = saved;
-} catch {} // Storage can be turned off.
+const saved = readStored(STORAGE_KEY);
+if (saved === "light" || saved === "dark") root.dataset.theme = saved;
 
 export function ThemeButton() {
-  const [, update] = useState(0);
-  const changed = () => update((count) => count + 1);
+  const rerender = useRerender();
   useEffect(() => {
-    systemIsDark.addEventListener("change", changed);
-    return () => systemIsDark.removeEventListener("change", changed);
+    systemIsDark.addEventListener("change", rerender);
+    return () => systemIsDark.removeEventListener("change", rerender);
   }, []);
   const other = (root.dataset.theme || system()) === "dark" ? "light" : "dark";
   const toggle = () => {
     root.dataset.theme = other === system() ? "" : other; // Going back means following the system again.
-    changed();
-    try {
-      localStorage.setItem(STORAGE_KEY, root.dataset.theme);
-    } catch {}
+    rerender();
+    writeStored(STORAGE_KEY, root.dataset.theme);
   };
   const label = `Use the ${other} theme`;
   return (

@@ -1,14 +1,15 @@
 // What every address shows while the browser is signed out. The address stays, so signing in returns to it.
 
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { useRerender } from "../common/rerender";
 import { Problem } from "../common/parts";
 import { setTitleCount, useTitle } from "../common/router";
 import { isSignedIn, onKeyChange, signedOutReason, signIn } from "./key";
-import { saveAskedAddress, takeAskedAddress } from "./storage";
+import { saveReturnAddress, takeReturnAddress } from "./storage";
 
 export function useSignedIn(): boolean {
-  const [, refresh] = useState({});
-  useLayoutEffect(() => onKeyChange(() => refresh({})), []);
+  const rerender = useRerender();
+  useLayoutEffect(() => onKeyChange(rerender), []);
   return isSignedIn();
 }
 
@@ -19,11 +20,11 @@ export function SignInPage() {
   useEffect(() => setTitleCount(0), []);
   useLayoutEffect(() => {
     scrollTo(0, 0);
-    saveAskedAddress();
-    addEventListener("blur", saveAskedAddress); // The reader leaves for a terminal, or for the address bar.
+    saveReturnAddress();
+    addEventListener("blur", saveReturnAddress); // The reader leaves for a terminal, or for the address bar.
     return () => {
-      removeEventListener("blur", saveAskedAddress);
-      takeAskedAddress();
+      removeEventListener("blur", saveReturnAddress);
+      takeReturnAddress();
     };
   }, []);
   const submit = async (event: Event) => {

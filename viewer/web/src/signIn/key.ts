@@ -2,7 +2,7 @@
 
 import { Backoff } from "../api/backoff";
 import type { SignInReply } from "../api/rows";
-import { KEYS, savedKeys, saveKey, takeAskedAddress } from "./storage";
+import { KEYS, savedKeys, saveKey, takeReturnAddress } from "./storage";
 
 const KEY_HEADER = "Agenttrail-Key";
 const TOKEN_HEADER = "Agenttrail-Token";
@@ -12,7 +12,7 @@ const REVOKED = "The collector no longer accepts this browser's key. Its token m
 
 let key = savedKeys()[0];
 let reason: string | undefined;
-let search: Promise<void> | undefined;
+let pendingSearch: Promise<void> | undefined;
 const listeners = new Set<() => void>();
 
 export const isSignedIn = () => key !== undefined;
@@ -33,7 +33,7 @@ function setKey(next: string | undefined, why?: string): void {
   listeners.forEach((listener) => listener());
 }
 
-/** Take what the collector wrote into this page for us. */
+/** Read and remove a `meta` tag that the collector put in the page. */
 function takeTag(name: string): string | undefined {
   const tag = document.querySelector<HTMLMetaElement>(`meta[name=agenttrail-${name}]`);
   tag?.remove();
@@ -41,14 +41,14 @@ function takeTag(name: string): string | undefined {
 }
 
 /** Finish signing in through a link, and leave nothing of it in the address. */
-function arrive(): void {
+function finishHandover(): void {
   const url = new URL(location.href);
   if (!url.searchParams.has("token") && !url.searchParams.has("handover")) return;
   url.searchParams.delete("token");
   url.searchParams.delete("handover");
   const namesNoPage = url.href === `${location.origin}/`;
-  const asked = takeAskedAddress();
-  history.replaceState(null, "", (namesNoPage && asked) || url);
+  const saved = takeReturnAddress();
+  history.replaceState(null, "", (namesNoPage && saved) || url);
   reason = takeTag("refusal");
   setKey(takeTag("key") ?? key);
 }
@@ -68,7 +68,7 @@ function findKey(): Promise<void> {
     }
     if (key === refused) setKey(undefined, REVOKED);
   };
-  return (search ??= tryEach().finally(() => (search = undefined)));
+  return (pendingSearch ??= tryEach().finally(() => (pendingSearch = undefined)));
 }
 
 /** Fetch with the key. An answer of 401 means that the browser is now signed out. */
@@ -105,15 +105,15 @@ export async function signIn(pasted: string): Promise<string | undefined> {
   try {
     const token = encodeURIComponent(new URLSearchParams(query).get("token") ?? pasted.trim());
     const response = await fetch("/sign-in", { method: "POST", headers: { [TOKEN_HEADER]: token }, redirect: "error" });
-    const answer = await response.json();
-    if (!response.ok) return answer.detail ?? `The collector answered ${response.status}.`;
-    setKey((answer as SignInReply).key);
+    const reply = await response.json();
+    if (!response.ok) return reply.detail ?? `The collector answered ${response.status}.`;
+    setKey((reply as SignInReply).key);
   } catch {
     return "The collector is not answering. Try again when it is back.";
   }
 }
 
-arrive();
+finishHandover();
 addEventListener("storage", (event) => (event.key ?? KEYS) === KEYS && setKey(savedKeys()[0]));
 // The collector that knows one of our keys may come back to this address.
 setInterval(() => key || findKey().catch(() => {}), RECHECK_MS);

@@ -1,26 +1,23 @@
 // What signing in keeps in the browser. Unlike a cookie, this storage belongs to one scheme, host and port.
 
+import { readStored, writeStored } from "../common/stored";
+
 export const KEYS = "agenttrail.keys";
-const ASKED = "agenttrail.asked";
+const RETURN_ADDRESS = "agenttrail.asked";
 const MOST_KEYS = 8;
-const ASKED_LIFE_MS = 10 * 60_000;
+const RETURN_ADDRESS_LIFE_MS = 10 * 60_000;
 
 function read(name: string): any {
   try {
-    return JSON.parse(localStorage.getItem(name) ?? "null");
+    return JSON.parse(readStored(name) ?? "null");
   } catch {
-    return null; // Storage can be turned off. A sign-in then lasts as long as the page.
+    return null;
   }
 }
 
-function write(name: string, value: unknown): void {
-  try {
-    if (value === null) localStorage.removeItem(name);
-    else localStorage.setItem(name, JSON.stringify(value));
-  } catch {}
-}
+const write = (name: string, value: unknown) => writeStored(name, JSON.stringify(value));
 
-/** The last one that worked comes first. Collectors can take turns at one address, as the demo and `up` do. */
+/** The last one that worked comes first. Several collectors can take turns at one address. */
 export function savedKeys(): string[] {
   return [read(KEYS)].flat().filter((key) => typeof key === "string" && /^\w+$/.test(key));
 }
@@ -29,15 +26,15 @@ export function saveKey(key: string): void {
   write(KEYS, [...new Set([key, ...savedKeys()])].slice(0, MOST_KEYS));
 }
 
-/** Note the address that a signed-out reader wants, for the link that they are about to open. */
-export function saveAskedAddress(): void {
-  write(ASKED, { address: location.href, at: Date.now() });
+/** Save the address that a signed-out reader wants, so that the sign-in link which they open next can go there. */
+export function saveReturnAddress(): void {
+  write(RETURN_ADDRESS, { address: location.href, at: Date.now() });
 }
 
 /** Return that address once, if it was wanted in the last few minutes. */
-export function takeAskedAddress(): string | undefined {
-  const asked = read(ASKED);
-  write(ASKED, null);
-  const isOurs = String(asked?.address).startsWith(`${location.origin}/`);
-  return isOurs && Math.abs(Date.now() - asked.at) < ASKED_LIFE_MS ? asked.address : undefined;
+export function takeReturnAddress(): string | undefined {
+  const saved = read(RETURN_ADDRESS);
+  writeStored(RETURN_ADDRESS, null);
+  const isOurs = String(saved?.address).startsWith(`${location.origin}/`);
+  return isOurs && Math.abs(Date.now() - saved.at) < RETURN_ADDRESS_LIFE_MS ? saved.address : undefined;
 }

@@ -1,4 +1,4 @@
-// A session's terminal beside its transcript, on the same clock. The page's times are milliseconds; ours are seconds.
+// A session's terminal beside its transcript, on the same clock. Props are in milliseconds, all else in seconds.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { getAll } from "../api/client";
@@ -8,7 +8,7 @@ import { useLive } from "../api/live";
 import { Problem } from "../common/parts";
 import { Link, replayPath } from "../common/router";
 import { Controls, seconds } from "./Controls";
-import { Player, usualPace, type Position } from "./player";
+import { Player, defaultPace, type Position } from "./player";
 import { Screen } from "./Screen";
 import { watch } from "./stream";
 
@@ -31,7 +31,7 @@ function Synced({ clips, moment, ...props }: Props & { clips: Clip[] }) {
   const last = clips.at(-1)!;
   const player = useRef<Player | null>(null);
   const played = useRef(false);
-  const pace = useRef(usualPace()).current;
+  const pace = useRef(defaultPace()).current;
   // With no position it is live, or at the end.
   const [position, setPosition] = useState<Position | null>(moment && { time: moment.time / 1000, playing: false });
   const [picked, pick] = useState(() => (moment ? clipAt(clips, moment.time / 1000) : last).started_at);
@@ -59,9 +59,10 @@ function Synced({ clips, moment, ...props }: Props & { clips: Clip[] }) {
   }, [moment]);
   useLayoutEffect(() => {
     props.onShown(position && time * 1000);
-    if (position?.playing || played.current) props.onMoved(time * 1000); // Also to where it stopped.
+    if (position?.playing || played.current) props.onMoved(time * 1000); // Also when it has just stopped.
     played.current = !!position?.playing;
-    if (position?.playing && wanted > end && !shown.live) player.current?.play(false); // The rest is another session's.
+    // The rest of the recording shows another session.
+    if (position?.playing && wanted > end && !shown.live) player.current?.play(false);
   }, [position && Math.round(time * 5), position?.playing]);
 
   const scrub = (at: number, clip = shown) => {
@@ -80,13 +81,13 @@ function Synced({ clips, moment, ...props }: Props & { clips: Clip[] }) {
           <Screen
             key={shown.recording_id}
             attach={(display) => {
-              const made = (player.current = new Player(shown.recording_id, display, setPosition, pace));
-              made.seek(time);
-              if (position?.playing) made.play(true);
+              const created = (player.current = new Player(shown.recording_id, display, setPosition, pace));
+              created.seek(time);
+              if (position?.playing) created.play(true);
               setPosition(position);
               return () => {
-                made.close();
-                player.current === made && (player.current = null);
+                created.close();
+                player.current === created && (player.current = null);
               };
             }}
           />

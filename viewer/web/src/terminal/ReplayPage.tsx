@@ -6,7 +6,7 @@ import { useLive } from "../api/live";
 import { Problem } from "../common/parts";
 import { Link, sessionPath, setQuery, useTitle } from "../common/router";
 import { Controls, seconds } from "./Controls";
-import { Player, usualPace, type Position } from "./player";
+import { Player, defaultPace, type Position } from "./player";
 import { Screen } from "./Screen";
 
 const SCROLLBACK = 50_000; // More rows than one frame can hold.
@@ -15,7 +15,7 @@ function Replay({ id, clips, at }: { id: string; clips: Clip[]; at: number }) {
   const start = seconds(clips[0]!.started_at);
   const end = seconds(clips.at(-1)!.last_output_at);
   const player = useRef<Player>(null);
-  const pace = useRef(usualPace()).current;
+  const pace = useRef(defaultPace()).current;
   const [position, setPosition] = useState<Position>({
     time: Number.isNaN(at) ? start : Math.min(Math.max(at, start), end),
     playing: false,
@@ -56,10 +56,10 @@ function Replay({ id, clips, at }: { id: string; clips: Clip[]; at: number }) {
       <Screen
         scrollback={SCROLLBACK}
         attach={(display) => {
-          const made = (player.current = new Player(id, display, setPosition, pace));
-          made.seek(position.time, new URLSearchParams(location.search).get("line"));
-          if (Number.isNaN(at)) made.play(true);
-          return () => made.close();
+          const created = (player.current = new Player(id, display, setPosition, pace));
+          created.seek(position.time, new URLSearchParams(location.search).get("line"));
+          if (Number.isNaN(at)) created.play(true);
+          return () => created.close();
         }}
       />
       <Controls

@@ -4,7 +4,7 @@ import { get } from "../api/client";
 import type { Frame } from "../api/rows";
 import type { Display } from "./Screen";
 
-const FRAMES_A_PAGE = 400;
+const FRAMES_PER_PAGE = 400;
 const TICK_MS = 25;
 const LONGEST_IDLE_S = 1;
 
@@ -19,7 +19,7 @@ export interface Pace {
   skipIdle: boolean;
 }
 
-export const usualPace = (): Pace => ({ speed: 1, skipIdle: true });
+export const defaultPace = (): Pace => ({ speed: 1, skipIdle: true });
 
 export class Player {
   private position: Position = { time: 0, playing: false };
@@ -44,7 +44,7 @@ export class Player {
     this.loading?.abort();
     const loading = (this.loading = new AbortController());
     try {
-      const request = { recording: this.recording, limit: FRAMES_A_PAGE, ...parameters };
+      const request = { recording: this.recording, limit: FRAMES_PER_PAGE, ...parameters };
       const page = await get("recordings/{recording}/frames", request, loading.signal);
       this.cursor = page.next;
       take(page.items);
@@ -68,7 +68,8 @@ export class Player {
   }
 
   play(playing: boolean): void {
-    if (playing && !this.loading) this.seek(this.position.time); // A live one may have grown, or we scrolled back.
+    // Seek again, since a live recording may have grown, or the display may have been scrolled back.
+    if (playing && !this.loading) this.seek(this.position.time);
     this.move({ playing });
   }
 
@@ -76,7 +77,7 @@ export class Player {
     const elapsed = (performance.now() - this.tickedAt) / 1000;
     this.tickedAt = performance.now();
     if (!this.position.playing) return;
-    if (this.cursor && !this.loading && this.waiting.length < FRAMES_A_PAGE / 2) {
+    if (this.cursor && !this.loading && this.waiting.length < FRAMES_PER_PAGE / 2) {
       this.load({ cursor: this.cursor }, (frames) => this.waiting.push(...frames));
     }
     const next = this.waiting[0];

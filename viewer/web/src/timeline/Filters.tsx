@@ -3,7 +3,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Session } from "../api/rows";
 import { setQuery } from "../common/router";
-import { FACETS, moment, UNIT_MS } from "./selection";
+import { FACETS, parseMoment, UNIT_MS } from "./selection";
 
 const AGES = { "1h": "Last hour", "6h": "Last 6 hours", "24h": "Last 24 hours", "3d": "Last 3 days" };
 const NAMES = ["q", ...Object.keys(FACETS), "since", "until"];
@@ -32,13 +32,13 @@ function TextFilter({ value }: { value: string }) {
 }
 
 function TimeInput({ name, label, query }: { name: string; label: string; query: URLSearchParams }) {
-  const time = moment(query.get(name), Date.now());
+  const time = parseMoment(query.get(name), Date.now());
   const local = Number.isNaN(time)
     ? ""
     : new Date(time - new Date(time).getTimezoneOffset() * 60e3).toISOString().slice(0, 19);
   const field = useRef<HTMLInputElement>(null);
   useEffect(() => {
-    if (field.current !== document.activeElement) field.current!.value = local; // Never under someone's typing.
+    if (field.current !== document.activeElement) field.current!.value = local; // Do not disturb someone's typing.
   }, [local]);
   const choose = (text: string) => {
     if (!Number.isNaN(Date.parse(text))) setQuery({ [name]: new Date(text).toISOString() });

@@ -75,7 +75,7 @@ const columnsAt = (now: number): Column<Row>[] => [
     name: "activity",
     label: "Active",
     numeric: true,
-    // Sessions in a turn tie, or their rows would swap places with every event.
+    // Sessions that are in a turn compare as equal, or their rows would swap places with every event.
     value: (row) => (row.state !== "idle" && !isOver(row.state) ? Number.MAX_VALUE : Date.parse(row.last_activity_at)),
     cell: (row) => <span title={dayAndClock(row.last_activity_at)}>{ago(row.last_activity_at, now)}</span>,
   },
@@ -106,7 +106,7 @@ const columnsAt = (now: number): Column<Row>[] => [
   label("category"),
 ];
 
-/** Put each subagent under its parent. A family stands where its first member stood. */
+/** Put each subagent under its parent. A family takes the place of its first member in the given order. */
 function nested(rows: Session[]): Row[] {
   const byKey = new Map(rows.map((row) => [row.key, row]));
   const parentOf = (row: Session) => (row.relation === "subagent" ? byKey.get(row.parent_key ?? "") : undefined);
@@ -119,9 +119,9 @@ function nested(rows: Session[]): Row[] {
     children.get(row)?.forEach((child) => place(child, depth + 1));
   };
   for (const row of rows) {
-    const line = new Set([row]);
-    for (const member of line) line.add(parentOf(member) ?? member);
-    place([...line].at(-1)!, 0);
+    const ancestry = new Set([row]);
+    for (const member of ancestry) ancestry.add(parentOf(member) ?? member);
+    place([...ancestry].at(-1)!, 0);
   }
   return [...placed.values()];
 }

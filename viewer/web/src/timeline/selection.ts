@@ -21,14 +21,14 @@ export function endOf(session: Session, now: number): number {
   return session.open_until ? Date.parse(session.open_until) : Math.max(Date.parse(session.last_activity_at), now);
 }
 
-/** Read an age, as in `6h`, or a time. NaN, which no comparison holds for, means no bound. */
-export function moment(text: string | null, now: number): number {
+/** Read an age, as in `6h`, or a time. NaN means no bound, since every comparison with it is false. */
+export function parseMoment(text: string | null, now: number): number {
   const age = text?.match(/^(\d{1,5})([mhd])$/);
   return age ? now - Number(age[1]) * UNIT_MS[age[2]!]! : Date.parse(text ?? "");
 }
 
-export function bounds(query: URLSearchParams, now: number): [number, number] {
-  return [moment(query.get("since"), now), moment(query.get("until"), now)];
+export function bounds(query: URLSearchParams, now: number): { since: number; until: number } {
+  return { since: parseMoment(query.get("since"), now), until: parseMoment(query.get("until"), now) };
 }
 
 /** `atAnyTime` pass every filter but the time range, and `shown` pass that too. */
@@ -44,7 +44,7 @@ export function useSelection(query: URLSearchParams) {
       Object.entries(FACETS).every(([name, values]) => !query.get(name) || values(session).includes(query.get(name))) &&
       (!text || searching || matching.data?.has(session.key)),
   );
-  const [since, until] = bounds(query, now);
+  const { since, until } = bounds(query, now);
   const shown = atAnyTime.filter((each) => !(endOf(each, now) < since || Date.parse(each.started_at) > until));
   return { sessions, atAnyTime, shown, searching, now, loaded: !!all.data, error: all.error ?? matching.error };
 }

@@ -19,7 +19,8 @@ function LatestEvents({ session }: { session: Session }) {
   const [events, setEvents] = useState<TimelineEvent[]>([]);
   useEffect(() => {
     const abort = new AbortController();
-    recentEvents(EVENTS_SHOWN, abort.signal, session.key).then(setEvents, () => {}); // The header tells of an outage.
+    // The header already reports an outage.
+    recentEvents(EVENTS_SHOWN, abort.signal, session.key).then(setEvents, () => {});
     return () => abort.abort();
   }, [session]);
   return (

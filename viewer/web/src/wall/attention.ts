@@ -1,12 +1,13 @@
 // Which agents need a person, as the collector sees it, shared by the wall, the tab's title and the notifications.
 
-import { useEffect, useState } from "preact/hooks";
+import { useEffect } from "preact/hooks";
+import { useRerender } from "../common/rerender";
 import { get } from "../api/client";
 import type { Need } from "../api/rows";
 import { LONG_PAUSE_MS, useLive } from "../api/live";
 import { sessionPath, setTitleCount } from "../common/router";
 
-const TOLD = "agenttrail.told";
+const NOTIFIED = "agenttrail.told";
 const MUTED = "agenttrail.muted";
 const MOST_REMEMBERED = 200;
 
@@ -23,11 +24,11 @@ function canNotify(): boolean {
 
 const isOn = () => canNotify() && Notification.permission === "granted" && !localStorage.getItem(MUTED);
 
-/** Return whether no tab has told of this notice yet, and note that one now has. */
+/** Claim a notice for this tab, so that only one tab shows it. Return false if it is already claimed. */
 function claim(name: string): boolean {
-  const told: string[] = JSON.parse(localStorage.getItem(TOLD) ?? "[]");
-  if (told.includes(name)) return false;
-  localStorage.setItem(TOLD, JSON.stringify([...told, name].slice(-MOST_REMEMBERED)));
+  const notified: string[] = JSON.parse(localStorage.getItem(NOTIFIED) ?? "[]");
+  if (notified.includes(name)) return false;
+  localStorage.setItem(NOTIFIED, JSON.stringify([...notified, name].slice(-MOST_REMEMBERED)));
   return true;
 }
 
@@ -41,31 +42,32 @@ function notify(need: Need, name: string): void {
   };
 }
 
-let newest: number | undefined; // The latest notice that this page has met. What it finds on loading is not news.
+// The number of the latest notice that this page has seen. Those that it finds on loading bring no notification.
+let newest: number | undefined;
 
-function tell(needs: Need[]): void {
-  const known = newest;
-  newest = Math.max(known ?? 0, ...needs.map((need) => need.notice ?? 0));
-  if (known === undefined || !isOn()) return;
+function notifyOfNew(needs: Need[]): void {
+  const previous = newest;
+  newest = Math.max(previous ?? 0, ...needs.map((need) => need.notice ?? 0));
+  if (previous === undefined || !isOn()) return;
   for (const need of needs) {
     const name = `${need.notice} ${need.root_key}`;
-    if (need.notice && need.notice > known && claim(name)) notify(need, name);
+    if (need.notice && need.notice > previous && claim(name)) notify(need, name);
   }
 }
 
 /** Keep the title's count, and notify of each new notice. Return the switch, or nothing if the browser has none. */
 export function useAlerts(): { on: boolean; blocked: boolean; toggle: () => void } | undefined {
   const needs = useNeeds();
-  const [, refresh] = useState({});
+  const rerender = useRerender();
   useEffect(() => {
     setTitleCount(needs?.length ?? 0);
-    if (needs) tell(needs);
+    if (needs) notifyOfNew(needs);
   }, [needs]);
   if (!canNotify()) return;
   const toggle = async () => {
     if (isOn()) localStorage.setItem(MUTED, "yes");
     else if ((await Notification.requestPermission()) === "granted") localStorage.removeItem(MUTED);
-    refresh({});
+    rerender();
   };
   return { on: isOn(), blocked: Notification.permission === "denied", toggle };
 }

@@ -5,12 +5,13 @@ import type { Stories } from "./outline";
 import { overlaps, type Span } from "../../common/span";
 import type { Entry } from "./story";
 
-export interface Delegation {
+export interface SubagentRow {
   key: string;
   subagent: Session;
 }
 
-export type Row = Entry | Delegation;
+export type Row = Entry | SubagentRow;
+/** A session and its subagents, by key. */
 export type Family = ReadonlyMap<string, Session>;
 
 export const isEntry = (row: Row): row is Entry => "items" in row;
@@ -25,12 +26,12 @@ export const subagentsOf = (key: string, family: Family) =>
     .filter((each) => each.relation === "subagent" && each.parent_key === key && each.key !== key)
     .sort((a, b) => lifetime(a).start - lifetime(b).start);
 
-/** The subagents to open so as to see this session's entries on the page of `root`. */
-export function wayTo(key: string, root: string, family: Family): string[] {
-  const way: string[] = [];
-  for (let at = family.get(key); at && at.key !== root && !way.includes(at.key); at = family.get(at.parent_key ?? ""))
-    way.push(at.key);
-  return way;
+/** The subagents that must be open for this session's entries to show on the page of `root`. */
+export function subagentPath(key: string, root: string, family: Family): string[] {
+  const path: string[] = [];
+  for (let at = family.get(key); at && at.key !== root && !path.includes(at.key); at = family.get(at.parent_key ?? ""))
+    path.push(at.key);
+  return path;
 }
 
 /** A session with its subagents at any depth. */
@@ -40,7 +41,7 @@ export function withSubagents(session: Session, family: Family): Session[] {
   return [...all];
 }
 
-/** One row with the cost of them all. */
+/** The first session's row, with the cost of all of them. */
 export function rolledUp(sessions: Session[]): Session {
   const priced = sessions.filter((each) => each.cost_usd !== null);
   return {
@@ -51,7 +52,7 @@ export function rolledUp(sessions: Session[]): Session {
 }
 
 /** Where no call is known to have started a subagent, it goes after the last entry before its start. */
-function placed(entries: Entry[], subagents: Session[]): Map<Entry | undefined, Session[]> {
+function subagentsByEntry(entries: Entry[], subagents: Session[]): Map<Entry | undefined, Session[]> {
   const byCall = new Map<string, Entry>();
   const byChild = new Map<unknown, Entry>();
   for (const entry of subagents.length ? entries : []) {
@@ -75,18 +76,18 @@ export function rowsOf(root: string, stories: Stories, family: Family, open: str
   const rows: Row[] = [];
   const add = (key: string) => {
     const entries = stories.get(key)?.entries ?? [];
-    const places = placed(entries, subagentsOf(key, family));
-    const delegate = (entry?: Entry) => {
+    const places = subagentsByEntry(entries, subagentsOf(key, family));
+    const addSubagentsAfter = (entry?: Entry) => {
       for (const subagent of places.get(entry) ?? []) {
         if (subagent.key === root || (range && !overlaps(lifetime(subagent), range))) continue;
         rows.push({ key: subagent.key, subagent });
         if (open.includes(subagent.key)) add(subagent.key);
       }
     };
-    delegate();
+    addSubagentsAfter();
     for (const entry of entries) {
       if (!range || overlaps(entry, range)) rows.push(entry);
-      if (places.size) delegate(entry);
+      if (places.size) addSubagentsAfter(entry);
     }
   };
   add(root);

@@ -18,9 +18,9 @@ function subtitle({ shape, item, entry }: Glyph, event: TimelineEvent): string {
   const { lane, label } = SHAPES[shape]!;
   const joined = (...parts: unknown[]) => parts.filter(Boolean).join(" · ");
   const outcome = outcomeOf(entry);
-  if (lane === 1)
+  if (lane === "Tools")
     return joined(item.tool, outcome ? OUTCOMES[outcome.status] : shape === "running" ? shape : "no result");
-  if (lane === 2)
+  if (lane === "Permissions")
     return joined(item.tool, shape !== "asked" ? shape : (entry.decision?.status ?? "no answer recorded"));
   switch (item.kind) {
     case "prompt":
@@ -48,7 +48,7 @@ function subtitle({ shape, item, entry }: Glyph, event: TimelineEvent): string {
   }
 }
 
-/** Give it a key of its own for each glyph: the wait starts when it is made. */
+/** The delay before it shows starts when it is mounted, so give it a new `key` for each glyph. */
 export function HoverCard({ glyph, x, y }: { glyph: Glyph; x: number; y: number }) {
   const { item, entry, shape } = glyph;
   const [due, setDue] = useState(false);
@@ -57,17 +57,19 @@ export function HoverCard({ glyph, x, y }: { glyph: Glyph; x: number; y: number 
     return () => clearTimeout(timer);
   }, []);
   const { lane } = SHAPES[shape]!;
-  const other = lane === 1 ? outcomeOf(entry) : lane === 2 ? (entry.call ?? entry.request) : undefined;
+  const other =
+    lane === "Tools" ? outcomeOf(entry) : lane === "Permissions" ? (entry.call ?? entry.request) : undefined;
   const details = useDetails(entry.session, other ? [item, other] : [item]);
   const event = details(item);
   const related = details(other);
   const now = useNow();
   if (!due || !event) return null;
 
-  const output = lane === 1 && other !== item && related?.body ? ` → ${related.body}` : "";
-  const said = item.kind === "usage" ? tokenBreakdown(event) : gist((lane === 2 && related) || event) + output;
-  const text = [...opening(stripped(said), BODY_CHARACTERS + 1)];
-  const took = glyph.end === Infinity ? now - glyph.start : (lane === 1 ? entry.result : item)?.duration;
+  const output = lane === "Tools" && other !== item && related?.body ? ` → ${related.body}` : "";
+  const content =
+    item.kind === "usage" ? tokenBreakdown(event) : gist((lane === "Permissions" && related) || event) + output;
+  const text = [...opening(stripped(content), BODY_CHARACTERS + 1)];
+  const length = glyph.end === Infinity ? now - glyph.start : (lane === "Tools" ? entry.result : item)?.duration;
   const left = Math.max(MARGIN_PX, Math.min(x - WIDTH_PX / 2, innerWidth - WIDTH_PX - MARGIN_PX));
   return (
     <div class="hover-card" role="tooltip" style={{ left: `${left}px`, top: `${y}px`, width: `${WIDTH_PX}px` }}>
@@ -79,7 +81,7 @@ export function HoverCard({ glyph, x, y }: { glyph: Glyph; x: number; y: number 
         {text.length > BODY_CHARACTERS ? `${text.slice(0, BODY_CHARACTERS - 1).join("")}…` : text.join("")}
       </p>
       <p class="when">
-        <span>{typeof took === "number" && duration(took / 1000)}</span>{" "}
+        <span>{typeof length === "number" && duration(length / 1000)}</span>{" "}
         <span>{duration(Math.max(1, Math.round((now - item.ts) / 1000))).replace(".0", "")} ago</span>
       </p>
     </div>

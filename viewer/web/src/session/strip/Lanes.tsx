@@ -32,10 +32,10 @@ export function Lanes({ placed }: { placed: Map<string, Placed[]> }) {
 export function Key() {
   return (
     <div class="strip-key">
-      {LANES.map((lane, index) => (
+      {LANES.map((lane) => (
         <ul aria-label={lane}>
           {Object.entries(SHAPES)
-            .filter(([, shape]) => shape.lane === index)
+            .filter(([, shape]) => shape.lane === lane)
             .map(([name, { label, width, height, bar }]) => {
               const half = bar ? 7 : width / 2;
               return (

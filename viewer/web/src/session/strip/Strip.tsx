@@ -35,13 +35,18 @@ function Menu({ name, children }: { name: string; children: ComponentChildren })
     addEventListener("pointerdown", outside);
     return () => removeEventListener("pointerdown", outside);
   }, []);
+  const closeOnEscape = (event: KeyboardEvent) => {
+    if (!open || event.key !== "Escape") return;
+    event.preventDefault();
+    setOpen(false);
+  };
   return (
     <details
       ref={menu}
       class="strip-menu"
       open={open}
       onToggle={(event) => setOpen(event.currentTarget.open)}
-      onKeyDown={(event) => open && event.key === "Escape" && (event.preventDefault(), setOpen(false))}
+      onKeyDown={closeOnEscape}
     >
       <summary>{name}</summary>
       {open && <div onClick={() => setOpen(false)}>{children}</div>}
@@ -117,7 +122,7 @@ export function Strip(props: {
     const x = cursor && view.x(cursor);
     if (x && (x < 0 || x > width)) view.pan(x - width / 2);
   }, [cursor]);
-  const cut = (a: number, b: number) => reading.setRange(between(a, b));
+  const setRange = (a: number, b: number) => reading.setRange(between(a, b));
   const zoomIn = () => view.zoom(2, cursor && view.x(cursor));
   useKeys({
     "+": zoomIn,
@@ -126,8 +131,8 @@ export function Strip(props: {
     "0": () => view.fit(null),
     h: () => view.pan(-width / 4),
     l: () => view.pan(width / 4),
-    "[": () => focused && cut(focused.start, range?.end ?? scale.timeAt(scale.length)),
-    "]": () => focused && cut(range?.start ?? scale.timeAt(0), focused.end),
+    "[": () => focused && setRange(focused.start, range?.end ?? scale.timeAt(scale.length)),
+    "]": () => focused && setRange(range?.start ?? scale.timeAt(0), focused.end),
   });
 
   const go = (mark: Bookmark) =>

@@ -7,11 +7,11 @@ import type { Span } from "../../common/span";
 import { glyphAt, type Placed } from "./glyphs";
 import type { View } from "./view";
 
-const AROUND_A_CLICK_MS = 120_000;
+const CLICK_RADIUS_MS = 120_000; // A click chooses this much time on either side of it.
 const DRAG_PX = 4;
 const HANDLE_PX = 5;
 const WHEEL_PX_TO_DOUBLE = 240;
-const PX_A_WHEEL_LINE = 30;
+const PX_PER_WHEEL_LINE = 30;
 
 export interface Hover {
   box: Placed;
@@ -37,7 +37,7 @@ export function useGestures(view: View, placed: Map<string, Placed[]>, reading: 
 
   const onMarker = (event: Event) => !!(event.target as Element).closest("button");
   /** The range's other end, if the pointer is on one of its edges. */
-  const opposite = (x: number) => {
+  const oppositeEdge = (x: number) => {
     const { range } = reading;
     const near = (time: number) => Math.abs(view.x(time) - x) <= HANDLE_PX;
     return range && (near(range.end) ? range.start : near(range.start) ? range.end : null);
@@ -52,34 +52,34 @@ export function useGestures(view: View, placed: Map<string, Placed[]>, reading: 
       if (event.button > 1 || onMarker(event)) return;
       const { x } = pointOf(event);
       const panning = event.button === 1 || event.shiftKey;
-      press.current = { x, anchor: opposite(x) ?? view.timeAt(x), panning, dragged: false };
+      press.current = { x, anchor: oppositeEdge(x) ?? view.timeAt(x), panning, dragged: false };
       event.currentTarget.setPointerCapture(event.pointerId);
     },
     onPointerMove: (event: TargetedPointerEvent<HTMLElement>) => {
       const { x, y, bottom } = pointOf(event);
-      const held = press.current;
-      if (!held) {
+      const pressed = press.current;
+      if (!pressed) {
         const box = onMarker(event) ? undefined : glyphAt(placed, x, y);
-        event.currentTarget.style.cursor = box ? "pointer" : opposite(x) ? "ew-resize" : "";
+        event.currentTarget.style.cursor = box ? "pointer" : oppositeEdge(x) ? "ew-resize" : "";
         if (box?.glyph !== hover?.box.glyph) setHover(box ? { box, x: event.clientX, y: bottom + 4 } : null);
-      } else if ((held.dragged ||= Math.abs(x - held.x) >= DRAG_PX)) {
+      } else if ((pressed.dragged ||= Math.abs(x - pressed.x) >= DRAG_PX)) {
         setHover(null);
-        if (held.panning) {
-          view.pan(held.x - x);
-          held.x = x;
-        } else setDraft(between(held.anchor, view.timeAt(x)));
+        if (pressed.panning) {
+          view.pan(pressed.x - x);
+          pressed.x = x;
+        } else setDraft(between(pressed.anchor, view.timeAt(x)));
       }
     },
     onPointerUp: (event: TargetedPointerEvent<HTMLElement>) => {
       const { x, y } = pointOf(event);
-      const held = press.current;
+      const pressed = press.current;
       stop();
-      if (!held || held.panning) return;
+      if (!pressed || pressed.panning) return;
       const time = view.timeAt(x);
       const box = glyphAt(placed, x, y);
-      if (held.dragged) reading.setRange(between(held.anchor, time));
+      if (pressed.dragged) reading.setRange(between(pressed.anchor, time));
       else if (box) reading.reveal(box.glyph.entry);
-      else reading.setRange({ start: Math.round(time) - AROUND_A_CLICK_MS, end: Math.round(time) + AROUND_A_CLICK_MS });
+      else reading.setRange({ start: Math.round(time) - CLICK_RADIUS_MS, end: Math.round(time) + CLICK_RADIUS_MS });
     },
     onPointerCancel: stop,
     onPointerLeave: () => setHover(null),
@@ -87,7 +87,7 @@ export function useGestures(view: View, placed: Map<string, Placed[]>, reading: 
     onWheel: (event: TargetedWheelEvent<HTMLElement>) => {
       event.preventDefault();
       setHover(null);
-      const unit = event.deltaMode ? PX_A_WHEEL_LINE : 1;
+      const unit = event.deltaMode ? PX_PER_WHEEL_LINE : 1;
       const across = event.deltaX * unit;
       const along = event.deltaY * unit;
       if (event.shiftKey || Math.abs(across) > Math.abs(along)) view.pan(across || along);

@@ -6,8 +6,8 @@ import type { Span } from "../../common/span";
 import { outcomeOf, isCallOrPermission, isCallPart, type Entry, type Story } from "../story/story";
 import { timingOf, type Timing } from "../story/timing";
 import { toolClass } from "../story/tools";
-import { countWhile } from "../../common/Windowed";
-import { SHAPES, type Box, type Shape } from "./shapes";
+import { countWhile } from "../../common/sorting";
+import { LANES, SHAPES, type Box, type Shape } from "./shapes";
 import type { View } from "./view";
 
 export const LANE_PX = 22;
@@ -18,7 +18,7 @@ const MOST_COVERED = 0.8; // Glyphs of one shape that would take more of the wid
 const TICK = { width: 1.5, height: 6 };
 const BOUNDARIES = ["session_start", "session_end"];
 
-/** One that is still going on ends at infinity. */
+/** A glyph for something that is still going on ends at infinity. */
 export interface Glyph extends Span {
   shape: string;
   entry: Entry;
@@ -135,7 +135,7 @@ export function place(glyphs: Map<string, Glyph[]>, view: View, width: number, c
   const placed = new Map<string, Placed[]>();
   for (const [name, list] of glyphs) {
     const shape = SHAPES[name]!;
-    const middle = collapsed ? LANE_PX / 2 : (shape.lane + 0.5) * LANE_PX + (shape.drop ?? 0);
+    const middle = collapsed ? LANE_PX / 2 : (LANES.indexOf(shape.lane) + 0.5) * LANE_PX + (shape.drop ?? 0);
     const boxes = collapsed && shape.minor ? [] : boxesOf(shape, list, middle, view, width);
     if (boxes.length) placed.set(name, boxes);
   }

@@ -6,13 +6,14 @@ import { clock, day } from "../../common/format";
 import { useNow } from "../../common/rerender";
 import type { Span } from "../../common/span";
 import { startOf, isBusy, type Story } from "../story/story";
-import { countWhile } from "../../common/Windowed";
+import { countWhile } from "../../common/sorting";
 
 const SHORTEST_FOLDED_MS = 10 * 60_000;
 const SHORTEST_SESSION_MS = 1000;
 const SHARE_OF_A_FOLD = 0.045;
 const SHARE_OF_ALL_FOLDS = 0.3;
-const WORK = new Set(["tool_result", "command", "compaction", "usage"]); // While one of these lasts, nothing is idle.
+// The duration of an event of these kinds is work, so it is never folded.
+const WORK = new Set(["tool_result", "command", "compaction", "usage"]);
 const STEPS_S = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200];
 const DAY_MS = 86_400_000;
 const LABEL_PX = 70;
@@ -44,7 +45,7 @@ export class Scale {
   private readonly times: number[];
   private readonly places = [0];
 
-  /** `now` stretches it, for a session that is still at work. */
+  /** For a session that is still at work, the scale reaches to `now`. */
   constructor(story: Story, now: number) {
     const extent = extents.get(story) ?? extentOf(story);
     extents.set(story, extent);
@@ -68,7 +69,7 @@ export class Scale {
     const least = ((to - from) / width) * LABEL_PX * 1.3;
     const step = STEPS_S.map((each) => each * 1000).find((each) => each >= least) ?? Math.ceil(least / DAY_MS) * DAY_MS;
     const ticks: { time: number; label: string }[] = [];
-    let free = -Infinity;
+    let nextFreePlace = -Infinity;
     let lastDay = day(this.times[0]!);
     for (let at = 0; at < this.times.length; at += 2) {
       const start = Math.max(this.times[at]!, this.timeAt(from));
@@ -76,12 +77,12 @@ export class Scale {
       const zone = new Date(start).getTimezoneOffset() * 60_000;
       const round = Math.ceil((start - zone) / step) * step + zone;
       for (let time = round <= end ? round : start; time <= end; time += step) {
-        if (this.placeOf(time) < free) continue;
+        if (this.placeOf(time) < nextFreePlace) continue;
         const date = day(time);
         const tenths = step < 1000 ? `.${Math.floor((time % 1000) / 100)}` : "";
         const label = `${date === lastDay ? "" : `${date}, `}${clock(time)}${tenths}`;
         ticks.push({ time, label });
-        free = this.placeOf(time) + (least / 1.3) * (label.length / 8);
+        nextFreePlace = this.placeOf(time) + (least / 1.3) * (label.length / 8);
         lastDay = date;
       }
     }

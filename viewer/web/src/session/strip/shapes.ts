@@ -2,7 +2,9 @@
 
 import { TOOL_FAMILIES } from "../story/tools";
 
-export const LANES = ["Conversation", "Tools", "Permissions", "Lifecycle", "Metadata"];
+/** From the top down. */
+export const LANES = ["Conversation", "Tools", "Permissions", "Lifecycle", "Metadata"] as const;
+type Lane = (typeof LANES)[number];
 
 /** A glyph's box, in pixels. */
 export interface Box {
@@ -13,7 +15,7 @@ export interface Box {
 }
 
 export interface Shape {
-  lane: number;
+  lane: Lane;
   label: string;
   /** The least that it takes up. */
   width: number;
@@ -51,7 +53,7 @@ const figure =
     `M${round(right - height / 2)} ${y}${commands}`;
 
 /** A wait as a line, with a figure where it ends. */
-const after = (commands: string) => (box: Box) =>
+const waitEndingIn = (commands: string) => (box: Box) =>
   (box.right - box.left > box.height + 1
     ? rectangle({ ...box, left: box.left + box.height / 2, right: box.right - box.height / 2, height: 4 })
     : "") + figure(commands)(box);
@@ -62,38 +64,45 @@ const square = (side: number) => `m${-side / 2} ${-side / 2}h${side}v${side}h${-
 const diamond = (reach: number) => `m0 ${-reach}l${reach} ${reach}l${-reach} ${reach}l${-reach} ${-reach}z`;
 const cross = (side: number) => `m${-side / 2} ${-side / 2}l${side} ${side}m0 ${-side}l${-side} ${side}`;
 
-function sign(lane: number, label: string, path: Shape["path"], more: Partial<Shape> = {}): Shape {
+function sign(lane: Lane, label: string, path: Shape["path"], more: Partial<Shape> = {}): Shape {
   return { lane, label, width: 12, height: 12, path, ...more };
 }
 
-const bar = (label: string, width = 3): Shape => ({ lane: 1, label, width, height: 14, bar: true, path: rectangle });
+const bar = (label: string, width = 3): Shape => ({
+  lane: "Tools",
+  label,
+  width,
+  height: 14,
+  bar: true,
+  path: rectangle,
+});
 const note = (label: string, commands: string) =>
-  sign(4, label, figure(commands), { width: 10, height: 10, drop: -3, minor: true });
+  sign("Metadata", label, figure(commands), { width: 10, height: 10, drop: -3, minor: true });
 
 /** In the order of drawing, so that what matters most ends up on top. */
 export const SHAPES: Record<string, Shape> = {
-  usage: sign(4, "Token usage", rectangle, { width: 2, height: 5, drop: 7, minor: true }),
+  usage: sign("Metadata", "Token usage", rectangle, { width: 2, height: 5, drop: 7, minor: true }),
   config: note("Setting change", diamond(4)),
   command: note("Terminal command", "m-4 -3.5l3.5 3.5l-3.5 3.5m4.5 0h4"),
   diff: note("Diff", "m-3.5 -1.5h7m-3.5 -3.5v7m-3.5 2.5h7"),
   plan: note("Plan change", "m-4 -3.5h8m-8 3.5h8m-8 3.5h5"),
-  thought: sign(0, "Thought", pill, { width: 12, height: 6, drop: 5, minor: true }),
-  message: sign(0, "Agent message", pill, { width: 12, height: 6, drop: -3 }),
+  thought: sign("Conversation", "Thought", pill, { width: 12, height: 6, drop: 5, minor: true }),
+  message: sign("Conversation", "Agent message", pill, { width: 12, height: 6, drop: -3 }),
   ...Object.fromEntries(TOOL_FAMILIES.map((family) => [`tool-${family}`, bar(`Tool: ${family}`)])),
   unanswered: bar("Call with no result", 6),
   running: bar("Running call", 8),
-  state: sign(3, "State change", figure(disc(2)), { width: 6, height: 6, minor: true }),
-  boundary: sign(3, "Session start or end", rectangle, { width: 2, height: 16, minor: true }),
-  completion: sign(3, "Completion", figure("m-4 0l3 3.5l5.5 -7"), { minor: true }),
-  interruption: sign(3, "Interruption", figure(square(7))),
-  compaction: sign(3, "Compaction", figure("m-4.5 -5h9l-9 10h9z")),
-  prompt: sign(0, "Prompt", pill, { width: 10, height: 10, tick: 18 }),
-  asked: sign(2, "Asked, answer not recorded", figure(diamond(5))),
-  approved: sign(2, "Approved", after(disc(6)), { ink: figure("m-3 0l2.2 2.4l3.8 -4.6") }),
-  denied: sign(2, "Denied", after(square(11)), { ink: figure("m-3 0h6"), tick: 18 }),
-  refused: sign(1, "Refused or cancelled call", figure(disc(6)), { ink: figure("m-2.7 2.7l5.4 -5.4"), tick: 21 }),
-  failure: sign(1, "Failed call", figure(disc(6)), { ink: figure(cross(5)), tick: 21 }),
-  phantom: sign(3, "Phantom completion", figure(disc(5)), { tick: 13 }),
-  error: sign(3, "Error", figure("m0 -6.5l7 12.5h-14z"), { ink: figure("m0 -1.8v3m0 2.6v.1"), tick: 18 }),
-  pending: sign(2, "Waiting for approval", after(diamond(7))),
+  state: sign("Lifecycle", "State change", figure(disc(2)), { width: 6, height: 6, minor: true }),
+  boundary: sign("Lifecycle", "Session start or end", rectangle, { width: 2, height: 16, minor: true }),
+  completion: sign("Lifecycle", "Completion", figure("m-4 0l3 3.5l5.5 -7"), { minor: true }),
+  interruption: sign("Lifecycle", "Interruption", figure(square(7))),
+  compaction: sign("Lifecycle", "Compaction", figure("m-4.5 -5h9l-9 10h9z")),
+  prompt: sign("Conversation", "Prompt", pill, { width: 10, height: 10, tick: 18 }),
+  asked: sign("Permissions", "Asked, answer not recorded", figure(diamond(5))),
+  approved: sign("Permissions", "Approved", waitEndingIn(disc(6)), { ink: figure("m-3 0l2.2 2.4l3.8 -4.6") }),
+  denied: sign("Permissions", "Denied", waitEndingIn(square(11)), { ink: figure("m-3 0h6"), tick: 18 }),
+  refused: sign("Tools", "Refused or cancelled call", figure(disc(6)), { ink: figure("m-2.7 2.7l5.4 -5.4"), tick: 21 }),
+  failure: sign("Tools", "Failed call", figure(disc(6)), { ink: figure(cross(5)), tick: 21 }),
+  phantom: sign("Lifecycle", "Phantom completion", figure(disc(5)), { tick: 13 }),
+  error: sign("Lifecycle", "Error", figure("m0 -6.5l7 12.5h-14z"), { ink: figure("m0 -1.8v3m0 2.6v.1"), tick: 18 }),
+  pending: sign("Permissions", "Waiting for approval", waitEndingIn(diamond(7))),
 };

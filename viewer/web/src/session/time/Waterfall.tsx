@@ -162,7 +162,7 @@ export function Waterfall(props: { session: Session; story: Story; family: Famil
     <section class="waterfall" aria-label="Where the time went">
       <h2>Where the time went{range && <span class="muted"> in the range</span>}</h2>
       <Summary totals={totals} />
-      <Windowed class="turns" label="Turns" rows={rows} guess={ROW_PX} scroll={scroll}>
+      <Windowed class="turns" label="Turns" rows={rows} estimatedHeight={ROW_PX} scroll={scroll}>
         {(row) => (
           <li key={row.key}>
             {"phase" in row ? (

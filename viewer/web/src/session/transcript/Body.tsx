@@ -9,7 +9,7 @@ const TERMINAL_CODES = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\
 const LINE_CLASSES: Record<string, string> = { "+": "added", "-": "removed", "@": "hunk" };
 
 /** What is being searched for, within the entry that the search has gone to. */
-export const Sought = createContext<RegExp | null>(null);
+export const SearchTerms = createContext<RegExp | null>(null);
 
 export const stripped = (text: string) => text.replace(TERMINAL_CODES, "");
 export const plain = (text: string) => <pre tabIndex={0}>{stripped(text)}</pre>;
@@ -35,11 +35,11 @@ export function Body({ event, as }: { event: TimelineEvent; as: (text: string) =
   const fetchWhole = () =>
     getAll("events", { session: event.session_key, id: [event.id] }).then(
       ([row]) => setWhole(row),
-      () => {}, // The button stays, and the header tells of an outage.
+      () => {}, // The button stays, and the header already reports an outage.
     );
   const cut = useMemo(() => [...text].length < body_length, [text, body_length]); // The collector counts code points.
-  const sought = useContext(Sought);
-  useEffect(() => void (cut && sought && text.search(sought) < 0 && fetchWhole()), [sought]);
+  const terms = useContext(SearchTerms);
+  useEffect(() => void (cut && terms && text.search(terms) < 0 && fetchWhole()), [terms]);
   return (
     <>
       {text && as(text)}
@@ -52,7 +52,8 @@ export function Body({ event, as }: { event: TimelineEvent; as: (text: string) =
   );
 }
 
-const chosen = new Map<string, boolean>(); // A row is built anew each time that it scrolls into view.
+// Which folds the reader has opened or closed. It is kept here because a row loses its state when it scrolls away.
+const openByEvent = new Map<string, boolean>();
 
 /** A one-line row that opens. What is inside is built only then. It opens by itself when `revealed` turns true. */
 export function Fold(props: {
@@ -64,9 +65,9 @@ export function Fold(props: {
   children: ComponentChildren;
 }) {
   const key = `${props.event.session_key}/${props.event.id}`;
-  const [open, setOpen] = useState(chosen.get(key) ?? (props.open || props.revealed));
+  const [open, setOpen] = useState(openByEvent.get(key) ?? (props.open || props.revealed));
   const choose = (value: boolean) => {
-    chosen.set(key, value);
+    openByEvent.set(key, value);
     setOpen(value);
   };
   useLayoutEffect(() => void (props.revealed && choose(true)), [props.revealed]);

@@ -6,18 +6,18 @@ import { clock, day, duration, plural } from "../../common/format";
 import { useKeys } from "../../common/keys";
 import { Cost, StateBadge } from "../../common/parts";
 import { Link, sessionPath } from "../../common/router";
-import { Sought } from "./Body";
+import { SearchTerms } from "./Body";
 import { under, type Editing } from "../BookmarkPopover";
 import { useDetails } from "../story/details";
 import { EventView } from "./EventView";
 import type { Reading } from "../reading";
-import { isEntry, lifetime, rolledUp, wayTo, withSubagents, type Family, type Row } from "../story/rows";
+import { isEntry, lifetime, rolledUp, subagentPath, withSubagents, type Family, type Row } from "../story/rows";
 import { AWAY_MS, entryAt, entryWith, isCallOrPermission, leadItem, visibleItems, type Entry } from "../story/story";
 import { progressOf, type Progress } from "../story/timing";
 import { ToolCall } from "./ToolCall";
 import { Windowed } from "../../common/Windowed";
 
-const ROW_GUESS_PX = 40;
+const ESTIMATED_ROW_PX = 40;
 
 interface Props {
   session: Session;
@@ -91,7 +91,7 @@ function Card({ entry, marks, ...props }: Props & { entry: Entry; marks: Bookmar
             <bdi>{bookmark.label}</bdi>
           </button>
         ))}
-        <Sought.Provider value={revealed ? props.terms : null}>{content}</Sought.Provider>
+        <SearchTerms.Provider value={revealed ? props.terms : null}>{content}</SearchTerms.Provider>
       </div>
       <button
         type="button"
@@ -175,7 +175,7 @@ export function Transcript(props: Props) {
   });
 
   const render = (row: Row, index: number) => {
-    const depth = wayTo(isEntry(row) ? row.session : row.subagent.parent_key!, session.key, family).length;
+    const depth = subagentPath(isEntry(row) ? row.session : row.subagent.parent_key!, session.key, family).length;
     const shared = { style: { "--depth": depth }, "aria-posinset": index + 1, "aria-setsize": rows.length };
     if (!isEntry(row)) {
       const open = reading.subagents.includes(row.key);
@@ -210,7 +210,7 @@ export function Transcript(props: Props) {
         class="transcript"
         label="Transcript"
         rows={rows}
-        guess={ROW_GUESS_PX}
+        estimatedHeight={ESTIMATED_ROW_PX}
         scroll={reading.scroll}
         pinned={reading.following}
         onEnd={(reached) => (!reached || (!session.open_until && !reading.range)) && reading.follow(reached)}

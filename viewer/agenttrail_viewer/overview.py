@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from agenttrail.errors import NotFound
 from agenttrail.times import iso
-from agenttrail_collector.queries.by_model import Share, shares
+from agenttrail_collector.queries.by_model import ModelTotals, totals_by_model
 from agenttrail_collector.queries.sessions import Queries
 from agenttrail_collector.sessions.state import State
 from agenttrail_collector.store.writer import Store
@@ -42,20 +42,25 @@ def overview_routes(store: Store) -> APIRouter:
         """Each session's changes of state, oldest first."""
         with view(store) as queries:
             rows: list[PhaseRow] = [
-                {"session_key": queries.session(number).key, "state": state, "reason": reason, "since": iso(since)}
+                {
+                    "session_key": queries.session(number).key,
+                    "state": phase.state,
+                    "reason": phase.reason,
+                    "since": iso(phase.since),
+                }
                 for number in dict.fromkeys(_found(queries, session))
-                for state, reason, since in queries.history(number)
+                for phase in queries.history(number)
             ]
         return {"items": rows, "next": None}
 
     @router.get("/models")
-    def models(session: References) -> Page[Share]:
+    def models(session: References) -> Page[ModelTotals]:
         """Each session's cost, turns and tool results, by model."""
         with view(store) as queries:
             numbers = {queries.session(number).key: number for number in _found(queries, session)}
             rows = queries.sessions(only=[*numbers.values()]) if numbers else []
             return {
-                "items": [share for row in rows for share in shares(queries.db, numbers[row["key"]], row)],
+                "items": [each for row in rows for each in totals_by_model(queries.db, numbers[row["key"]], row)],
                 "next": None,
             }
 

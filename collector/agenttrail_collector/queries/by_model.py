@@ -27,7 +27,7 @@ class _Event(NamedTuple):
 
 
 @dataclass
-class Share:
+class ModelTotals:
     session_key: str
     model: str | None = None
     cost_usd: float | None = None
@@ -39,14 +39,14 @@ class Share:
     failed_tool_results: int = 0  # A denied or cancelled call is a person's choice, and not a failure.
 
 
-def shares(db: sqlite3.Connection, number: int, row: SessionRow) -> list[Share]:
+def totals_by_model(db: sqlite3.Connection, number: int, row: SessionRow) -> list[ModelTotals]:
     """Return at least one entry. Their costs add up to the row's."""
     events = [_Event(*each) for each in db.execute(_EVENTS, (number,))]
     # A setting says best which model is in use, because a response may be a side request, as for a title.
     naming_kind = "config" if any(event.kind == "config" and event.model for event in events) else "usage"
     only_model = row["models"][0] if len(row["models"]) == 1 else None
     in_use = next((event.model for event in events if event.kind == naming_kind and event.model), only_model)
-    by_model: defaultdict[str | None, Share] = defaultdict(lambda: Share(row["key"]))
+    by_model: defaultdict[str | None, ModelTotals] = defaultdict(lambda: ModelTotals(row["key"]))
     for event in events:
         if event.kind == naming_kind and event.model:
             in_use = event.model

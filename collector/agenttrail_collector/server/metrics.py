@@ -22,7 +22,8 @@ from agenttrail_collector.queries.rows import SessionRow
 from agenttrail_collector.queries.sessions import Status, viewing
 from agenttrail_collector.sessions.prices import BILLION
 from agenttrail_collector.sessions.state import State
-from agenttrail_collector.store.writer import Change, Store
+from agenttrail_collector.store.event_writer import Change
+from agenttrail_collector.store.writer import Store
 
 _MOST_VALUES = {"harness": 20, "tool": 100, "model": 50, "host": 200}
 _MOST_NAMED_SERIES = 500

@@ -35,6 +35,7 @@ class Phase(NamedTuple):
     state: State
     reason: str
     since: float
+    idled_out: bool = False  # The session is taken to have ended because it stayed silent after its last turn.
 
 
 class Context(NamedTuple):
@@ -270,17 +271,14 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
 
 def _ended_by_silence(since: float, was_idle: bool) -> Phase:
     when = "after its last turn" if was_idle else "in the middle of a turn"
-    return Phase("ended", f"Silent for {SILENCE_ENDS_S // 60} minutes {when}{_GUESS}", since)
+    return Phase("ended", f"Silent for {SILENCE_ENDS_S // 60} minutes {when}{_GUESS}", since, idled_out=was_idle)
 
 
 def open_until(last: Phase, active_at: float, sleeps: Sleeps) -> float | None:
     """Return when a session was last open, if it is over. The idle silence that showed this is left out."""
     if last.state not in _OVER:
         return None
-    return max(
-        active_at,
-        sleeps.before(last.since, SILENCE_ENDS_S) if last == _ended_by_silence(last.since, True) else last.since,
-    )
+    return max(active_at, sleeps.before(last.since, SILENCE_ENDS_S) if last.idled_out else last.since)
 
 
 def running_program(phase: Phase, output_at: float, now: float, sleeps: Sleeps) -> list[Phase]:

@@ -7,32 +7,57 @@ again finds its place. A pair is never parted again. Sessions that only a log re
 import json
 import sqlite3
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from agenttrail.event_data import EventData, MatchRule, Trait, read_match_rule
-from agenttrail.events import RANK, TEXT_NOT_SENT, Session, TimelineEvent, merge
+from agenttrail.events import RANK, TEXT_NOT_SENT, Kind, Session, TimelineEvent, merge
 from agenttrail.ids import digest
+from agenttrail.pairing import CALL, QUESTION
 from agenttrail.redaction import MASK
 from agenttrail.times import EARLIEST, LATEST, microseconds
 from agenttrail_collector.database.event_codec import COLUMNS, unpack
 from agenttrail_collector.database.session_codec import unpack_session
 from agenttrail_collector.sessions.summary import UNMATCHED
 
-Key = tuple[str, str]  # A session's key, and an event's id.
-
-# So few that the whole session can be searched.
+# A session has so few events of these kinds that all of them can be searched for a match.
 _RARE = ("prompt", "compaction", "error", "session_end")
-_FOLLOWERS = ("tool_result", "permission_request", "permission_decision")
+_MOVE_WITH_THEIR_CALL = (CALL.closes, *QUESTION)
 _LONGEST_GAP_S = 3600
 _NEIGHBOURS = 100  # On each side in time. It bounds the work done for each copy.
 _WITHOUT_BODY = COLUMNS.replace("events.body", "NULL")
 _HAS_MATCH = """data LIKE '%"match"%'"""
 
 
-def key_of(event: TimelineEvent) -> Key:
-    return event.session.key, event.id
+class EventKey(NamedTuple):
+    session_key: str
+    id: str
+
+
+class Retired(NamedTuple):
+    """A stored event that has to be taken out."""
+
+    event: TimelineEvent
+    successor: EventKey | None  # The event that it became, if any.
+
+
+class _Candidate(NamedTuple):
+    """Two events that could be one. The likeliest sorts first."""
+
+    texts_differ: bool
+    gap_s: float
+    copy: EventKey
+    other: EventKey
+
+
+def key_of(event: TimelineEvent) -> EventKey:
+    return EventKey(event.session.key, event.id)
+
+
+def _call_key(session_key: str, kind: Kind, call_id: str | None) -> EventKey:
+    """Return the key of a call, or of its result or permission, whose ids all come from the call's."""
+    return EventKey(session_key, digest(kind, call_id))
 
 
 def _rule(event: TimelineEvent) -> MatchRule:
@@ -46,7 +71,9 @@ def _copies(event: TimelineEvent) -> dict[str, str]:
 def _trait(event: TimelineEvent, name: Trait) -> object:
     if name == "retried":
         return bool(event.typed_data[name])
-    value = event.tokens[:4] if name == "tokens" and event.tokens else getattr(event, name)
+    if name == "tokens":  # Not every route tells apart the tokens that are cached for an hour.
+        return event.tokens and event.tokens._replace(cache_write_1h=0)
+    value = getattr(event, name)
     return None if value == TEXT_NOT_SENT else value
 
 
@@ -78,8 +105,8 @@ def _can_pair(copy: TimelineEvent, other: TimelineEvent) -> bool:
     )
 
 
-def _pairs(events: Iterable[TimelineEvent]) -> Iterator[tuple[Key, Key]]:
-    """Yield the copies and events that could be one, likeliest first: with the same text, then nearest in time."""
+def _candidates(events: Iterable[TimelineEvent]) -> list[_Candidate]:
+    """Return the copies and events that could be one, likeliest first: with the same text, then nearest in time."""
     by_kind: dict[str, list[TimelineEvent]] = {}
     for event in sorted(events, key=lambda event: event.ts):
         by_kind.setdefault(event.kind, []).append(event)
@@ -90,15 +117,15 @@ def _pairs(events: Iterable[TimelineEvent]) -> Iterator[tuple[Key, Key]]:
         for copy in (event for event in members if _rule(event)["on"] is not None):
             at = bisect_left(others[copy.route], copy.ts, key=lambda event: event.ts)
             found += [
-                (other.detail != copy.detail, abs(other.ts - copy.ts), key_of(copy), key_of(other))
+                _Candidate(other.detail != copy.detail, abs(other.ts - copy.ts), key_of(copy), key_of(other))
                 for other in others[copy.route][max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS]
                 if _can_pair(copy, other)
             ]
-    return ((copy, other) for _, _, copy, other in sorted(found))
+    return sorted(found)
 
 
-def _as(event: TimelineEvent, session: Session, event_id: str, call_id: str | None) -> TimelineEvent:
-    """Return a report under another identity, which remembers the one that it had."""
+def _renamed(event: TimelineEvent, session: Session, event_id: str, call_id: str | None) -> TimelineEvent:
+    """Return a report under another identity, with its former id in `copies`."""
     copies = _copies(event) | {event.route: _copies(event).get(event.route, event.id)}
     copies = {route: each for route, each in copies.items() if each != event_id}
     return replace(
@@ -107,22 +134,22 @@ def _as(event: TimelineEvent, session: Session, event_id: str, call_id: str | No
 
 
 @dataclass
-class Matched:
-    events: list[TimelineEvent]  # To be merged into the store.
-    # Stored events to take out first, each with the place of the event that it became, if any.
-    retired: list[tuple[TimelineEvent, Key | None]] = field(default_factory=list)
+class Deduplicated:
+    events: list[TimelineEvent] = field(default_factory=list)  # To be merged into the store.
+    retired: list[Retired] = field(default_factory=list)  # To be taken out first.
 
 
 class _Family:
-    """Matches one batch's events for a root session and its subagents."""
+    """Deduplicates one batch's events for a root session and its subagents."""
 
     def __init__(self, db: sqlite3.Connection, root_key: str, events: Sequence[TimelineEvent]) -> None:
-        self._db, self._retired = db, list[tuple[TimelineEvent, Key | None]]()
-        self._arrived: dict[Key, TimelineEvent] = {}
+        self._db = db
+        self._retired: list[Retired] = []
+        self._arrived: dict[EventKey, TimelineEvent] = {}
         for event in events:
             self._add(event)
         query = "SELECT number, about FROM sessions WHERE root_key = ? OR key IN (SELECT value FROM json_each(?))"
-        rows = db.execute(query, (root_key, json.dumps([*{key for key, _ in self._arrived}])))
+        rows = db.execute(query, (root_key, json.dumps([*{key.session_key for key in self._arrived}])))
         self._sessions = {number: unpack_session(description) for number, description in rows}
         self._numbers = {session.key: number for number, session in self._sessions.items()}
 
@@ -135,36 +162,39 @@ class _Family:
         rows = self._db.execute(query, (json.dumps([*self._sessions]), *values))
         return [unpack(self._sessions[number], row) for number, *row in rows]
 
-    def _stored(self, key: Key) -> TimelineEvent | None:
-        query, number = f"SELECT {COLUMNS} FROM events WHERE session = ? AND id = ?", self._numbers.get(key[0], 0)
-        row = self._db.execute(query, (number, key[1])).fetchone()
+    def _stored(self, key: EventKey) -> TimelineEvent | None:
+        query, number = (
+            f"SELECT {COLUMNS} FROM events WHERE session = ? AND id = ?",
+            self._numbers.get(key.session_key, 0),
+        )
+        row = self._db.execute(query, (number, key.id)).fetchone()
         return unpack(self._sessions[number], row) if row else None
 
-    def _merged(self, key: Key) -> TimelineEvent | None:
+    def _merged(self, key: EventKey) -> TimelineEvent | None:
         stored, arrived = self._stored(key), self._arrived.get(key)
         return merge(stored, arrived) if stored and arrived else stored or arrived
 
-    def _move(self, key: Key, session: Session, event_id: str, call_id: str | None) -> None:
+    def _move(self, key: EventKey, session: Session, event_id: str, call_id: str | None) -> None:
         """Put what is stored and what arrived under `key` under another identity."""
-        if key == (session.key, event_id):
+        if key == (new_key := EventKey(session.key, event_id)):
             return
         if stored := self._stored(key):
-            self._retired.append((stored, (session.key, event_id)))
+            self._retired.append(Retired(stored, new_key))
         for event in filter(None, (stored, self._arrived.pop(key, None))):
-            self._add(_as(event, session, event_id, call_id))
+            self._add(_renamed(event, session, event_id, call_id))
 
-    def _join(self, lesser: Key, better: TimelineEvent, call_id: str | None) -> None:
+    def _join(self, lesser: EventKey, better: TimelineEvent, call_id: str | None) -> None:
         self._move(lesser, better.session, better.id, better.call_id or call_id)
-        if better.kind == "tool_call" and call_id:
-            self._follow(lesser[0], call_id, better)
+        if better.kind == CALL.opens and call_id:
+            self._move_with_call(lesser.session_key, call_id, better)
 
-    def _follow(self, session_key: str, call_id: str, call: TimelineEvent) -> None:
-        for kind in _FOLLOWERS if call.call_id else ():
-            self._move((session_key, digest(kind, call_id)), call.session, digest(kind, call.call_id), call.call_id)
+    def _move_with_call(self, session_key: str, call_id: str, call: TimelineEvent) -> None:
+        for kind in _MOVE_WITH_THEIR_CALL if call.call_id else ():
+            self._move(_call_key(session_key, kind, call_id), call.session, digest(kind, call.call_id), call.call_id)
 
-    def _nearby(self) -> dict[Key, TimelineEvent]:
+    def _nearby(self) -> dict[EventKey, TimelineEvent]:
         """Return the events, as they would be stored, that could pair with those that arrived."""
-        found: dict[Key, TimelineEvent] = {}
+        found: dict[EventKey, TimelineEvent] = {}
         for kind in {event.kind for event in self._arrived.values()}:
             times = [event.ts for event in self._arrived.values() if event.kind == kind]
             span = (EARLIEST, LATEST) if kind in _RARE else (min(times) - _LONGEST_GAP_S, max(times) + _LONGEST_GAP_S)
@@ -176,64 +206,74 @@ class _Family:
             found[key] = merge(stored, event) if stored else event
         return found
 
-    def _rejoin(self, nearby: dict[Key, TimelineEvent]) -> None:
+    def _rejoin(self, nearby: dict[EventKey, TimelineEvent]) -> None:
         """Join the copies that an event already names: they were sent again, or another collector matched them."""
         for holder in list(nearby.values()):
             for copy_id in map(str, _copies(holder).values()):
-                for key in {(holder.session.key, copy_id), (holder.session.root_key, copy_id)} - {key_of(holder)}:
+                keys = {EventKey(holder.session.key, copy_id), EventKey(holder.session.root_key, copy_id)}
+                for key in keys - {key_of(holder)}:
                     if key in nearby and nearby[key].is_copy:
                         self._join(key, holder, nearby.pop(key).call_id)
 
     def _follow_matched_calls(self) -> None:
+        """Move a result or a permission whose call was joined to another in an earlier batch."""
         for event in [each for each in self._arrived.values() if _rule(each)["follows_call"]]:
-            call = event.session.key, digest("tool_call", event.call_id)
+            call = _call_key(event.session.key, CALL.opens, event.call_id)
             if event.call_id and call not in self._arrived and not self._stored(call):
                 where = "kind = 'tool_call' AND ts > ? AND data LIKE ? LIMIT 1"
-                for holder in self._select(where, microseconds(event.ts - 24 * _LONGEST_GAP_S), f'%"{call[1]}"%'):
-                    self._follow(event.session.key, event.call_id, holder)
+                for holder in self._select(where, microseconds(event.ts - 24 * _LONGEST_GAP_S), f'%"{call.id}"%'):
+                    self._move_with_call(event.session.key, event.call_id, holder)
 
     def _date_late_requests(self) -> None:
-        """A hook is dated when it runs. A request that this puts after its call's result goes back to the call."""
-        ends = [each for each in self._arrived.values() if each.kind in ("permission_request", "tool_result")]
+        """A hook is dated when it runs, which can be after its call's result. Such a request gets its call's time."""
+        ends = [each for each in self._arrived.values() if each.kind in (QUESTION.opens, CALL.closes)]
         for session_key, call_id in {(each.session.key, each.call_id) for each in ends if each.call_id}:
-            key = session_key, digest("permission_request", call_id)
+            key = _call_key(session_key, QUESTION.opens, call_id)
             if (request := self._merged(key)) and request.route == "hook":
-                call, result = (self._merged((session_key, digest(of, call_id))) for of in ("tool_call", "tool_result"))
+                call, result = (self._merged(_call_key(session_key, kind, call_id)) for kind in CALL)
                 if call and result and call.ts <= result.ts < request.ts:
-                    self._retired += [(stored, key) for stored in filter(None, [self._stored(key)])]
+                    if stored := self._stored(key):
+                        self._retired.append(Retired(stored, key))
                     self._arrived[key] = replace(request, ts=call.ts, seq=call.seq)
 
     def _drop_fillers(self) -> None:
-        start = digest("session_start", "")
-        for session_key in {key for key, _ in self._arrived}:
-            stored, arrived = self._stored((session_key, start)), self._arrived.get((session_key, start))
+        """Fillers stand in for a log, so they go once the log's start of the session is there."""
+        for session_key in {key.session_key for key in self._arrived}:
+            start = EventKey(session_key, digest("session_start", ""))
+            stored, arrived = self._stored(start), self._arrived.get(start)
             had_log, has_log = (bool(event and event.route == "log") for event in (stored, arrived))
             if has_log and not had_log:
                 copies = self._select(f"session = ? AND {_HAS_MATCH}", self._numbers.get(session_key, 0))
-                self._retired += [(event, None) for event in copies if _rule(event)["filler"]]
+                self._retired += [Retired(event, None) for event in copies if _rule(event)["filler"]]
             if has_log or had_log:
                 for key in [key for key, event in self._arrived.items() if _rule(event)["filler"]]:
-                    if key[0] == session_key:
+                    if key.session_key == session_key:
                         del self._arrived[key]
 
-    def match(self) -> Matched:
+    def deduplicate(self) -> Deduplicated:
         self._drop_fillers()
         self._follow_matched_calls()
         nearby = self._nearby()
         self._rejoin(nearby)
-        became: dict[Key, Key] = {}
-        for pair in _pairs(nearby.values()):
-            keys = [became.get(became.get(key, key), became.get(key, key)) for key in pair]
+        became: dict[EventKey, EventKey] = {}
+
+        def latest_key(key: EventKey) -> EventKey:
+            """An event may have been joined to another, and that to a third."""
+            joined = became.get(key, key)
+            return became.get(joined, joined)
+
+        for candidate in _candidates(nearby.values()):
+            keys = latest_key(candidate.copy), latest_key(candidate.other)
             better, lesser = sorted((nearby[key] for key in keys), key=lambda event: RANK[event.route])
             if _can_pair(lesser, better) or _can_pair(better, lesser):  # Either may have been joined since.
                 self._join(key_of(lesser), better, lesser.call_id)
-                nearby[key_of(better)] = merge(better, _as(lesser, better.session, better.id, better.call_id))
+                nearby[key_of(better)] = merge(better, _renamed(lesser, better.session, better.id, better.call_id))
                 became[key_of(lesser)] = key_of(better)
         self._date_late_requests()
-        return Matched(list(self._arrived.values()), self._retired)
+        return Deduplicated(list(self._arrived.values()), self._retired)
 
 
-def match(db: sqlite3.Connection, events: Sequence[TimelineEvent]) -> Matched:
+def deduplicate(db: sqlite3.Connection, events: Sequence[TimelineEvent]) -> Deduplicated:
     # Telemetry may not know that a session is a subagent, or whose, so the best route that names a root decides.
     named = [event for event in events if event.session.root_key != event.session.key]
     roots = {each.session.key: each.session.root_key for each in sorted(named, key=lambda each: -RANK[each.route])}
@@ -242,11 +282,13 @@ def match(db: sqlite3.Connection, events: Sequence[TimelineEvent]) -> Matched:
         families.setdefault(roots.get(event.session.key, event.session.key), []).append(event)
     query = f"""SELECT key FROM sessions WHERE key IN (SELECT value FROM json_each(?))
         AND json_extract(summary, '$.counts.{UNMATCHED}') > 0"""
-    matched = Matched([])
+    result = Deduplicated()
     for root_key, members in families.items():
         keys = json.dumps([root_key, *{event.session.key for event in members}])
         if any(event.is_copy for event in members) or db.execute(query, (keys,)).fetchone():
-            family = _Family(db, root_key, members).match()
-            members, matched.retired = family.events, matched.retired + family.retired
-        matched.events += members
-    return matched
+            family = _Family(db, root_key, members).deduplicate()
+            result.events += family.events
+            result.retired += family.retired
+        else:
+            result.events += members
+    return result

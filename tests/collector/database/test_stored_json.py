@@ -6,6 +6,7 @@ import msgspec
 
 from agenttrail.bookmarks import Bookmark
 from agenttrail.events import Session, Tokens
+from agenttrail.sending.sink import FolderReport, ShipperReport, Skipped
 from agenttrail_collector.database.session_codec import pack_session, unpack_session
 from agenttrail_collector.sessions.sleeps import Sleep, _File
 from agenttrail_collector.sessions.snapshots import unpack_machine
@@ -96,6 +97,18 @@ def test_the_file_of_sleeps():
     file = _File(format=1, lead_s=2.5, sleeps=(Sleep(began_at=3.5, woke_at=4.5),))
 
     assert (msgspec.json.encode(file), msgspec.json.decode(stored, type=_File)) == (stored, file)
+
+
+def test_a_shippers_report(world):
+    folder = {"source": "h", "path": "/logs", "exists": True, "files": 1, "too_old": 2, "newest_too_old": 3.5}
+    skipped = {"source": "h", "reason": "cut", "count": 4, "example": "/logs/a"}
+    report = ShipperReport("box", [FolderReport(*folder.values())], [Skipped(*skipped.values())], ["full"], 6, 5)
+    stored = {"host": "box", "folders": [folder], "skipped": [skipped], "problems": ["full"]}
+    with world.store() as store:
+        store.report(report)
+
+        [found] = column(store, "shippers", "report")
+    assert found.items() >= (stored | {"bytes_total": 6, "bytes_done": 5}).items()
 
 
 def test_what_a_write_leaves_in_each_column(world):

@@ -4,14 +4,14 @@ import pytest
 
 from agenttrail.events import Tokens
 from agenttrail_collector.database.connections import connect
-from agenttrail_collector.queries.by_model import Share, shares
+from agenttrail_collector.queries.by_model import ModelTotals, totals_by_model
 from support.harnesses.logs import busy_home, event
 
 
-def shares_of(world, session):
+def totals_of(world, session):
     with world.queries() as queries, closing(connect(world.data / "store.db")) as db:
         (number,) = queries.find(session)
-        return shares(db, number, queries.sessions(only=[number])[0])
+        return totals_by_model(db, number, queries.sessions(only=[number])[0])
 
 
 def usage(at, model, cost_usd=None):
@@ -37,19 +37,21 @@ def test_work_goes_to_the_model_in_use_and_cost_to_the_one_that_answered(world):
         )
     (key,) = world.session("s", "key")
 
-    assert shares_of(world, key) == [
-        Share(key, "first", 0.25, turns=2, failed_turns=1, turn_seconds=[5], tool_results=2, failed_tool_results=1),
-        Share(key, "titler", None, unpriced_responses=1),
-        Share(key, "second", 1, turns=1),
+    assert totals_of(world, key) == [
+        ModelTotals(
+            key, "first", 0.25, turns=2, failed_turns=1, turn_seconds=[5], tool_results=2, failed_tool_results=1
+        ),
+        ModelTotals(key, "titler", None, unpriced_responses=1),
+        ModelTotals(key, "second", 1, turns=1),
     ]
 
 
-def test_shares_add_up_to_each_sessions_row(world):
+def test_totals_add_up_to_each_sessions_row(world):
     busy_home(world.home)
     world.sync()
 
     for row in world.sessions().values():
-        found = shares_of(world, row["key"])
+        found = totals_of(world, row["key"])
         costs = [share.cost_usd for share in found if share.cost_usd is not None]
         assert (sum(costs) if costs else None) == pytest.approx(row["cost_usd"])
         assert {share.model for share in found} == (set(row["models"]) or {None})

@@ -949,6 +949,42 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        /** ModelTotals */
+        ModelTotals: {
+            /** Session Key */
+            session_key: string;
+            /** Model */
+            model: string | null;
+            /** Cost Usd */
+            cost_usd: number | null;
+            /**
+             * Unpriced Responses
+             * @default 0
+             */
+            unpriced_responses: number;
+            /**
+             * Turns
+             * @default 0
+             */
+            turns: number;
+            /**
+             * Failed Turns
+             * @default 0
+             */
+            failed_turns: number;
+            /** Turn Seconds */
+            turn_seconds: number[];
+            /**
+             * Tool Results
+             * @default 0
+             */
+            tool_results: number;
+            /**
+             * Failed Tool Results
+             * @default 0
+             */
+            failed_tool_results: number;
+        };
         /** Need */
         Need: {
             /** Input Tokens */
@@ -1136,6 +1172,13 @@ export interface components {
             next: string | null;
         };
         /** Page */
+        Page_ModelTotals_: {
+            /** Items */
+            items: components["schemas"]["ModelTotals"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page */
         Page_Need_: {
             /** Items */
             items: components["schemas"]["Need"][];
@@ -1160,13 +1203,6 @@ export interface components {
         Page_SessionRow_: {
             /** Items */
             items: components["schemas"]["SessionRow"][];
-            /** Next */
-            next: string | null;
-        };
-        /** Page */
-        Page_Share_: {
-            /** Items */
-            items: components["schemas"]["Share"][];
             /** Next */
             next: string | null;
         };
@@ -1294,42 +1330,6 @@ export interface components {
             terminal_live: boolean;
             /** Exit Code */
             exit_code: number | null;
-        };
-        /** Share */
-        Share: {
-            /** Session Key */
-            session_key: string;
-            /** Model */
-            model: string | null;
-            /** Cost Usd */
-            cost_usd: number | null;
-            /**
-             * Unpriced Responses
-             * @default 0
-             */
-            unpriced_responses: number;
-            /**
-             * Turns
-             * @default 0
-             */
-            turns: number;
-            /**
-             * Failed Turns
-             * @default 0
-             */
-            failed_turns: number;
-            /** Turn Seconds */
-            turn_seconds: number[];
-            /**
-             * Tool Results
-             * @default 0
-             */
-            tool_results: number;
-            /**
-             * Failed Tool Results
-             * @default 0
-             */
-            failed_tool_results: number;
         };
         /** ShipperReport */
         ShipperReport: {
@@ -2019,7 +2019,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Page_Share_"];
+                    "application/json": components["schemas"]["Page_ModelTotals_"];
                 };
             };
             /** @description Validation Error */

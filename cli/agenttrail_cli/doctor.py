@@ -14,7 +14,7 @@ from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent
 from agenttrail.sending.destination import own_collector_of
 from agenttrail.sending.drops import read_drops
-from agenttrail.sending.sink import Destination, FolderReport, ShipperReport
+from agenttrail.sending.sink import FolderReport, ShipperReport, StoreInfo
 from agenttrail.settings import Settings
 from agenttrail.times import format_duration
 from agenttrail_cli.listing import store_path
@@ -33,10 +33,10 @@ class _DiscardingSink:
     """Lets `doctor` read every log without storing anything."""
 
     def __init__(self, retention_s: float) -> None:
-        self._destination = Destination("doctor", retention_s)
+        self._store_info = StoreInfo("doctor", retention_s)
 
-    def destination(self) -> Destination:
-        return self._destination
+    def store_info(self) -> StoreInfo:
+        return self._store_info
 
     def send(self, events: Sequence[TimelineEvent]) -> dict[str, int]:
         return {}
@@ -92,7 +92,7 @@ def _examine_port(settings: Settings, problems: list[str]) -> None:
 def _examine_collector(settings: Settings) -> float:
     with closing(collector_sink(settings)) as sink:
         sink.check()
-        retention_s = sink.destination().retention_s
+        retention_s = sink.store_info().retention_s
         print(f"`ship` sends to {sink.address}, which answers and keeps {format_duration(retention_s)}")
     return retention_s
 
@@ -127,7 +127,7 @@ def examine(settings: Settings) -> bool:
     _examine_spools(settings, problems)
     problems += setup_problems(settings.home)
     sink = _DiscardingSink(retention_s or settings.retention or DEFAULT_RETENTION_S)
-    print(f"Retention: {format_duration(sink.destination().retention_s)}")
+    print(f"Retention: {format_duration(sink.store_info().retention_s)}")
     with (
         tempfile.TemporaryDirectory(prefix="agenttrail-") as folder,
         open_shipper(machine, settings, sink, Path(folder)) as shipper,

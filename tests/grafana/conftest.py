@@ -96,7 +96,7 @@ def stack(tmp_path_factory):
             cleanup.enter_context(closing(OtlpSink(Remote(server.url, server.token), DAY))),
             Fleet(int(time.time())),
         )
-        sink.destination()
+        sink.store_info()
         assert not sink.send(fleet.events)
         sink.send_terminal(fleet.lines)
         sink.report(ShipperReport("laptop"))

@@ -49,7 +49,7 @@ def test_files_arriving_in_pieces_in_any_order_with_restarts_give_the_same_store
 def test_a_second_sync_reads_nothing_and_a_second_reading_changes_nothing(whole):
     class Refusing:
         def __init__(self, store):
-            self.destination, self.report = store.destination, store.report
+            self.store_info, self.report = store.store_info, store.report
 
     before = whole.events()
     with whole.store() as store, whole.shipper(Refusing(store)) as shipper:

@@ -54,7 +54,7 @@ def test_an_endpoint_that_refuses_everything_means_later(status, accepted_before
     with Gateway() as gateway, closing(OtlpSink(Remote(gateway.url, "token"), 60)) as sink:
         sink.send([event("prompt", body="before")] * accepted_before)
         gateway.down = status
-        for attempt in (lambda: sink.send([event("prompt", at) for at in range(100)]), sink.destination):
+        for attempt in (lambda: sink.send([event("prompt", at) for at in range(100)]), sink.store_info):
             with pytest.raises(Unavailable, match=f"answers {status} .* to everything"):
                 attempt()
         assert len(gateway.requests) == 4 + accepted_before
@@ -86,7 +86,7 @@ def test_any_otlp_endpoint_gets_logs_and_spans_in_bounded_batches(endpoint):
     endpoint.sink.send([event("tool_result", at, call_id=str(at), body="x" * 600_000) for at in range(4)])
 
     assert {path: len(bodies) for path, bodies in endpoint.bodies.items()} == {"/v1/logs": 2, "/v1/traces": 2}
-    assert endpoint.sink.destination().retention_s == 60
+    assert endpoint.sink.store_info().retention_s == 60
 
 
 @pytest.mark.parametrize("status", [429, 500, 502, 503, 504])

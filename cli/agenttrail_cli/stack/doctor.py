@@ -82,7 +82,7 @@ class _Examination:
             raise AgenttrailError(f"It refused the marked session: {', '.join(refused)}. Are both clocks right?")
 
     def _send_sessions(self) -> str:
-        age_s = min(_HISTORY_S, self._sink.destination().retention_s // 2)
+        age_s = min(_HISTORY_S, self._sink.store_info().retention_s // 2)
         self._old = old = ProbeSession(time.time() - age_s)
         self._send([*old.events, old.event("session_end", old.events[-1].ts), *self._live.events, self._live.link()])
         return f"{self._sink.address} took the session {self._live.id}, and one from {format_duration(age_s)} ago"

@@ -98,7 +98,7 @@ def find_stack(settings: Settings) -> Stack:
 def _variables(settings: Settings) -> dict[str, str]:
     """Return what the compose file takes from the settings. Grafana's links lead to the local viewer."""
     with open_store(settings) as store:
-        retention = format_duration(store.destination().retention_s)
+        retention = format_duration(store.store_info().retention_s)
     viewer = settings.public_url or (url_from_here(settings.listen, settings.port) if settings.port else "")
     prices = json.dumps(settings.model_dump()["prices"]) if settings.prices else None
     given = {"GRAFANA_URL": settings.grafana_url, "WEBHOOK_URL": settings.webhook_url, "PRICES": prices}
@@ -128,7 +128,7 @@ def wait_for(project: Project, settings: Settings) -> Stack:
     wait("grafana", partial(project.url, "grafana", 3000))
     stack = wait("collector", partial(_stack_of, project, settings))
     with stack.sink() as sink, stack.grafana() as grafana:
-        wait("collector", sink.destination)
+        wait("collector", sink.store_info)
         wait("grafana", partial(grafana.get, "/api/health"))
         try:
             for uid in DATA_SOURCES:

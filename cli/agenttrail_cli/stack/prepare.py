@@ -47,7 +47,7 @@ def prepare(settings: Settings, folder: Path) -> None:
     address = settings.public_url or local_url(settings)
     viewer_url = _viewer_url(address)
     with open_store(settings) as store:  # It remembers the retention, so a start that names none deletes nothing.
-        retention_s = store.destination().retention_s
+        retention_s = store.store_info().retention_s
     token, password = access_token(settings.home, settings.token), kept_secret(settings.home / PASSWORD_FILE)
 
     def configs(*names: str) -> dict[Path, bytes]:

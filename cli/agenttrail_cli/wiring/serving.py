@@ -80,7 +80,7 @@ def serve(
 
         print("agenttrail is up. This link signs a browser in:")
         show_link(settings, open_browser, indent="  ")
-        kept = kept_for(store.destination().retention_s)
+        kept = kept_for(store.store_info().retention_s)
         print(f"\nOTLP: HTTP on port {http.getsockname()[1]}, gRPC on port {grpc.getsockname()[1]}.")
         print(f"Sessions are kept {kept} in {settings.home}. Press Ctrl-C to stop.", flush=True)
         run_together(tasks, stop)

@@ -142,7 +142,7 @@ def ship(settings: Settings, once: bool) -> None:
         if once:
             deliver_spools(settings, sink)
             hook_shipper(settings, sink).step()
-            print(_logs_found(read_all(shipper), sink.destination().retention_s), f"{sink.address} is up to date.")
+            print(_logs_found(read_all(shipper), sink.store_info().retention_s), f"{sink.address} is up to date.")
             return
         stop = stop_on_signals()
         print(f"Shipping to {sink.address}. Press Ctrl-C to stop.", flush=True)

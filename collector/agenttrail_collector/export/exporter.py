@@ -132,7 +132,7 @@ class Exporter:
     def _identify(self) -> None:
         """Find out whether the endpoint is a collector, and start over if it has another store than before."""
         identity = self._transport.collector_identity()
-        if identity and identity.partition(".")[0] == self._store.destination().identity.partition(".")[0]:
+        if identity and identity.partition(".")[0] == self._store.store_info().identity.partition(".")[0]:
             raise Unavailable("is this collector itself. Check its URL.")
         with self.ledger.changing():
             if identity and identity != self.ledger.facts().collector_identity:

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from agenttrail.cleaning import name
 from agenttrail.errors import Unavailable
-from agenttrail.sending.sink import Destination, FolderReport, ShipperReport, Skipped
+from agenttrail.sending.sink import FolderReport, ShipperReport, Skipped, StoreInfo
 from agenttrail.terminal import PAUSE_HEADER
 from agenttrail_collector.queries.sessions import REPORTS
 from agenttrail_collector.receivers.bodies import Body, TooLarge
@@ -102,9 +102,9 @@ def ingest_routes(receiver: Receiver) -> APIRouter:
         router.add_api_route(f"/v1/{kind}", _endpoint(receiver, signal), methods=["POST"], name=f"OTLP {kind}")
 
     @router.get("/api/ingest")
-    def destination() -> Destination:
+    def store_info() -> StoreInfo:
         """The store's identity, to which a shipper's checkpoints belong, and how far back it should read."""
-        return receiver.store.destination()
+        return receiver.store.store_info()
 
     @router.post("/api/ingest/report", status_code=204)
     async def report(request: Request) -> None:

@@ -18,7 +18,7 @@ from agenttrail.cleaning import MAX_BODY, clean
 from agenttrail.database import explained, open_database, transaction
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.ids import digest
-from agenttrail.sending.sink import Destination, ShipperReport
+from agenttrail.sending.sink import ShipperReport, StoreInfo
 from agenttrail.settings import Price
 from agenttrail.terminal import TerminalRecord
 from agenttrail_collector.database import schema
@@ -95,9 +95,9 @@ class Store:
                 began, more = time.monotonic(), step(db)
             yield time.monotonic() - began
 
-    def destination(self) -> Destination:
+    def store_info(self) -> StoreInfo:
         with self._lock, explained(self._db):
-            return Destination(*self._db.execute("SELECT id || '.' || epoch, retention_s FROM store").fetchone())
+            return StoreInfo(*self._db.execute("SELECT id || '.' || epoch, retention_s FROM store").fetchone())
 
     def send(self, events: Sequence[TimelineEvent]) -> dict[str, int]:
         self.receive(events, {})

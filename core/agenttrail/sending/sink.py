@@ -9,8 +9,8 @@ from agenttrail.terminal import TerminalRecord
 
 
 @dataclass(frozen=True)
-class Destination:
-    """What a checkpoint holds for. When `identity` changes, everything is read again."""
+class StoreInfo:
+    """The store behind a sink. Checkpoints hold for one `identity`, and when it changes everything is read again."""
 
     identity: str
     retention_s: float
@@ -51,7 +51,7 @@ class ShipperReport:
 class Sink(Protocol):
     """Each method raises `Unavailable` when the same call may succeed later."""
 
-    def destination(self) -> Destination: ...
+    def store_info(self) -> StoreInfo: ...
 
     def send(self, events: Sequence[TimelineEvent]) -> dict[str, int]:
         """Store clean events durably, and return how many were refused for good, by reason. Resending is harmless."""

@@ -18,8 +18,7 @@ from agenttrail.otlp.span_tree import placed
 from agenttrail.sending.destination import Destination
 from agenttrail.sending.otlp_client import OtlpClient, Signal
 from agenttrail.sending.replies import Reply
-from agenttrail.sending.sink import Destination as StoreInfo
-from agenttrail.sending.sink import ShipperReport
+from agenttrail.sending.sink import ShipperReport, StoreInfo
 from agenttrail.terminal import TerminalRecord
 from agenttrail_shippers.values import json_object, number, text
 
@@ -67,7 +66,7 @@ class OtlpSink:
         """Raise unless the endpoint accepts an empty request."""
         self._client.check()
 
-    def destination(self) -> StoreInfo:
+    def store_info(self) -> StoreInfo:
         reply = self._client.request("GET", "/api/ingest")
         if reply.refuses_request:  # A collector behind a broken proxy must not be taken for another kind of endpoint.
             self.check()

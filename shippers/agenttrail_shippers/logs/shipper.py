@@ -112,11 +112,11 @@ class Shipper:
 
     def sweep(self) -> None:
         """Ask the collector what it keeps, find all logs, and queue those that changed."""
-        destination = self._sink.destination()
-        is_new_destination = destination.identity != self._identity
-        if is_new_destination:
+        store = self._sink.store_info()
+        is_new_store = store.identity != self._identity
+        if is_new_store:
             self.close()
-        self._identity, self._floor = destination.identity, self._clock() - destination.retention_s
+        self._identity, self._floor = store.identity, self._clock() - store.retention_s
         self.checkpoints.forget_before(self._floor)
         self.needs_sweep = False
         self.survey = survey(self.sources, sorted(self._projects), self._floor)
@@ -124,7 +124,7 @@ class Shipper:
             self.survey.logs = {path: log for path, log in self.survey.logs.items() if self._accepts(log)}
         self._unreadable = {path: why for path, why in self._unreadable.items() if path in self.survey.logs}
         for log in self.survey.logs.values():
-            self._queue_if_changed(log, live=not is_new_destination)
+            self._queue_if_changed(log, live=not is_new_store)
 
     def look(self, path: str) -> bool:
         """Queue the log at this path ahead of history if it changed, and return whether there is a log to follow."""

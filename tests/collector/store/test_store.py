@@ -88,11 +88,11 @@ def test_an_unknown_model_has_no_cost_until_the_user_gives_its_rates(world):
     used = event("usage", model="house-model", tokens=Tokens(1_000_000, 500_000, 2_000_000))
     with world.store() as store:
         store.send([used])
-        before = store.destination()
+        before = store.store_info()
     assert world.session("s", "cost_usd", "unpriced_responses") == (None, 1)
 
     world.settings = {"prices": {"house-model": Price(input=1, output=4, cache_read=0.1)}}
     with world.store() as store:
-        assert store.destination() != before  # So shippers send it again.
+        assert store.store_info() != before  # So shippers send it again.
         store.send([used])
     assert world.session("s", "cost_usd", "unpriced_responses") == (3.2, 0)

@@ -63,10 +63,10 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * Destination
+         * Store Info
          * @description The store's identity, to which a shipper's checkpoints belong, and how far back it should read.
          */
-        get: operations["destination_api_ingest_get"];
+        get: operations["store_info_api_ingest_get"];
         put?: never;
         post?: never;
         delete?: never;
@@ -506,16 +506,6 @@ export interface components {
             label: string;
             /** Event Id */
             event_id: string | null;
-        };
-        /**
-         * Destination
-         * @description What a checkpoint holds for. When `identity` changes, everything is read again.
-         */
-        Destination: {
-            /** Identity */
-            identity: string;
-            /** Retention S */
-            retention_s: number;
         };
         /**
          * EventData
@@ -1387,6 +1377,16 @@ export interface components {
             /** Shippers */
             shippers: components["schemas"]["ShipperStatus"][];
         };
+        /**
+         * StoreInfo
+         * @description The store behind a sink. Checkpoints hold for one `identity`, and when it changes everything is read again.
+         */
+        StoreInfo: {
+            /** Identity */
+            identity: string;
+            /** Retention S */
+            retention_s: number;
+        };
         /** Ticket */
         Ticket: {
             /**
@@ -1524,7 +1524,7 @@ export interface operations {
             };
         };
     };
-    destination_api_ingest_get: {
+    store_info_api_ingest_get: {
         parameters: {
             query?: never;
             header?: never;
@@ -1539,7 +1539,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Destination"];
+                    "application/json": components["schemas"]["StoreInfo"];
                 };
             };
         };

@@ -1,8 +1,8 @@
 // Add up the models' shares of sessions. Null means that nothing was recorded, and never counts as zero.
 
-import type { Session, Share } from "../api/rows";
+import type { Session, ModelTotals } from "../api/rows";
 
-export interface SessionShare extends Share {
+export interface SessionShare extends ModelTotals {
   session: Session;
   root: Session; // The session itself, or the one whose subagent it is.
 }

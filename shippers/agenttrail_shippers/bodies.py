@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from agenttrail.event_data import EventData, PlanStep
 from agenttrail.redaction import MASK, names_a_secret
 from agenttrail_shippers.values import Record, mappings, text
 
@@ -40,13 +41,13 @@ def content_text(content: object) -> str:
 
 def plan_fields(steps: Iterable[tuple[str, str]]) -> dict[str, Any]:
     """Return the fields of a plan event, given each step's text and status."""
-    listed = [{"text": step, "status": status or "pending"} for step, status in steps]
+    listed = [PlanStep(text=step, status=status or "pending") for step, status in steps]
     done = sum(step["status"] == "completed" for step in listed)
     current = next((f": {step['text']}" for step in listed if step["status"] == "in_progress"), "")
     return {
         "detail": f"{done} of {len(listed)} done{current}",
         "body": "\n".join(f"[{_MARKS.get(step['status'], ' ')}] {step['text']}" for step in listed),
-        "data": {"steps": listed},
+        "data": EventData(steps=listed),
     }
 
 
@@ -67,5 +68,5 @@ def diff_fields(path: str, hunks: str) -> dict[str, Any]:
     return {
         "detail": f"{path} +{added} -{removed}",
         "body": hunks.removesuffix("\n"),
-        "data": {"path": path, "added": added, "removed": removed},
+        "data": EventData(path=path, added=added, removed=removed),
     }

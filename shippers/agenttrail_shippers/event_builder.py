@@ -1,8 +1,9 @@
 """What the readers of hooks and of native telemetry share: each turns one record into a few events."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
+from agenttrail.event_data import EventData
 from agenttrail.events import TEXT_NOT_SENT, Kind, Route, Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail_shippers.bodies import arguments_text, headline
@@ -33,18 +34,23 @@ class EventBuilder:
     ts: float
     turn_id: str | None = None
 
-    def event(self, kind: Kind, key: object, *, ts: float | None = None, **fields: Any) -> TimelineEvent:
+    def event(
+        self, kind: Kind, key: object, *, ts: float | None = None, data: EventData | None = None, **fields: Any
+    ) -> TimelineEvent:
         """`key` names the fact as it does for a log's parser, so the same key gives the log's id."""
         fields.setdefault("turn_id", None if kind in ("session_start", "session_end") else self.turn_id)
         seq = _ORDER.index(kind) if kind in _ORDER else 0
-        return TimelineEvent(self.session, digest(kind, key), ts or self.ts, kind, route=self.route, seq=seq, **fields)
+        event_id, ts = digest(kind, key), ts or self.ts
+        return TimelineEvent(self.session, event_id, ts, kind, route=self.route, seq=seq, data=data or {}, **fields)
 
-    def start(self, ts: float | None = None, **data: object) -> TimelineEvent:
+    def start(self, ts: float | None = None, **data: Unpack[EventData]) -> TimelineEvent:
         detail = "Subagent started" if self.session.relation == "subagent" else "Session started"
         return self.event("session_start", "", ts=ts, detail=detail, data=data)
 
-    def of_call(self, kind: Kind, call_id: str, tool: str, **fields: Any) -> TimelineEvent:
-        return self.event(kind, call_id, call_id=call_id, tool=tool, **fields)
+    def of_call(
+        self, kind: Kind, call_id: str, tool: str, *, data: EventData | None = None, **fields: Any
+    ) -> TimelineEvent:
+        return self.event(kind, call_id, call_id=call_id, tool=tool, data=data, **fields)
 
 
 def input_fields(arguments: Record) -> Record:

@@ -6,9 +6,10 @@ depend on how a file was split into reads, or on restarts between them.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from agenttrail.cleaning import MAX_BODY, clean, one_line, safe_text
+from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Session, Status, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.times import EARLIEST, LATEST
@@ -102,7 +103,16 @@ class Parser(ABC, Generic[S]):
         self.state.about = machine | self.state.about | {key: value for key, value in about.items() if value}
         self._session = Session(**self.state.about)
 
-    def emit(self, kind: Kind, key: object, *, ts: float | None = None, named_as: str = "", **fields: Any) -> None:
+    def emit(
+        self,
+        kind: Kind,
+        key: object,
+        *,
+        ts: float | None = None,
+        named_as: str = "",
+        data: EventData | None = None,
+        **fields: Any,
+    ) -> None:
         """Report an event. `key` names the fact within its session and kind; the same key again updates it.
 
         `named_as` is the kind that another route mistakes it for, so that the two share an id.
@@ -115,7 +125,9 @@ class Parser(ABC, Generic[S]):
         state.seq += 1
         state.latest = max(state.latest, ts)
         fields.setdefault("turn_id", state.turn)
-        event = TimelineEvent(self._session, digest(named_as or kind, key), ts, kind, seq=state.seq, **fields)
+        event = TimelineEvent(
+            self._session, digest(named_as or kind, key), ts, kind, seq=state.seq, data=data or {}, **fields
+        )
         if clean(event):
             self.skip(f"text cut to {MAX_BODY:,} characters")
         self._events.append(event)
@@ -145,4 +157,5 @@ class Parser(ABC, Generic[S]):
         if changed:
             current.update(changed)
             detail = ", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in changed.items())
-            self.emit("config", (key or self.state.ts, detail), detail=detail, data=changed, **fields)
+            data = cast(EventData, changed)  # A harness's settings may have any keys.
+            self.emit("config", (key or self.state.ts, detail), detail=detail, data=data, **fields)

@@ -9,6 +9,7 @@ from typing import Any
 from uuid import uuid4
 
 from agenttrail.bookmarks import Bookmark
+from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.times import iso
@@ -72,7 +73,7 @@ class SimulatedAgent(ABC):
             self._play_step(step)
         self._think()
         if story.outcome == "dies":
-            self._send_as_hook("state", "gone", detail="Its process is gone", data={"process": "gone"})
+            self._send_as_hook("state", "gone", detail="Its process is gone", data=EventData(process="gone"))
         elif story.outcome == "fails":
             self.fail(story.ending)
             self.show(f"\n\x1b[31m● {story.ending}\x1b[0m\n")

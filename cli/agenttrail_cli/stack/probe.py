@@ -3,6 +3,7 @@
 import secrets
 from typing import Any
 
+from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Session, TimelineEvent
 from agenttrail.otlp.span_tree import trace_id
 
@@ -31,11 +32,11 @@ class ProbeSession:
         return TimelineEvent(self._session, secrets.token_hex(8), ts, kind, **fields)
 
     def link(self) -> TimelineEvent:
-        data = {"recording": self.id, "since": self.start}
+        data = EventData(recording=self.id, since=self.start)
         return self.event("config", self.start, route="terminal", detail="The terminal is recorded", data=data)
 
     def end(self, now: float) -> TimelineEvent:
-        return self.event("session_end", now, route="terminal", data={"recording": self.id, "exit_code": 0})
+        return self.event("session_end", now, route="terminal", data=EventData(recording=self.id, exit_code=0))
 
     def selector(self, kind: str) -> str:
         return f'{{kind="{kind}", {"recording_id" if kind == "terminal" else "session_id"}="{self.id}"}}'

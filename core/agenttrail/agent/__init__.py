@@ -18,6 +18,7 @@ from typing import Any
 from agenttrail import events
 from agenttrail.agent.telemetry import Telemetry
 from agenttrail.config import text_setting
+from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Status, TimelineEvent, Tokens
 from agenttrail.home import data_folder
 from agenttrail.ids import digest
@@ -134,7 +135,7 @@ class Turn:
                     "usage", model=call.model, tokens=tokens, cost_usd=call.cost_usd, duration_s=outcome.duration_s
                 )
             if outcome.status == "error":
-                self._emit("error", status="error", model=call.model, body=outcome.reason, data={"retried": True})
+                self._emit("error", status="error", model=call.model, body=outcome.reason, data=EventData(retried=True))
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import msgspec
 import psutil
 
 from agenttrail.cleaning import clean
+from agenttrail.event_data import EventData
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.sending.sink import Sink
@@ -112,7 +113,7 @@ class AcpSender:
         for state in silent:
             session, child_at = Session(**state.about), _newest_process_start()
             key = digest("state", session.key, state.latest, child_at)  # While these stay, one event is extended.
-            since, data = self._alive_since.get(key, now), {"process": "alive", "until": until, "child_at": child_at}
+            since, data = self._alive_since.get(key, now), EventData(process="alive", until=until, child_at=child_at)
             event = TimelineEvent(session, key, since, "state", route="acp", detail="Its process is alive", data=data)
             clean(event)
             events.append(event)

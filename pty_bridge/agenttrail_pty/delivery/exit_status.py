@@ -3,8 +3,8 @@
 import signal
 from typing import NamedTuple
 
+from agenttrail.event_data import EventData
 from agenttrail.events import Status
-from agenttrail_shippers.values import Record
 
 _ASKED_TO_STOP = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGPIPE)
 
@@ -14,7 +14,7 @@ class Outcome(NamedTuple):
 
     status: Status
     detail: str
-    data: Record
+    data: EventData
 
 
 def outcome_of(status: int | None) -> Outcome:

@@ -73,7 +73,7 @@ class _Candidate:
                     # An event in the future was logged before the wall clock stepped back, so its time is right.
                     ts = event.ts + (ahead_s if event.ts <= time.time() else 0)
                     self.session, self.began_at = event.session, self.began_at or ts
-                    if event.kind in ("prompt", "message") and "sender" not in event.data and ts >= since:
+                    if event.kind in ("prompt", "message") and event.typed_data["sender"] is None and ts >= since:
                         self.messages.append(_TimedText(ts, _normalised(event.detail)[:_PREFIX_CHARACTERS]))
             self.position, self.signature = reader.save(), self.log.signature
 

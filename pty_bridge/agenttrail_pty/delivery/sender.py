@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from agenttrail.cleaning import clean
+from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Session, Status, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.sending.sink import TerminalSink
@@ -24,7 +25,6 @@ from agenttrail_pty.spool.layout import RULES
 from agenttrail_pty.spool.notes import CHECKPOINT, LINKS, read_note, write_note
 from agenttrail_pty.spool.reader import SpoolReader
 from agenttrail_shippers.source import Machine, Source
-from agenttrail_shippers.values import Record
 
 _STEP_BYTES = 2**16
 _LAST_SEQ = 10**9  # An event with this `seq` comes after any others that have the same time.
@@ -95,7 +95,7 @@ class Sender:
             self._links_saved = len(links)
 
     def _event(
-        self, session: Session, kind: Kind, ts: float, detail: str, data: Record, status: Status = "ok"
+        self, session: Session, kind: Kind, ts: float, detail: str, data: EventData, status: Status = "ok"
     ) -> TimelineEvent:
         key = digest(kind, self._header.id, data.get("since", data.get("until")))
         event = TimelineEvent(session, key, ts, kind, status, "terminal")
@@ -109,7 +109,7 @@ class Sender:
     def _question_event(self, change: QuestionChange) -> TimelineEvent:
         shown = [self._linked_session(link) for link in self.linker.links if link.since <= change.ts]
         waiting = change.subject is not None
-        data = {"waiting": waiting, "by": "screen"} | ({"about": change.subject} if change.subject else {})
+        data = EventData(waiting=waiting, by="screen", about=change.subject or None)
         detail = "Its screen asks a question" if waiting else "The question has left its screen"
         key = digest("question", self._header.id, change.ts)
         session = shown[-1] if shown else self._own_session
@@ -121,8 +121,7 @@ class Sender:
     def _events(self) -> Iterator[TimelineEvent]:
         """Yield all of the recording's events so far. Later calls only add to the end."""
         header, event = self._header, self._event
-        given = {"recording": header.id, "agent": header.agent, "ticket": header.ticket}
-        labels = {name: value for name, value in given.items() if value}
+        labels = EventData(recording=header.id, agent=header.agent or None, ticket=header.ticket or None)
         session = own = self._own_session
         program, *arguments = header.command
         at, title = header.started_at, shlex.join([Path(program).name, *arguments])
@@ -132,14 +131,14 @@ class Sender:
             if session is not own:
                 yield event(session, "session_end", at, "Its terminal went on to another session", {"until": at})
             session = self._linked_session(link)
-            data = labels | {"since": link.since, "replaces": own.key}
+            data = labels | EventData(since=link.since, replaces=own.key)
             yield event(session, "config", at, "Its terminal is recorded", data)
         if self._ended:
             yield self._end_event(session, max(at, self._playback.now), self._playback.exit_status)
 
     def _end_event(self, session: Session, ts: float, exit_status: int | None) -> TimelineEvent:
         status, detail, data = outcome_of(exit_status)
-        return self._event(session, "session_end", ts, detail, {"recording": self._header.id} | data, status)
+        return self._event(session, "session_end", ts, detail, EventData(recording=self._header.id) | data, status)
 
     def _early_end_event(self) -> TimelineEvent:
         """Return the end of a run whose output is still being delivered. The end is sent again after that output.

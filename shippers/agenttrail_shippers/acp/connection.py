@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from agenttrail.event_data import EventData
 from agenttrail.events import Status, TimelineEvent
 from agenttrail_shippers.acp import content
 from agenttrail_shippers.acp.agents import identify
@@ -92,7 +93,7 @@ class Connection:
         for each in self.sessions:
             each.note(f"{size:,} bytes of the exchange were not recorded, for want of room in the spool.")
 
-    def close(self, ts: float, detail: str, data: Record, asked_to_stop: bool) -> None:
+    def close(self, ts: float, detail: str, data: EventData, asked_to_stop: bool) -> None:
         self.feed("agent", ts, b"")
         for each in self.sessions:
             if skipped := Counter(self._state.skipped) + Counter(each.skipped()):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agenttrail.copies import copy_of, filler
+from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Status
 from agenttrail.ids import digest
 from agenttrail_shippers.acp import content
@@ -47,12 +48,13 @@ class Turns(Parser[TurnsState]):
     def _key(self) -> str:
         return digest(self.context["connection"], self.state.ts, self.state.seq)
 
-    def emit(self, kind: Kind, key: object, *, ts: float | None = None, **fields: Any) -> None:
+    def emit(
+        self, kind: Kind, key: object, *, ts: float | None = None, data: EventData | None = None, **fields: Any
+    ) -> None:
         match = filler() if kind in _FILLERS else {}
         if kind == "turn_end":  # A log dates a turn that broke off by its last record.
             match = copy_of(within_s=10 + (0 if fields["status"] == "ok" else fields["duration_s"]))
-        fields |= {"route": "acp", "data": match | fields.get("data", {})}
-        super().emit(kind, key, ts=ts, **fields)
+        super().emit(kind, key, ts=ts, route="acp", data=match | (data or {}), **fields)
 
     def choose(self, settings: Record) -> None:
         state = self.state
@@ -66,7 +68,7 @@ class Turns(Parser[TurnsState]):
         state, body = self.state, "\n".join(map(content.block_text, blocks))
         self._flush_message()
         if not state.turn and state.created_at:
-            data = {"version": self.context["version"] or None}
+            data = EventData(version=self.context["version"] or None)
             self.emit("session_start", "", ts=state.created_at, detail="Session started", data=data)
         queued, state.prompts, state.cancelled = state.prompts > 0, state.prompts + 1, False
         if not queued:
@@ -107,7 +109,7 @@ class Turns(Parser[TurnsState]):
                 self._finish(call, "cancelled")
         self.end_turn(status, detail)
 
-    def close(self, detail: str, data: Record, on_purpose: bool) -> None:
+    def close(self, detail: str, data: EventData, on_purpose: bool) -> None:
         """Take the end of the connection. Unless the editor ended it `on_purpose`, an open turn is lost."""
         self._flush_message()
         if self.state.turn_open and not on_purpose:
@@ -196,7 +198,9 @@ class Turns(Parser[TurnsState]):
         elif code:
             status = "error"
         took = None if status == "denied" else self.state.ts - call["started"]
-        self._emit_under("tool_result", call, status=status, body=output, duration_s=took, data={"exit_code": code})
+        self._emit_under(
+            "tool_result", call, status=status, body=output, duration_s=took, data=EventData(exit_code=code)
+        )
         for index, (path, hunks) in enumerate(content.changes(call) if status == "ok" else ()):
             self._emit_under("diff", call, (call["key"], index), **diff_fields(path, hunks))
         self.state.calls[call["id"]] = {name: call[name] for name in ("id", "key", "tool", "turn")} | {"over": True}

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from agenttrail.cleaning import clean
 from agenttrail.errors import AgenttrailError
+from agenttrail.event_data import EventData
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.sending.sink import Sink
@@ -19,7 +20,6 @@ from agenttrail_shippers.logs.discovery import Log, survey_pause
 from agenttrail_shippers.logs.shipper import Shipper
 from agenttrail_shippers.process_notes import ProcessNote
 from agenttrail_shippers.processes import holders
-from agenttrail_shippers.values import Record
 
 BEAT_S = 4 * 60  # How often a process is reported alive while its log is silent.
 _SEARCH_SHARE = 0.02  # Of one core.
@@ -125,7 +125,7 @@ class ProcessWatcher:
         self._searched &= survey.logs.keys()
         self._sessions = {path: session for path, session in self._sessions.items() if path in survey.logs}
 
-    def _event(self, watch: _Watch, ts: float, detail: str, data: Record) -> TimelineEvent:
+    def _event(self, watch: _Watch, ts: float, detail: str, data: EventData) -> TimelineEvent:
         key = digest("process", ts, sorted((name, value) for name, value in data.items() if name != "until"))
         event = TimelineEvent(watch.session, key, ts, "state", route="process", seq=10**9, detail=detail, data=data)
         clean(event)
@@ -141,7 +141,7 @@ class ProcessWatcher:
         elif watch.heartbeat.child_at != child_at:
             watch.heartbeat = _Heartbeat(now, log.modified_at, child_at)
         watch.heartbeat_at, watch.announced = now, True
-        data = {"process": "alive", "started_at": started_at, "child_at": child_at, "until": now}
+        data = EventData(process="alive", started_at=started_at, child_at=child_at, until=now)
         return self._event(watch, watch.heartbeat.ts, "Its process is alive", data)
 
     def _still_holds(self, log: Log, watch: _Watch) -> bool:

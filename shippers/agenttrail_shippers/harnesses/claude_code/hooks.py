@@ -75,7 +75,7 @@ def _question(builder: EventBuilder, payload: Record, state: Record) -> Timeline
     builder = replace(
         builder, session=replace(builder.session, **records.identity(payload["session_id"], call.agent_id))
     )
-    fields = {"status": "pending", "detail": call.detail, "data": follows_call()}
+    fields: Record = {"status": "pending", "detail": call.detail, "data": follows_call()}
     return builder.of_call("permission_request", call.call_id, call.tool, ts=max(asked_at, call.began), **fields)
 
 

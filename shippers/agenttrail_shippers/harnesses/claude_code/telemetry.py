@@ -54,7 +54,7 @@ def _decision(builder: EventBuilder, values: Record, **fields: Any) -> TimelineE
     status: Status = "ok" if accepted else "cancelled" if source == "user_abort" else "denied"
     detail = "Denied" if not accepted else "Approved" if source.startswith("user") else f"Allowed by {source}"
     return _call(
-        builder, "permission_decision", values, status=status, detail=detail, data={"source": source}, **fields
+        builder, "permission_decision", values, status=status, detail=detail, data=EventData(source=source), **fields
     )
 
 
@@ -83,13 +83,13 @@ def _api_request(builder: EventBuilder, values: Record) -> Events:
         tokens=Tokens(*(whole_number(values.get(f"{name}_tokens")) for name in _TOKENS)),
         cost_usd=any_number(values.get("cost_usd")) or None,
         duration_s=took,
-        data={"ttft_s": from_ms(values.get("ttft_ms"))} | (copy_of("tokens", within_s=60) if is_copy else {}),
+        data=EventData(ttft_s=from_ms(values.get("ttft_ms"))) | (copy_of("tokens", within_s=60) if is_copy else {}),
     )
 
 
 def _assistant_response(builder: EventBuilder, values: Record) -> Events:
     if not _purpose(values):
-        data = filler(within_s=2) | {"may_end_turn": True}
+        data = filler(within_s=2) | EventData(may_end_turn=True)
         yield builder.event("message", builder.ts, **text_fields(values.get("response")), data=data)
 
 
@@ -119,10 +119,9 @@ def _tool_result(builder: EventBuilder, values: Record) -> Events:
 
 def _compaction(builder: EventBuilder, values: Record) -> Events:
     if is_true(values.get("success")):
-        sizes = {
-            "tokens_before": whole_number(values.get("pre_tokens")),
-            "tokens_after": whole_number(values.get("post_tokens")),
-        }
+        sizes = EventData(
+            tokens_before=whole_number(values.get("pre_tokens")), tokens_after=whole_number(values.get("post_tokens"))
+        )
         yield builder.event(
             "compaction",
             builder.ts,
@@ -154,7 +153,7 @@ def _retries(builder: EventBuilder, span: NativeRecord, request: NativeRequest) 
     """The span notes when each attempt began, and not why it failed."""
     attempts = [event for event in span.events if event.name == "gen_ai.request.attempt"]
     for number, (failed, following) in enumerate(pairwise(attempts), 1):
-        data = {"retried": True} | copy_of("retried", within_s=following.ts - failed.ts)
+        data = EventData(retried=True) | copy_of("retried", within_s=following.ts - failed.ts)
         detail = f"Attempt {number} of a request to the model failed"
         yield builder.event(
             "error", digest(span.span_id, number), ts=failed.ts, status="error", detail=detail, data=data

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from agenttrail.event_data import EventData
 from agenttrail.events import Tokens
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
@@ -93,7 +94,7 @@ class Transcript(Parser[TranscriptState]):
         context, opening, session_id = self.context, Opening(self.state.opening), text(record.get("sessionId"))
         if not session_id or not self.state.ts:
             raise ValueError("A session's first record needs its id and a time.")
-        data = {"version": text(record.get("version")), "branch": text(record.get("gitBranch"))}
+        data = EventData(version=text(record.get("version")) or None, branch=text(record.get("gitBranch")) or None)
         self.describe(harness=HARNESS.name, id=session_id, project=text(record.get("cwd")))
         if context:
             self.describe(
@@ -103,13 +104,13 @@ class Transcript(Parser[TranscriptState]):
                 root_id=session_id,
                 spawn_call_id=context["toolUseId"],
             )
-            data["title"], detail = context["description"], f"Subagent started {context['agentType']}"
+            data["title"], detail = context["description"] or None, f"Subagent started {context['agentType']}"
         elif opening.is_fork:
             self.describe(relation="fork")
-            data["forked_from"], detail = opening.origin or "", "Session forked"
+            data["forked_from"], detail = opening.origin or None, "Session forked"
         else:
             detail = "Session started"
-        self.emit("session_start", "", detail=detail, data={key: value for key, value in data.items() if value})
+        self.emit("session_start", "", detail=detail, data=data)
 
     def _key(self, record: Record) -> str:
         return text(record.get("uuid")) or digest(record.get("timestamp"), record.get("message"), record.get("error"))
@@ -178,7 +179,7 @@ class Transcript(Parser[TranscriptState]):
                 "ts": state.ts,
                 "detail": records.compacted(metadata.get("trigger")),
                 "duration_s": seconds(metadata.get("durationMs")),
-                "data": {"tokens_before": metadata.get("preTokens"), "tokens_after": metadata.get("postTokens")},
+                "data": EventData(tokens_before=metadata.get("preTokens"), tokens_after=metadata.get("postTokens")),
             }
             state.compaction = compaction | {"key": self._key(record)}
             self.emit("compaction", self._key(record), **compaction)
@@ -195,7 +196,7 @@ class Transcript(Parser[TranscriptState]):
         model, content = text(message.get("model")), message.get("content")
         if record.get("isApiErrorMessage"):
             self.begin_turn(state.turn or key)
-            data = {"http_status": record.get("apiErrorStatus")}
+            data = EventData(http_status=record.get("apiErrorStatus"))
             self.emit("error", key, status="error", body=content_text(content), data=data)
             self.end_turn("error", content_text(content))
         if model == "<synthetic>" or record.get("isApiErrorMessage"):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from agenttrail.cleaning import safe_text
+from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Status
 from agenttrail_shippers.bodies import arguments_text, content_text, diff_fields, headline, plan_fields
 from agenttrail_shippers.harnesses.codex import records, scripts
@@ -74,7 +75,7 @@ class Calls(Parser[C], Generic[C]):
             self._emit_under(call, "permission_decision", call_id, status=status, detail="Denied", duration_s=elapsed)
         spawned = call.get("child") or json_object(body).get("agent_id") if call.get("tool") == "spawn_agent" else None
         waited = round(call.get("waited", 0), 3)
-        data = {"exit_code": output.exit_code, "waited_s": waited or None, "child_session_id": spawned}
+        data = EventData(exit_code=output.exit_code, waited_s=waited or None, child_session_id=spawned)
         detail = "" if body else call.get("failure", "Still running" if output.running else "")
         self._emit_under(
             call, "tool_result", call_id, status=status, detail=detail, body=body, duration_s=duration, data=data
@@ -164,5 +165,5 @@ class Calls(Parser[C], Generic[C]):
             detail=line,
             body=f"{line}\n{text(result['output'])}".strip(),
             duration_s=None if status == "denied" else duration,
-            data={"exit_code": result.get("exit_code")},
+            data=EventData(exit_code=result.get("exit_code")),
         )

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from agenttrail.event_data import EventData
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
 from agenttrail_shippers.bodies import content_text
@@ -112,12 +113,12 @@ class Rollout(Calls[RolloutState]):
         state.own_from_ordinal = count(meta.get("subagent_history_start_ordinal"))
         state.inherits_totals = meta.get("history_base") is not None
         state.copying = bool(meta.get("forked_from_id")) and not (state.inherits_totals or state.own_from_ordinal)
-        data = {
-            "version": meta.get("cli_version"),
-            "branch": mapping(meta.get("git")).get("branch"),
-            "title": text(meta.get("agent_path")).rpartition("/")[2] or None,
-            "forked_from": lineage["parent_id"] if lineage.get("relation") == "fork" else None,
-        }
+        data = EventData(
+            version=meta.get("cli_version"),
+            branch=mapping(meta.get("git")).get("branch"),
+            title=text(meta.get("agent_path")).rpartition("/")[2] or None,
+            forked_from=lineage["parent_id"] if lineage.get("relation") == "fork" else None,
+        )
         detail = {"fork": "Session forked", "subagent": "Subagent started"}.get(lineage.get("relation", ""))
         self.emit("session_start", "", ts=ts, detail=detail or "Session started", data=data)
 
@@ -189,7 +190,7 @@ class Rollout(Calls[RolloutState]):
         state = self.state
         if kind == "message":
             content, state.answered = content_text(item.get("content")), True
-            data = {} if state.explicit_turns else {"may_end_turn": True}
+            data = {} if state.explicit_turns else EventData(may_end_turn=True)
             self.emit("message", self._text_key(content), body=content, data=data)
         elif kind == "reasoning":
             if content := content_text([*items(item.get("summary")), *items(item.get("content"))]):

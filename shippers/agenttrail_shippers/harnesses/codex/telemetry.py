@@ -42,7 +42,7 @@ def _failure(builder: EventBuilder, values: Record) -> Events:
     if message := text(values.get("error.message")):
         code = whole_number(values.get("http.response.status_code"))
         # The last attempt's failure is also the rollout's, which then says that it was fatal.
-        data = {"http_status": code or None, "retried": may_be_retried(code) or None} | copy_of(within_s=0.5)
+        data = EventData(http_status=code or None, retried=may_be_retried(code) or None) | copy_of(within_s=0.5)
         yield builder.event("error", builder.ts, status="error", body=message, data=data)
 
 
@@ -50,7 +50,7 @@ def _usage(builder: EventBuilder, values: Record, detail: str = "") -> Events:
     """A `detail` names a request on the side, which no rollout has."""
     if "input_token_count" in values:
         used = records.tokens({ours: whole_number(values.get(theirs)) for ours, theirs in _COUNTS.items()})
-        data = {"ttft_s": from_ms(values.get("ttft_ms"))} | ({} if detail else copy_of("tokens", within_s=600))
+        data = EventData(ttft_s=from_ms(values.get("ttft_ms"))) | ({} if detail else copy_of("tokens", within_s=600))
         model = text(values.get("model"))
         yield builder.event("usage", (builder.ts, *used), detail=detail, model=model, tokens=used, data=data)
 
@@ -71,7 +71,7 @@ def _result(builder: EventBuilder, values: Record) -> Events:
     output, took = records.read_output(text(values.get("output"))), from_ms(values.get("duration_ms"))
     # `success` is true for a command that failed, so the output decides.
     status: Status = "error" if output.status == "ok" and not is_true(values.get("success")) else output.status
-    arguments, data = json_object(source), {"exit_code": output.exit_code}
+    arguments, data = json_object(source), EventData(exit_code=output.exit_code)
     if isinstance(arguments.get("command"), list):
         arguments["command"] = records.command_text(arguments["command"])
     call_fields = input_fields(arguments) if arguments else {"detail": scripts.summary(source), "body": source}

@@ -6,6 +6,7 @@ happened, so they are not applied.
 
 from dataclasses import dataclass, field
 
+from agenttrail.event_data import EventData
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
 from agenttrail_shippers.bodies import arguments_text, diff_fields, headline, hunks_of, plan_fields
@@ -157,7 +158,7 @@ class Chat(Parser[ChatState]):
         call_id, shown = common["call_id"], mapping(call.get("resultDisplay"))
         if status == "denied":
             self.emit("permission_decision", call_id, status=status, detail="Denied", duration_s=took, **common)
-        data = {"exit_code": exit_code, "child_session_id": text(call.get("agentId")) or None}
+        data = EventData(exit_code=exit_code, child_session_id=text(call.get("agentId")) or None)
         ran = None if status == "denied" else took
         self.emit("tool_result", call_id, status=status, body=output, duration_s=ran, data=data, **common)
         if status != "ok":

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from agenttrail.cleaning import safe_line, safe_text
 from agenttrail.copies import copy_of, filler, follows_call
+from agenttrail.event_data import EventData
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
@@ -33,7 +34,7 @@ def _tool(builder: EventBuilder, payload: Record, state: Record) -> Iterator[Tim
         return
     response = mapping(payload.get("tool_response"))
     output, code = records.outcome(tool, records.parts_text(response.get("llmContent")))
-    status, data = "error" if code or response.get("error") else "ok", follows_call() | {"exit_code": code}
+    status, data = "error" if code or response.get("error") else "ok", follows_call() | EventData(exit_code=code)
     yield builder.of_call("tool_result", call_id, tool, status=status, body=output, data=data)
 
 

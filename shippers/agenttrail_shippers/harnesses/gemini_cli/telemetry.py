@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agenttrail.copies import copy_of, filler, follows_call
+from agenttrail.event_data import EventData
 from agenttrail.events import Session, Status, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.otlp.native import NativeRecord, NativeRequest, Translator
@@ -61,7 +62,7 @@ def _api_response(builder: EventBuilder, values: Record) -> Events:
     reply = "".join(text(part.get("text")) for part in parts if not part.get("thought"))
     if role == "main" and (reply or not parts):
         last = not any("functionCall" in part for part in parts)
-        data = filler(within_s=2) | {"may_end_turn": last or None}
+        data = filler(within_s=2) | EventData(may_end_turn=last or None)
         yield builder.event("message", builder.ts, **text_fields(reply), data=data)
 
 
@@ -70,7 +71,7 @@ def _api_error(builder: EventBuilder, values: Record) -> Events:
     if "abort" in (text(values.get("error.type")) + error[:40]).lower():  # Esc.
         return
     goes_on = may_be_retried(code) or values.get("role", "main") != "main"
-    data = {"http_status": code or None, "retried": goes_on or None} | copy_of(within_s=2, subagents=True)
+    data = EventData(http_status=code or None, retried=goes_on or None) | copy_of(within_s=2, subagents=True)
     message = text(mapping(json_object(error).get("error")).get("message")) or error
     yield builder.event("error", builder.ts, status="error", body=message, data=data)
 

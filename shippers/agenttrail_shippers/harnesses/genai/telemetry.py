@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Session, Status, TimelineEvent, Tokens
 from agenttrail.ids import digest
 from agenttrail.otlp.attributes import CACHE_WRITE_ALIAS, TOKEN_ATTRIBUTES
@@ -109,7 +110,7 @@ class _Span:
             if body := _text_parts(reply, "reasoning"):
                 yield self._event("thought", body, self._span.ts, 2, body=body)
             if body := _text_parts(reply, "text"):
-                data = {} if self.wants_tools() else {"may_end_turn": True}
+                data = {} if self.wants_tools() else EventData(may_end_turn=True)
                 yield self._event("message", body, self._span.ts, 3, body=body, data=data)
 
     def response(self) -> Iterator[TimelineEvent]:
@@ -120,7 +121,7 @@ class _Span:
                 "usage", span.span_id, span.ts, 4, model=model, tokens=tokens, duration_s=span.ts - self._start
             )
         if self._failure:  # Inside a larger span, the program may try again.
-            data = {"retried": True} if span.parent_id else {}
+            data = EventData(retried=True) if span.parent_id else {}
             yield self._event(
                 "error", span.span_id, span.ts, 4, status="error", model=model, body=self._failure, data=data
             )

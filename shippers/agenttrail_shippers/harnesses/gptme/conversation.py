@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import timedelta, timezone
 
+from agenttrail.event_data import EventData
 from agenttrail.events import Status, Tokens
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
@@ -108,7 +109,7 @@ class Conversation(Parser[ConversationState]):
         origin, scope = context["origin"], context["scope"]
         self.describe(harness=HARNESS.name, id=context["id"], scope=scope, project=context["workspace"])
         self.describe(relation=origin and "fork", parent_id=origin)
-        data = {"title": context["title"] or None, "version": state.version, "forked_from": origin}
+        data = EventData(title=context["title"] or None, version=state.version, forked_from=origin)
         self.emit(
             "session_start",
             "",
@@ -167,7 +168,7 @@ class Conversation(Parser[ConversationState]):
         model = None if "model" in self.state.settings else bare_model(self.context["model"])
         self.emit("error", key, status="error", body=message, model=model)
         self.end_turn("error", message)
-        data = {"exit_code": metadata.get("exit_code")}
+        data = EventData(exit_code=metadata.get("exit_code"))
         self.emit("session_end", key, status="error", detail="gptme stopped on an error", turn_id=None, data=data)
 
     def _match(self, content: str, call_id: str) -> tuple[Record, int] | None:
@@ -199,7 +200,7 @@ class Conversation(Parser[ConversationState]):
             self.emit("permission_decision", call["id"], status=status, body=content, **common)
             return
         duration = self.state.ts - previous if call["duration_s"] is None else call["duration_s"]
-        body, data = _FENCE_LINE.sub("", content).strip(), {"exit_code": exit_code}
+        body, data = _FENCE_LINE.sub("", content).strip(), EventData(exit_code=exit_code)
         self.emit("tool_result", call["id"], status=status, body=body, duration_s=duration, data=data, **common)
         if status == "ok" and call["stage"] == _ANSWERED and call["hunks"]:
             self.emit("diff", call["id"], **diff_fields(call["path"], call.pop("hunks")), **common)

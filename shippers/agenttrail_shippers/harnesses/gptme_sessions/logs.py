@@ -7,8 +7,9 @@ Keys: a record's own `session_id` is not the harness's, and keys only its event.
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
+from agenttrail.event_data import EventData
 from agenttrail.events import Tokens
 from agenttrail.times import parse_time
 from agenttrail_shippers.harnesses.codex.logs import thread_id
@@ -77,7 +78,7 @@ class Records(Parser[State]):
             duration_s=duration,
             model=None if model == "unknown" else model,
             tokens=_tokens(record, harness),
-            data=labels | {"exit_code": record.get("exit_code")},
+            data=cast(EventData, labels) | {"exit_code": record.get("exit_code")},  # Not all labels are declared.
         )
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from agenttrail.event_data import EventData
 from agenttrail.events import Status, Tokens
 from agenttrail.times import LATEST
 from agenttrail_shippers.bodies import arguments_text, diff_fields, headline, hunks_of, plan_fields, prefixed
@@ -70,7 +71,7 @@ class Messages(Parser[MessagesState]):
         state, title = self.state, text(self.context["title"])
         if state.seq:
             detail = {"subagent": "Subagent started", "fork": "Session forked"}.get(state.about.get("relation", ""))
-            data = {"title": None if title.startswith(_UNTITLED) else title, "version": self.context["version"]}
+            data = EventData(title=None if title.startswith(_UNTITLED) else title, version=self.context["version"])
             state.seq, ts = -1, seconds(self.context["time_created"])
             self.emit("session_start", "", ts=ts, turn_id=None, detail=detail or "Session started", data=data)
 
@@ -122,7 +123,7 @@ class Messages(Parser[MessagesState]):
         if error.get("name") == "MessageAbortedError":
             self.end_turn("cancelled", "Interrupted by the user", ts=at)
         else:
-            data = {"http_status": details.get("statusCode")}
+            data = EventData(http_status=details.get("statusCode"))
             self.emit("error", key, ts=at, status="error", body=reason, model=model, data=data)
             self.end_turn("error", reason, ts=at)
 

@@ -72,12 +72,12 @@ class ModelCall:
 class Session:
     """Made by `session`. It and its turns may be used from several threads or tasks."""
 
-    def __init__(self, about: events.Session, telemetry: Telemetry) -> None:
-        self.id, self._about, self._telemetry, self._seq = about.id, about, telemetry, count()
+    def __init__(self, session: events.Session, telemetry: Telemetry) -> None:
+        self.id, self._session, self._telemetry, self._seq = session.id, session, telemetry, count()
 
     def _emit(self, kind: Kind, key: str | None = None, **fields: Any) -> None:
         event_id = digest(kind, uuid.uuid4() if key is None else key)
-        self._telemetry.send(TimelineEvent(self._about, event_id, time.time(), kind, seq=next(self._seq), **fields))
+        self._telemetry.send(TimelineEvent(self._session, event_id, time.time(), kind, seq=next(self._seq), **fields))
 
     @contextmanager
     def turn(self, prompt: str) -> Iterator["Turn"]:
@@ -117,8 +117,11 @@ class Turn:
                 yield call
         finally:
             status = "error" if call.failed and outcome.status == "ok" else outcome.status
-            body, took = "\n".join(str(each) for each in (call.output, outcome.reason) if each), outcome.duration_s
-            self._emit("tool_result", call_id, tool=name, call_id=call_id, status=status, body=body, duration_s=took)
+            body = "\n".join(str(each) for each in (call.output, outcome.reason) if each)
+            duration_s = outcome.duration_s
+            self._emit(
+                "tool_result", call_id, tool=name, call_id=call_id, status=status, body=body, duration_s=duration_s
+            )
 
     @contextmanager
     def model_call(self, model: str) -> Iterator[ModelCall]:
@@ -153,7 +156,7 @@ def session(
     The other arguments default to agenttrail's settings, and `url` then to the collector running on this machine.
     """
     home = Path(data_folder())
-    about = events.Session(
+    identity = events.Session(
         harness,
         session_id or str(uuid.uuid4()),
         agent=agent or text_setting(home, "agent"),
@@ -161,8 +164,8 @@ def session(
         project=os.getcwd(),
         host=socket.gethostname(),
     )
-    with closing(Telemetry(about, home, url, token)) as telemetry:
-        opened, outcome = Session(about, telemetry), _Outcome()
+    with closing(Telemetry(identity, home, url, token)) as telemetry:
+        opened, outcome = Session(identity, telemetry), _Outcome()
         opened._emit("session_start", "", detail="Session started")
         try:
             with _watching(outcome):

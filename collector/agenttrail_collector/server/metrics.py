@@ -68,6 +68,7 @@ class Metrics(Collector):
             return Histogram(f"agenttrail_{name}", meaning, labels, registry=self.registry, buckets=buckets)
 
         self._events = counter("events", "Events.", "harness")
+        self._started_calls = counter("tool_calls_started", "Tool calls, finished or not.", "harness", "tool")
         self._calls = counter("tool_calls", "Finished tool calls.", "harness", "tool", "status")
         self._errors = counter("errors", "Error events.", "harness")
         self._tokens = counter("tokens", "Tokens.", "harness", "model", "type")
@@ -103,7 +104,9 @@ class Metrics(Collector):
         self._events.labels(harness).inc()
         self._errors.labels(harness).inc(event.kind == "error")
         self._lag.observe(max(0, now - event.ts))
-        if event.kind == "tool_result":
+        if event.kind == "tool_call":
+            self._started_calls.labels(harness, self._bounded("tool", event.tool)).inc()
+        elif event.kind == "tool_result":
             tool = self._bounded("tool", event.tool)
             self._calls.labels(harness, tool, event.status).inc()
             if event.duration_s is not None:

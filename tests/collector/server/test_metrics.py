@@ -69,6 +69,17 @@ def test_live_work_counts_once_and_history_not_at_all(world, store):
     assert values(metrics, "agents") == {("test", "working"): 1, ("test", "stalled"): 2}
 
 
+def test_calls_and_errors_are_counted_as_in_a_sessions_row(world, store):
+    metrics = watch(store)
+    calls = [event("tool_call", at, tool="Bash", call_id=str(at)) for at in (1, 2)]
+    failure = [event(kind, 3, tool="Bash", call_id="1", status="error") for kind in ("command", "tool_result")]
+    store.send([*calls, *failure, event("error", 4, status="error"), event("turn_end", 4, status="error")])
+
+    names = ("tool_calls_started_total", "tool_calls_total", "errors_total")
+    counted = tuple(sum(values(metrics, name).values()) for name in names)
+    assert counted == world.session("s", "tool_calls", "tool_errors", "errors") == (2, 1, 1)
+
+
 def test_label_sets_are_bounded(store):
     metrics = watch(store)
     store.send([event("tool_result", 0, Session("test", str(n), agent=str(n)), tool=str(n)) for n in range(600)])

@@ -18,6 +18,7 @@ NOW = "3m"  # A lasting state is repeated each minute, so this window has it eve
 
 ENTRY_MS = "unixEpochMillis __timestamp__"
 CALLS = ' | event="tool_result"'
+RESULTS = ' | event="tool_result"'
 FAILED = ' | status="error"'
 TOTAL_TOKENS = " | label_format tokens=`{{ add ." + " .".join(TOKENS.values()) + ' }}` | tokens!="0"'
 

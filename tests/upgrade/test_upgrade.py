@@ -51,6 +51,8 @@ def test_the_store_opens_whole_and_its_exporter_goes_on_where_it_stopped(world, 
         wanted = [f"{row['session_key']} {row['id']}" for row in noted["stored"]["events"]]
         wanted += [row["text"] for row in noted["stored"]["lines"]]
         eventually(lambda: len(noted["in_loki"]) + len(in_loki(loki)) >= len(wanted))
+        sessions = {row["session_id"] for row in noted["stored"]["sessions"]}
+        eventually(lambda: {each.labels["session_menu"].partition("`")[2] for each in loki.of("state")} == sessions)
 
     assert in_loki(loki)
     assert sorted(noted["in_loki"] + in_loki(loki)) == sorted(wanted)

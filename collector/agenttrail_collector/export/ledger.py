@@ -49,7 +49,9 @@ MIGRATIONS = [
             due REAL NOT NULL DEFAULT 0, -- set for a record that keeps failing, so that others pass it
             path TEXT NOT NULL, records INTEGER NOT NULL, body BLOB NOT NULL
         )""",
-    ]
+    ],
+    # Grafana's Session menu lists a session once one of its state entries has the label `session_menu`.
+    ["UPDATE visits SET due = 0, live = 0 WHERE due IS NULL"],
 ]
 # The lanes, in the order in which they are served.
 OWN_LOG = 0

@@ -30,6 +30,9 @@ class SessionProgress(msgspec.Struct, kw_only=True, omit_defaults=True):
     states_from: float | None = field(name="first", default=None)
     states_until: float | None = field(name="last", default=None)
     last_state: State | None = field(name="state", default=None)
+    # A digest of the session's latest text in Grafana's menu, and the time by which that text is sorted there.
+    menu_digest: str | None = field(name="menu", default=None)
+    menu_ms: int = field(name="menu_ms", default=0)
     # Every span that began before this microsecond has been closed.
     closed_before_us: int | None = field(name="settled", default=None)
     has_session_span: bool | None = field(name="anchored", default=None)

@@ -1,10 +1,12 @@
 """Entries for Loki's own push API, where we choose the labels."""
 
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from agenttrail.bookmarks import Bookmark
 from agenttrail.events import FAILURES, LANE_OF, Session, TimelineEvent, agent_name
+from agenttrail.ids import digest
 from agenttrail.otlp.span_tree import span_of, trace_id
 from agenttrail.terminal import HARNESS
 from agenttrail.times import microseconds
@@ -20,10 +22,13 @@ from agenttrail_collector.terminals.recordings import Clip
 
 _BY_CODE: tuple[State, ...] = ("ended", "idle", "working", "waiting", "stalled", "looping", "lost", "failed")
 STATE_CODES = {state: code for code, state in enumerate(_BY_CODE)}
+LINK_MARGIN_MS = 60_000  # A link's time range has room for what a terminal printed before and after the session.
 _LINE_BYTES = 64_000
 _VALUE_BYTES = 2000
 _RECHECK_EVERY_S = 15  # A state can change through time alone.
 _STEP_S = 0.001  # Keeps two state entries apart.
+_MENU_TEXT_BYTES = 150
+_LAST_MS = 10**13 - 1
 _IN_DASHBOARD_MENUS = ("service_name", "session_id", "harness", "agent", "ticket")
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
@@ -37,6 +42,17 @@ def _session_metadata(session: Session) -> dict[str, object]:
         "host": session.host,
         "parent_session_id": session.parent_id if session.relation == "subagent" else None,
     }
+
+
+def _menu_item(session: Session, text: str, listed_at_ms: int) -> str:
+    """Return the label from which Grafana's Session menu takes a session's place, text and id.
+
+    A menu can list only the values of one stream label. It sorts them, and keeps the first for each id. So the value
+    begins with a number that is lower for a newer session and for a newer text, and that puts subagents last.
+    """
+    place = f"{session.relation == 'subagent':d}{_LAST_MS - listed_at_ms:013d}"
+    started = time.strftime("%m-%d %H:%M UTC", time.gmtime(listed_at_ms // 1000))
+    return f"{place} {selectable(text)} · {started}`{selectable(session.id)}"
 
 
 def _level_of(state: State) -> str:
@@ -74,7 +90,10 @@ class LokiBuilder(AppendOnlyBuilder):
     ) -> None:
         labels = {"service_name": session.harness, "kind": kind, "session_id": session.id}
         labels |= {"trace_id": trace_id(session).hex(), **more_labels}
-        self._entry(labels, ts, rank_in_time, line, {"level": "info", **_session_metadata(session), **metadata})
+        stored = self.reader.session(session.key)
+        link_from_ms = round((stored.summary.started_at if stored else ts) * 1000) - LINK_MARGIN_MS
+        common = {"level": "info", **_session_metadata(session), "link_from_ms": link_from_ms}
+        self._entry(labels, ts, rank_in_time, line, {**common, **metadata})
 
     def write(self, event: TimelineEvent, rank_in_time: int = 0, corrects: TimelineEvent | None = None) -> None:
         metadata: dict[str, object] = {
@@ -86,6 +105,7 @@ class LokiBuilder(AppendOnlyBuilder):
             "span_id": span_of(corrects or event).hex(),
             "detail": event.detail,
             "tool": event.tool,
+            "turn_id": event.turn_id,
             "call_id": event.call_id,
             "model": event.model,
             "duration_s": None if event.duration_s is None else f"{event.duration_s:.6f}",
@@ -128,16 +148,29 @@ class LokiBuilder(AppendOnlyBuilder):
                 self._link_entry(session, each, each.since)
         if stored.replaced and progress.last_state is None:
             return None
-        current, unsent = self._unsent_states(stored, progress)
+        menu_text = self._menu_text(stored)
+        is_renamed = digest(menu_text) != progress.menu_digest
+        current, unsent = self._unsent_states(stored, progress, is_renamed)
+        if is_renamed and unsent:
+            progress.menu_digest = digest(menu_text)
+            progress.menu_ms = progress.menu_ms + 1 if progress.menu_ms else round(stored.summary.started_at * 1000)
         for ts, phase in unsent:
-            self._state_entry(stored, phase, ts)
+            self._state_entry(stored, phase, ts, _menu_item(session, menu_text, progress.menu_ms))
             for each in clips:
                 if each.holds(ts) and each.since < ts <= (each.ended_at or ts):
                     self._link_entry(session, each, ts)
         is_open = is_repeated(current, reader.now) or current.since > reader.now
         return (reader.now // _RECHECK_EVERY_S + 1) * _RECHECK_EVERY_S if is_open else None
 
-    def _unsent_states(self, stored: StoredSession, progress: SessionProgress) -> tuple[Phase, list[Sample]]:
+    def _menu_text(self, stored: StoredSession) -> str:
+        session = stored.session
+        agent = agent_name(session.agent, session.project, session.harness)
+        parts = (agent, session.relation == "subagent" and "subagent", self.with_text and stored.summary.title)
+        return cut(" ".join(" · ".join(part for part in parts if part).split()), _MENU_TEXT_BYTES)
+
+    def _unsent_states(
+        self, stored: StoredSession, progress: SessionProgress, is_renamed: bool
+    ) -> tuple[Phase, list[Sample]]:
         """Return the current state, and the samples before and after the time that Loki already has."""
         reader, started_at = self.reader, stored.summary.started_at
         sent_from = started_at if progress.states_from is None else progress.states_from
@@ -156,8 +189,9 @@ class LokiBuilder(AppendOnlyBuilder):
         earlier = [*samples(phases, reader.expired_before, earlier_until)]
         later = [*samples(phases, sent_until, reader.now)]
         newest_state = later[-1].phase.state if later else progress.last_state
-        if newest_state and newest_state != current.state and current.since <= reader.now:
-            # A late event has changed the past, and dashboards take the newest entry for the current state.
+        # Dashboards take a session's state and name from its newest entry, and a late event can change both.
+        has_old_name = is_renamed and not later and sent_until > reader.expired_before
+        if newest_state and (newest_state != current.state or has_old_name) and current.since <= reader.now:
             later.append(Sample((later[-1].ts if later else sent_until) + _STEP_S, current))
         if later:
             progress.states_until, progress.last_state = later[-1].ts, later[-1].phase.state
@@ -165,7 +199,7 @@ class LokiBuilder(AppendOnlyBuilder):
             progress.states_from = min(sent_from, started_at)
         return current, earlier + later
 
-    def _state_entry(self, stored: StoredSession, phase: Phase, ts: float) -> None:
+    def _state_entry(self, stored: StoredSession, phase: Phase, ts: float, menu_item: str) -> None:
         reason, title = phase.reason, stored.summary.title
         metadata = {
             "level": _level_of(phase.state),
@@ -176,7 +210,7 @@ class LokiBuilder(AppendOnlyBuilder):
             **({"reason": reason, "title": title} if self.with_text else {}),
         }
         line = f"{phase.state}: {reason}" if reason and self.with_text else phase.state
-        self._session_entry("state", stored.session, ts, line, metadata)
+        self._session_entry("state", stored.session, ts, line, metadata, session_menu=menu_item)
 
     def _link_entry(self, session: Session, clip: Clip, ts: float) -> None:
         line = f"Recording {clip.recording} shows this session"

@@ -40,6 +40,7 @@ def test_facts(ledger, db):
         (SessionProgress(), {}),
         (SessionProgress(spending_ts=1.5, spending_model=None), {"recorded_at": 1.5, "model": None}),
         (SessionProgress(states_from=1, states_until=2, last_state="idle"), {"first": 1, "last": 2, "state": "idle"}),
+        (SessionProgress(menu_digest="cd", menu_ms=3), {"menu": "cd", "menu_ms": 3}),
         (SessionProgress(closed_before_us=0, has_session_span=False), {"settled": 0, "anchored": False}),
         (SessionProgress(session_digest="ab", spending_model="m"), {"about": "ab", "model": "m"}),
     ],

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -40,7 +41,7 @@ def states(loki, **wanted):
 
 def test_an_event_is_one_entry_with_few_labels(send, loki):
     fields = {"tool": "Bash", "call_id": "c", "duration_s": 2.5, "detail": "make", "body": "naïve\nfailed"}
-    send(event("tool_result", 3, ABOUT, status="error", **fields))
+    send(event("tool_result", 3, ABOUT, status="error", turn_id="t", **fields))
 
     [entry] = loki.of("event")
     assert (entry.ts_ns, entry.line) == ((START + 3) * 10**9, "naïve\nfailed")
@@ -64,8 +65,10 @@ def test_an_event_is_one_entry_with_few_labels(send, loki):
         "span_id": 16,
         "detail": "make",
         "tool": "Bash",
+        "turn_id": "t",
         "call_id": "c",
         "duration_s": "2.500000",
+        "link_from_ms": str((START + 3 - 60) * 1000),
     }
 
 
@@ -130,6 +133,22 @@ def test_a_sessions_lines_are_found_through_its_link(world, send, loki):
 
     [recording] = {each.labels["recording_id"] for each in loki.of("link", session_id="rec")}
     assert [each.line for each in loki.of("terminal", recording_id=recording)] == ["hello"]
+
+
+def test_the_menu_sorts_newer_sessions_and_a_sessions_newer_title_first(send, loki):
+    helper = Session("test", "helper", relation="subagent", parent_id="s", root_id="s")
+    send(event("prompt", 0, ABOUT, detail="Fix\n`it`"), event("session_end", 5, ABOUT), event("message", 900, helper))
+    send(event("prompt", 600, "later", detail="Go"), event("config", 1, ABOUT, data={"title": "A fix"}))
+    send(event("prompt", 1200, "private", detail="Secret"), with_text=False)
+
+    items = sorted({each.labels["session_menu"] for each in loki.of("state")})
+    assert [re.sub(r"^\d+ | · \d\d-\d\d \d\d:\d\d UTC", "", each) for each in items] == [
+        "test`private",
+        "test · Go`later",
+        "shop's · A fix`s",
+        "shop's · Fix 'it'`s",
+        "test · subagent`helper",
+    ]
 
 
 def test_the_largest_texts_fit_the_limits(send, loki):

@@ -28,7 +28,7 @@ class PhaseRow(TypedDict):
     since: str
 
 
-def _found(queries: Queries, references: list[str]) -> Iterator[int]:
+def _session_numbers(queries: Queries, references: list[str]) -> Iterator[int]:
     for reference in filter(None, references):
         with suppress(NotFound):
             yield from queries.find(reference)
@@ -48,7 +48,7 @@ def overview_routes(store: Store) -> APIRouter:
                     "reason": phase.reason,
                     "since": iso(phase.since),
                 }
-                for number in dict.fromkeys(_found(queries, session))
+                for number in dict.fromkeys(_session_numbers(queries, session))
                 for phase in queries.history(number)
             ]
         return {"items": rows, "next": None}
@@ -57,7 +57,7 @@ def overview_routes(store: Store) -> APIRouter:
     def models(session: References) -> Page[ModelTotals]:
         """Each session's cost, turns and tool results, by model."""
         with view(store) as queries:
-            numbers = {queries.session(number).key: number for number in _found(queries, session)}
+            numbers = {queries.session(number).key: number for number in _session_numbers(queries, session)}
             rows = queries.sessions(only=[*numbers.values()]) if numbers else []
             return {
                 "items": [each for row in rows for each in totals_by_model(queries.db, numbers[row["key"]], row)],

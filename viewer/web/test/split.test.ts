@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import type { State } from "../src/api/rows";
+import type { Harness, State } from "../src/api/rows";
 import { overlaps, type Span } from "../src/common/span";
 import type { Story } from "../src/session/story/story";
+import { learnTools } from "../src/session/story/tools";
 import { split, timeTurn } from "../src/session/time/split";
 import { stepsOf } from "../src/session/time/steps";
 import { call, decision, event, HOUR, request, result, seconds, session, span, story, subagent } from "./events";
@@ -76,6 +77,14 @@ test("a denied call has a wait and no run", () => {
   );
 
   assert.deepEqual(segments(built), [["model 0-1", "person 1-7", "model 7-9"]]);
+});
+
+test("a tool that only asks a question takes the person's time", (context) => {
+  learnTools([{ tool_families: {}, question_tools: "^ask$" } as Harness]);
+  context.after(() => learnTools([]));
+  const built = story(event("prompt", 0), call("a", 1, { tool: "Ask" }), result("a", 8), event("turn_end", 9));
+
+  assert.deepEqual(segments(built), [["model 0-1", "person 1-8", "model 8-9"]]);
 });
 
 test("an unfinished call or question lasts until now while the session is busy, and takes no time after that", () => {

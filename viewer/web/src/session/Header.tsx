@@ -18,7 +18,7 @@ const cost = (session: Session) =>
   session.cost_usd === null && !session.unpriced_responses ? NOT_RECORDED : <Cost session={session} />;
 
 /** How many calls failed and how many were refused, as the transcript marks them. */
-function troubles({ entries }: Story): string[] {
+function failureCounts({ entries }: Story): string[] {
   const counts = { error: 0, denied: 0, cancelled: 0, ok: 0, pending: 0 };
   for (const entry of entries) if (isTool(entry)) counts[outcomeOf(entry)?.status ?? "pending"]++;
   return Object.entries({ failed: counts.error, denied: counts.denied, cancelled: counts.cancelled })
@@ -27,7 +27,7 @@ function troubles({ entries }: Story): string[] {
 }
 
 function Facts({ session, story, family }: { session: Session; story: Story; family: Family }) {
-  const trouble = useMemo(() => troubles(story), [story]);
+  const failures = useMemo(() => failureCounts(story), [story]);
   const tokens = totalTokens(session);
   const all = withSubagents(session, family);
   const facts: Record<string, ComponentChildren> = {
@@ -36,7 +36,7 @@ function Facts({ session, story, family }: { session: Session; story: Story; fam
     Tokens: tokens === null ? NOT_RECORDED : <span title={tokenBreakdown(session)}>{compact(tokens)}</span>,
     Cost: cost(session),
     ...(all.length > 1 && { [`With ${plural(all.length - 1, "subagent")}`]: cost(rolledUp(all)) }),
-    "Tool calls": session.tool_calls && [session.tool_calls.toLocaleString("en"), ...trouble].join(" · "),
+    "Tool calls": session.tool_calls && [session.tool_calls.toLocaleString("en"), ...failures].join(" · "),
     "Exit status": session.exit_code,
     Outcome: session.outcome,
     Category: session.category,
@@ -58,23 +58,23 @@ function Facts({ session, story, family }: { session: Session; story: Story; fam
 
 function Resume({ command }: { command: string }) {
   const code = useRef<HTMLElement>(null);
-  const [said, setSaid] = useState("");
+  const [feedback, setFeedback] = useState("");
   const copy = async () => {
     try {
       await navigator.clipboard.writeText(command);
-      setSaid("Copied");
+      setFeedback("Copied");
     } catch {
       getSelection()?.selectAllChildren(code.current!); // Plain HTTP has no clipboard, except on this machine.
-      setSaid("Selected");
+      setFeedback("Selected");
     }
-    setTimeout(() => setSaid(""), COPIED_FOR_MS);
+    setTimeout(() => setFeedback(""), COPIED_FOR_MS);
   };
   return (
     <div class="resume">
       <code ref={code} title={command}>
         {command}
       </code>
-      <span role="status">{said}</span>
+      <span role="status">{feedback}</span>
       <IconButton icon="copy" label="Copy the command to resume" onClick={copy} />
     </div>
   );

@@ -33,7 +33,7 @@ export function Progress({ status }: { status: Status }) {
   ) : null;
 }
 
-function found(folder: ShipperReport["folders"][number]): string {
+function describeFolder(folder: ShipperReport["folders"][number]): string {
   if (!folder.exists) return "not there";
   const old = folder.newest_too_old
     ? `, ${folder.too_old} too old (the newest from ${dayAndMinute(folder.newest_too_old * 1000)})`
@@ -57,7 +57,7 @@ function Places({ status }: { status: Status }) {
                   <td>
                     <code>{folder.path}</code>
                   </td>
-                  <td>{found(folder)}</td>
+                  <td>{describeFolder(folder)}</td>
                 </tr>
               ))}
             </tbody>

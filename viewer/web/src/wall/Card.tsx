@@ -36,7 +36,7 @@ function LatestEvents({ session }: { session: Session }) {
   );
 }
 
-export function Card({ session, helpers, now }: { session: Session; helpers: number; now: number }) {
+export function Card({ session, workingSubagents, now }: { session: Session; workingSubagents: number; now: number }) {
   const [enlarged, setEnlarged] = useState(false);
   useEffect(() => {
     const close = (event: KeyboardEvent) => event.key === "Escape" && setEnlarged(false);
@@ -77,7 +77,7 @@ export function Card({ session, helpers, now }: { session: Session; helpers: num
         <footer class="muted">
           <span>active {ago(session.last_activity_at, now)}</span>
           <Cost session={session} />
-          {helpers > 0 && <span>{plural(helpers, "subagent")} working</span>}
+          {workingSubagents > 0 && <span>{plural(workingSubagents, "subagent")} working</span>}
           {recording && (
             <span class="actions">
               <Link href={replayPath(recording)}>Replay</Link>

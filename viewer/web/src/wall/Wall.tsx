@@ -7,14 +7,15 @@ import { recentEvents } from "./recent";
 import { useLive } from "../api/live";
 import { StatusBadge } from "../common/parts";
 import { Link, sessionPath } from "../common/router";
+import { isOver } from "../timeline/selection";
 import "./wall.css";
 import { useNeeds } from "./attention";
 import { Card, summarise } from "./Card";
 
-const LINGERS_MS = 60e3; // So that one can see how it ended.
+const LINGERS_MS = 60e3; // A terminal's card stays this long after its end, so that one can see how it ended.
 const FEED_LENGTH = 40;
 
-const isActive = (session: Session) => session.terminal_live || !["ended", "failed", "lost"].includes(session.state);
+const isActive = (session: Session) => session.terminal_live || !isOver(session.state);
 
 function Feed() {
   const events = useLive("feed", (signal) => recentEvents(FEED_LENGTH, signal)).data ?? [];
@@ -37,9 +38,9 @@ function Feed() {
   );
 }
 
-/** Return each card's place and session: those that need a person, then the others, oldest first. */
-function cardsOf(sessions: Session[], needs: Session[], now: number): [string, Session][] {
-  // After `/clear`, a terminal's card is its newest session's, in the place of its first.
+/** Return the cards: first those that need a person, then the others, oldest first. */
+function cardsOf(sessions: Session[], needs: Session[], now: number): { place: string; session: Session }[] {
+  // A terminal can run several sessions in turn. Its card keeps one place, and shows the newest of them.
   const placeOf = (session: Session) => session.recording_id ?? session.key;
   const byTerminal = new Map<string, Session | null>();
   for (const session of sessions.toReversed()) {
@@ -49,21 +50,23 @@ function cardsOf(sessions: Session[], needs: Session[], now: number): [string, S
     const shown = session.relation !== "subagent" && (isActive(session) || (recent && session.recording_id));
     if (shown && !byTerminal.get(place)?.terminal_live) byTerminal.set(place, session);
   }
-  // A card fetches its events whenever its row is a new object, and a row in `sessions` is so only when it changes.
-  const steady = (need: Session) => sessions.find((each) => each.key === need.key && each.state === need.state) ?? need;
-  const first = new Map(needs.map((need) => [placeOf(need), steady(need)]));
-  // A new agent moves no card that someone is watching.
+  // A card fetches its events whenever its row is a new object. A row in `sessions` is replaced only when it
+  // changes, so prefer it to the same row in `needs`.
+  const stableRow = (need: Session) =>
+    sessions.find((each) => each.key === need.key && each.state === need.state) ?? need;
+  const first = new Map(needs.map((need) => [placeOf(need), stableRow(need)]));
+  // A new agent's card goes after the other active ones, so that it moves none that someone is watching.
   const others = [...byTerminal]
-    .filter((card): card is [string, Session] => card[1] !== null && !first.has(card[0]))
-    .sort(([, a], [, b]) => Number(isActive(b)) - Number(isActive(a)));
-  return [...first, ...others];
+    .flatMap(([place, session]) => (session && !first.has(place) ? [{ place, session }] : []))
+    .sort((a, b) => Number(isActive(b.session)) - Number(isActive(a.session)));
+  return [...first].map(([place, session]) => ({ place, session })).concat(others);
 }
 
 export function Wall({ sessions, now }: { sessions: Session[]; now: number }) {
   const needs = useNeeds() ?? [];
   const example = useHarnesses().find((harness) => harness.is_example);
   const cards = cardsOf(sessions, needs, now);
-  const helpers = (session: Session) =>
+  const workingSubagents = (session: Session) =>
     sessions.filter(
       (each) => each.parent_key === session.key && each.relation === "subagent" && each.state === "working",
     ).length;
@@ -82,8 +85,8 @@ export function Wall({ sessions, now }: { sessions: Session[]; now: number }) {
       {cards.length > 0 && (
         <div class="wall-body">
           <div class="cards">
-            {cards.map(([place, session]) => (
-              <Card key={place} session={session} helpers={helpers(session)} now={now} />
+            {cards.map(({ place, session }) => (
+              <Card key={place} session={session} workingSubagents={workingSubagents(session)} now={now} />
             ))}
           </div>
           <Feed />

@@ -18,6 +18,8 @@ from agenttrail_shippers.settings import load_settings, settings_type
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
+# Folders that tools write, and the demo, whose simulated agents edit a made-up manual.
+NOT_SEARCHED = re.compile(r"\.(?!ci$|github$).*|__pycache__|node_modules|dist|demo")
 COMMANDS = typer.main.get_command(app).commands
 SETTINGS = settings_type()
 NAMES = {
@@ -68,6 +70,48 @@ def section(link):
 
 def blocks(link, language):
     return re.findall(rf"```{language}\n(.*?)```", section(link), re.DOTALL)
+
+
+def links():
+    """Yield each relative link in a page, and each mention of a page in any file, with the folder it starts from."""
+    for folder, subfolders, names in os.walk(ROOT):
+        subfolders[:] = [name for name in subfolders if not NOT_SEARCHED.fullmatch(name)]
+        for file in (Path(folder, name) for name in names):
+            text = file.read_text(errors="replace")
+            for link in re.findall(r"(?<![\w/])docs/[\w-]+\.md(?:#[\w-]+)?", text):
+                yield file, ROOT, link
+            if file.suffix == ".md":
+                for link in re.findall(r"\]\((?!\w+:)([^)]+)\)", re.sub(r"(?s)```.*?```", "", text)):
+                    yield file, file.parent, link
+
+
+def leads_somewhere(file, start, link):
+    path, _, anchor = link.partition("#")
+    target = start / path if path else file
+    return target.exists() and (not anchor or anchor in sections(target))
+
+
+def test_no_link_or_mention_of_a_page_is_broken():
+    found = list(links())
+
+    assert {".md", ".py", ".yml", ".service"} <= {file.suffix for file, _, _ in found}
+    assert [f"{file}: {link}" for file, start, link in found if not leads_somewhere(file, start, link)] == []
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"\(docs/([\w-]+\.md)\)", sections(ROOT / "README.md")["documentation"])
+
+    assert sorted(listed) == sorted(page.name for page in DOCS.glob("*.md"))
+
+
+def test_the_architecture_page_names_files_that_exist():
+    page = sections(DOCS / "architecture.md")
+    folders = dict(re.findall(r"(?m)^\| (\w+) \| `(.+?)` \|", page["parts-and-layers"]))
+    rows = re.findall(r"(?m)\| (\w+) \| (`.+`) \|$", page["where-a-change-belongs"] + page["one-of-each-mechanism"])
+    paths = [ROOT / folders[part] / path for part, cell in rows for path in re.findall(r"`(.+?)`", cell)]
+
+    assert {part for part, _ in rows} == set(folders)
+    assert [path for path in paths if not path.exists()] == []
 
 
 @pytest.mark.parametrize("link", NAMES)

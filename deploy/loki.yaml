@@ -61,9 +61,11 @@ limits_config:
     enabled: false # A retry must land in the stream of its first attempt.
   max_entries_limit_per_query: 5000
   max_query_series: 5000
-  # By the hour, a week's table would be 168 queries for each of its columns.
-  split_queries_by_interval: 24h
-  split_instant_metric_queries_by_interval: 24h
+  # A query fails if a piece that is split off it lies wholly past the lookback, so none is split. A graph gets a
+  # century and not 0, since only the splitter rounds its end up to a whole step, which holds the newest entries.
+  split_queries_by_interval: 876000h
+  split_instant_metric_queries_by_interval: 0s
+  split_metadata_queries_by_interval: 0s
 
 # A cached answer about the past would hide history that arrives later.
 query_range:

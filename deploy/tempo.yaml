@@ -22,9 +22,12 @@ querier:
     grpc_client_config:
       max_send_msg_size: 104857600
 
+# A time range that is longer than the retention shows what there is, and is not refused.
 query_frontend:
   search:
-    max_duration: ${oldest_accepted}
+    max_duration: 0s
+  metrics:
+    max_duration: 0s
 
 compactor:
   compaction:

@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from agenttrail_cli.stack.doctor import examine_stack
+from support.stack.configs import loki_config
 from support.stack.mock_stack import Backend
 
 
@@ -35,7 +36,8 @@ def test_a_sound_stack_passes_and_every_query_is_run(backend, grafana, capsys):
 
     output = capsys.readouterr().out
     assert re.findall(r"(?m)^ok    (.*?):", output) == [
-        *("Collector", "Grafana", "Loki", "Tempo", "Prometheus", "Events", "Old events", "Line to query"),
+        *("Collector", "Grafana", "Loki", "Tempo", "Prometheus", "Events", "Old events"),
+        *("Long totals", "Long graphs", "Line to query"),
         *(
             "Trace",
             "Old trace",
@@ -57,6 +59,16 @@ def test_a_sound_stack_passes_and_every_query_is_run(backend, grafana, capsys):
 
 def is_old(ts_ns):
     return ts_ns / 1e9 < time.time() - 86_400
+
+
+def splitting_by_day():
+    config = loki_config()
+    config["limits_config"] |= {"split_queries_by_interval": "24h", "split_instant_metric_queries_by_interval": "24h"}
+    return config
+
+
+def just_before_midnight():
+    return (time.time() // 86_400 + 1) * 86_400 - 0.5
 
 
 # Faults that do not depend on each other share a run, since each run waits for real exporters.
@@ -87,7 +99,14 @@ FAULTS = {
             "Metrics: Prometheus has none",
         ],
     ),
-    "speed": ({"slow": True}, ["Line to query: Slower than"]),
+    "speed and splitting": (
+        {"slow": True, "loki_config": splitting_by_day(), "loki_clock": just_before_midnight},
+        [
+            "Long totals: .*split_instant_metric_queries_by_interval to 0s.*no longer available",
+            "Long graphs: .*split_queries_by_interval to 876000h.*no longer available",
+            "Line to query: Slower than",
+        ],
+    ),
 }
 
 

@@ -16,6 +16,8 @@ from agenttrail.times import parse_duration
 from agenttrail_cli.commands import app
 from agenttrail_cli.stack.files import ROOT, lay_out
 from support.stack.configs import compose_config, loki_config, tempo_config
+from support.stack.receivers import amount
+from support.stack.splitting import refusal
 from support.tools import tool
 
 DAY = 86_400
@@ -52,7 +54,17 @@ def test_every_limit_follows_the_retention(retention, hours):
     assert accepted >= hours * 3600 + DAY
     assert parse_duration(loki["ingester"]["max_chunk_age"]) / 2 > accepted + grace
     assert parse_duration(tempo["storage"]["trace"]["wal"]["ingestion_time_range_slack"]) >= accepted
-    assert parse_duration(tempo["query_frontend"]["search"]["max_duration"]) >= accepted
+
+
+@pytest.mark.parametrize("days", [7, 14, 30, 365])
+def test_no_time_range_is_refused_for_reaching_past_the_retention(days):
+    config, span = loki_config(), days * DAY
+    query = f'sum(count_over_time({{kind="event"}} [{span}s]))'
+
+    for now in range(20_000 * DAY, 20_001 * DAY, 599):
+        assert [refusal(config, query, now - span, now, now, step) for step in (None, 600, 3600)] == [None] * 3
+    assert amount(config["limits_config"]["split_queries_by_interval"])  # With 0, Loki does not align the steps.
+    assert {each["max_duration"] for each in tempo_config()["query_frontend"].values()} == {"0s"}
 
 
 def test_a_retention_of_centuries_does_not_reach_back_before_1970():

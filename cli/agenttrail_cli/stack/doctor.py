@@ -16,7 +16,7 @@ from agenttrail.terminal import TerminalRecord
 from agenttrail.times import format_duration
 from agenttrail_cli.printing import plural
 from agenttrail_cli.stack import provisioned
-from agenttrail_cli.stack.grafana import DATA_SOURCES, Grafana, Row
+from agenttrail_cli.stack.grafana import DATA_SOURCES, Grafana, Row, step_s
 from agenttrail_cli.stack.lifecycle import Stack, retry_for
 from agenttrail_cli.stack.probe import SPANS, ProbeSession
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
@@ -25,6 +25,7 @@ TARGET_S = 1  # From sending a line to finding it.
 _TIMEOUT_S = 60
 _TIMED_LINES = 5
 _HISTORY_S = 3 * 86_400
+_LONGEST_RANGE_S = 40 * 365 * 86_400  # Loki takes no time before 1970.
 _SKEW_S = 600  # Queries reach this far beyond the session, since the stack's clock may not be ours.
 _WHERE_TO_LOOK = "The Pipeline dashboard and the collector's log may say why."
 
@@ -37,6 +38,7 @@ class _Examination:
         self.failed: set[str] = set()
         self._skipped: set[str] = set()
         self._live = self._old = ProbeSession(time.time())
+        self._long_range_s = 0
 
     def _check(self, name: str, check: Callable[[], str | None], needs: Iterable[str] = ()) -> None:
         """Print the outcome. A check that returns None passes in silence, as each panel's does."""
@@ -63,6 +65,8 @@ class _Examination:
                 self._check(uid.title(), partial(self._source, uid), ["Grafana"])
             self._check("Events", partial(self._events, self._live), ["Collector", "Loki"])
             self._check("Old events", partial(self._events, self._old), ["Events"])
+            self._check("Long totals", self._long_totals, ["Events"])
+            self._check("Long graphs", self._long_graphs, ["Events"])
             self._check("Line to query", self._time_lines, ["Events"])
         finally:  # This runs on Ctrl-C too, since a session that is left open would look like a lost agent.
             with suppress(AgenttrailError):  # The first check has reported a collector that is down.
@@ -82,7 +86,8 @@ class _Examination:
             raise AgenttrailError(f"It refused the marked session: {', '.join(refused)}. Are both clocks right?")
 
     def _send_sessions(self) -> str:
-        age_s = min(_HISTORY_S, self._sink.store_info().retention_s // 2)
+        retention_s = self._sink.store_info().retention_s
+        age_s, self._long_range_s = min(_HISTORY_S, retention_s // 2), int(min(2 * retention_s, _LONGEST_RANGE_S))
         self._old = old = ProbeSession(time.time() - age_s)
         self._send([*old.events, old.event("session_end", old.events[-1].ts), *self._live.events, self._live.link()])
         return f"{self._sink.address} took the session {self._live.id}, and one from {format_duration(age_s)} ago"
@@ -114,6 +119,31 @@ class _Examination:
 
         self._await("Loki has no", missing)
         return f"Loki has all {len(probe.events)}"
+
+    def _count(self, window_s: int) -> str:
+        return f"sum(count_over_time({self._live.selector('event')} [{window_s}s]))"
+
+    def _over_long_range(self, ask: Callable[[], list[Row]], setting: str, value: str) -> str:
+        """Loki refuses a whole query if it splits off a piece that is wholly past its lookback."""
+        span = format_duration(self._long_range_s)
+        try:
+            rows = ask()
+        except AgenttrailError as error:
+            raise AgenttrailError(
+                f"A query of {span} failed. In Loki's limits_config, set {setting} to {value}. The answer was: {error}"
+            ) from None
+        if not rows:
+            raise AgenttrailError(f"A query of {span} counted none of the events that Loki has.")
+        return f"Loki answers a query of {span}, which reaches past the retention"
+
+    def _long_totals(self) -> str:
+        ask = partial(self._grafana.total, self._count(self._long_range_s), time.time())
+        return self._over_long_range(ask, "split_instant_metric_queries_by_interval", "0s")
+
+    def _long_graphs(self) -> str:
+        end = time.time()
+        ask = partial(self._grafana.logs, self._count(step_s(self._long_range_s)), end - self._long_range_s, end)
+        return self._over_long_range(ask, "split_queries_by_interval", "876000h")
 
     def _states(self) -> str:
         self._await("Loki has no", lambda: [] if self._logs(self._live, "state") else ["state"])

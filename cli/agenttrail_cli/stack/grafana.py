@@ -19,6 +19,11 @@ class LoginRefused(AgenttrailError):
     """Grafana refused the login. Do not retry, since that would lock the account."""
 
 
+def step_s(range_s: float) -> int:
+    """Return the time between the points of a graph."""
+    return max(1, round(range_s) // _STEPS)
+
+
 def _rows(frame: Mapping[str, Any]) -> list[Row]:
     """Return a data frame by row. A series' labels are under `labels`, as a log line's are."""
     fields = frame.get("schema", {}).get("fields", [])
@@ -66,7 +71,7 @@ class Grafana:
 
     def query(self, queries: Sequence[Query], start: float, end: float) -> list[Row]:
         """Run the queries of one panel or rule. Each has a `refId` and a `datasource`."""
-        defaults = {"intervalMs": max(1000, int(end - start) // _STEPS * 1000), "maxDataPoints": _STEPS}
+        defaults = {"intervalMs": step_s(end - start) * 1000, "maxDataPoints": _STEPS}
         body = {
             "from": f"{start * 1000:.0f}",
             "to": f"{end * 1000:.0f}",
@@ -78,7 +83,11 @@ class Grafana:
         return [row for result in results for frame in result.get("frames") or () for row in _rows(frame)]
 
     def logs(self, expression: str, start: float, end: float) -> list[Row]:
+        """Return the lines of a log query, or the points of a metric query."""
         return self.query([_query("loki", expr=expression, queryType="range")], start, end)
+
+    def total(self, expression: str, now: float) -> list[Row]:
+        return self.query([_query("loki", expr=expression, queryType="instant")], now - 60, now)
 
     def trace(self, trace_id: str) -> list[Row]:
         return self.query([_query("tempo", query=trace_id, queryType="traceId")], 0, 0)  # No range: all of time.

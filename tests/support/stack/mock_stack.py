@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import yaml
@@ -14,9 +15,11 @@ from agenttrail.sending.credentials import derive
 from agenttrail_cli.stack.files import ROOT
 from agenttrail_cli.stack.lifecycle import Stack
 from support.stack.receivers import Loki, Tempo
+from support.stack.splitting import refusal
 
 PASSWORD = "a-generated-password"
 _PLAIN_LOG_QUERY = re.compile(r'\{(\w+="[^"]*"(?:, \w+="[^"]*")*)\}(?: \|= "([^"]*)")?')
+_PLAIN_COUNT = re.compile(rf"sum\(count_over_time\({_PLAIN_LOG_QUERY.pattern} \[\w+\]\)\)")
 _DOCKER = """#!{python}
 import json, os, sys
 arguments = sys.argv[1:]
@@ -39,7 +42,7 @@ def _series(**labels):
 
 
 class MockGrafana:
-    """It answers plain log selectors and trace ids, and gives other queries no data.
+    """It answers plain log selectors, counts of them and trace ids, and gives other queries no data.
 
     Set its attributes to inject faults. Serving one adds to `waited`, with which a test moves the clock past timeouts.
     """
@@ -47,6 +50,7 @@ class MockGrafana:
     def __init__(self, loki, tempo):
         self.loki, self.tempo, self.asked, self.waited, self.refused_logins = loki, tempo, [], 0, 0
         self.unhealthy, self.unscraped, self.has_metrics, self.bad_query, self.slow = (), (), True, None, False
+        self.loki_config, self.loki_clock = loki.config, time.time
         self.hides_entry = self.hides_span = lambda each: False
         boards = (json.loads(path.read_text()) for path in (ROOT / "grafana" / "dashboards").glob("*.json"))
         self.dashboards = {each["uid"]: each for each in boards}
@@ -110,11 +114,22 @@ class MockGrafana:
             return {"frames": [_frame(operationName=names)]} if names else {"error": f"trace with id {text} not found"}
         if source == "loki" and (match := _PLAIN_LOG_QUERY.fullmatch(text)):
             return {"frames": [self._logs(dict(re.findall(r'(\w+)="([^"]*)"', match[1])), match[2] or "", request)]}
+        if source == "loki" and "_over_time(" in text:
+            return self._metric(text, query, request)
         if text.startswith("up{") and self._planted(self.unscraped):
             return {"frames": [_series(job=job) for job in self.unscraped]}
         if text == "agenttrail_retention_seconds" and not self._planted(not self.has_metrics):
             return {"frames": [_series(job="agenttrail")]}
         return {"frames": [_frame()]}
+
+    def _metric(self, text, query, request):
+        start, end = int(request["from"]) / 1000, int(request["to"]) / 1000
+        step = None if query.get("queryType") == "instant" else query["intervalMs"] / 1000
+        if error := refusal(self.loki_config, text, start, end, self.loki_clock(), step):
+            return {"error": error}
+        match = _PLAIN_COUNT.fullmatch(text)
+        labels = dict(re.findall(r'(\w+)="([^"]*)"', match[1])) if match else None
+        return {"frames": [_series() if labels and self.loki.of(**labels) else _frame()]}
 
     def _logs(self, labels, text, request):
         entries = [

@@ -1,6 +1,7 @@
 """The alert rules, in the form of Grafana's provisioning files, which the SDK does not write.
 
 Rules about agents ask Loki. Its entries carry the time of the event, so history fires nothing when it is loaded.
+A collector posts a notice when a session comes to need a person, so the rules about states post nothing.
 """
 
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ _BY = "service_name, agent, session_id, session_key"
 _AGENT_NAME = "{{ .Labels.agent }} ({{ .Labels.service_name }})"
 _EVENTS = queries.of_all_sessions("event")
 _STATES = queries.of_all_sessions("state")
+_LONGEST_WINDOW = "65m"  # It is a little longer than any rule looks back.
+_ALWAYS = "agenttrail-collector-notifies"  # The mute timing in contact-points.yaml.
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Rule:
     limit: float = 0
     board: str = "session"
     pending: str = "0s"
+    is_about_a_state: bool = False
 
 
 def _value(form: str) -> str:
@@ -42,8 +46,8 @@ def _value(form: str) -> str:
 
 def _agent_rules() -> list[Rule]:
     errors = queries.count(_EVENTS + queries.FAILED + ' | event="error" | retried!="true"', _BY, "5m")
-    calls = queries.count(_EVENTS + queries.CALLS, _BY, "15m")
-    failures = queries.count(_EVENTS + queries.CALLS + queries.FAILED, _BY, "15m")
+    calls = queries.count(_EVENTS + queries.RESULTS, _BY, "15m")
+    failures = queries.count(_EVENTS + queries.RESULTS + queries.FAILED, _BY, "15m")
     stuck: dict[State, str] = {
         "looping": "is repeating itself",
         "stalled": "has stalled",
@@ -55,6 +59,7 @@ def _agent_rules() -> list[Rule]:
             "Agent error",
             f"{errors} or {queries.in_state(_STATES, 'failed', _BY)}",
             f"{_AGENT_NAME} hit an error.",
+            is_about_a_state=True,  # An error that is not retried makes the session `failed`.
         ),
         Rule(
             "tool-failures",
@@ -69,9 +74,16 @@ def _agent_rules() -> list[Rule]:
             f"{queries.last(_STATES, 'state_s', _BY)} and {queries.in_state(_STATES, 'waiting', _BY)}",
             f"{_AGENT_NAME} has waited {{{{ humanizeDuration .Values.B.Value }}}} for a person.",
             WAITING_S,
+            is_about_a_state=True,
         ),
         *(
-            Rule(state, f"Agent {state}", queries.in_state(_STATES, state, _BY), f"{_AGENT_NAME} {words}.")
+            Rule(
+                state,
+                f"Agent {state}",
+                queries.in_state(_STATES, state, _BY),
+                f"{_AGENT_NAME} {words}.",
+                is_about_a_state=True,
+            )
             for state, words in stuck.items()
         ),
         Rule(
@@ -145,18 +157,33 @@ def _pipeline_rules() -> list[Rule]:
     ]
 
 
+def _with_link_start(expr: str) -> str:
+    """Give each session's series the label `link_from_ms`. A series is kept even if Loki has no such value for it."""
+    starts = queries.newest_per_session(_STATES, "link_from_ms", _LONGEST_WINDOW)
+    return f"(({expr}) * on (session_key) group_left (link_from_ms) ({starts} * 0 + 1)) or on (session_key) ({expr})"
+
+
+def _annotations(rule: Rule) -> dict[str, str]:
+    dashboard = f"{{{{ externalURL }}}}d/{links.uid(rule.board)}"
+    if rule.board != "session":
+        return {"summary": rule.summary, "dashboard": dashboard}
+    start = '{{ or (index .Labels "link_from_ms") "now-24h" }}'
+    return {
+        "summary": rule.summary,
+        "dashboard": f"{dashboard}?var-session={{{{ urlquery .Labels.session_id }}}}&from={start}&to=now",
+        "viewer": f"{links.VIEWER}/sessions/{{{{ .Labels.session_key }}}}",
+    }
+
+
 def _provisioned(rule: Rule, source: str) -> dict[str, object]:
+    expr = _with_link_start(rule.expr) if rule.board == "session" else rule.expr
     instant = {"queryType": "instant"} if source == "loki" else {"instant": True, "range": False}
     above = {"evaluator": {"type": "gt", "params": [rule.limit]}}
     steps: dict[str, tuple[str, dict[str, object]]] = {
-        "A": (source, {"expr": rule.expr, **instant}),
+        "A": (source, {"expr": expr, **instant}),
         "B": ("__expr__", {"type": "reduce", "expression": "A", "reducer": "last"}),
         "C": ("__expr__", {"type": "threshold", "expression": "B", "conditions": [above]}),
     }
-    annotations = {"summary": rule.summary, "dashboard": f"{{{{ externalURL }}}}d/{links.uid(rule.board)}"}
-    if rule.board == "session":
-        annotations["dashboard"] += "?var-session={{ urlquery .Labels.session_id }}"
-        annotations["viewer"] = f"{links.VIEWER}/sessions/{{{{ .Labels.session_key }}}}"
     return {
         "uid": f"agenttrail-{rule.name}",
         "title": rule.title,
@@ -164,11 +191,12 @@ def _provisioned(rule: Rule, source: str) -> dict[str, object]:
         "for": rule.pending,
         "noDataState": "OK",  # With nothing wrong there is often no series.
         "execErrState": "Error",
-        "annotations": annotations,
+        "annotations": _annotations(rule),
         "notification_settings": {
             "receiver": "agenttrail",
             "group_by": ["grafana_folder", "alertname", "session_key"],
             "group_wait": "10s",
+            **({"mute_time_intervals": [_ALWAYS]} if rule.is_about_a_state else {}),
         },
         "data": [
             {

@@ -13,7 +13,8 @@ groups:
     execErrState: Error
     annotations:
       summary: '{{ .Labels.agent }} ({{ .Labels.service_name }}) hit an error.'
-      dashboard: '{{ externalURL }}d/agenttrail-session?var-session={{ urlquery .Labels.session_id }}'
+      dashboard: '{{ externalURL }}d/agenttrail-session?var-session={{ urlquery .Labels.session_id }}&from={{ or (index .Labels
+        "link_from_ms") "now-24h" }}&to=now'
       viewer: http://127.0.0.1:14318/sessions/{{ .Labels.session_key }}
     notification_settings:
       receiver: agenttrail
@@ -22,6 +23,8 @@ groups:
       - alertname
       - session_key
       group_wait: 10s
+      mute_time_intervals:
+      - agenttrail-collector-notifies
     data:
     - refId: A
       datasourceUid: loki
@@ -33,9 +36,13 @@ groups:
         datasource:
           type: loki
           uid: loki
-        expr: sum by (service_name, agent, session_id, session_key) (count_over_time({kind="event"} | status="error" | event="error"
+        expr: ((sum by (service_name, agent, session_id, session_key) (count_over_time({kind="event"} | status="error" | event="error"
           | retried!="true" [5m])) or (last_over_time({kind="state"} | unwrap state_code [3m]) by (service_name, agent, session_id,
-          session_key) == 7)
+          session_key) == 7)) * on (session_key) group_left (link_from_ms) (topk by (session_key) (1, max_over_time({kind="state"}
+          | label_format at=`{{ unixEpochMillis __timestamp__ }}` | unwrap at [65m]) by (session_key, link_from_ms)) * 0 +
+          1)) or on (session_key) (sum by (service_name, agent, session_id, session_key) (count_over_time({kind="event"} |
+          status="error" | event="error" | retried!="true" [5m])) or (last_over_time({kind="state"} | unwrap state_code [3m])
+          by (service_name, agent, session_id, session_key) == 7))
         queryType: instant
     - refId: B
       datasourceUid: __expr__
@@ -76,7 +83,8 @@ groups:
     annotations:
       summary: '{{ .Labels.agent }} ({{ .Labels.service_name }}) failed {{ humanizePercentage .Values.B.Value }} of its tool
         calls in 15 minutes.'
-      dashboard: '{{ externalURL }}d/agenttrail-session?var-session={{ urlquery .Labels.session_id }}'
+      dashboard: '{{ externalURL }}d/agenttrail-session?var-session={{ urlquery .Labels.session_id }}&from={{ or (index .Labels
+        "link_from_ms") "now-24h" }}&to=now'
       viewer: http://127.0.0.1:14318/sessions/{{ .Labels.session_key }}
     notification_settings:
       receiver: agenttrail
@@ -96,10 +104,15 @@ groups:
         datasource:
           type: loki
           uid: loki
-        expr: (sum by (service_name, agent, session_id, session_key) (count_over_time({kind="event"} | event="tool_result"
+        expr: (((sum by (service_name, agent, session_id, session_key) (count_over_time({kind="event"} | event="tool_result"
           | status="error" [15m])) / sum by (service_name, agent, session_id, session_key) (count_over_time({kind="event"}
           | event="tool_result" [15m]))) and (sum by (service_name, agent, session_id, session_key) (count_over_time({kind="event"}
-          | event="tool_result" [15m])) >= 10)
+          | event="tool_result" [15m])) >= 10)) * on (session_key) group_left (link_from_ms) (topk by (session_key) (1, max_over_time({kind="state"}
+          | label_format at=`{{ unixEpochMillis __timestamp__ }}` | unwrap at [65m]) by (session_key, link_from_ms)) * 0 +
+          1)) or on (session_key) ((sum by (service_name, agent, session_id, session_key) (count_over_time({kind="event"}
+          | event="tool_result" | status="error" [15m])) / sum by (service_name, agent, session_id, session_key) (count_over_time({kind="event"}
+          | event="tool_result" [15m]))) and (sum by (service_name, agent, session_id, session_key) (count_over_time({kind="event"}
+          | event="tool_result" [15m])) >= 10))
         queryType: instant
     - refId: B
       datasourceUid: __expr__
@@ -139,7 +152,8 @@ groups:
     execErrState: Error
     annotations:
       summary: '{{ .Labels.agent }} ({{ .Labels.service_name }}) has waited {{ humanizeDuration .Values.B.Value }} for a person.'
-      dashboard: '{{ externalURL }}d/agenttrail-session?var-session={{ urlquery .Labels.session_id }}'
+      dashboard: '{{ externalURL }}d/agenttrail-session?var-session={{ urlquery .Labels.session_id }}&from={{ or (index .Labels
+        "link_from_ms") "now-24h" }}&to=now'
       viewer: http://127.0.0.1:14318/sessions/{{ .Labels.session_key }}
     notification_settings:
       receiver: agenttrail
@@ -148,6 +162,8 @@ groups:
       - alertname
       - session_key
       group_wait: 10s
+      mute_time_intervals:
+      - agenttrail-collector-notifies
     data:
     - refId: A
       datasourceUid: loki
@@ -159,8 +175,12 @@ groups:
         datasource:
           type: loki
           uid: loki
-        expr: last_over_time({kind="state"} | unwrap state_s [3m]) by (service_name, agent, session_id, session_key) and (last_over_time({kind="state"}
-          | unwrap state_code [3m]) by (service_name, agent, session_id, session_key) == 3)
+        expr: ((last_over_time({kind="state"} | unwrap state_s [3m]) by (service_name, agent, session_id, session_key) and
+          (last_over_time({kind="state"} | unwrap state_code [3m]) by (service_name, agent, session_id, session_key) == 3))
+          * on (session_key) group_left (link_from_ms) (topk by (session_key) (1, max_over_time({kind="state"} | label_format
+          at=`{{ unixEpochMillis __timestamp__ }}` | unwrap at [65m]) by (session_key, link_from_ms)) * 0 + 1)) or on (session_key)
+          (last_over_time({kind="state"} | unwrap state_s [3m]) by (service_name, agent, session_id, session_key) and (last_over_time({kind="state"}
+          | unwrap state_code [3m]) by (service_name, agent, session_id, session_key) == 3))
         queryType: instant
     - refId: B
       datasourceUid: __expr__
@@ -200,7 +220,8 @@ groups:
     execErrState: Error
     annotations:
       summary: '{{ .Labels.agent }} ({{ .Labels.service_name }}) is repeating itself.'
-      dashboard: '{{ externalURL }}d/agenttrail-session?var-session={{ urlquery .Labels.session_id }}'
+      dashboard: '{{ externalURL }}d/agenttrail-session?var-session={{ urlquery .Labels.session_id }}&from={{ or (index .Labels
+        "link_from_ms") "now-24h" }}&to=now'
       viewer: http://127.0.0.1:14318/sessions/{{ .Labels.session_key }}
     notification_settings:
       receiver: agenttrail
@@ -209,6 +230,8 @@ groups:
       - alertname
       - session_key
       group_wait: 10s
+      mute_time_intervals:
+      - agenttrail-collector-notifies
     data:
     - refId: A
       datasourceUid: loki
@@ -220,8 +243,10 @@ groups:
         datasource:
           type: loki
           uid: loki
-        expr: (last_over_time({kind="state"} | unwrap state_code [3m]) by (service_name, agent, session_id, session_key) ==
-          5)
+        expr: (((last_over_time({kind="state"} | unwrap state_code [3m]) by (service_name, agent, session_id, session_key)
+          == 5)) * on (session_key) group_left (link_from_ms) (topk by (session_key) (1, max_over_time({kind="state"} | label_format
+          at=`{{ unixEpochMillis __timestamp__ }}` | unwrap at [65m]) by (session_key, link_from_ms)) * 0 + 1)) or on (session_key)
+          ((last_over_time({kind="state"} | unwrap state_code [3m]) by (service_name, agent, session_id, session_key) == 5))
         queryType: instant
     - refId: B
       datasourceUid: __expr__
@@ -261,7 +286,8 @@ groups:
     execErrState: Error
     annotations:
       summary: '{{ .Labels.agent }} ({{ .Labels.service_name }}) has stalled.'
-      dashboard: '{{ externalURL }}d/agenttrail-session?var-session={{ urlquery .Labels.session_id }}'
+      dashboard: '{{ externalURL }}d/agenttrail-session?var-session={{ urlquery .Labels.session_id }}&from={{ or (index .Labels
+        "link_from_ms") "now-24h" }}&to=now'
       viewer: http://127.0.0.1:14318/sessions/{{ .Labels.session_key }}
     notification_settings:
       receiver: agenttrail
@@ -270,6 +296,8 @@ groups:
       - alertname
       - session_key
       group_wait: 10s
+      mute_time_intervals:
+      - agenttrail-collector-notifies
     data:
     - refId: A
       datasourceUid: loki
@@ -281,8 +309,10 @@ groups:
         datasource:
           type: loki
           uid: loki
-        expr: (last_over_time({kind="state"} | unwrap state_code [3m]) by (service_name, agent, session_id, session_key) ==
-          4)
+        expr: (((last_over_time({kind="state"} | unwrap state_code [3m]) by (service_name, agent, session_id, session_key)
+          == 4)) * on (session_key) group_left (link_from_ms) (topk by (session_key) (1, max_over_time({kind="state"} | label_format
+          at=`{{ unixEpochMillis __timestamp__ }}` | unwrap at [65m]) by (session_key, link_from_ms)) * 0 + 1)) or on (session_key)
+          ((last_over_time({kind="state"} | unwrap state_code [3m]) by (service_name, agent, session_id, session_key) == 4))
         queryType: instant
     - refId: B
       datasourceUid: __expr__
@@ -322,7 +352,8 @@ groups:
     execErrState: Error
     annotations:
       summary: '{{ .Labels.agent }} ({{ .Labels.service_name }}) went away in the middle of a turn.'
-      dashboard: '{{ externalURL }}d/agenttrail-session?var-session={{ urlquery .Labels.session_id }}'
+      dashboard: '{{ externalURL }}d/agenttrail-session?var-session={{ urlquery .Labels.session_id }}&from={{ or (index .Labels
+        "link_from_ms") "now-24h" }}&to=now'
       viewer: http://127.0.0.1:14318/sessions/{{ .Labels.session_key }}
     notification_settings:
       receiver: agenttrail
@@ -331,6 +362,8 @@ groups:
       - alertname
       - session_key
       group_wait: 10s
+      mute_time_intervals:
+      - agenttrail-collector-notifies
     data:
     - refId: A
       datasourceUid: loki
@@ -342,8 +375,10 @@ groups:
         datasource:
           type: loki
           uid: loki
-        expr: (last_over_time({kind="state"} | unwrap state_code [3m]) by (service_name, agent, session_id, session_key) ==
-          6)
+        expr: (((last_over_time({kind="state"} | unwrap state_code [3m]) by (service_name, agent, session_id, session_key)
+          == 6)) * on (session_key) group_left (link_from_ms) (topk by (session_key) (1, max_over_time({kind="state"} | label_format
+          at=`{{ unixEpochMillis __timestamp__ }}` | unwrap at [65m]) by (session_key, link_from_ms)) * 0 + 1)) or on (session_key)
+          ((last_over_time({kind="state"} | unwrap state_code [3m]) by (service_name, agent, session_id, session_key) == 6))
         queryType: instant
     - refId: B
       datasourceUid: __expr__
@@ -384,7 +419,8 @@ groups:
     annotations:
       summary: '{{ .Labels.agent }} ({{ .Labels.service_name }}) spent {{ printf "%.2f" .Values.B.Value }} USD in the last
         hour.'
-      dashboard: '{{ externalURL }}d/agenttrail-session?var-session={{ urlquery .Labels.session_id }}'
+      dashboard: '{{ externalURL }}d/agenttrail-session?var-session={{ urlquery .Labels.session_id }}&from={{ or (index .Labels
+        "link_from_ms") "now-24h" }}&to=now'
       viewer: http://127.0.0.1:14318/sessions/{{ .Labels.session_key }}
     notification_settings:
       receiver: agenttrail
@@ -404,7 +440,10 @@ groups:
         datasource:
           type: loki
           uid: loki
-        expr: sum by (service_name, agent, session_id, session_key) (sum_over_time({kind="event"} | unwrap cost_usd [1h]))
+        expr: ((sum by (service_name, agent, session_id, session_key) (sum_over_time({kind="event"} | unwrap cost_usd [1h])))
+          * on (session_key) group_left (link_from_ms) (topk by (session_key) (1, max_over_time({kind="state"} | label_format
+          at=`{{ unixEpochMillis __timestamp__ }}` | unwrap at [65m]) by (session_key, link_from_ms)) * 0 + 1)) or on (session_key)
+          (sum by (service_name, agent, session_id, session_key) (sum_over_time({kind="event"} | unwrap cost_usd [1h])))
         queryType: instant
     - refId: B
       datasourceUid: __expr__

@@ -2,6 +2,7 @@
 name: agenttrail
 
 x-retention: &retention ${AGENTTRAIL_RETENTION:-}
+x-drilldown: &drilldown ${AGENTTRAIL_DRILLDOWN:-}
 x-prices: &prices ${AGENTTRAIL_PRICES:-}
 x-grafana-url: &grafana-url ${AGENTTRAIL_GRAFANA_URL:-http://127.0.0.1:${AGENTTRAIL_GRAFANA_PORT:-13000}}
 x-public-url: &public-url ${AGENTTRAIL_PUBLIC_URL:-http://127.0.0.1:${AGENTTRAIL_STACK_PORT:-14318}}
@@ -22,8 +23,9 @@ x-service: &service
     init:
       condition: service_completed_successfully
       restart: true
-  labels:
-    agenttrail.retention: *retention # A change makes Compose replace the container, which then reads its new config.
+  labels: &labels # A change makes Compose replace the container, which then reads its new config.
+    agenttrail.retention: *retention
+    agenttrail.drilldown: *drilldown
   logging:
     driver: json-file
     options: { max-size: 10m, max-file: "3" }
@@ -40,6 +42,8 @@ services:
       AGENTTRAIL_GRAFANA_URL: *grafana-url
       AGENTTRAIL_PUBLIC_URL: *public-url
       AGENTTRAIL_VIEWER_URL: *viewer-url
+      AGENTTRAIL_DRILLDOWN: *drilldown
+      AGENTTRAIL_WEBHOOK_URL: ${AGENTTRAIL_WEBHOOK_URL:-} # Only to refuse one that cannot work.
     volumes:
       - collector-data:/data
       - loki-config:/config/loki
@@ -59,6 +63,8 @@ services:
       AGENTTRAIL_PUBLIC_URL: *public-url
       AGENTTRAIL_PRICES: *prices
       AGENTTRAIL_EXPORT_TEXT: ${AGENTTRAIL_EXPORT_TEXT:-}
+      # `up --grafana` sets the first to nothing when its own collector posts the notices.
+      AGENTTRAIL_WEBHOOK_URL: ${AGENTTRAIL_STACK_NOTICE_URL-${AGENTTRAIL_WEBHOOK_URL:-}}
       AGENTTRAIL_LOKI_URL: http://loki:3100
       AGENTTRAIL_TEMPO_URL: http://tempo:4318
     ports:
@@ -98,11 +104,12 @@ services:
     <<: *service
     image: grafana/grafana:13.2.3
     labels:
-      agenttrail.retention: *retention
+      <<: *labels
       agenttrail.viewer-url: *viewer-url # It reads its links only when it starts.
     environment:
       <<: *no-proxy
       AGENTTRAIL_WEBHOOK_URL: ${AGENTTRAIL_WEBHOOK_URL:-http://127.0.0.1:9/unset} # An empty one stops Grafana.
+      GF_PATHS_CONFIG: /etc/grafana/provisioning/grafana.ini
       GF_SERVER_ROOT_URL: *grafana-url
       GF_SECURITY_ADMIN_PASSWORD__FILE: /etc/grafana/provisioning/admin-password
       GF_AUTH_ANONYMOUS_ENABLED: "false"
@@ -111,12 +118,11 @@ services:
       GF_DASHBOARDS_MIN_REFRESH_INTERVAL: 500ms
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /var/lib/grafana/dashboards/fleet.json
       GF_LOG_LEVEL: warn
-      # Nothing phones home.
+      # Nothing phones home. deploy/grafana.ini also keeps it from downloading plugins unasked.
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
       GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
       GF_NEWS_NEWS_FEED_ENABLED: "false"
-      GF_PLUGINS_PREINSTALL_DISABLED: "true"
       GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
       GF_SECURITY_DISABLE_GRAVATAR: "true"
       GF_SNAPSHOTS_EXTERNAL_ENABLED: "false"

@@ -33,6 +33,7 @@ schema_config:
 ingester:
   # A stream takes entries up to half of this behind its newest, and older ones are not searched until they are
   # flushed. So it is over twice the oldest age accepted: history arrives in any order, and shows at once.
+  # It does not set how long a chunk keeps an old line: each stream has the label `day`, so a chunk is one day's.
   max_chunk_age: ${chunk_age}
   wal:
     disk_full_threshold: 0.98
@@ -61,6 +62,7 @@ limits_config:
     enabled: false # A retry must land in the stream of its first attempt.
   max_entries_limit_per_query: 5000
   max_query_series: 5000
+  volume_enabled: true # Logs Drilldown opens on the volume of each service.
   # A query fails if a piece that is split off it lies wholly past the lookback, so none is split. A graph gets a
   # century and not 0, since only the splitter rounds its end up to a whole step, which holds the newest entries.
   split_queries_by_interval: 876000h
@@ -74,6 +76,10 @@ query_range:
   cache_series_results: false
   cache_volume_results: false
   cache_index_stats_results: false
+
+# For the Patterns tab of Logs Drilldown.
+pattern_ingester:
+  enabled: ${drilldown}
 
 compactor:
   working_directory: /loki/compactor

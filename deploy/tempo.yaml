@@ -32,6 +32,22 @@ query_frontend:
 compactor:
   compaction:
     block_retention: ${retention}
+    # A span shows until its block's newest span expires, and blocks that end within one window are merged.
+    compaction_window: ${compaction_window}
+    compacted_block_retention: 10m # How long an expired block stays on disk.
+
+# Traces Drilldown draws from a second copy of the spans, which the local-blocks processor keeps when it is on.
+metrics_generator:
+  metrics_ingestion_time_range_slack: ${oldest_accepted}
+  processor:
+    local_blocks:
+      filter_server_spans: false # An agent has no server spans.
+      flush_to_storage: true
+  storage:
+    path: /var/tempo/generator/wal
+  traces_storage:
+    path: /var/tempo/generator/traces
+    ingestion_time_range_slack: ${oldest_accepted}
 
 storage:
   trace:
@@ -53,6 +69,8 @@ overrides:
       max_traces_per_user: 100000
       rate_limit_bytes: 15000000
       burst_size_bytes: 20000000
+    metrics_generator:
+      processors: ${span_processors}
 
 usage_report:
   reporting_enabled: false

@@ -67,6 +67,18 @@ def test_the_image_is_built_once_and_the_stack_gets_the_local_settings(world, do
     environment = services["grafana"]["environment"]
     assert services["init"]["environment"]["AGENTTRAIL_VIEWER_URL"] == "http://127.0.0.1:5000"
     assert environment["AGENTTRAIL_WEBHOOK_URL"] == "https://example.com/hook"
+    assert services["collector"]["environment"]["AGENTTRAIL_WEBHOOK_URL"] == ""  # The local collector posts notices.
+
+
+@pytest.mark.parametrize(
+    "host", ["127.0.0.1", "127.8.9.1", "127.1", "0.0.0.0", "LocalHost.", "a.localhost", "[::1]", "[::ffff:127.0.0.1]"]
+)
+def test_a_webhook_on_loopback_is_refused_before_docker_is_asked(world, monkeypatch, host):
+    monkeypatch.setenv("PATH", "")
+
+    with pytest.raises(AgenttrailError, match="is the container itself") as refused:
+        lifecycle.start(Settings(home=world.data, webhook_url=f"http://me:secret@{host}:8065/secret"))
+    assert "secret" not in str(refused.value)
 
 
 def test_without_docker_it_points_to_plain_up(world, tmp_path):

@@ -14,6 +14,7 @@ import yaml
 from agenttrail.settings import Settings
 from agenttrail.times import parse_duration
 from agenttrail_cli.commands import app
+from agenttrail_cli.stack.configs import render
 from agenttrail_cli.stack.files import ROOT, lay_out
 from support.stack.configs import compose_config, loki_config, tempo_config
 from support.stack.receivers import amount
@@ -32,7 +33,7 @@ def services():
 def keys(value, path=()):
     if isinstance(value, dict):
         return [each for key, inner in value.items() for each in keys(inner, (*path, key))]
-    if isinstance(value, list) and isinstance(value[0], dict):
+    if isinstance(value, list) and value and isinstance(value[0], dict):
         return [each for inner in value for each in keys(inner, path)]
     return [".".join(path)]
 
@@ -54,6 +55,11 @@ def test_every_limit_follows_the_retention(retention, hours):
     assert accepted >= hours * 3600 + DAY
     assert parse_duration(loki["ingester"]["max_chunk_age"]) / 2 > accepted + grace
     assert parse_duration(tempo["storage"]["trace"]["wal"]["ingestion_time_range_slack"]) >= accepted
+    generator = tempo["metrics_generator"]
+    assert parse_duration(generator["metrics_ingestion_time_range_slack"]) >= accepted
+    assert parse_duration(generator["traces_storage"]["ingestion_time_range_slack"]) >= accepted
+    assert 60 <= amount(tempo["compactor"]["compaction"]["compaction_window"]) <= min(3600, 60 + hours * 3600 / 672)
+    assert f"[unified_alerting.state_history.annotations]\nmax_age = {hours}h\n" in render("grafana.ini", hours * 3600)
 
 
 @pytest.mark.parametrize("days", [7, 14, 30, 365])
@@ -103,7 +109,7 @@ def test_the_image_owns_every_folder_that_init_writes_to(services):
 
 def test_variables_move_the_ports_and_the_links_together_and_replace_every_container():
     moved = {"AGENTTRAIL_STACK_PORT": "5000", "AGENTTRAIL_GRAFANA_PORT": "5001", "AGENTTRAIL_RETENTION": "30d"}
-    services = compose_config(**moved)["services"]
+    services = compose_config(**moved, AGENTTRAIL_DRILLDOWN="true")["services"]
 
     assert services["init"]["environment"] == {
         "AGENTTRAIL_RETENTION": "30d",
@@ -111,9 +117,12 @@ def test_variables_move_the_ports_and_the_links_together_and_replace_every_conta
         "AGENTTRAIL_GRAFANA_URL": "http://127.0.0.1:5001",
         "AGENTTRAIL_PUBLIC_URL": "http://127.0.0.1:5000",
         "AGENTTRAIL_VIEWER_URL": "http://127.0.0.1:5000",
+        "AGENTTRAIL_DRILLDOWN": "true",
+        "AGENTTRAIL_WEBHOOK_URL": "",
     }
     assert [services[name]["ports"][0]["published"] for name in ("collector", "grafana")] == ["5000", "5001"]
-    assert {services[name]["labels"]["agenttrail.retention"] for name in services.keys() - {"init"}} == {"30d"}
+    labels = [services[name]["labels"] for name in services.keys() - {"init"}]
+    assert {(each["agenttrail.retention"], each["agenttrail.drilldown"]) for each in labels} == {("30d", "true")}
 
 
 def test_the_collector_gets_only_variables_that_it_reads(services):

@@ -25,6 +25,7 @@ from agenttrail_cli.stack.compose import NoDocker, Project, find_compose, projec
 from agenttrail_cli.stack.files import lay_out
 from agenttrail_cli.stack.grafana import DATA_SOURCES, Grafana, LoginRefused
 from agenttrail_cli.stack.prepare import PASSWORD_FILE
+from agenttrail_cli.stack.webhook_url import check_webhook_url
 from agenttrail_cli.wiring.shipping import open_store
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 
@@ -109,6 +110,8 @@ def _variables(settings: Settings) -> dict[str, str]:
         "EXPORT_TEXT": str(settings.export_text).lower(),
     }
     variables = always | {name: value for name, value in given.items() if value}
+    if settings.webhook_url:  # The local collector posts the notices, so the stack's must not post them again.
+        variables["STACK_NOTICE_URL"] = ""
     return {f"AGENTTRAIL_{name}": value for name, value in variables.items()}
 
 
@@ -140,6 +143,7 @@ def wait_for(project: Project, settings: Settings) -> Stack:
 
 def start(settings: Settings) -> Stack:
     """Start this data folder's stack, or bring it up to date, and wait until all of it answers."""
+    check_webhook_url(settings.webhook_url)
     try:
         project = own_project(settings)
     except NoDocker as error:

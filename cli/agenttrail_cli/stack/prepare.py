@@ -17,6 +17,7 @@ from agenttrail.times import format_duration
 from agenttrail_cli.links import local_url
 from agenttrail_cli.stack.configs import render
 from agenttrail_cli.stack.files import ROOT, read_tree, write_tree
+from agenttrail_cli.stack.webhook_url import check_webhook_url
 from agenttrail_cli.wiring.shipping import open_store
 
 PASSWORD_FILE = "grafana-password"
@@ -35,6 +36,13 @@ def _viewer_url(address: str) -> str:
     return url
 
 
+def _wants_drilldown() -> bool:
+    try:
+        return TypeAdapter(bool).validate_python(os.environ.get("AGENTTRAIL_DRILLDOWN", "").strip() or False)
+    except ValidationError:
+        raise AgenttrailError("AGENTTRAIL_DRILLDOWN: write true or false.") from None
+
+
 def _for_grafana(name: str, viewer_url: str) -> dict[Path, bytes]:
     return {
         path: text.replace(_DEFAULT_VIEWER_URL, viewer_url.encode())
@@ -45,20 +53,23 @@ def _for_grafana(name: str, viewer_url: str) -> dict[Path, bytes]:
 def prepare(settings: Settings, folder: Path) -> None:
     os.umask(0o022)
     address = settings.public_url or local_url(settings)
-    viewer_url = _viewer_url(address)
+    viewer_url, drilldown = _viewer_url(address), _wants_drilldown()
+    check_webhook_url(settings.webhook_url)
     with open_store(settings) as store:  # It remembers the retention, so a start that names none deletes nothing.
         retention_s = store.store_info().retention_s
     token, password = access_token(settings.home, settings.token), kept_secret(settings.home / PASSWORD_FILE)
 
     def configs(*names: str) -> dict[Path, bytes]:
-        return {Path(name): render(name, retention_s).encode() for name in names}
+        return {Path(name): render(name, retention_s, drilldown).encode() for name in names}
 
     volumes = {
         "loki": configs("loki.yaml"),
         "tempo": configs("tempo.yaml"),
         "prometheus": configs("prometheus.yaml", "prometheus.flags")
         | {Path("scrape-token"): derive(token, "scrape").encode()},
-        "provisioning": _for_grafana("provisioning", viewer_url) | {Path("admin-password"): password.encode()},
+        "provisioning": _for_grafana("provisioning", viewer_url)
+        | configs("grafana.ini")
+        | {Path("admin-password"): password.encode()},
         "dashboards": _for_grafana("dashboards", viewer_url),
     }
     try:

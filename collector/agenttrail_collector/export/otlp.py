@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 from agenttrail.bookmarks import Bookmark
-from agenttrail.events import TimelineEvent
+from agenttrail.events import TEXT_NOT_SENT, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.otlp.encoding import encode_bookmarks, encode_logs, encode_placed, encode_terminal
 from agenttrail.otlp.span_tree import PlacedSpan, placed, span_of
+from agenttrail.pairing import CALL
 from agenttrail.terminal import Frame, TerminalRecord
 from agenttrail_collector.export.abandoned import closings
 from agenttrail_collector.export.builder import AppendOnlyBuilder, RequestBuilder
@@ -77,8 +78,14 @@ class SpanBuilder(AppendOnlyBuilder):
         self._spans += [span for span in spans if span and self._is_new(span)]
         return closed.due_again
 
+    def _with_tool_input(self, span: PlacedSpan) -> PlacedSpan:
+        call = self.reader.call_of(span.event) if self.with_text and span.event.kind == CALL.closes else None
+        if not call or (tool_input := call.body or call.detail) == TEXT_NOT_SENT:
+            return span
+        return span._replace(tool_input=cut(tool_input, _ATTRIBUTE_BYTES))
+
     def requests(self) -> Iterator[Request]:
-        message = encode_placed(self._spans)
+        message = encode_placed([self._with_tool_input(span) for span in self._spans])
         for group in message.resource_spans:
             for attributes in (group.resource.attributes, *(span.attributes for span in group.scope_spans[0].spans)):
                 for each in attributes:

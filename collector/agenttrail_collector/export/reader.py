@@ -6,9 +6,11 @@ from typing import Any, Literal, NamedTuple
 
 from agenttrail.bookmarks import Bookmark
 from agenttrail.events import Kind, Session, TimelineEvent
+from agenttrail.ids import digest
 from agenttrail.pairing import CALL
 from agenttrail.sending.sink import ShipperReport
 from agenttrail.terminal import TerminalRecord
+from agenttrail.times import microseconds
 from agenttrail_collector.database.changes import changed_after, latest_cursor
 from agenttrail_collector.database.event_codec import COLUMNS, unpack, unpack_body
 from agenttrail_collector.queries.sessions import Queries
@@ -18,6 +20,7 @@ from agenttrail_collector.store import bookmark_store
 from agenttrail_collector.store.retention import deletion_floor
 
 _TIME_US = {"bookmarks": "changed_at * 1000000"}  # The other tables have `ts`.
+_MOST_OVERLAPPING_CALLS = 1000  # This bounds the search for a call that was never reported.
 
 
 class StoredEvent(NamedTuple):
@@ -160,6 +163,21 @@ class StoreReader:
         select = """SELECT 1 FROM events JOIN sessions ON sessions.number = session
             WHERE key = ? AND kind IN (?, ?) AND call_id = ?"""
         return bool(call_id and self._db.execute(select, (key, *CALL, call_id)).fetchone())
+
+    def event(self, key: str, event_id: str) -> TimelineEvent | None:
+        stored = self.session(key)
+        rows = self.events("session = ? AND id = ?", stored.number, event_id) if stored else ()
+        return next((row.event for row in rows), None)
+
+    def call_of(self, result: TimelineEvent) -> TimelineEvent | None:
+        """Return the call that a result closes. Most calls have an id that comes from their `call_id`."""
+        key, stored = result.session.key, self.session(result.session.key)
+        if (call := self.event(key, digest(CALL.opens, result.call_id))) or not stored:
+            return call
+        select = f"""SELECT id FROM (SELECT id, call_id FROM events WHERE session = ? AND kind = ? AND ts <= ?
+            ORDER BY ts DESC LIMIT {_MOST_OVERLAPPING_CALLS}) WHERE call_id = ?"""
+        row = self._db.execute(select, (stored.number, CALL.opens, microseconds(result.ts), result.call_id)).fetchone()
+        return self.event(key, *row) if row else None
 
     def heartbeats(self) -> list[TerminalRecord]:
         """Return the last sign of life of each recording that has not ended."""

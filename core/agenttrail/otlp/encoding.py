@@ -116,7 +116,7 @@ def encode_placed(batch: Sequence[PlacedSpan]) -> ExportTraceServiceRequest:
     request = ExportTraceServiceRequest()
     for group, members in _by_session(batch, request.resource_spans.add):
         spans = group.scope_spans.add(scope={"name": SCOPE, "version": VERSION}).spans
-        for event, name, span_id, parent_id in members:
+        for event, name, span_id, parent_id, tool_input in members:
             end = microseconds(event.ts)
             span = spans.add(
                 trace_id=trace_id(event.session),
@@ -128,7 +128,11 @@ def encode_placed(batch: Sequence[PlacedSpan]) -> ExportTraceServiceRequest:
                 end_time_unix_nano=end * 1000,
             )
             provider = _PROVIDERS.get((event.model or "").partition("-")[0])
-            extras = [("gen_ai.operation.name", OPERATIONS.get(event.kind)), ("gen_ai.provider.name", provider)]
+            extras = [
+                ("gen_ai.operation.name", OPERATIONS.get(event.kind)),
+                ("gen_ai.provider.name", provider),
+                ("gen_ai.tool.call.arguments", tool_input),
+            ]
             if event.status in FAILURES:
                 span.status.code = Status.STATUS_CODE_ERROR
                 extras.append(("error.type", event.status))

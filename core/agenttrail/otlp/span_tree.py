@@ -14,6 +14,7 @@ class PlacedSpan(NamedTuple):
     name: str
     span_id: bytes
     parent_id: bytes
+    tool_input: str | None = None  # It is in the event that opens a call, so only the collector can add it.
 
     @property
     def session(self) -> Session:

@@ -1,6 +1,7 @@
 import pytest
 
-from agenttrail.events import Session, Tokens
+from agenttrail.events import TEXT_NOT_SENT, Session, Tokens
+from agenttrail.redaction import MASK
 from support.exports import export
 from support.harnesses.logs import SONNET, START, Claude, busy_home, event
 from support.stack.receivers import Gateway, Loki, Tempo
@@ -101,6 +102,27 @@ def test_what_was_abandoned_is_closed_once_and_a_late_answer_is_a_further_span(w
     world.now += 3600
     send()
     assert tempo.tree() == [*closed, "    execute_tool Bash"]
+
+
+@pytest.mark.parametrize("with_text", [True, False])
+def test_a_tools_span_has_its_input_whether_it_finished_or_not(world, tempo, with_text):
+    log = Claude(world.home).user(0, "Look", promptId="p")
+    log.call(1, "done", "Bash", {"command": "API_TOKEN=hunter2hunter2 make"}).result(2, "done", "Made")
+    log.call(3, "open", "Bash", {"command": "é" * 5000})
+    world.sync()
+    with world.store() as store:
+        for name, detail in {"own id": "ls", "no text": TEXT_NOT_SENT}.items():
+            call = {"tool": "Bash", "call_id": name, "key": name}
+            store.send([event("tool_call", detail=detail, **call), event("tool_result", 1, **call | {"key": name * 2})])
+    world.now = START + 7200
+    export(world, "tempo", tempo.url, with_text=with_text)
+
+    spans = [each.attributes for each in tempo.spans if each.name == "execute_tool Bash"]
+    inputs = {"done": f"command: API_TOKEN={MASK} make", "open": f"command: {'é' * 994}…", "own id": "ls"}
+    assert {each["gen_ai.tool.call.id"]: each.get("gen_ai.tool.call.arguments") for each in spans} == {
+        "no text": None,
+        **(inputs if with_text else dict.fromkeys(inputs)),
+    }
 
 
 def test_a_count_that_grows_later_is_a_span_under_its_response(send, tempo):

@@ -17,6 +17,7 @@ import msgspec
 
 from agenttrail.database import explained, free_pages, open_database, transaction
 from agenttrail.errors import Unavailable
+from agenttrail.times import microseconds
 from agenttrail_collector.export.ledger_types import Facts, SessionProgress, Spending
 from agenttrail_collector.export.wire import Request
 
@@ -52,6 +53,12 @@ MIGRATIONS = [
     ],
     # Grafana's Session menu lists a session once one of its state entries has the label `session_menu`.
     ["UPDATE visits SET due = 0, live = 0 WHERE due IS NULL"],
+    [
+        # The last nanosecond that was given to each line in each microsecond: see `Ledger.claim_time`.
+        """CREATE TABLE claimed_times (
+            ts_us INTEGER NOT NULL, line BLOB NOT NULL, last_ns INTEGER NOT NULL, PRIMARY KEY (ts_us, line)
+        ) WITHOUT ROWID"""
+    ],
 ]
 # The lanes, in the order in which they are served.
 OWN_LOG = 0
@@ -166,12 +173,22 @@ class Ledger:
         select = "SELECT id FROM sent WHERE session = ? AND spent NOT NULL"
         return [item for (item,) in self._db.execute(select, [session])]
 
+    def claim_time(self, line: bytes, earliest_ns: int) -> int:
+        """Return a nanosecond from that one on that has not been given to this line before. `line` is a digest."""
+        claim = """INSERT INTO claimed_times VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE
+            SET last_ns = max(last_ns + 1, ?3) WHERE last_ns < 999 RETURNING last_ns"""
+        ts_us, wanted_ns = divmod(earliest_ns, 1000)
+        while (claimed_ns := self._one(claim, ts_us, line, wanted_ns)) is None:  # That microsecond is full.
+            ts_us, wanted_ns = ts_us + 1, 0
+        return ts_us * 1000 + int(claimed_ns)
+
     def forget_all_but(self, stored: set[str], expired_before: float) -> None:
         """Forget the sessions that have left the store, once what was sent of them is past retention too."""
         old = self._db.execute("SELECT session FROM visits WHERE changed_at < ?", (expired_before,))
         gone = [(session,) for (session,) in old if session not in stored]
         for table in ("sent", "visits"):
             self._db.executemany(f"DELETE FROM {table} WHERE session = ?", gone)
+        self._db.execute("DELETE FROM claimed_times WHERE ts_us < ?", (microseconds(expired_before),))
         free_pages(self._db, _MOST_FREED_PAGES)
 
     # When each session is next exported as a whole.

@@ -1,4 +1,8 @@
-"""Entries for Loki's own push API, where we choose the labels."""
+"""Entries for Loki's own push API, where we choose the labels.
+
+A metric query can take entries with the same stream, time and line for one, whatever their metadata. So each entry of
+a session claims a nanosecond in the ledger. A terminal line needs no claim, because its number gives it one.
+"""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -15,7 +19,7 @@ from agenttrail_collector.export.ledger import Ledger
 from agenttrail_collector.export.ledger_types import SessionProgress
 from agenttrail_collector.export.reader import StoredRecord, StoreReader
 from agenttrail_collector.export.state_samples import Sample, is_repeated, samples
-from agenttrail_collector.export.wire import Request, cut, loki_request, selectable
+from agenttrail_collector.export.wire import Request, cut, day_label, loki_request, selectable
 from agenttrail_collector.sessions.state import NEEDS_A_PERSON, Phase, State
 from agenttrail_collector.sessions.summary import StoredSession
 from agenttrail_collector.terminals.recordings import Clip
@@ -72,11 +76,9 @@ class LokiBuilder(AppendOnlyBuilder):
         super().__init__(reader, ledger, with_text)
         self._streams: dict[tuple[tuple[str, str], ...], list[Any]] = {}
 
-    def _entry(
-        self, labels: Mapping[str, str], ts: float, rank_in_time: int, line: str, metadata: Mapping[str, object]
-    ) -> None:
-        entry = [str(microseconds(ts) * 1000 + rank_in_time), cut(line, _LINE_BYTES), dict(_texts(metadata))]
-        self._streams.setdefault(tuple(_texts(labels)), []).append(entry)
+    def _entry(self, labels: Mapping[str, str], ts_ns: int, line: str, metadata: Mapping[str, object]) -> None:
+        entry = [str(ts_ns), cut(line, _LINE_BYTES), dict(_texts(metadata))]
+        self._streams.setdefault((*_texts(labels), *day_label(ts_ns // 10**9).items()), []).append(entry)
 
     def _session_entry(
         self,
@@ -93,7 +95,9 @@ class LokiBuilder(AppendOnlyBuilder):
         stored = self.reader.session(session.key)
         link_from_ms = round((stored.summary.started_at if stored else ts) * 1000) - LINK_MARGIN_MS
         common = {"level": "info", **_session_metadata(session), "link_from_ms": link_from_ms}
-        self._entry(labels, ts, rank_in_time, line, {**common, **metadata})
+        line_digest = bytes.fromhex(digest(*_texts(labels), cut(line, _LINE_BYTES)))
+        ts_ns = self.ledger.claim_time(line_digest, microseconds(ts) * 1000 + rank_in_time)
+        self._entry(labels, ts_ns, line, {**common, **metadata})
 
     def write(self, event: TimelineEvent, rank_in_time: int = 0, corrects: TimelineEvent | None = None) -> None:
         metadata: dict[str, object] = {
@@ -125,7 +129,7 @@ class LokiBuilder(AppendOnlyBuilder):
                 of_session = _session_metadata(session)
                 metadata |= {"harness": session.harness, "agent": of_session["agent"], "ticket": of_session["ticket"]}
             labels = {"service_name": HARNESS, "kind": "terminal", "recording_id": record.recording}
-            self._entry(labels, record.ts, row.rank_in_time, record.text, metadata)
+            self._entry(labels, microseconds(record.ts) * 1000 + row.rank_in_time, record.text, metadata)
 
     def add_bookmark(self, bookmark: Bookmark) -> None:
         stored, label = self.reader.session(bookmark.session.key), self.label(bookmark)

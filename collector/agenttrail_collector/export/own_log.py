@@ -12,7 +12,7 @@ from loki_logger_handler.loki_logger_handler import LokiLoggerHandler
 
 from agenttrail.cleaning import safe_text
 from agenttrail_collector.export.exporter import Exporter
-from agenttrail_collector.export.wire import LOKI_PUSH, Request, cut
+from agenttrail_collector.export.wire import LOKI_PUSH, Request, cut, day_label
 
 _MESSAGE_BYTES = 16_000
 
@@ -44,6 +44,9 @@ class OwnLog(LokiLoggerHandler):  # type: ignore[misc]
             loki_metadata={"host": host},
         )
         self.request = _Outbox(exporter)
+
+    def assign_labels_from_log(self, log_record: dict[str, Any], labels: dict[str, str]) -> None:
+        labels.update(day_label(log_record["timestamp"]))
 
     def emit(self, record: logging.LogRecord) -> None:
         super().emit(record)

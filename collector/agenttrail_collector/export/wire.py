@@ -1,6 +1,7 @@
 """Requests as bytes: making them, and halving one that is too large or holds a bad record."""
 
 import json
+import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -30,6 +31,11 @@ def cut(text: str, most_bytes: int) -> str:
 def selectable(name: str) -> str:
     """Dashboards put a chosen name between backticks, and Grafana has no way to escape one there."""
     return name.replace("`", "'")
+
+
+def day_label(ts: float) -> dict[str, str]:
+    """Return the label that keeps a stream to one day. Loki keeps a chunk of a stream until its newest line expires."""
+    return {"day": time.strftime("%Y-%m-%d", time.gmtime(ts))}
 
 
 def loki_request(streams: list[dict[str, Any]]) -> Request:

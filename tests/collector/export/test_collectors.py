@@ -83,6 +83,8 @@ def test_a_loki_that_hangs_does_not_hold_up_the_exit_and_gets_the_log_later(worl
 
     assert [message.rpartition(" ")[2] for message in own_log(loki)] == ["started.", "stopped."]
     assert {each.metadata["level"] for each in loki.of("log")} == {"info"}
+    for each in loki.of("log"):
+        assert each.labels["day"] == time.strftime("%Y-%m-%d", time.gmtime(each.ts_ns // 10**9))
 
 
 def test_a_collector_fed_by_another_shows_the_same_also_after_losing_its_store(new_world, proxy):

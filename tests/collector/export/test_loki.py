@@ -1,4 +1,5 @@
 import re
+import time
 from dataclasses import replace
 
 import pytest
@@ -50,6 +51,7 @@ def test_an_event_is_one_entry_with_few_labels(send, loki):
         "kind": "event",
         "session_id": "s",
         "trace_id": trace_id(ABOUT).hex(),
+        "day": time.strftime("%Y-%m-%d", time.gmtime(START + 3)),
     }
     assert entry.metadata | {"span_id": len(entry.metadata["span_id"])} == {
         "level": "error",
@@ -94,9 +96,36 @@ def test_a_count_that_changes_is_followed_by_its_difference(world, send, loki):
     send(usage(1, fresh=50, route="otlp"))
     send(usage(1, fresh=40))
     send(usage(1, fresh=40, detail="The same count"))
+    send(usage(1, fresh=50))
+    send(usage(1, fresh=60))
 
-    assert [each.metadata["input_tokens"] for each in loki.of("event")] == ["5", "45", "-10"]
+    assert [each.metadata["input_tokens"] for each in loki.entries if "event" in each.metadata] == [
+        *("5", "45", "-10", "10", "10")
+    ]
     assert spent_in(loki) == spent_by(world.sessions().values())
+
+
+def test_entries_with_one_time_and_one_line_are_kept_apart(world, send, loki):
+    """A thousand of them fill a microsecond, and the rest go into the next one."""
+    send(event("message", 1e-6, key="next", body="Same"), event("message", key="last", seq=9, body="Same"))
+    send(*(event("message", key=f"m{number}", seq=number % 3, body="Same") for number in range(1010)))
+    send(bookmarks=[Bookmark(ABOUT, name, START, "Same", world.now) for name in "ab"])
+
+    assert len({each.ts_ns for each in loki.of("event")}) == 1012
+    assert max(each.ts_ns for each in loki.of("event")) < START * 10**9 + 3000
+    assert len({each.ts_ns for each in loki.of("bookmark")}) == 2
+
+
+def test_a_stream_holds_one_day_in_whatever_order_its_entries_are_sent(world, send, loki):
+    midnight = -(START % DAY)
+    for at in (midnight, midnight - 1e-6, -3 * DAY):
+        with world.store() as store:
+            Recording(store).lines(at, "hello")
+        send(event("prompt", at), event("session_end", at))
+
+    days = {(each.labels["day"], each.ts_ns // 10**9 // DAY) for each in loki.entries}
+    assert days == {(time.strftime("%Y-%m-%d", time.gmtime(day * DAY)), day) for _, day in days}
+    assert len({each.labels["day"] for each in loki.of("event", session_id="s")}) == 3
 
 
 def test_a_records_spending_is_taken_back_when_the_log_turns_up(world, loki):

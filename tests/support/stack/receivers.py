@@ -108,11 +108,14 @@ class Entry(NamedTuple):
 
 
 class Loki(Receiver):
-    """Like Loki's log queries, it shows entries that are equal in every way once. `repeats` counts the others."""
+    """Like Loki's log queries, it shows entries that are equal in every way once. `repeats` counts the others.
+
+    Entries that differ only in their metadata are a problem, because a metric query can take them for one.
+    """
 
     def __init__(self, config=None, **options):
         self.config, self.entries, self.repeats = config or loki_config(), [], 0
-        self._seen, self._newest = set(), {}
+        self._seen, self._newest = {}, {}
         super().__init__(**options)
 
     def of(self, kind, **wanted):
@@ -162,11 +165,13 @@ class Loki(Receiver):
         if fault := next((name for name, failed in checks.items() if failed), None):
             return fault
         self._newest[stream] = max(ts, self._newest.get(stream, 0))
-        if (identity := (stream, entry.ts_ns, entry.line, *sorted(metadata.items()))) in self._seen:
+        if (identity := (stream, entry.ts_ns, entry.line)) not in self._seen:
+            self._seen[identity] = metadata
+            self.entries.append(entry)
+        elif self._seen[identity] == metadata:
             self.repeats += 1
         else:
-            self._seen.add(identity)
-            self.entries.append(entry)
+            self.problems.append(f"{entry.line[:50]!r} has the stream, time and line of another entry")
         return None
 
 

@@ -18,7 +18,7 @@ from agenttrail_collector.export.builder import AppendOnlyBuilder
 from agenttrail_collector.export.ledger import Ledger
 from agenttrail_collector.export.ledger_types import SessionProgress
 from agenttrail_collector.export.reader import StoredRecord, StoreReader
-from agenttrail_collector.export.state_samples import Sample, is_repeated, samples
+from agenttrail_collector.export.timing.state_samples import Sample, is_repeated, samples
 from agenttrail_collector.export.wire import Request, cut, day_label, loki_request, selectable
 from agenttrail_collector.sessions.state import NEEDS_A_PERSON, Phase, State
 from agenttrail_collector.sessions.summary import StoredSession

@@ -11,11 +11,11 @@ from agenttrail.otlp.encoding import encode_bookmarks, encode_logs, encode_place
 from agenttrail.otlp.span_tree import PlacedSpan, placed, span_of
 from agenttrail.pairing import CALL
 from agenttrail.terminal import Frame, TerminalRecord
-from agenttrail_collector.export.abandoned import closings
 from agenttrail_collector.export.builder import AppendOnlyBuilder, RequestBuilder
 from agenttrail_collector.export.ledger import Ledger
 from agenttrail_collector.export.ledger_types import SessionProgress
 from agenttrail_collector.export.reader import StoredEvent, StoredRecord, StoredRow, StoreReader
+from agenttrail_collector.export.timing.abandoned import closings
 from agenttrail_collector.export.wire import REPORT, Request, cut, otlp_request
 from agenttrail_collector.sessions.summary import StoredSession
 

@@ -120,6 +120,16 @@ def test_a_quiet_projects_first_database_is_found_within_five_seconds(world, mon
     assert {row["harness"] for row in world.sessions().values()} == {"claude-code", "gptme"}
 
 
+def test_an_idle_shipper_reports_every_half_minute_however_seldom_it_sweeps(world, monkeypatch):
+    monkeypatch.setattr("agenttrail_shippers.delivery.follower.survey_pause", lambda *costs, **limits: 300)
+    with following(world, lambda: world.now) as follower:
+        world.now += 30
+        follower.poll()
+
+    with world.queries() as queries:
+        assert [at for at, _ in queries.shipper_reports()] == [world.now]
+
+
 def test_at_the_inotify_limit_logs_are_polled_and_the_report_says_so(world, monkeypatch):
     def exhausted(*arguments, **options):
         raise OSError(errno.ENOSPC, "inotify watch limit reached")

@@ -137,7 +137,7 @@ class Follower:
         if ticked:
             changed, self._logs_changed = self._logs_changed, False
             self._processes.poll(changed)
-        if swept or (worked and (ticked or not shipper.busy)):
+        if swept or (worked and (ticked or not shipper.busy)) or self._clock() >= self._heartbeat_at:
             self._report()
 
     def run(self, stop: threading.Event) -> None:

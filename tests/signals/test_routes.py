@@ -1,14 +1,17 @@
 """A session's log, telemetry and hooks tell one story, whichever of them arrive and in whatever order."""
 
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
 
 from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.receivers.pipeline import SIGNALS
+from support.exports import export, spent_by, spent_in
 from support.harnesses.gemini_cli import MODEL, Gemini
 from support.harnesses.logs import SONNET, START, Claude, Codex, Log, codex_usage, stamp, uuid7
 from support.harnesses.signals import Hooks, Telemetry, in_every_order
+from support.stack.receivers import Loki, Tempo
 
 COUNTS = ("prompts", "tool_calls", "tool_errors", "errors", "input_tokens", "output_tokens")
 REMOVE = {"command": "rm notes.txt"}
@@ -331,8 +334,8 @@ def test_gemini_cli_without_a_log_is_one_session(new_world, gemini):
     assert len(world.events(kind="tool_result")) == 2
 
 
-@pytest.mark.parametrize("with_log", [True, False])
-def test_gptme_spans_find_their_conversation_and_its_title_request_counts(new_world, with_log):
+@pytest.fixture
+def gptme():
     def log(home):
         metadata = {"model": SONNET, "usage": {"input_tokens": 10, "output_tokens": 5}}
         conversation = Log(home / ".local/share/gptme/logs/calm-otter/conversation.jsonl")
@@ -354,10 +357,53 @@ def test_gptme_spans_find_their_conversation_and_its_title_request_counts(new_wo
             2, 3, "anthropic.chat", {"gen_ai.prompt.0.role": "user", "gen_ai.prompt.0.content": "Name"}, parent="CCCC"
         )
     )
+    return SimpleNamespace(log=log, telemetry=telemetry)
 
-    world = in_every_order(new_world, with_log and log, telemetry)
+
+@pytest.mark.parametrize("with_log", [True, False])
+def test_gptme_spans_find_their_conversation_and_its_title_request_counts(new_world, gptme, with_log):
+    world = in_every_order(new_world, with_log and gptme.log, gptme.telemetry)
 
     assert [tuple(row[name] for name in COUNTS) for row in world.sessions().values()] == [(1, 1, 0, 0, 20, 7)]
+
+
+@pytest.mark.parametrize("harness", ["claude", "codex", "gemini", "gptme"])
+@pytest.mark.parametrize(("has_shipper", "late_s"), [(True, 40), (True, 3600), (False, 40)])
+def test_loki_and_tempo_get_each_event_once_however_late_the_log_is(request, world, harness, has_shipper, late_s):
+    routes = vars(request.getfixturevalue(harness))
+    write_log = routes.pop("log")
+    world.now = START - 10
+    if has_shipper:
+        world.sync()
+    with Loki(clock=lambda: world.now) as loki, Tempo(clock=lambda: world.now) as tempo:
+
+        def export_at(at):
+            for name, receiver in (("loki", loki), ("tempo", tempo)):
+                world.now = START + at
+                export(world, name, receiver.url)
+
+        world.now = START + 21
+        for route in routes.values():
+            route.send(world)
+        export_at(21)
+        export_at(late_s)
+        assert loki.of("state")
+        write_log(world.home)
+        world.sync()
+        export_at(late_s + 3600)
+
+    stored = [row for row in world.events() if row["kind"] != "usage"]
+    sent = [each.metadata for each in loki.of("event") if each.metadata["event"] != "usage"]
+    assert Counter(each["event"] for each in sent) == Counter(row["kind"] for row in stored)
+    assert (loki.problems, tempo.problems, spent_in(loki)) == ([], [], spent_by(world.sessions().values()))
+    spans = Counter(each.name.split()[0] for each in tempo.spans)
+    assert (spans["chat"], spans["execute_tool"]) == tuple(len(world.events(kind=k)) for k in ("usage", "tool_result"))
+    if has_shipper and late_s < 60:  # Only a question to a person went without its log.
+        waited = [each for each in sent if each["event"] != "permission_request"]
+        assert {(each["session_key"], each["event_id"]) for each in waited} <= {
+            (row["session_key"], row["id"]) for row in stored
+        }
+        assert {each["span_id"] for each in waited} <= {each.span_id for each in tempo.spans}
 
 
 def test_opencodes_telemetry_is_taken_and_adds_nothing(world):

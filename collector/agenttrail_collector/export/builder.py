@@ -12,13 +12,14 @@ from agenttrail.events import TimelineEvent, Tokens
 from agenttrail_collector.export.ledger import Ledger
 from agenttrail_collector.export.ledger_types import SessionProgress, Spending
 from agenttrail_collector.export.reader import StoredEvent, StoredRecord, StoredRow, StoreReader
+from agenttrail_collector.export.timing.log_wait import BESIDE_A_LOG, URGENT, event_wait_s
 from agenttrail_collector.export.wire import Request
 from agenttrail_collector.export.withholding import without_text
 from agenttrail_collector.sessions.prices import BILLION
 from agenttrail_collector.sessions.summary import Recorded, StoredSession, counted_tokens
 
 LIVE_S = 300
-_COPY_WAIT_S = 3  # An event from a lesser route waits this long for the log's copy of it.
+_COPY_WAIT_S = 3  # An event from a lesser route waits at least this long for a better copy of it.
 _OLD_COPY_WAIT_S = 60
 _FUTURE_S = 540  # Loki accepts entries that are up to 10 minutes ahead.
 _SESSION_ITEM = ""  # The ledger's id for the spending that is recorded for a session as a whole.
@@ -44,6 +45,10 @@ class RequestBuilder(ABC):
 
     def hold_s(self, row: StoredRow) -> float:
         """Return how long to hold a row back."""
+        return 0
+
+    def further_hold_s(self, row: StoredRow) -> float:
+        """Return how much longer to hold a row whose time has come."""
         return 0
 
     @abstractmethod
@@ -80,11 +85,14 @@ class AppendOnlyBuilder(RequestBuilder):
         ahead_s = row.ts - self.reader.now
         if _FUTURE_S < ahead_s < self.reader.queries.retention_s:  # Its host's clock is fast.
             return ahead_s
-        if not isinstance(row, StoredEvent) or row.event.kind in ("permission_request", "state"):
+        if not isinstance(row, StoredEvent) or row.event.kind in URGENT:
             return 0
         if row.event.is_copy and ahead_s < -LIVE_S:  # After a start, old hooks are read well before their logs.
             return _OLD_COPY_WAIT_S
-        return _COPY_WAIT_S if row.event.route in ("acp", "otlp", "hook", "record") else 0
+        return _COPY_WAIT_S if row.event.route in (*BESIDE_A_LOG, "record") else 0
+
+    def further_hold_s(self, row: StoredRow) -> float:
+        return event_wait_s(self.reader, row.event) if isinstance(row, StoredEvent) else 0
 
     def _is_in_time(self, ts: float) -> bool:
         return self.reader.expired_before <= ts <= self.reader.now + _FUTURE_S
@@ -117,24 +125,33 @@ class AppendOnlyBuilder(RequestBuilder):
         if event.kind == "usage":
             # Its span's id is derived from the event's, and a later correction has to name that span.
             event = replace(event, id=row.first_id)
-            root_key = event.session.root_key
-            if event.id != row.event.id and root_key != key and (root := self.reader.session(root_key)):
-                # Telemetry names only the top session, so an earlier copy may have been counted there.
-                self._correct(replace(event, session=root.session, turn_id=None), row, Spending())
-        if self.ledger.mark_sent(key, row.first_id):
+        in_root = self._as_sent_in_root(event, row.first_id)
+        if self.ledger.mark_sent(key, row.first_id) and not in_root:
             if spending is not None:
                 spending = self.ledger.update_spending(key, row.first_id, spending)
             self.write(_with_spending(self.redacted(event), spending), row.rank_in_time)
         elif event.kind == "usage":
-            self._correct(event, row, spending or Spending())
+            if in_root:
+                self._correct(in_root, row, Spending(), in_root)
+            self._correct(event, row, spending or Spending(), in_root or event)
         else:
             self.changed(self.redacted(event))
 
-    def _correct(self, event: TimelineEvent, row: StoredEvent, spending: Spending) -> None:
+    def _as_sent_in_root(self, event: TimelineEvent, first_id: str) -> TimelineEvent | None:
+        """Some routes name only the top session, so a subagent's event may have been sent there before it moved."""
+        root_key = event.session.root_key
+        if root_key == event.session.key or not self.ledger.was_sent(root_key, first_id):
+            return None
+        root = self.reader.session(root_key)
+        if not root or self.reader.has_event_first_stored_as(root, first_id):  # That is another event with this id.
+            return None
+        return replace(event, session=root.session, turn_id=None)
+
+    def _correct(self, event: TimelineEvent, row: StoredEvent, spending: Spending, as_sent: TimelineEvent) -> None:
         if difference := self.ledger.update_spending(event.session.key, event.id, spending):
             correction = replace(event, id=f"{event.id}+{row.number}", duration_s=None, body=None, data={})
             correction.detail = "A change to this response's count"
-            self.write(_with_spending(correction, difference), row.rank_in_time, event)
+            self.write(_with_spending(correction, difference), row.rank_in_time, as_sent)
 
     def add_session(self, stored: StoredSession, progress: SessionProgress) -> float | None:
         """Correct the session's sums where they do not come from its responses."""

@@ -163,6 +163,9 @@ class Ledger:
         """Note that the item is being sent, and return whether this is the first time."""
         return self._db.execute("INSERT OR IGNORE INTO sent VALUES (?, ?, NULL)", (session, item)).rowcount > 0
 
+    def was_sent(self, session: str, item: str) -> bool:
+        return bool(self._one("SELECT 1 FROM sent WHERE session = ? AND id = ?", session, item))
+
     def update_spending(self, session: str, item: str, spending: Spending) -> Spending:
         """Note the item's spending, and return by how much it differs from what was noted before."""
         before = self._one("SELECT spent FROM sent WHERE session = ? AND id = ?", session, item)

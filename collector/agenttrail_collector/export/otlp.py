@@ -14,7 +14,7 @@ from agenttrail.terminal import Frame, TerminalRecord
 from agenttrail_collector.export.builder import AppendOnlyBuilder, RequestBuilder
 from agenttrail_collector.export.ledger import Ledger
 from agenttrail_collector.export.ledger_types import SessionProgress
-from agenttrail_collector.export.reader import StoredEvent, StoredRecord, StoredRow, StoreReader
+from agenttrail_collector.export.reader import IN_A_TURN, StoredEvent, StoredRecord, StoredRow, StoreReader
 from agenttrail_collector.export.timing.abandoned import closings
 from agenttrail_collector.export.wire import REPORT, Request, cut, otlp_request
 from agenttrail_collector.sessions.summary import StoredSession
@@ -22,7 +22,6 @@ from agenttrail_collector.sessions.summary import StoredSession
 _ATTRIBUTE_BYTES = 2000  # Tempo cuts at 2,048, in the middle of a character.
 _RESPONSE_SETTLES_S = 10
 _SESSION_SPAN_S = 0.001  # The length of a session's own span. A trace takes its extent from all of its spans.
-_IN_A_TURN = ("working", "waiting", "looping", "stalled")
 _STALE_REPORT_S = 90
 
 
@@ -57,10 +56,9 @@ class SpanBuilder(AppendOnlyBuilder):
     def add_session(self, stored: StoredSession, progress: SessionProgress) -> float | None:
         super().add_session(stored, progress)
         reader, session = self.reader, stored.session
-        rows = reader.queries.sessions(only=[stored.number])
-        if not rows:
+        if not (state := reader.state(session.key)):
             return None
-        in_a_turn = rows[0]["state"] in _IN_A_TURN
+        in_a_turn = state in IN_A_TURN
         closed = closings(reader, stored, progress.closed_before_us or 0, in_a_turn)
         progress.closed_before_us = closed.closed_before_us
         events = [self.redacted(event) for event in closed.events]
@@ -169,7 +167,7 @@ class CollectorBuilder(RequestBuilder):
             forwarded_at[record.recording] = record.ts
             if before.get(record.recording) != record.ts:
                 self._logs.records.append(record)
-        for at, report in self.reader.reports():
+        for at, report in self.reader.reports:
             forwarded_at[name := f"shipper {report.host}"] = at
             if before.get(name) != at and at > self.reader.now - _STALE_REPORT_S:
                 self._reports.append(Request(REPORT, 1, json.dumps(asdict(report)).encode()))

@@ -64,7 +64,10 @@ class Packer:
             self.unfinished = True
             for table in self._kind.tables:
                 for row in self._reader.rows_numbered(table, (each.number for each in due if each.table == table)):
-                    self._add(row)
+                    if hold_s := self._builder.further_hold_s(row):
+                        self._ledger.hold(table, row.number, self._reader.now + hold_s)
+                    else:
+                        self._add(row)
 
     def _take(self, table: str, rows: Iterator[StoredRow]) -> _Taken:
         """Add rows, or hold them back, until the request is full."""

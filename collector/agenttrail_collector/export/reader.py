@@ -1,11 +1,13 @@
 """What exporters read from the store: the rows that changed after a cursor, and the sessions that they belong to."""
 
+import math
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from agenttrail.bookmarks import Bookmark
-from agenttrail.events import Kind, Session, TimelineEvent
+from agenttrail.events import Kind, Route, Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.pairing import CALL
 from agenttrail.sending.sink import ShipperReport
@@ -15,11 +17,13 @@ from agenttrail_collector.database.changes import changed_after, latest_cursor
 from agenttrail_collector.database.event_codec import COLUMNS, unpack, unpack_body
 from agenttrail_collector.queries.sessions import Queries
 from agenttrail_collector.sessions.loops import FailureHasher
+from agenttrail_collector.sessions.state import State
 from agenttrail_collector.sessions.summary import StoredSession, stored_session
 from agenttrail_collector.store import bookmark_store
 from agenttrail_collector.store.retention import deletion_floor
 
 _TIME_US = {"bookmarks": "changed_at * 1000000"}  # The other tables have `ts`.
+IN_A_TURN: tuple[State, ...] = ("working", "waiting", "looping", "stalled")
 _MOST_OVERLAPPING_CALLS = 1000  # This bounds the search for a call that was never reported.
 
 
@@ -85,6 +89,7 @@ class StoreReader:
         self._db, self.now, self.queries = db, now, Queries(db, now, self.expired_before)
         self.store_id: str = db.execute("SELECT id FROM store").fetchone()[0]
         self._sessions: dict[str, StoredSession | None] = {}
+        self._logged_until: dict[str, float] = {}
 
     def latest_cursor(self, table: str) -> int:
         return latest_cursor(self._db, table)
@@ -169,6 +174,29 @@ class StoreReader:
         rows = self.events("session = ? AND id = ?", stored.number, event_id) if stored else ()
         return next((row.event for row in rows), None)
 
+    def has_event_first_stored_as(self, stored: StoredSession, first_id: str) -> bool:
+        select = "SELECT 1 FROM events WHERE session = ? AND coalesce(first_id, id) = ?"
+        return bool(self._db.execute(select, (stored.number, first_id)).fetchone())
+
+    def latest_event(self, stored: StoredSession, routes: Sequence[Route]) -> TimelineEvent | None:
+        """Return the session's last event by one of these routes, other than an observation."""
+        condition = f"session = ? AND kind != 'state' AND route IN ({', '.join('?' * len(routes))})"
+        rows = self.events(f"{condition} ORDER BY ts DESC, seq DESC LIMIT 1", stored.number, *routes)
+        return next((row.event for row in rows), None)
+
+    def logged_until(self, key: str) -> float:
+        """Return the time of the last event from the session's log. It is minus infinity if no log has begun."""
+        if key not in self._logged_until:
+            stored, start = self.session(key), self.event(key, digest("session_start", ""))
+            latest = self.latest_event(stored, ["log"]) if stored and start and start.route == "log" else None
+            self._logged_until[key] = latest.ts if latest else -math.inf
+        return self._logged_until[key]
+
+    def state(self, key: str) -> State | None:
+        """Return the session's state, or None if it is not shown."""
+        stored = self.session(key)
+        return next((row["state"] for row in self.queries.sessions(only=[stored.number])), None) if stored else None
+
     def call_of(self, result: TimelineEvent) -> TimelineEvent | None:
         """Return the call that a result closes. Most calls have an id that comes from their `call_id`."""
         key, stored = result.session.key, self.session(result.session.key)
@@ -187,8 +215,9 @@ class StoreReader:
             for name, ts in self._db.execute(select, [self.expired_before])
         ]
 
+    @cached_property
     def reports(self) -> list[tuple[float, ShipperReport]]:
-        """Return each shipper's latest report, after the time at which it came."""
+        """Each shipper's latest report, after the time at which it came."""
         return self.queries.shipper_reports()
 
 

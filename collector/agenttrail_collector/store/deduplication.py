@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, get_args
 
 from agenttrail.event_data import EventData, MatchRule, Trait, read_match_rule
-from agenttrail.events import RANK, TEXT_NOT_SENT, Kind, Session, TimelineEvent, merge
+from agenttrail.events import LANES, RANK, TEXT_NOT_SENT, Kind, Session, TimelineEvent, merge
 from agenttrail.ids import digest
 from agenttrail.pairing import CALL, QUESTION
 from agenttrail.redaction import MASK
@@ -25,6 +25,7 @@ from agenttrail_collector.sessions.summary import UNMATCHED
 _RARE = ("prompt", "compaction", "error", "session_end")
 _MOVE_WITH_THEIR_CALL = (CALL.closes, *QUESTION)
 _LONGEST_GAP_S = 3600
+_FILLER_GAP_S = 30
 _NEIGHBOURS = 100  # On each side in time. It bounds the work done for each copy.
 _WITHOUT_BODY = COLUMNS.replace("events.body", "NULL")
 _HAS_MATCH = """data LIKE '%"match"%'"""
@@ -122,6 +123,32 @@ def _candidates(events: Iterable[TimelineEvent]) -> list[_Candidate]:
                 if _can_pair(copy, other)
             ]
     return sorted(found)
+
+
+def _successors(fillers: Sequence[TimelineEvent], logged: Sequence[TimelineEvent]) -> dict[EventKey, EventKey]:
+    """Return the log's event that each filler stood for, so that an exporter that sent the one leaves out the other."""
+    shared_ids = {each.id for each in fillers} & {each.id for each in logged}  # These need no successor.
+    by_kind: dict[str, list[TimelineEvent]] = {}
+    for event in sorted(logged, key=lambda event: event.ts):
+        if event.id not in shared_ids:
+            by_kind.setdefault(event.kind, []).append(event)
+    candidates = []
+    for filler in (each for each in fillers if each.id not in shared_ids):
+        others = by_kind.get(filler.kind, [])
+        at = bisect_left(others, filler.ts, key=lambda event: event.ts)
+        for other in others[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS]:
+            if (gap_s := abs(other.ts - filler.ts)) <= _FILLER_GAP_S:
+                texts_differ = not _agree(_trait(filler, "detail"), _trait(other, "detail"))
+                # Each route has its own words for a call, but a reply with other words is another reply.
+                if not (texts_differ and filler.kind in LANES["conversation"]):
+                    candidates.append(_Candidate(texts_differ, gap_s, key_of(filler), key_of(other)))
+    successors: dict[EventKey, EventKey] = {}
+    taken = set()
+    for candidate in sorted(candidates):
+        if candidate.copy not in successors and candidate.other not in taken:
+            successors[candidate.copy] = candidate.other
+            taken.add(candidate.other)
+    return successors
 
 
 def _renamed(event: TimelineEvent, session: Session, event_id: str, call_id: str | None) -> TimelineEvent:
@@ -244,7 +271,9 @@ class _Family:
             had_log, has_log = (bool(event and event.route == "log") for event in (stored, arrived))
             if has_log and not had_log:
                 copies = self._select(f"session = ? AND {_HAS_MATCH}", self._numbers.get(session_key, 0))
-                self._retired += [Retired(event, None) for event in copies if _rule(event)["filler"]]
+                fillers = [event for event in copies if _rule(event)["filler"]]
+                successors = _successors(fillers, [each for each in self._arrived.values() if each.route == "log"])
+                self._retired += [Retired(event, successors.get(key_of(event))) for event in fillers]
             if has_log or had_log:
                 for key in [key for key, event in self._arrived.items() if _rule(event)["filler"]]:
                     if key.session_key == session_key:

@@ -7,6 +7,7 @@ import pytest
 from agenttrail.copies import copy_of, filler
 from agenttrail.events import TEXT_NOT_SENT, Session, Tokens
 from agenttrail.ids import digest
+from agenttrail.sending.sink import FolderReport, ShipperReport
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from agenttrail_collector.receivers.pipeline import Receiver as Ingest
 from support.exports import export, spent_by, spent_in
@@ -89,6 +90,110 @@ def test_an_old_copy_gives_its_log_longer_to_be_read(world, send):
         (each.labels["session_id"], each.metadata["event_id"]) for each in send.loki.of("event", event="message")
     ]
     assert sorted(replies) == [("no log", "copy"), ("s", "message-1")]
+
+
+def report(world, source="test", host="laptop", **progress):
+    with world.store() as store:
+        store.report(ShipperReport(host, [FolderReport(source, "/logs", True)], **progress))
+
+
+def sent(send):
+    return sorted(each.metadata["event_id"] for each in send.loki.of("event"))
+
+
+def hooked(kind, at=9, **fields):
+    return event(kind, at, Session("test", "s", host="laptop"), key=kind, route="hook", **fields)
+
+
+@pytest.mark.parametrize("shipper", [{"host": "another"}, {"source": "another"}])
+def test_nothing_waits_for_a_log_that_no_shipper_looks_for(world, send, shipper):
+    report(world, **shipper)
+    send(hooked("prompt"))
+
+    assert sent(send) == ["prompt"]
+
+
+@pytest.mark.parametrize("end", ["the log goes past it", "the shipper has read all", "two hours pass"])
+def test_an_event_that_the_log_will_never_hold_waits_until(world, send, end):
+    report(world)
+    send(hooked("permission_decision"))
+    report(world, bytes_done=1, bytes_total=2)
+    world.now = START + 7100
+    send()
+    assert sent(send) == []
+
+    if end == "the log goes past it":
+        send(LOG_BEGINS, event("message", 10))
+    elif end == "the shipper has read all":
+        report(world)
+    world.now = START + (7210 if end == "two hours pass" else 7180)
+    send()
+    assert sent(send).count("permission_decision") == 1
+
+
+def test_a_log_is_awaited_from_its_own_events_and_not_once_they_stopped_two_hours_ago(world, send):
+    send(LOG_BEGINS, hooked("prompt"))
+    assert sent(send) == [LOG_BEGINS.id]
+
+    world.now = START + 7300
+    send(hooked("turn_end", 7299))
+    assert sent(send) == sorted([LOG_BEGINS.id, "prompt", "turn_end"])
+
+
+def test_what_alerts_count_does_not_wait_for_a_shipper_that_is_down(world, send):
+    report(world)
+    send(
+        hooked("prompt"),
+        hooked("error", status="error"),
+        hooked("usage", **RESPONSE),
+        event("tool_call", 9, key=digest("tool_call", "c"), route="hook", call_id="c"),
+        event("tool_result", 9, key=digest("tool_result", "c"), route="hook", call_id="c", status="error"),
+        hooked("permission_request", 10, status="pending"),
+    )
+    assert (sent(send), send.loki.of("state")[-1].metadata["state"]) == (["error", "permission_request"], "waiting")
+
+    world.now = START + 9 + 60 - 12
+    send()
+    assert {each.metadata["event"] for each in send.loki.of("event")} == {
+        *("error", "permission_request", "usage", "tool_call", "tool_result")
+    }
+
+
+def test_a_running_call_waits_for_a_log_that_writes_it_at_its_end(world, send):
+    send(LOG_BEGINS, event("prompt", 1), hooked("tool_call", call_id="own", data=copy_of("tool", subagents=True)))
+    world.now += 100
+    report(world)
+    send()
+    send(event("tool_call", 9, HELPER, call_id="c"))
+
+    assert [each.labels["session_id"] for each in send.loki.of("event", event="tool_call")] == ["helper"]
+
+
+def test_a_call_is_not_closed_as_abandoned_while_its_log_is_awaited(world, send):
+    report(world)
+    denied = {"tool": "Bash", "call_id": "c", "turn_id": "t"}
+    send(hooked("tool_call", **denied), hooked("session_end", 10))
+    world.now += 3600
+    send()
+    send(LOG_BEGINS, event("tool_result", 10, status="denied", **denied))
+    world.now += 60
+    send()
+
+    assert send.tempo.tree() == ["session test", "  invoke_agent test!", "    execute_tool Bash!"]
+
+
+def test_a_subagents_event_is_not_taken_for_its_parents_of_the_same_id(send):
+    send(event("turn_end", 1, key="copy", route="hook", data=copy_of(within_s=2)), event("turn_end", 1))
+    send(event("turn_end", 5, HELPER, key="copy"))
+
+    assert [each.labels["session_id"] for each in send.loki.of("event")] == ["s", "helper"]
+
+
+def test_a_filler_that_was_sent_stands_only_for_the_logs_event_with_its_text(send):
+    send(*(event("message", 3, key=text, route="hook", detail=text, data=filler()) for text in ("Done", "Not logged")))
+    send(LOG_BEGINS, event("message", 1, detail="Done"), event("message", 3, detail="Looking"))
+
+    assert sorted(each.line for each in send.loki.of("event", event="message")) == ["Done", "Looking", "Not logged"]
 
 
 STORIES = {

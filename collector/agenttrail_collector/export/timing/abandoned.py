@@ -10,6 +10,7 @@ from typing import NamedTuple
 from agenttrail.events import Kind, Status, TimelineEvent
 from agenttrail.pairing import CALL, QUESTION, TURN, TURN_WORK, Pair, may_answer
 from agenttrail_collector.export.reader import EventHead, StoreReader
+from agenttrail_collector.export.timing.log_wait import BESIDE_A_LOG, log_wait_s
 from agenttrail_collector.sessions.summary import StoredSession
 
 ABANDONED_AFTER_S = 300  # Some calls are answered after their turn has ended.
@@ -99,6 +100,9 @@ def _closing_event(reader: StoreReader, session_number: int, unclosed: _Unclosed
 
 def closings(reader: StoreReader, stored: StoredSession, since_us: int, in_a_turn: bool) -> Closings:
     """Close what is left open in each turn since that time that has been silent for long enough."""
+    latest = reader.latest_event(stored, ("log", *BESIDE_A_LOG))
+    if latest and (wait_s := log_wait_s(reader, latest)):  # The log may yet close it.
+        return Closings([], since_us, reader.now + wait_s)
     heads = reader.event_heads(stored.number, since_us)
     pairing = _Pairing(heads)
     events, open_since_us, deadlines = [], [], []

@@ -10,6 +10,7 @@ import json
 import os
 import time
 from abc import abstractmethod
+from functools import partial
 from typing import Any, BinaryIO
 from zlib import crc32
 
@@ -93,15 +94,16 @@ class JsonlReader:
         start = msgspec.convert(saved, _Position) if saved else None
         context = source.context(path, start.context | {"begun": bool(start.state["about"])} if start else {})
         self._context = masked(context)
+        new_parser = partial(source.parser(path), source.machine, context)
+        self._parser = new_parser(start.state if start else None)
         self._compressed = path.endswith(".zst")
         self._file = open(path, "rb", buffering=2**16)  # noqa: SIM115 (closed by close)
         self._stat = os.fstat(self._file.fileno())
         self._lines = _stream(self._file, self._compressed)
         if start and not (start.context == self._context and self._seek(start)):
-            start, self._lines = None, _stream(self._file, self._compressed)
+            start, self._parser, self._lines = None, new_parser(None), _stream(self._file, self._compressed)
         self._offset = start.offset if start else 0
         self._crc = start.crc if start else 0
-        self._parser = source.parser(path)(source.machine, context, start.state if start else None)
         self._unfinished = self._bare_returns = False
         self.done = False
         self.resume_at: float | None = None

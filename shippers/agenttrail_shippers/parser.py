@@ -5,12 +5,14 @@ depend on how a file was split into reads, or on restarts between them.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar, cast
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypedDict, TypeVar, cast
+
+import msgspec
 
 from agenttrail.cleaning import MAX_BODY, clean, one_line, safe_text
 from agenttrail.event_data import EventData
-from agenttrail.events import Kind, Session, Status, TimelineEvent
+from agenttrail.events import Kind, Relation, Session, Status, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.times import EARLIEST, LATEST
 from agenttrail_shippers.source import Machine
@@ -21,15 +23,34 @@ _MAX_REASONS = 20
 _MAX_REMEMBERED = 256
 
 
+class SessionFields(TypedDict, total=False):
+    """What is known of the `Session` so far."""
+
+    harness: str
+    id: str
+    scope: str
+    agent: str | None
+    ticket: str | None
+    project: str | None
+    host: str | None
+    relation: Relation | None
+    parent_id: str | None
+    root_id: str | None
+    spawn_call_id: str | None
+
+
 @dataclass
 class State:
-    """Holds only JSON values. It is saved under its fields' names, so a field cannot be renamed."""
+    """msgspec saves it, and checks it against these types when it is loaded.
 
-    about: Record = field(default_factory=dict)  # The fields of the `Session`.
+    The names of its fields and of a `TypedDict`'s keys are stored, and so is the order of a `NamedTuple`'s fields.
+    """
+
+    about: SessionFields = field(default_factory=SessionFields)
     skipped: dict[str, int] = field(default_factory=dict)
     settings: Record = field(default_factory=dict)
     seq: int = 0
-    ts: float = 0  # Of the record in hand.
+    ts: int | float = 0  # Of the record in hand. It enters ids, so a whole number must not come back as a float.
     latest: float = 0  # Of the newest event.
     turn: str | None = None
     turn_started: float = 0
@@ -38,13 +59,22 @@ class State:
 
 
 S = TypeVar("S", bound=State)
+T = TypeVar("T")
 
 
-def remember(recent: dict[str, Any], key: str, value: object) -> None:
+def remember(recent: dict[str, T], key: str, value: T) -> None:
     """Keep the value, and forget the oldest one if there are too many, so that state stays small."""
     recent[key] = value
     if len(recent) > _MAX_REMEMBERED:
         del recent[next(iter(recent))]
+
+
+def recall(recent: Record, key: str, kind: type[T]) -> T | None:
+    """Return what `remember` kept in a JSON object, or None if it is missing or of another type."""
+    try:
+        return msgspec.convert(recent.get(key), kind)
+    except msgspec.ValidationError:
+        return None
 
 
 def masked(value: Any) -> Any:
@@ -62,7 +92,8 @@ class Parser(ABC, Generic[S]):
     def __init__(self, machine: Machine, context: Record, saved: Record | None) -> None:
         """`context` is what the source learnt from the log's path and companions."""
         self.machine, self.context = machine, context
-        self.state = self.state_type(**saved or {})
+        # msgspec leaves a default on the class, where it would not be saved. `replace` sets every field.
+        self.state = replace(msgspec.convert(saved or {}, self.state_type))
         self._events: list[TimelineEvent] = []
         if not saved and context.get(LEFT_OUT):
             self.skip(context[LEFT_OUT])
@@ -82,7 +113,7 @@ class Parser(ABC, Generic[S]):
         return events
 
     def save(self) -> Record:
-        saved: Record = masked(vars(self.state))
+        saved: Record = masked(msgspec.to_builtins(self.state))
         return saved
 
     def skipped(self) -> dict[str, int]:
@@ -99,8 +130,9 @@ class Parser(ABC, Generic[S]):
 
     def describe(self, **about: str | None) -> None:
         """Set what the following events say about their session."""
-        machine = {"host": self.machine.host, "agent": self.machine.agent, "ticket": self.machine.ticket}
-        self.state.about = machine | self.state.about | {key: value for key, value in about.items() if value}
+        machine: Record = {"host": self.machine.host, "agent": self.machine.agent, "ticket": self.machine.ticket}
+        given = {key: value for key, value in about.items() if value}
+        self.state.about = cast(SessionFields, {**machine, **self.state.about, **given})
         self._session = Session(**self.state.about)
 
     def emit(

@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import fields
 from zlib import crc32
 
+import msgspec
 import pytest
 
 from agenttrail_shippers.acp.connection import Connection
@@ -17,9 +18,11 @@ from agenttrail_shippers.harnesses.codex.rollout import RolloutState
 from agenttrail_shippers.harnesses.gemini_cli.chat import ChatState
 from agenttrail_shippers.harnesses.gptme.conversation import ConversationState
 from agenttrail_shippers.harnesses.opencode.messages import MessagesState
+from agenttrail_shippers.hooks.readers import reader_for
 from agenttrail_shippers.installer.files import read_record, record_text
 from agenttrail_shippers.installer.plan import Additions
 from agenttrail_shippers.logs.checkpoints import Checkpoint, Checkpoints, CheckpointUpdate
+from agenttrail_shippers.parser import State
 from agenttrail_shippers.source import Machine
 from support.harnesses.logs import Claude
 
@@ -113,3 +116,149 @@ def test_the_record_of_what_setup_added(tmp_path):
 )
 def test_the_fields_of_a_parsers_state(state, names):
     assert [each.name for each in fields(state)] == f"{COMMON_STATE} {names}".split()
+
+
+CLAUDE_STATE = {
+    "opening": {
+        "held": [{"type": "user"}],
+        "began": True,
+        "over": True,
+        "copying": True,
+        "origin": "o",
+        "all_marked": False,
+        "launched": 1.5,
+        "snapshot": ["p", 2.5],
+    },
+    "calls": {"c": {"tool": "TodoWrite", "ts": 1.5, "turn": None, "started": 2.5, "input": {"todos": 1}}},
+    "tasks": {"1": ["Test", "pending"]},
+    "response": {"id": "r", "requested_at": None},
+    "command": {"key": "k", "ts": 1.5, "line": "/model"},
+    "compaction": {"key": "k", "ts": 1.5, "detail": "d", "duration_s": None, "data": {"tokens_before": "many"}},
+}
+CODEX_CALL = {
+    "id": "c",
+    "tool": "exec",
+    "ts": 1.5,
+    "turn": "t",
+    "waited": 0,
+    "commands": ["ls"],
+    "plan": [["Test", "pending"]],
+    "patch": [["a.py", "+1"]],
+    "itemised": True,
+    "changes": [["a.py", "+1"]],
+    "status": "denied",
+    "failure": "Failed: ls",
+    "child": "s",
+}
+GPTME_CALL = {"id": "c", "tool": "save", "path": "a.py", "hunks": "+1", "stage": 0, "duration_s": None}
+UNPLACED = {
+    "kind": "error",
+    "key": "1 1.5",
+    "ts": 1.5,
+    "route": "record",
+    "status": "error",
+    "detail": "Error",
+    "body": "",
+    "duration_s": None,
+    "model": "",
+    "data": {"exit_code": [1]},
+}
+RUN = {"harness": "", "agent": "a", "run_type": "", "started": 1.5, "ended": True, "unplaced": [UNPLACED]}
+ACP_CALL = {
+    "id": "c",
+    "key": "k",
+    "tool": "bash",
+    "turn": None,
+    "over": False,
+    "at": 1.5,
+    "started": 2.5,
+    "asked": 0,
+    "refused": False,
+    "reported": "digest",
+    "title": 7,
+    "rawInput": ["any"],
+    "rawOutput": "thing",
+    "content": [{}],
+    "_meta": {"a": None},
+}
+ABOUT = {
+    "harness": "h",
+    "id": "s",
+    "scope": "laptop",
+    "agent": None,
+    "ticket": None,
+    "project": "/caf\udce9",
+    "host": "laptop",
+    "relation": "subagent",
+    "parent_id": "p",
+    "root_id": "p",
+    "spawn_call_id": "c",
+}
+
+
+@pytest.mark.parametrize(
+    ("state", "stored"),
+    [
+        (State, {"about": ABOUT}),
+        (ChatState, {"header": {"id": "s", "ts": None}, "calls": {"c": {"asked": 1.5, "turn": "t", "finished": True}}}),
+        (ConversationState, {"stamps": {"user": ["2026-12-31T09:00:00", 2]}, "calls": [GPTME_CALL]}),
+        (RolloutState, {"calls": {"c": CODEX_CALL}, "totals": [1, 2, 3, 4, 0], "response": [1.5, 2.5]}),
+        (RowsState, {"runs": {"s": RUN}}),
+        (SideCallsState, {"waiting": [{"model": "m", "agent": "", "ts": 1.5}]}),
+        (TranscriptState, CLAUDE_STATE),
+        (TurnsState, {"saying": {"kind": "thought", "id": "", "texts": ["a"], "ts": 1.5}, "calls": {"c": ACP_CALL}}),
+    ],
+)
+def test_what_is_inside_a_parsers_state_is_loaded_whole(state, stored):
+    saved = json.loads(json.dumps(msgspec.to_builtins(msgspec.convert(stored, state))))
+
+    assert {name: saved[name] for name in stored} == stored
+
+
+def test_a_state_that_was_loaded_is_saved_with_every_field(world):
+    log = Claude(world.home).user(0, "Go")
+    world.sync()
+    log.user(1, "Again")
+    world.sync()
+
+    assert list(column(world.data, "position")["state"]) == [each.name for each in fields(TranscriptState)]
+
+
+@pytest.mark.parametrize("damage", ["'$.offset', 'far'", "'$.state.seq', 'many'", "'$.state.tasks.a', 5"])
+def test_a_log_whose_position_is_damaged_is_read_again(world, damage):
+    log = Claude(world.home).user(0, "Go")
+    world.sync()
+    with closing(sqlite3.connect(world.data / "checkpoints.db")) as db, db:
+        db.execute(f"UPDATE checkpoints SET position = json_set(position, {damage})")
+    log.user(1, "Again")
+
+    assert (world.sync().problems, world.texts("prompt")) == ([], ["Go", "Again"])
+
+
+def test_an_acp_request_that_awaits_its_answer(tmp_path):
+    machine, header = Machine("laptop", tmp_path, tmp_path), {"id": "c", "command": ["agent"], "cwd": "/work"}
+    question = {"call": "c", "key": "k", "at": 1.5, "detail": "ls", "kinds": {"yes": 7}, "settings": {"mode": "plan"}}
+    requests = {"agent 1": {"method": "m", "session": "s", "cwd": "", **question}}
+
+    assert Connection(machine, header, {"memory": {"requests": requests}}).save()["memory"]["requests"] == requests
+
+
+@pytest.mark.parametrize(
+    ("harness", "call_hook", "question", "stored"),
+    [
+        ("claude-code", "PreToolUse", "permission_prompt", lambda call_id: [[call_id, "", "Bash", "ls", 1e9]]),
+        ("gemini-cli", "BeforeTool", "ToolPermission", lambda call_id: [call_id, "Bash", "ls"]),
+    ],
+)
+def test_the_call_that_a_hook_keeps_for_a_later_question(tmp_path, harness, call_hook, question, stored):
+    def read(state, **payload):
+        payload |= {"session_id": "s", "tool_use_id": "c", "tool_name": "Bash", "tool_input": {"command": "ls"}}
+        [event] = reader_for(harness, payload)(payload, 1e9, Machine("laptop", tmp_path, tmp_path), state)
+        return event.call_id
+
+    call_id = read(state := {}, hook_event_name=call_hook)
+    saved = json.loads(json.dumps(state))
+
+    assert stored(call_id) in saved.values()
+    assert read(saved, hook_event_name="Notification", notification_type=question) == call_id
+    assert read({key: [[5]] for key in saved}, hook_event_name="Notification", notification_type=question) is None

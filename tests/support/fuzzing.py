@@ -116,6 +116,10 @@ def _logs(folder):
         else:
             path.write_bytes(garbled(choose, path.read_bytes()))
         assert world.sync().problems == []
+        with world.store() as store, world.shipper(store) as shipper:  # Each saved state fits its declared types.
+            shipper.sweep()
+            for log in shipper.survey.logs.values():
+                log.source.open(log.path, shipper.checkpoints.load(log.path).position).close()
 
     return target
 

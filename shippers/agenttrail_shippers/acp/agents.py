@@ -1,12 +1,12 @@
 """Which harness an ACP agent is, and how what it says there relates to its own log."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
 from agenttrail_shippers.harnesses import all_harnesses
-from agenttrail_shippers.values import Record, nested
+from agenttrail_shippers.values import nested
 
 
 class Agent(NamedTuple):
@@ -36,14 +36,14 @@ def identify(name: str, command: Sequence[str]) -> Agent:
     return next((_AGENTS[word] for word in words if word in _AGENTS), Agent("-".join(words)[:60] or "acp"))
 
 
-def _from_meta(call: Record, places: Iterable[tuple[str, ...]]) -> object:
+def _from_meta(call: Mapping[str, object], places: Iterable[tuple[str, ...]]) -> object:
     """Every harness's place is tried, because an adapter may wrap a harness under a name of its own."""
     return next(filter(None, (nested(call.get("_meta"), place) for place in places if place)), None)
 
 
-def tool_name_in_meta(call: Record) -> object:
+def tool_name_in_meta(call: Mapping[str, object]) -> object:
     return _from_meta(call, (traits.tool_name_in_meta for traits in _TRAITS))
 
 
-def is_by_subagent(call: Record) -> bool:
+def is_by_subagent(call: Mapping[str, object]) -> bool:
     return bool(_from_meta(call, (traits.parent_call_in_meta for traits in _TRAITS)))

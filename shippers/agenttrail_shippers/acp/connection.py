@@ -1,7 +1,7 @@
 """Follow the two byte streams of one ACP connection, and pass each message to its session."""
 
 from collections import Counter
-from typing import Literal
+from typing import Literal, NotRequired
 
 import msgspec
 
@@ -9,7 +9,7 @@ from agenttrail.event_data import EventData
 from agenttrail.events import Status, TimelineEvent
 from agenttrail_shippers.acp import content
 from agenttrail_shippers.acp.agents import identify
-from agenttrail_shippers.acp.turns import Turns
+from agenttrail_shippers.acp.turns import Question, Turns
 from agenttrail_shippers.parser import remember
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, json_object, mapping, mappings, text
@@ -26,9 +26,19 @@ def _request_key(side: Side, request_id: object) -> str:
     return f"{side} {request_id}".removesuffix(".0")
 
 
+class _Request(Question):
+    """What is kept of a request until it is answered. Only one for permission has the keys of a `Question`."""
+
+    method: str
+    session: str
+    cwd: str
+    kinds: NotRequired[Record]  # The kind of each option, by its id.
+    settings: NotRequired[Record]  # Those that it asks to change.
+
+
 class _ConnectionState(msgspec.Struct):
     agent_info: Record = msgspec.field(default_factory=dict, name="agent")
-    requests: dict[str, Record] = {}  # Those not yet answered.
+    requests: dict[str, _Request] = {}  # Those not yet answered.
     skipped: dict[str, int] = {}
     editor_left: bool = False
     now: int | float = 0  # It enters ids, so a whole number must not come back as a float.
@@ -36,7 +46,7 @@ class _ConnectionState(msgspec.Struct):
 
 class _SavedSession(msgspec.Struct, array_like=True):
     context: Record
-    state: Record
+    state: Record  # The parser's.
 
 
 class _SavedConnection(msgspec.Struct):
@@ -130,7 +140,7 @@ class Connection:
 
     def _request(self, side: Side, method: str, parameters: Record, request_id: object) -> None:
         session_id = text(parameters.get("sessionId"))
-        request: Record = {"method": method, "session": session_id, "cwd": text(parameters.get("cwd"))}
+        request = _Request(method=method, session=session_id, cwd=text(parameters.get("cwd")))
         if method == "session/update":
             self._session(session_id).feed(parameters["update"])
         elif method == "session/prompt":
@@ -138,7 +148,7 @@ class Connection:
         elif method == "session/cancel":
             self._session(session_id).state.cancelled = True
         elif method == "session/request_permission":
-            request |= self._session(session_id).ask(parameters["toolCall"])
+            request = {**request, **self._session(session_id).ask(parameters["toolCall"])}
             request["kinds"] = {
                 text(each.get("optionId")): each.get("kind") for each in mappings(parameters["options"])
             }
@@ -147,12 +157,13 @@ class Connection:
         if request_id is not None:
             remember(self._state.requests, _request_key(side, request_id), request)
 
-    def _response(self, request: Record, result: Record, error: Record) -> None:
+    def _response(self, request: _Request, result: Record, error: Record) -> None:
         method, session_id = request["method"], request["session"]
         if method == "session/prompt":
             self._session(session_id).answer(result, error)
         elif method == "session/request_permission":
-            kind = text(request["kinds"].get(mapping(result.get("outcome")).get("optionId")))
+            chosen = mapping(result.get("outcome")).get("optionId")
+            kind = text(request["kinds"].get(chosen)) if isinstance(chosen, str) else ""
             status: Status = (
                 "ok" if kind.startswith("allow") else "denied" if kind.startswith("reject") else "cancelled"
             )

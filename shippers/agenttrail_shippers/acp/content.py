@@ -1,5 +1,6 @@
 """What ACP's content blocks and tool calls hold."""
 
+from collections.abc import Mapping
 from difflib import unified_diff
 
 from agenttrail_shippers.bodies import arguments_text, headline, prefixed
@@ -15,14 +16,14 @@ def block_text(block: Record) -> str:
     return f"[{text(block.get('uri') or mapping(block.get('resource')).get('uri') or block.get('type'))}]"
 
 
-def call_input(call: Record) -> tuple[str, str]:
+def call_input(call: Mapping[str, object]) -> tuple[str, str]:
     """Return one line that says what a call does, and its whole input."""
     arguments = mapping(call.get("rawInput"))
     command = " ".join(map(text, items(arguments.get("command"))))
     return command or headline(arguments) or text(call.get("title")), arguments_text(arguments)
 
 
-def call_output(call: Record) -> tuple[str, int | None]:
+def call_output(call: Mapping[str, object]) -> tuple[str, int | None]:
     """Return a finished call's output, and its exit code, which each agent puts somewhere else."""
     raw = mapping(call.get("rawOutput"))
     blocks = [mapping(each.get("content")) for each in mappings(call.get("content")) if each.get("type") == "content"]
@@ -32,7 +33,7 @@ def call_output(call: Record) -> tuple[str, int | None]:
     return output, next((int(code) for code in map(number, codes) if code is not None), None)
 
 
-def changes(call: Record) -> list[tuple[str, str]]:
+def changes(call: Mapping[str, object]) -> list[tuple[str, str]]:
     """Return the path and hunks of each file that a call changed."""
     found = []
     for each in mappings(call.get("content")):

@@ -5,7 +5,7 @@ to match, or as a filler that gives way to the log. Only the permissions are ACP
 """
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NotRequired, TypedDict, cast
 
 from agenttrail.copies import copy_of, filler
 from agenttrail.event_data import EventData
@@ -25,6 +25,45 @@ _LOGGED_WITHIN_S = 60
 _QUEUED_FOR_S = 3600
 
 
+class _Message(TypedDict):
+    """A reply or a thought whose chunks are arriving."""
+
+    kind: Kind
+    id: str
+    texts: list[str]
+    ts: float  # Of its latest chunk.
+
+
+class _Call(TypedDict):
+    id: str
+    key: str  # What its events' ids are made from.
+    tool: str
+    turn: str | None
+    over: NotRequired[bool]  # It has its result, and the keys below are dropped.
+
+    at: NotRequired[float]  # When it was first seen.
+    started: NotRequired[float]  # When it began to run, after any wait for permission.
+    asked: NotRequired[int]  # The number of its latest request for permission, from 0.
+    refused: NotRequired[bool]
+    reported: NotRequired[str]  # A digest of its input as it was last reported.
+
+    # These hold whatever the agent last sent.
+    title: NotRequired[object]
+    rawInput: NotRequired[object]
+    rawOutput: NotRequired[object]
+    content: NotRequired[object]
+    _meta: NotRequired[Record]
+
+
+class Question(TypedDict, total=False):
+    """What is kept of a request for permission until it is answered."""
+
+    call: str
+    key: str
+    at: float
+    detail: str
+
+
 @dataclass
 class TurnsState(State):
     created_at: float | None = None  # None for a session that an earlier connection made.
@@ -32,8 +71,8 @@ class TurnsState(State):
     commands: list[str] = field(default_factory=list)
     prompts: int = 0  # Those not yet answered.
     cancelled: bool = False
-    saying: Record | None = None  # The message or thought whose chunks are arriving.
-    calls: dict[str, Record] = field(default_factory=dict)
+    saying: _Message | None = None
+    calls: dict[str, _Call] = field(default_factory=dict)
 
 
 class Turns(Parser[TurnsState]):
@@ -84,7 +123,7 @@ class Turns(Parser[TurnsState]):
     def answer(self, result: Record, error: Record) -> None:
         """Take the response to a prompt."""
         state, reason = self.state, text(result.get("stopReason"))
-        reply = "".join(mapping(state.saying).get("texts", ""))
+        reply = "".join(state.saying["texts"]) if state.saying else ""
         failure = text(error.get("message")).removeprefix("Internal error: ") or ("The prompt failed" if error else "")
         if reason == "cancelled" and not state.cancelled and reply.startswith("Error"):  # Some report failures so.
             failure, state.saying = reply, None
@@ -147,17 +186,17 @@ class Turns(Parser[TurnsState]):
         state = self.state
         if state.saying and (state.saying["kind"], state.saying["id"]) != (kind, message_id):
             self._flush_message()
-        state.saying = state.saying or {"kind": kind, "id": message_id, "texts": []}
+        state.saying = state.saying or {"kind": kind, "id": message_id, "texts": [], "ts": state.ts}
         state.saying["texts"].append(chunk)
         state.saying["ts"] = state.ts
 
     def _flush_message(self) -> None:
         """Report a message only once it is whole, so that a secret split between chunks is still masked."""
-        saying, self.state.saying = self.state.saying, None
-        if saying and (body := "".join(saying["texts"]).strip()):
-            self.emit(saying["kind"], self._key(), ts=saying["ts"], body=body)
+        message, self.state.saying = self.state.saying, None
+        if message and (body := "".join(message["texts"]).strip()):
+            self.emit(message["kind"], self._key(), ts=message["ts"], body=body)
 
-    def _emit_under(self, kind: Kind, call: Record, key: object = None, **fields: Any) -> None:
+    def _emit_under(self, kind: Kind, call: _Call, key: object = None, **fields: Any) -> None:
         """Report an event of a call. One that the log has under another id or session gives way to the log."""
         if is_by_subagent(call) or not self._agent.shares_call_ids:
             if kind == "permission_decision":
@@ -166,7 +205,7 @@ class Turns(Parser[TurnsState]):
                 fields["data"] = fields.get("data", {}) | filler()
         self.emit(kind, key or call["key"], tool=call["tool"], call_id=call["id"], turn_id=call["turn"], **fields)
 
-    def _call(self, update: Record) -> Record:
+    def _call(self, update: Record) -> _Call:
         """Merge an update into its call, and report what is new."""
         state, call_id, agent = self.state, text(update["toolCallId"]), self._agent
         call = state.calls.get(call_id)
@@ -181,7 +220,7 @@ class Turns(Parser[TurnsState]):
         if call.get("over"):
             return call
         fields = ("title", "rawInput", "rawOutput", "content")
-        call |= {name: update[name] for name in fields if update.get(name)}
+        call |= cast(_Call, {name: update[name] for name in fields if update.get(name)})
         call["_meta"] = mapping(call.get("_meta")) | mapping(update.get("_meta"))
         detail, body = content.call_input(call)
         if call.get("reported") != (shown := digest(detail, body)):
@@ -191,7 +230,7 @@ class Turns(Parser[TurnsState]):
             self._finish(call, "ok" if update["status"] == "completed" else "error")
         return call
 
-    def _finish(self, call: Record, status: Status) -> None:
+    def _finish(self, call: _Call, status: Status) -> None:
         output, code = content.call_output(call)
         if status != "ok" and (call.get("refused") or self.state.cancelled):
             status = "denied" if call.get("refused") else "cancelled"
@@ -203,20 +242,22 @@ class Turns(Parser[TurnsState]):
         )
         for index, (path, hunks) in enumerate(content.changes(call) if status == "ok" else ()):
             self._emit_under("diff", call, (call["key"], index), **diff_fields(path, hunks))
-        self.state.calls[call["id"]] = {name: call[name] for name in ("id", "key", "tool", "turn")} | {"over": True}
+        self.state.calls[call["id"]] = _Call(
+            id=call["id"], key=call["key"], tool=call["tool"], turn=call["turn"], over=True
+        )
 
-    def ask(self, tool_call: Record) -> Record:
+    def ask(self, tool_call: Record) -> Question:
         """Take a request for permission, and return what `decide` needs. Its call may not have been announced yet."""
         self._flush_message()
         call = self.state.calls.get(text(tool_call["toolCallId"]))
         if call is None or not (call.get("over") or content.call_input({"rawInput": call.get("rawInput")})[0]):
             call = self._call(tool_call | {"status": None})
-        call["asked"] = asked = call.get("asked", -1) + 1
-        key, detail = digest(call["key"], asked) if asked else call["key"], content.call_input(call)[0]
+        call["asked"] = repeats = call.get("asked", -1) + 1
+        key, detail = digest(call["key"], repeats) if repeats else call["key"], content.call_input(call)[0]
         self._emit_under("permission_request", call, key, status="pending", detail=detail)
         return {"call": call["id"], "key": key, "at": self.state.ts, "detail": detail}
 
-    def decide(self, request: Record, status: Status) -> None:
+    def decide(self, request: Question, status: Status) -> None:
         call, waited = self.state.calls[request["call"]], self.state.ts - request["at"]
         call |= {"started": self.state.ts, "refused": status == "denied"}
         self._emit_under(

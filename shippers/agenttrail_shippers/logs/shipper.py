@@ -16,6 +16,8 @@ from enum import IntEnum
 from functools import partial
 from typing import NamedTuple
 
+import msgspec
+
 from agenttrail.cleaning import name
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent, merge
@@ -176,7 +178,10 @@ class Shipper:
         else:
             checkpoint, position = Checkpoint(self._revision(log)), None
         job.signature = log.signature
-        reader = log.source.open(log.path, position)
+        try:
+            reader = log.source.open(log.path, position)
+        except msgspec.ValidationError:  # The saved position is damaged, and reading a log again is always safe.
+            reader = log.source.open(log.path, None)
         job.position = reader.position
         return reader, checkpoint
 

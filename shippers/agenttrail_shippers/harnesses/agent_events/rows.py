@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC
+from typing import Any, NotRequired, TypedDict
 
-from agenttrail.events import Session
+from agenttrail.events import Kind, Route, Session, Status
 from agenttrail.ids import digest
 from agenttrail.times import EARLIEST, LATEST, parse_time
 from agenttrail_shippers.harnesses.agent_events import HARNESS
@@ -16,9 +17,35 @@ _MOST_UNPLACED = 100
 _BAD_OUTCOMES = ("failed", "failure", "error", "timeout", "crashed")
 
 
+class _Event(TypedDict):
+    """The arguments of `emit`."""
+
+    kind: Kind
+    key: str
+    ts: float
+    route: Route
+    status: Status
+    detail: str
+    body: str
+    duration_s: float | None
+    model: str
+    data: Any  # An `EventData`, with whatever values the row held.
+
+
+class _Run(TypedDict):
+    """A text is empty until a row gives it."""
+
+    harness: str
+    agent: str
+    run_type: str
+    started: NotRequired[float]
+    ended: NotRequired[bool]
+    unplaced: NotRequired[list[_Event]]  # Its events so far, while no row has named its harness.
+
+
 @dataclass
 class RowsState(State):
-    runs: dict[str, Record] = field(default_factory=dict)  # Sessions that have started, by id.
+    runs: dict[str, _Run] = field(default_factory=dict)  # Sessions that have started, by id.
 
 
 def _time(value: object) -> float | None:
@@ -64,7 +91,7 @@ class Rows(Parser[RowsState]):
         else:
             detail = "" if message else "Error"
         labels = {name: data.get(name) for name in ("outcome", "category", "run_type", "exit_code")}
-        event: Record = {
+        event: _Event = {
             "kind": kind,
             "key": f"{record['rowid']} {ts}",
             "ts": ts,
@@ -77,7 +104,7 @@ class Rows(Parser[RowsState]):
             "data": labels,
         }
         if not run["harness"]:
-            run["unplaced"] = [*run.get("unplaced", ())[:_MOST_UNPLACED], event]
+            run["unplaced"] = [*run.get("unplaced", [])[:_MOST_UNPLACED], event]
         elif unplaced := run.pop("unplaced", None):
             # Its rows so far named no backend, and made a session of their own.
             labels["replaces"] = Session(HARNESS.name, self.state.about["id"], self.state.about.get("scope", "")).key
@@ -85,25 +112,26 @@ class Rows(Parser[RowsState]):
                 self.emit(**earlier)
         self.emit(**event)
 
-    def _run(self, record: Record, data: Record, key: object) -> Record:
+    def _run(self, record: Record, data: Record, key: object) -> _Run:
         """Find or begin the row's session, and describe it."""
         runs, backend = self.state.runs, text(data.get("backend") or data.get("harness"))
         agent = _label(record.get("agent"), data.get("agent"))
         session_id = _label(record.get("session"), data.get("session_id"))
-        traits = {"harness": _HARNESSES.get(backend, backend), "agent": agent, "run_type": text(data.get("run_type"))}
+        traits = _Run(harness=_HARNESSES.get(backend, backend), agent=agent, run_type=text(data.get("run_type")))
         if not session_id and record["type"] != "session_start":
             fitting = (
                 run_id
                 for run_id, run in reversed(runs.items())
                 if "started" in run and "ended" not in run
-                if all(not value or not run[name] or run[name] == value for name, value in traits.items())
+                if all(not value or not run.get(name) or run.get(name) == value for name, value in traits.items())
             )
             session_id = next(fitting, "")
         session_id = session_id or f"run-{digest(self.context['workspace'], key, size=4)}"
         if session_id not in runs:
             remember(runs, session_id, traits)
         run, self.state.about = runs[session_id], {}
-        run |= {name: value for name, value in traits.items() if not run[name]}
+        for name in ("harness", "agent", "run_type"):
+            run[name] = run[name] or traits[name]
         self.describe(
             harness=run["harness"] or HARNESS.name,
             id=session_id,

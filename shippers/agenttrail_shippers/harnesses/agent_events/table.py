@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import msgspec
+
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent
 from agenttrail.ids import digest
@@ -27,6 +29,14 @@ _ROW_BYTES = 200
 class _LastRow(NamedTuple):
     rowid: int
     digest: str
+
+
+class _Position(msgspec.Struct):
+    """What a reader saves in a checkpoint."""
+
+    rowid: int = 0
+    row_digest: str | None = msgspec.field(default=None, name="row")  # None until a row has been read.
+    state: Record | None = None  # The parser's.
 
 
 def _quoted(name: str) -> str:
@@ -61,8 +71,9 @@ class TableReader:
         parser: Callable[[Record | None], Parser[Any]],
     ) -> None:
         self._path, self._wanted, self._make_parser = Path(path), wanted, parser
-        self._last = _LastRow(saved["rowid"], saved["row"]) if saved and saved["row"] else None
-        self._parser = parser(saved["state"] if saved else None)
+        start = msgspec.convert(saved or {}, _Position)
+        self._last = _LastRow(start.rowid, start.row_digest) if start.row_digest else None
+        self._parser = parser(start.state)
         self.done = False
         self.resume_at: float | None = None
         self.position = 0
@@ -93,8 +104,9 @@ class TableReader:
         return self._parser.skipped()
 
     def save(self) -> Record:
-        rowid, row = self._last or (0, None)
-        return {"rowid": rowid, "row": row, "state": self._parser.save()}
+        rowid, row_digest = self._last or (0, None)
+        saved: Record = msgspec.to_builtins(_Position(rowid, row_digest, self._parser.save()))
+        return saved
 
     def close(self) -> None:
         """Nothing stays open between reads."""

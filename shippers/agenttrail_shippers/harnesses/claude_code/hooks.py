@@ -18,9 +18,9 @@ from agenttrail.ids import digest
 from agenttrail_shippers.bodies import arguments_text, content_text, headline
 from agenttrail_shippers.event_builder import EventBuilder, input_fields, required
 from agenttrail_shippers.harnesses.claude_code import records
-from agenttrail_shippers.parser import remember
+from agenttrail_shippers.parser import recall, remember
 from agenttrail_shippers.source import Machine
-from agenttrail_shippers.values import Record, items, mapping, seconds, text
+from agenttrail_shippers.values import Record, mapping, seconds, text
 
 _NOTIFIED_AFTER_S = 5  # A prompt has been open for at least this long when its `Notification` fires.
 _MOST_OPEN_CALLS = 16
@@ -28,6 +28,8 @@ _COMMAND = re.compile(r"/[\w:-]+(?:\s|$)")
 
 
 class _OpenCall(NamedTuple):
+    """It is saved as a list."""
+
     call_id: str
     agent_id: str
     tool: str
@@ -37,7 +39,7 @@ class _OpenCall(NamedTuple):
 
 def _open_calls(payload: Record, state: Record) -> list[_OpenCall]:
     """Return the calls of a session and its subagents that have no result yet, oldest first."""
-    return [_OpenCall(*call) for call in items(state.get(digest(payload["session_id"], "open")))]
+    return recall(state, digest(payload["session_id"], "open"), list[_OpenCall]) or []
 
 
 def _track_calls(payload: Record, ts: float, state: Record) -> None:
@@ -55,7 +57,7 @@ def _track_calls(payload: Record, ts: float, state: Record) -> None:
             calls = []
     state.pop(key := digest(payload["session_id"], "open"), None)
     if calls:
-        remember(state, key, [list(call) for call in calls[-_MOST_OPEN_CALLS:]])
+        remember(state, key, calls[-_MOST_OPEN_CALLS:])
 
 
 def _asks_permission(payload: Record) -> bool:
@@ -102,15 +104,15 @@ def _prompt(builder: EventBuilder, prompt: str) -> TimelineEvent:
 
 def _tool(builder: EventBuilder, hook: str, payload: Record, state: Record) -> TimelineEvent:
     tool, arguments = required(payload, "tool_name"), mapping(payload.get("tool_input"))
-    # Another hook may change the input in between.
-    keys = (digest(builder.session.key, tool, arguments), digest(builder.session.key, tool))
+    # A request for permission may name no call. It is found by its input, unless another hook has changed that.
+    by_input, by_tool = digest(builder.session.key, tool, arguments), digest(builder.session.key, tool)
     if hook == "PermissionRequest":
-        call_id = text(payload.get("tool_use_id")) or state.get(keys[0]) or state.get(keys[1])
-        fields = {"tool": tool, "call_id": call_id, "data": follows_call(), **input_fields(arguments)}
+        call_id = text(payload.get("tool_use_id")) or recall(state, by_input, str) or recall(state, by_tool, str)
+        fields: Record = {"tool": tool, "call_id": call_id, "data": follows_call(), **input_fields(arguments)}
         return builder.event("permission_request", call_id or builder.ts, status="pending", **fields)
     call_id = required(payload, "tool_use_id")
     if hook == "PreToolUse":
-        for key in keys:
+        for key in (by_input, by_tool):
             remember(state, key, call_id)
         return builder.of_call("tool_call", call_id, tool, **input_fields(arguments))
     status: Status = "ok" if hook == "PostToolUse" else "cancelled" if payload.get("is_interrupt") else "error"

@@ -13,7 +13,7 @@ are marked, and how depends on the way it was forked:
 Records that prove nothing either way are held until one does. The origin's file is never needed.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from agenttrail.times import parse_time
 from agenttrail_shippers.harnesses.claude_code.records import user_row
@@ -30,10 +30,21 @@ class _Snapshot(NamedTuple):
     ts: float
 
 
-class Opening:
-    """Works on `state`, a JSON object that starts empty."""
+class OpeningState(TypedDict, total=False):
+    held: list[Record]  # The records that may be the session's own.
+    began: bool  # A record of the conversation has been seen.
+    over: bool  # The session's own records have begun.
+    copying: bool  # A copy has been seen, so this is a fork.
+    origin: str  # The id of the session that it was copied from.
+    all_marked: bool  # Every copy says that it is one.
+    launched: float  # The time of the `queue-operation` that opens the file.
+    snapshot: _Snapshot
 
-    def __init__(self, state: Record) -> None:
+
+class Opening:
+    """Works on `state`, which starts empty."""
+
+    def __init__(self, state: OpeningState) -> None:
         self._state = state
         self._held: list[Record] = state.setdefault("held", [])
 
@@ -51,7 +62,7 @@ class Opening:
 
     @property
     def _snapshot(self) -> _Snapshot | None:
-        return _Snapshot(*self._state["snapshot"]) if "snapshot" in self._state else None
+        return self._state.get("snapshot")
 
     def _is_copy(self, record: Record, ts: float, prompt: bool) -> bool:
         state = self._state

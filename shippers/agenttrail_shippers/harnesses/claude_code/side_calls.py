@@ -1,6 +1,7 @@
 """`subagents/model-calls/calls.jsonl.record`: the only place where a compaction's tokens are written."""
 
 from dataclasses import dataclass, field
+from typing import TypedDict
 
 from agenttrail.times import parse_time
 from agenttrail_shippers.harnesses.claude_code import HARNESS
@@ -9,9 +10,15 @@ from agenttrail_shippers.parser import Parser, State
 from agenttrail_shippers.values import Record, mapping, mappings, text
 
 
+class _Request(TypedDict, total=False):
+    model: str
+    agent: str  # The id of the subagent whose request it is, or empty.
+    ts: float
+
+
 @dataclass
 class SideCallsState(State):
-    waiting: list[Record] = field(default_factory=list)  # Requests sent and not yet answered, oldest first.
+    waiting: list[_Request] = field(default_factory=list)  # Requests sent and not yet answered, oldest first.
 
 
 class SideCalls(Parser[SideCallsState]):
@@ -26,7 +33,7 @@ class SideCalls(Parser[SideCallsState]):
             # The history that was sent tells whose call it is.
             agents = (text(run.get("agentId")) for run in mappings(mapping(sent.get("from")).get("runs")))
             agent = next((agent for agent in agents if agent != record.get("agentId")), "")
-            request = {"model": text(sent.get("model")), "agent": agent, "ts": state.ts}
+            request = _Request(model=text(sent.get("model")), agent=agent, ts=state.ts)
             state.waiting = [*state.waiting[-20:], request]
         if came := mapping(call.get("came")):
             self._answer(record, came, text(call.get("source")))

@@ -1,6 +1,7 @@
 """Turn the records of one Claude Code transcript, a session's or a subagent's, into events."""
 
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypedDict
 
 from agenttrail.event_data import EventData
 from agenttrail.events import Tokens
@@ -8,7 +9,7 @@ from agenttrail.ids import digest
 from agenttrail.times import parse_time
 from agenttrail_shippers.bodies import arguments_text, content_text, diff_fields, headline, plan_fields
 from agenttrail_shippers.harnesses.claude_code import HARNESS, records
-from agenttrail_shippers.harnesses.claude_code.opening import Opening
+from agenttrail_shippers.harnesses.claude_code.opening import Opening, OpeningState
 from agenttrail_shippers.parser import Parser, State, remember
 from agenttrail_shippers.values import Record, mapping, mappings, seconds, text
 
@@ -23,16 +24,54 @@ _PLAN_TOOLS = ("TaskCreate", "TaskUpdate", "TodoWrite")
 _TURN_ENDS = ("end_turn", "stop_sequence", "refusal")
 
 
+class _Call(TypedDict, total=False):
+    """A call that has no result yet."""
+
+    tool: str
+    ts: float  # When the model asked for it.
+    turn: str | None
+    started: float | None  # When it began to run, after any wait for permission.
+    input: Record  # Kept only for the tools that change the plan.
+
+
+class _Task(NamedTuple):
+    subject: str
+    status: str
+
+
+class _Response(TypedDict, total=False):
+    id: str
+    requested_at: float | None
+
+
+class _Command(TypedDict):
+    """A slash command or a shell escape whose output may follow."""
+
+    key: str
+    ts: float
+    line: str
+
+
+class _Compaction(TypedDict):
+    """The fields of a compaction's event. Its summary comes in a later record."""
+
+    key: str
+    ts: float
+    detail: str
+    duration_s: float | None
+    data: Any  # An `EventData`, with whatever values the log held.
+
+
 @dataclass
 class TranscriptState(State):
-    opening: Record = field(default_factory=dict)
+    opening: OpeningState = field(default_factory=OpeningState)
     first_line: Record | None = None
-    calls: dict[str, Record] = field(default_factory=dict)
-    tasks: dict[str, list[str]] = field(default_factory=dict)
+    calls: dict[str, _Call] = field(default_factory=dict)
+    tasks: dict[str, _Task] = field(default_factory=dict)
     requested_at: float | None = None
-    response: Record = field(default_factory=dict)
-    command: Record | None = None
-    compaction: Record | None = None
+    response: _Response = field(default_factory=_Response)
+    command: _Command | None = None
+    compaction: _Compaction | None = None
     title: str = ""
     named: bool = False  # A person chose the title.
 
@@ -78,7 +117,8 @@ class Transcript(Parser[TranscriptState]):
             getattr(self, "_" + kind.replace("-", "_"))(record)
         elif kind == "call-started":
             call = state.calls.get(text(record["toolUseId"]), {})
-            remember(state.calls, text(record["toolUseId"]), call | {"started": parse_time(record.get("timestamp"))})
+            call["started"] = parse_time(record.get("timestamp"))
+            remember(state.calls, text(record["toolUseId"]), call)
         elif kind == "permission-mode":
             if state.about:
                 self.set_settings({"permission_mode": text(record.get("permissionMode"))})
@@ -141,7 +181,7 @@ class Transcript(Parser[TranscriptState]):
             self.emit("command", command["key"], ts=command["ts"], detail=command["line"], body=body)
         elif row == "summary" and state.compaction:
             compaction, state.compaction = state.compaction, None
-            self.emit("compaction", compaction.pop("key"), body=content, **compaction)
+            self.emit("compaction", body=content, **compaction)
 
     def _input(self, key: str, content: str, by_person: bool) -> None:
         if by_person and not self.context:
@@ -175,14 +215,14 @@ class Transcript(Parser[TranscriptState]):
             )
         elif subtype == "compact_boundary":
             metadata = mapping(record.get("compactMetadata"))
-            compaction: Record = {
+            state.compaction = {
+                "key": self._key(record),
                 "ts": state.ts,
                 "detail": records.compacted(metadata.get("trigger")),
                 "duration_s": seconds(metadata.get("durationMs")),
                 "data": EventData(tokens_before=metadata.get("preTokens"), tokens_after=metadata.get("postTokens")),
             }
-            state.compaction = compaction | {"key": self._key(record)}
-            self.emit("compaction", self._key(record), **compaction)
+            self.emit("compaction", **state.compaction)
         elif subtype == "turn_duration":
             self.end_turn()
         elif subtype == "local_command":
@@ -232,7 +272,9 @@ class Transcript(Parser[TranscriptState]):
         elif kind.endswith("tool_use"):
             call_id, tool, arguments = text(block["id"]), text(block.get("name")), mapping(block.get("input"))
             call = state.calls.get(call_id, {}) | {"tool": tool, "ts": state.ts, "turn": state.turn}
-            remember(state.calls, call_id, call | ({"input": arguments} if tool in _PLAN_TOOLS else {}))
+            if tool in _PLAN_TOOLS:
+                call["input"] = arguments
+            remember(state.calls, call_id, call)
             state.answered = False
             body = arguments_text(arguments)
             self.emit("tool_call", call_id, tool=tool, call_id=call_id, detail=headline(arguments), body=body)
@@ -254,7 +296,7 @@ class Transcript(Parser[TranscriptState]):
             waited = state.ts - called_at if called_at else None
             self.emit("permission_decision", call_id, status=status, detail="Denied", duration_s=waited, **common)
         elif mapping(record.get("permissionDecision")).get("source") == "user_temporary":
-            waited = started - called_at if called_at and call.get("started") else None
+            waited = started - called_at if started and called_at and call.get("started") else None
             self.emit(
                 "permission_decision", call_id, ts=call.get("started"), detail="Approved", duration_s=waited, **common
             )
@@ -280,6 +322,7 @@ class Transcript(Parser[TranscriptState]):
             return [(text(todo.get("content")), text(todo.get("status"))) for todo in mappings(arguments.get("todos"))]
         tasks = self.state.tasks
         task_id = str(arguments.get("taskId") or mapping(result.get("task")).get("id") or len(tasks) + 1)
-        subject, status = tasks.get(task_id, (f"Task {task_id}", "pending"))
-        remember(tasks, task_id, [text(arguments.get("subject")) or subject, text(arguments.get("status")) or status])
-        return [(subject, status) for subject, status in tasks.values() if status != "deleted"]
+        old = tasks.get(task_id, _Task(f"Task {task_id}", "pending"))
+        new = _Task(text(arguments.get("subject")) or old.subject, text(arguments.get("status")) or old.status)
+        remember(tasks, task_id, new)
+        return [task for task in tasks.values() if task.status != "deleted"]

@@ -6,7 +6,7 @@ belongs to the script that was running when it started; of several, to the one t
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypedDict, TypeVar, cast
 
 from agenttrail.cleaning import safe_text
 from agenttrail.event_data import EventData
@@ -20,14 +20,34 @@ _SHORTEST_APPROVAL_S = 0.5
 _LONGEST_LAUNCH_S = 1
 _CLOCK_SLACK_S = 0.05
 _MOST_CLOSED = 30
+_KEPT_ONCE_CLOSED = ("id", "tool", "ts", "turn", "waited", "commands")
 _STATUSES: dict[str, Status] = {"failed": "error", "declined": "denied"}
+
+
+class _Call(TypedDict, total=False):
+    """It is empty for an item that belongs to no call."""
+
+    id: str
+    tool: str
+    ts: float
+    turn: str | None
+    waited: float  # The seconds that it waited for approval.
+    commands: list[str]  # Only a script has these.
+    plan: list[tuple[str, str]]  # Each step's text and status.
+    patch: list[tuple[str, str]]  # Each file's path and hunks, as the model asked for them.
+
+    # What its items have shown so far.
+    itemised: bool  # Its commands have items of their own.
+    changes: list[tuple[str, str]]  # Like `patch`, as they were applied.
+    status: Status
+    failure: str
+    child: str  # The id of the subagent that it started.
 
 
 @dataclass
 class CallsState(State):
-    # By call id: `tool`, `ts`, `turn` and `waited`; for a script, `commands`; and what its items have told so far.
-    calls: dict[str, Record] = field(default_factory=dict)
-    closed: dict[str, Record] = field(default_factory=dict)  # Answered calls whose commands may still finish.
+    calls: dict[str, _Call] = field(default_factory=dict)  # By call id.
+    closed: dict[str, _Call] = field(default_factory=dict)  # Answered calls whose commands may still finish.
     last_item_ended: float = 0
     timed: bool = True  # The records have times of their own.
 
@@ -41,7 +61,7 @@ class Calls(Parser[C], Generic[C]):
         tool = text(item.get("name")) or text(item["type"]).removesuffix("_call")
         source = text(item.get("input")) or text(item.get("arguments"))
         arguments = mapping(item.get("action") or item.get("arguments")) or json_object(text(item.get("arguments")))
-        call: Record = {"id": call_id, "tool": tool, "ts": state.ts, "turn": state.turn, "waited": 0}
+        call = _Call(id=call_id, tool=tool, ts=state.ts, turn=state.turn, waited=0)
         if tool == "exec" and not arguments:
             call |= {"commands": list(map(safe_text, scripts.commands(source))), "plan": scripts.plan(source)}
             detail = scripts.summary(source)
@@ -51,13 +71,13 @@ class Calls(Parser[C], Generic[C]):
             patch = text(arguments.get("input") or arguments.get("command")) if arguments else source
             call["patch"] = list(records.patched_files(patch)) if "apply_patch" in tool + patch[:12] else []
             steps = mappings(arguments.get("plan"))
-            call["plan"] = [[text(step.get("step")), text(step.get("status"))] for step in steps]
+            call["plan"] = [(text(step.get("step")), text(step.get("status"))) for step in steps]
             detail = "; ".join(name for name, _ in call["patch"] or call["plan"]) or headline(arguments)
         remember(state.calls, call_id, call)
         state.answered = False
         self._emit_under(call, "tool_call", call_id, detail=detail, body=arguments_text(arguments) or source)
 
-    def _emit_under(self, call: Record, kind: Kind, key: object, **fields: Any) -> None:
+    def _emit_under(self, call: _Call, kind: Kind, key: object, **fields: Any) -> None:
         """Emit an event that belongs to a call, and to that call's turn, which may be over."""
         fields.setdefault("tool", call.get("tool"))
         self.emit(kind, key, call_id=call.get("id"), turn_id=call.get("turn") or self.state.turn, **fields)
@@ -85,10 +105,10 @@ class Calls(Parser[C], Generic[C]):
         for path, hunks in call.get("changes") or (call.get("patch", ()) if status == "ok" else ()):
             self._emit_under(call, "diff", (call_id, path), **diff_fields(path, hunks))
         if "ts" in call and ("commands" in call or output.running or status == "cancelled"):
-            kept: Record = {key: call[key] for key in ("id", "tool", "ts", "turn", "waited", "commands") if key in call}
+            kept = cast(_Call, {key: value for key, value in call.items() if key in _KEPT_ONCE_CLOSED})
             state.closed = dict(list(state.closed.items())[-_MOST_CLOSED:]) | {call_id: kept}
 
-    def _printed_commands(self, call: Record, output: records.Output) -> list[str]:
+    def _printed_commands(self, call: _Call, output: records.Output) -> list[str]:
         """Legacy history has no items, so a script's commands show only in what it printed. Return the rest."""
         if call.get("itemised") or "commands" not in call:
             return []
@@ -99,21 +119,21 @@ class Calls(Parser[C], Generic[C]):
             self._command(call, (call["id"], index), command, result, status, number(result.get("wall_time_seconds")))
         return []
 
-    def _owner(self, item: Record, item_id: str, started: float, command: str) -> Record:
+    def _owner(self, item: Record, item_id: str, started: float, command: str) -> _Call:
         state = self.state
         if call := state.calls.get(item_id) or state.closed.get(item_id):
             return call
         if item.get("source") == "user_shell":
             return {}
 
-        def scripts_among(calls: Iterable[Record]) -> list[Record]:
+        def scripts_among(calls: Iterable[_Call]) -> list[_Call]:
             return [call for call in calls if "commands" in call and call["ts"] <= started + _CLOCK_SLACK_S]
 
         running = scripts_among(call for call in state.calls.values() if call["turn"] == state.turn)
         naming = [call for call in running if safe_text(command) in map(safe_text, call["commands"])]
-        return next(iter(naming or running or scripts_among(reversed(state.closed.values()))), {})
+        return next(iter(naming or running or scripts_among(reversed(state.closed.values()))), _Call())
 
-    def _time(self, call: Record, item: Record, timing: Record) -> float | None:
+    def _time(self, call: _Call, item: Record, timing: Record) -> float | None:
         """Return how long an item ran, and add any wait for approval to its call. The log shows a wait no other way."""
         started, ended = seconds(timing.get("started_at_ms")), seconds(timing.get("completed_at_ms"))
         measured = mapping(item.get("duration"))
@@ -153,7 +173,7 @@ class Calls(Parser[C], Generic[C]):
             )
 
     def _command(
-        self, call: Record, key: object, command: str, result: Record, status: Status, duration: float | None
+        self, call: _Call, key: object, command: str, result: Record, status: Status, duration: float | None
     ) -> None:
         line = f"!{command}" if result.get("source") == "user_shell" else command
         self._emit_under(

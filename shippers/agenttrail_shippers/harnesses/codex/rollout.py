@@ -4,7 +4,6 @@ Prompts, replies and reasoning are each written twice. Prompts are taken from th
 injected context, and the model's output from the response items, which every release has.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -54,7 +53,7 @@ class RolloutState(CallsState):
     totals: list[int] | None = None
     inherits_totals: bool = False
     asked_at: float = 0  # When the model last got input.
-    response: Sequence[float] | None = None  # A `_Response` whose usage is still to come.
+    response: _Response | None = None  # The one whose usage is still to come.
     records: int = 0
 
 
@@ -253,11 +252,11 @@ class Rollout(Calls[RolloutState]):
         if state.totals and state.totals != previous and not state.has_usage_records and not inherited:
             usage = mapping(event["info"].get("last_token_usage"))
             if any(records.tokens(usage)):  # The event is written after the tools ran, so its own time is late.
-                ended_at = _Response(*state.response).output_at if state.response else state.ts
+                ended_at = state.response.output_at if state.response else state.ts
                 self._usage((state.ts, state.totals), usage, "", ended_at)
 
     def _response_start(self) -> float:
-        return _Response(*self.state.response).started_at if self.state.response else self.state.asked_at
+        return self.state.response.started_at if self.state.response else self.state.asked_at
 
     def _usage(self, key: object, usage: Record, model: str, ts: float) -> None:
         state = self.state

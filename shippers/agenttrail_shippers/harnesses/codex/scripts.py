@@ -30,9 +30,9 @@ def summary(script: str) -> str:
     return "; ".join(_value(match[1]) if (match := _COMMAND.search(rest)) else tool for tool, rest in _calls(script))
 
 
-def plan(script: str) -> list[list[str]]:
+def plan(script: str) -> list[tuple[str, str]]:
     """Return the steps of the script's last plan update, which leaves no record of its own."""
     updates = [rest for tool, rest in _calls(script) if tool == "update_plan"]
     fields = _STEP.findall(updates[-1]) if updates else []
     steps, statuses = ([_value(literal) for key, literal in fields if key == name] for name in ("step", "status"))
-    return [list(pair) for pair in zip(steps, statuses, strict=False)]
+    return list(zip(steps, statuses, strict=False))

@@ -5,6 +5,7 @@ happened, so they are not applied.
 """
 
 from dataclasses import dataclass, field
+from typing import NotRequired, TypedDict
 
 from agenttrail.event_data import EventData
 from agenttrail.ids import digest
@@ -18,11 +19,22 @@ _FINISHED = ("success", "error", "cancelled")
 _SNAPSHOT = "<state_snapshot>"
 
 
+class _Header(TypedDict, total=False):
+    id: str
+    ts: float | None
+
+
+class _Call(TypedDict):
+    asked: float  # When the model asked for it.
+    turn: str | None
+    finished: NotRequired[bool]
+
+
 @dataclass
 class ChatState(State):
-    header: Record = field(default_factory=dict)
+    header: _Header = field(default_factory=_Header)
     responses: dict[str, str] = field(default_factory=dict)  # A digest of each as it was last written.
-    calls: dict[str, Record] = field(default_factory=dict)
+    calls: dict[str, _Call] = field(default_factory=dict)
     requested_at: float | None = None
     reopened: bool = False  # The last record was the one that opens a resume or a compaction.
     replaying: bool = False  # A compaction is writing the kept messages again, under new ids.
@@ -131,17 +143,13 @@ class Chat(Parser[ChatState]):
             self._call(call)
 
     def _call(self, call: Record) -> None:
-        state, call_id, tool, arguments = (
-            self.state,
-            text(call["id"]),
-            text(call.get("name")),
-            mapping(call.get("args")),
-        )
+        state, call_id = self.state, text(call["id"])
+        tool, arguments = text(call.get("name")), mapping(call.get("args"))
         at, finished = parse_time(call.get("timestamp")) or state.ts, call.get("status") in _FINISHED
         if call_id not in state.calls:
             self.begin_turn(state.turn or call_id)
             state.answered, called_at = False, state.ts if finished else at
-            remember(state.calls, call_id, {"asked": called_at, "turn": state.turn})
+            remember(state.calls, call_id, _Call(asked=called_at, turn=state.turn))
             body = arguments_text(arguments)
             self.emit(
                 "tool_call", call_id, ts=called_at, tool=tool, call_id=call_id, detail=headline(arguments), body=body

@@ -5,6 +5,7 @@ fires for an answer to a permission prompt, or for Esc.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from agenttrail.cleaning import safe_line, safe_text
 from agenttrail.copies import copy_of, filler, follows_call
@@ -15,22 +16,33 @@ from agenttrail.times import parse_time
 from agenttrail_shippers.bodies import headline
 from agenttrail_shippers.event_builder import EventBuilder, input_fields, required
 from agenttrail_shippers.harnesses.gemini_cli import HARNESS, records
-from agenttrail_shippers.parser import remember
+from agenttrail_shippers.parser import recall, remember
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, mapping, text
 
 _NO_REPLY = "[no response text]"
 
 
+class _LatestCall(NamedTuple):
+    """It is saved as a list."""
+
+    call_id: str
+    tool: str
+    detail: str
+
+
 def _tool(builder: EventBuilder, payload: Record, state: Record) -> Iterator[TimelineEvent]:
     tool, arguments = required(payload, "tool_name"), mapping(payload.get("tool_input"))
     key, finished = digest(builder.session.key, tool, arguments), payload["hook_event_name"] == "AfterTool"
-    if not (call_id := finished and state.pop(key, None)):
+    if call_id := recall(state, key, str) if finished else None:
+        del state[key]
+    else:
         call_id, data = digest(builder.ts, key), copy_of("tool", "detail", subagents=True)
         yield builder.of_call("tool_call", call_id, tool, **input_fields(arguments), data=data)
     if not finished:
         remember(state, key, call_id)
-        remember(state, digest(builder.session.key, "call"), [call_id, tool, safe_line(safe_text(headline(arguments)))])
+        latest = _LatestCall(call_id, tool, safe_line(safe_text(headline(arguments))))
+        remember(state, digest(builder.session.key, "call"), latest)
         return
     response = mapping(payload.get("tool_response"))
     output, code = records.outcome(tool, records.parts_text(response.get("llmContent")))
@@ -40,10 +52,9 @@ def _tool(builder: EventBuilder, payload: Record, state: Record) -> Iterator[Tim
 
 def _question(builder: EventBuilder, payload: Record, state: Record) -> TimelineEvent:
     message = text(payload.get("message"))
-    if call := state.get(digest(builder.session.key, "call")):
-        call_id, tool, detail = call
+    if call := recall(state, digest(builder.session.key, "call"), _LatestCall):
         return builder.of_call(
-            "permission_request", call_id, tool, status="pending", detail=detail, data=follows_call()
+            "permission_request", call.call_id, call.tool, status="pending", detail=call.detail, data=follows_call()
         )
     return builder.event("permission_request", builder.ts, status="pending", detail=message)
 
@@ -57,10 +68,8 @@ def read_hook(payload: Record, ts: float, machine: Machine, state: Record) -> It
         agent=machine.agent,
         ticket=machine.ticket,
     )
-    builder, start_key = (
-        EventBuilder(session, "hook", parse_time(payload.get("timestamp")) or ts),
-        digest(session.key, "began"),
-    )
+    builder = EventBuilder(session, "hook", parse_time(payload.get("timestamp")) or ts)
+    start_key = digest(session.key, "began")
     match payload.get("hook_event_name"):
         case "SessionStart":
             remember(state, start_key, builder.ts)
@@ -76,4 +85,4 @@ def read_hook(payload: Record, ts: float, machine: Machine, state: Record) -> It
             yield builder.event("message", builder.ts, body=reply, data=filler(within_s=2))
             yield builder.event("turn_end", builder.ts, detail="Turn finished", data=copy_of(within_s=2))
         case "SessionEnd":  # It fires up to three times.
-            yield builder.event("session_end", state.get(start_key), detail="Gemini CLI closed it")
+            yield builder.event("session_end", recall(state, start_key, float), detail="Gemini CLI closed it")

@@ -7,6 +7,7 @@ native format nothing links a result to its call: results are matched in order, 
 import re
 from dataclasses import dataclass, field
 from datetime import timedelta, timezone
+from typing import NamedTuple, NotRequired, TypedDict
 
 from agenttrail.event_data import EventData
 from agenttrail.events import Status, Tokens
@@ -44,13 +45,29 @@ _GUESSED = 1
 _ANSWERED = 2
 
 
+class _Stamp(NamedTuple):
+    """A message's timestamp, and how many earlier messages of its role had the same."""
+
+    timestamp: str
+    repeats: int
+
+
+class _Call(TypedDict):
+    id: str
+    tool: str
+    path: str
+    hunks: NotRequired[str]  # Kept until its diff is reported.
+    stage: int  # `_UNANSWERED`, `_GUESSED` or `_ANSWERED`.
+    duration_s: NotRequired[float | None]
+
+
 @dataclass
 class ConversationState(State):
     messages: int = 0
     version: str | None = None
     started_at: float = 0
-    stamps: dict[str, list[object]] = field(default_factory=dict)  # By role: the last timestamp, and its repeats.
-    calls: list[Record] = field(default_factory=list)  # Of the latest reply.
+    stamps: dict[str, _Stamp] = field(default_factory=dict)  # The latest, by role.
+    calls: list[_Call] = field(default_factory=list)  # Of the latest reply.
 
 
 def bare_model(model: str) -> str:
@@ -80,11 +97,8 @@ class Conversation(Parser[ConversationState]):
         stamped = parse_time(record.get("timestamp"), None if offset is None else timezone(timedelta(seconds=offset)))
         previous, state.ts = state.ts, max(state.ts, stamped or 0)
         state.started_at = state.started_at or state.ts
-        last, repeats = state.stamps.get(role, (None, -1))
-        state.stamps[role] = [
-            text(record.get("timestamp")),
-            count(repeats) + 1 if last == text(record.get("timestamp")) else 0,
-        ]
+        last, timestamp = state.stamps.get(role), text(record.get("timestamp"))
+        state.stamps[role] = _Stamp(timestamp, last.repeats + 1 if last and last.timestamp == timestamp else 0)
         key, metadata = digest(role, *state.stamps[role]), mapping(record.get("metadata"))
         if not state.about:
             if role == "system" and not metadata.get("error"):
@@ -171,7 +185,7 @@ class Conversation(Parser[ConversationState]):
         data = EventData(exit_code=metadata.get("exit_code"))
         self.emit("session_end", key, status="error", detail="gptme stopped on an error", turn_id=None, data=data)
 
-    def _match(self, content: str, call_id: str) -> tuple[Record, int] | None:
+    def _match(self, content: str, call_id: str) -> tuple[_Call, int] | None:
         """Return the call that a system message answers, and how sure that is."""
         waiting = [call for call in self.state.calls if call["stage"] != _ANSWERED]
         if call_id:

@@ -70,7 +70,7 @@ class Messages(Parser[MessagesState]):
         """Report the session's start, with its present title, once it has any event."""
         state, title = self.state, text(self.context["title"])
         if state.seq:
-            detail = {"subagent": "Subagent started", "fork": "Session forked"}.get(state.about.get("relation", ""))
+            detail = {"subagent": "Subagent started", "fork": "Session forked"}.get(state.about.get("relation") or "")
             data = EventData(title=None if title.startswith(_UNTITLED) else title, version=self.context["version"])
             state.seq, ts = -1, seconds(self.context["time_created"])
             self.emit("session_start", "", ts=ts, turn_id=None, detail=detail or "Session started", data=data)

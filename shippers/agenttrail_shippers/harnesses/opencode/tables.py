@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent
 from agenttrail.ids import digest
@@ -31,6 +33,20 @@ class _SessionRow(NamedTuple):
     parent: str | None
     updated_at: float
     title: str
+
+
+class _MessageKey(NamedTuple):
+    """Messages are read in this order. It is saved as a list."""
+
+    created_ms: int
+    id: str
+
+
+class _Position(msgspec.Struct):
+    """What a reader saves in a checkpoint."""
+
+    after: _MessageKey = _MessageKey(-1, "")
+    state: Record | None = None  # The parser's.
 
 
 class Index:
@@ -120,7 +136,7 @@ class SessionReader(_Pass):
 
     def __init__(self, machine: Machine, path: Path, session: str, root: str, saved: Record | None) -> None:
         self._machine, self._path, self._session, self._root = machine, path, session, root
-        self._saved: Record = saved or {"after": [-1, ""], "state": None}
+        self._saved = msgspec.convert(saved or {}, _Position)
         self._skipped: dict[str, int] = {}
 
     def read(self, budget: int) -> tuple[list[TimelineEvent], int]:
@@ -130,15 +146,15 @@ class SessionReader(_Pass):
             if not (row := found.fetchone()):
                 self.done = True
                 return [], 0
-            context = {column[0]: value for column, value in zip(found.description, row, strict=True)}
-            parser = Messages(self._machine, context | {"root_id": self._root}, self._saved["state"])
+            context = {column: value for (column, *_), value in zip(found.description, row, strict=True)}
+            parser = Messages(self._machine, context | {"root_id": self._root}, self._saved.state)
             spent = self._read(db, parser, budget)
         parser.announce()
         self._skipped = parser.skipped()
         return parser.take(), spent
 
     def _read(self, db: sqlite3.Connection, parser: Messages, budget: int) -> int:
-        found = db.execute(_MESSAGES, (self._session, *self._saved["after"]))
+        found = db.execute(_MESSAGES, (self._session, *self._saved.after))
         rows = [(created, name, json_object(data)) for created, name, data in found]
         roles = [message.get("role") for _, _, message in rows]
         last_reply = max((index for index, role in enumerate(roles) if role == "assistant"), default=-1)
@@ -150,9 +166,9 @@ class SessionReader(_Pass):
                 spent += len(text(data))
             over = index < last_reply or "completed" in mapping(message.get("time"))
             parser.feed(message | {"id": name, "parts": parts, "over": over})
-            savable = isinstance(created, int) and masked(name) == name
+            savable = isinstance(created, int) and isinstance(name, str) and masked(name) == name
             if settled := settled and over and savable:
-                self._saved = {"after": [created, name], "state": parser.save()}
+                self._saved = _Position(_MessageKey(created, name), parser.save())
                 if spent >= budget:
                     return spent
         self.done = True
@@ -162,4 +178,5 @@ class SessionReader(_Pass):
         return self._skipped
 
     def save(self) -> Record:
-        return self._saved
+        saved: Record = msgspec.to_builtins(self._saved)
+        return saved

@@ -24,12 +24,7 @@ _OUTCOME_CODE = (
     ' | label_format mark=`{{ if eq .status "error" }}3{{ else if eq .status "denied" "cancelled" }}2'
     "{{ else }}1{{ end }}`"
 )
-# A time range that holds the session, with a minute to spare for what its terminal printed before and after.
-_TIME_RANGE = (
-    " | label_format from_ms=`{{ sub .started_ms 60000 }}`,"
-    ' to_ms=`{{ if eq .state "ended" }}{{ add (' + queries.ENTRY_MS + ") 60000 }}{{ else }}now{{ end }}`"
-)
-_WHOLE_SESSION = links.to_session("__data.fields.session_id", "from=${__data.fields.from_ms}&to=${__data.fields.to_ms}")
+_WHOLE_SESSION = links.to_session_of_row()
 _EVENT_AND_TOOL = "{{ .event }}{{ with .tool }} {{ . }}{{ end }}"
 _STATES = queries.of_chosen_sessions("state")
 _EVENTS = queries.of_chosen_sessions("event")
@@ -48,7 +43,13 @@ _IDENTITY_COLUMNS = [
     Column("Title", "title", links=[_WHOLE_SESSION]),
 ]
 _IDENTITY_LABELS = "session_id, agent, service_name, ticket, state, title, from_ms, to_ms"
-_FOR_LINKS = ["session_id", "from_ms", "to_ms"]
+_NOT_USAGE = ' | event!="usage"'  # Such an event has only numbers, and there is one for each response.
+
+
+def _newest(states: str, events: str, labels: str) -> str:
+    """Return each session's newest state entry, or its newest event if it has no state entry in the time range."""
+    state, event = (queries.newest_per_session(each + links.SESSION_RANGE, labels) for each in (states, events))
+    return f"{state} or on (session_key) {event}"
 
 
 def session_table(title: str, description: str, states: str, events: str, order: str, height: int) -> Panel:
@@ -56,18 +57,52 @@ def session_table(title: str, description: str, states: str, events: str, order:
     columns = [
         *_IDENTITY_COLUMNS,
         Column("State", "state", width=90, colours=_STATES_BY_NAME),
-        Column("Started", query=queries.greatest(states, "started_ms", by), unit=_TIME),
-        Column("Last seen", query=queries.newest_per_session(states + _TIME_RANGE, _IDENTITY_LABELS), unit=_TIME),
+        Column("Started", query=queries.least(states, "started_ms", by), unit=_TIME),
+        Column("Last seen", query=_newest(states, events, _IDENTITY_LABELS), unit=_TIME),
         Column("Tool calls", query=queries.count(events + queries.CALLS, by), unit="short", width=110),
-        Column("Errors", query=queries.count(events + queries.FAILED, by), unit="short", width=90),
+        Column("Tool errors", query=queries.count(events + queries.TOOL_ERRORS, by), unit="short", width=110),
+        Column("Errors", query=queries.count(events + queries.ERRORS, by), unit="short", width=90),
         Column("Tokens", query=queries.total(events + queries.TOTAL_TOKENS, "tokens", by), unit="short", width=100),
         Column("Cost", query=queries.total(events, "cost_usd", by), unit=panels.DOLLARS, width=90),
         _IN_VIEWER,
     ]
-    description += " Counts and sums cover the time range."
+    description += " Counts and sums cover the time range. Tool errors include denied and cancelled calls."
     empty = "No session in this time range."
     return panels.joined_table(
-        title, description, columns, key=by, largest_first=order, empty=empty, hidden=_FOR_LINKS, height=height
+        title, description, columns, key=by, largest_first=order, empty=empty, hidden=links.ROW_LABELS, height=height
+    )
+
+
+def _recent_errors() -> Panel:
+    """List the store's errors and failed calls, and the failed end of a turn or session that neither explains."""
+    labels = "session_key, session_id, agent, service_name, event, tool, detail"
+    failed = _EVENTS + queries.FAILED
+
+    def of_kinds(kinds: str, by: str = f"{labels}, turn_id") -> str:
+        return queries.last_seen(f'{failed} | event=~"{kinds}"', by)
+
+    turns = f"{of_kinds('turn_end')} unless on (session_key, turn_id) {of_kinds('error')}"
+    sessions = f"{of_kinds('session_end')} unless on (session_key) {of_kinds('error|turn_end')}"
+    latest = f"topk(100, max by ({labels}) ({of_kinds('error|tool_result')} or ({turns}) or ({sessions})))"
+    ranges = _newest(_STATES, failed, "from_ms, to_ms")
+    with_ranges = f"{latest} + on (session_key) group_left (from_ms, to_ms) (0 * ({ranges}))"
+    columns = [
+        Column("When", query=with_ranges, unit=_TIME, width=170),
+        Column("Agent", "agent", width=180, links=[_WHOLE_SESSION]),
+        _HARNESS,
+        Column("Event", "event", width=120),
+        Column("Tool", "tool", width=120),
+        Column("Detail", "detail", links=[_WHOLE_SESSION]),
+    ]
+    return panels.joined_table(
+        "Recent errors",
+        "The latest 100 failed requests, tool calls, turns and sessions. One that repeats is listed once.",
+        columns,
+        key="session_id",
+        largest_first="When",
+        empty="No errors in this time range.",
+        hidden=links.ROW_LABELS,
+        height=8,
     )
 
 
@@ -85,7 +120,7 @@ def fleet() -> list[Panel]:
         for state, colour in _COLOURS.items()
         if state != "ended"
     ]
-    newest = queries.newest_per_session(_STATES + _TIME_RANGE, f"{_IDENTITY_LABELS}, reason", queries.NOW)
+    newest = queries.newest_per_session(_STATES + links.SESSION_RANGE, f"{_IDENTITY_LABELS}, reason", queries.NOW)
     now = [
         # The state's code is used, so that the sessions that need a person sort first.
         Column("State", query=queries.last(_STATES, "state_code", "session_key"), width=90, colours=_STATES_BY_CODE),
@@ -94,16 +129,6 @@ def fleet() -> list[Panel]:
         Column("For", query=queries.last(_STATES, "state_s", "session_key"), unit="s", width=90),
         Column("As of", query=newest, unit=_TIME, width=110),
         _IN_VIEWER,
-    ]
-    failures = queries.last_seen(_EVENTS + queries.FAILED, "session_id, agent, service_name, event, tool, detail")
-    to_session = [links.to_session("__data.fields.session_id")]
-    errors = [
-        Column("When", query=f"topk(100, {failures})", unit=_TIME, width=170),
-        Column("Agent", "agent", width=180, links=to_session),
-        _HARNESS,
-        Column("Event", "event", width=120),
-        Column("Tool", "tool", width=120),
-        Column("Detail", "detail", links=to_session),
     ]
     return [
         *counts,
@@ -114,23 +139,15 @@ def fleet() -> list[Panel]:
             key="session_key",
             largest_first="State",
             empty="No agent is running.",
-            hidden=_FOR_LINKS,
+            hidden=links.ROW_LABELS,
         ),
-        panels.joined_table(
-            "Recent errors",
-            "The latest 100 failed requests, tool calls and turns. One that repeats is listed once.",
-            errors,
-            key="session_id",
-            largest_first="When",
-            empty="No errors in this time range.",
-            hidden=["session_id"],
-            height=8,
-        ),
+        _recent_errors(),
         panels.log_lines(
             "Activity",
             "The latest events. Click one for its links.",
             _EVENTS
-            + ' | event!="usage" | event!="state" | line_format `{{ .agent }} | '
+            + _NOT_USAGE
+            + ' | event!="state" | line_format `{{ .agent }} | '
             + _EVENT_AND_TOOL
             + " | {{ .detail }}`",
             height=14,
@@ -140,11 +157,7 @@ def fleet() -> list[Panel]:
 
 
 def timeline() -> list[Panel]:
-    by = "session_id, agent, service_name"
-    # Each step shows its highest code, so a short wait or failure stays visible. That would hide a session's end, so
-    # the end is shown in the next step.
-    ends = queries.greatest(_STATES + ' | state="ended"', "state_code", by, STEP, offset=STEP)
-    states = f"{queries.greatest(_STATES, 'state_code', by, STEP)} or {ends}"
+    states = queries.state_in_each_step(_STATES, "session_id, agent, service_name")
     swimlanes = panels.state_timeline(
         "Sessions over time",
         "A lane for each session. Where a step holds several states, it shows the one that most needs a person.",
@@ -177,8 +190,8 @@ def session() -> list[Panel]:
         session_table("Session", "Click its agent to fit the time range to it.", states, events, "Started", height=4),
         panels.state_timeline(
             "State",
-            "The session's state, with its bookmarks.",
-            [loki_range(queries.last(states, "state_code", "kind", "70s"), "state")],
+            "With its bookmarks. Where a step holds several states, it shows the one that most needs a person.",
+            [loki_range(queries.state_in_each_step(states, "kind"), "state")],
             _STATES_BY_CODE,
             height=5,
         )
@@ -195,7 +208,12 @@ def session() -> list[Panel]:
         panels.log_lines(
             "Transcript",
             "The events of the lanes that the Lane menu allows. Click one for the link to its span.",
-            events + queries.metadata_filter("lane") + " | line_format `" + _EVENT_AND_TOOL + " | {{ __line__ }}`",
+            events
+            + _NOT_USAGE
+            + queries.metadata_filter("lane")
+            + " | line_format `"
+            + _EVENT_AND_TOOL
+            + " | {{ __line__ }}`",
             height=20,
             most=panels.MOST_LINES,
             oldest_first=True,

@@ -18,8 +18,8 @@ _TITLES = {
     "pipeline": "Pipeline",
 }
 _CONNECT = (
-    "**Empty?** Widen the time range and set the menus to All. To send a machine's sessions here, run "
-    "`agenttrail up --grafana` on this one, or `agenttrail ship` on another."
+    "**Empty?** Widen the time range and set the menus to All. Reload to update the menus. "
+    "To send a machine's sessions here, run `agenttrail up --grafana` on this one, or `agenttrail ship` on another."
 )
 _NOTES = {
     "session": "**Empty?** Pick a session from the menu or the table at the bottom, and a time range that holds it.",

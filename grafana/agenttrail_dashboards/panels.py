@@ -110,7 +110,7 @@ def bars(title: str, description: str, queries: Sequence[Query], unit: str, empt
     return (
         graph(title, description, queries, unit, empty)
         .draw_style(options.GraphDrawStyle.BARS)
-        .bar_alignment(options.BarAlignment.BEFORE)  # A point sums the step that ends at it.
+        .bar_alignment(options.BarAlignment.AFTER)  # A point sums the step that begins at it.
         .fill_opacity(80)
         .stacking(common.StackingConfig().mode(options.StackingMode.NORMAL))
         .interval("1m")

@@ -23,6 +23,11 @@ def _rate(counter: str, by: str) -> str:
     return f"sum by ({by}) (rate({counter}[$__rate_interval]))"
 
 
+def _worst(gauge: str, function: str = "max") -> str:
+    """Look at every scrape in a step. At 30 days a step is an hour, and a plain query sees only its last moment."""
+    return f"{function}_over_time(({gauge})[$__interval:15s])"
+
+
 def _kept() -> list[Panel]:
     chosen = ", ".join(f"{name}=~{queries.pattern_of(name)}" for name in ("harness", "agent", "ticket"))
     oldest = "time() - min(agenttrail_oldest_session_timestamp_seconds > 0)"
@@ -54,12 +59,14 @@ def _flow() -> list[Panel]:
             "s",
             {"median": f"histogram_quantile(0.5, {lags})", "99th percentile": f"histogram_quantile(0.99, {lags})"},
         ),
-        _graph("Export lag", "How long live data has waited to be sent on.", "s", {"{{exporter}}": EXPORT_LAG_S}),
+        _graph(
+            "Export lag", "How long live data has waited to be sent on.", "s", {"{{exporter}}": _worst(EXPORT_LAG_S)}
+        ),
         _graph(
             "Export backlog",
             "Records that wait to be sent, history included.",
             "short",
-            {"{{exporter}}": "sum by (exporter) (agenttrail_export_backlog_records)"},
+            {"{{exporter}}": _worst("sum by (exporter) (agenttrail_export_backlog_records)")},
         ),
         _graph(
             "Exports",
@@ -70,20 +77,22 @@ def _flow() -> list[Panel]:
                 "{{exporter}} failed": _rate("agenttrail_export_failures_total", "exporter"),
             },
         ),
-        _graph("Services", "1 if Prometheus reaches it.", "none", {"{{job}}": "min by (job) (up)"}),
-        _graph("Shipper silence", "A running one reports every 30 s.", "s", {"{{host}}": SILENCE_S}, _NO_SHIPPER),
+        _graph("Services", "1 if Prometheus reaches it.", "none", {"{{job}}": _worst("min by (job) (up)", "min")}),
+        _graph(
+            "Shipper silence", "A running one reports every 30 s.", "s", {"{{host}}": _worst(SILENCE_S)}, _NO_SHIPPER
+        ),
         _graph(
             "Shipper backlog",
             "Log bytes that it has yet to read.",
             "bytes",
-            {"{{host}}": "sum by (host) (agenttrail_shipper_backlog_bytes)"},
+            {"{{host}}": _worst("sum by (host) (agenttrail_shipper_backlog_bytes)")},
             _NO_SHIPPER,
         ),
         _graph(
             "Skipped by shippers",
             "Records that were unreadable or cut. `agenttrail doctor` on that machine says which.",
             "short",
-            {"{{host}}": "sum by (host) (agenttrail_shipper_skipped_records)"},
+            {"{{host}}": _worst("sum by (host) (agenttrail_shipper_skipped_records)")},
             _NO_SHIPPER,
         ),
     ]
@@ -99,7 +108,10 @@ def _losses() -> list[Panel]:
         "Discarded by Loki": {"{{reason}}": "sum by (reason) (loki_discarded_samples_total)"},
         "Discarded by Tempo": {"{{reason}}": "sum by (reason) (tempo_discarded_spans_total)"},
     }
-    return [_graph(title, "Since it started.", "short", series, "Nothing.") for title, series in counters.items()]
+    return [
+        _graph(title, "Since it started.", "short", {name: _worst(each) for name, each in series.items()}, "Nothing.")
+        for title, series in counters.items()
+    ]
 
 
 def _contents() -> list[Panel]:

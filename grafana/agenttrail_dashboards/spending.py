@@ -5,7 +5,7 @@ from agenttrail_dashboards.panels import DOLLARS, Column, Panel, loki_now, loki_
 from agenttrail_dashboards.queries import STEP, TOKENS
 
 _EVENTS = queries.of_chosen_sessions("event")
-_CALLS = _EVENTS + queries.CALLS
+_RESULTS = _EVENTS + queries.RESULTS + queries.or_unknown("tool")
 _NOTHING = "Nothing was spent in this time range."
 
 
@@ -18,7 +18,9 @@ def cost_and_tools() -> list[Panel]:
         for name, field in TOKENS.items()
     ]
     cost_by_harness = queries.total(_EVENTS, "cost_usd", "service_name", STEP)
-    tokens_by_model = queries.total(_EVENTS + queries.TOTAL_TOKENS, "tokens", "model", STEP)
+    tokens_by_model = queries.total(
+        _EVENTS + queries.TOTAL_TOKENS + queries.or_unknown("model"), "tokens", "model", STEP
+    )
     return [
         panels.single_number(
             "Cost", "Reported, or else at list prices. A model with no price adds nothing.", cost, DOLLARS, 8
@@ -45,11 +47,12 @@ def cost_and_tools() -> list[Panel]:
 
 
 def _spent_by(name: str, label: str, width: int) -> Panel:
+    events = _EVENTS + queries.or_unknown(label)
     columns = [
         Column(name, label),
-        Column("Cost", query=queries.total(_EVENTS, "cost_usd", label), unit=DOLLARS, width=90),
+        Column("Cost", query=queries.total(events, "cost_usd", label), unit=DOLLARS, width=90),
         *(
-            Column(title, query=queries.total(_EVENTS, field, label), unit="short", width=110)
+            Column(title, query=queries.total(events, field, label), unit="short", width=110)
             for title, field in TOKENS.items()
         ),
     ]
@@ -62,10 +65,10 @@ def _spent_by(name: str, label: str, width: int) -> Panel:
 def _slowest_tools() -> Panel:
     columns = [
         Column("Tool", "tool"),
-        Column("Median", query=queries.quantile(0.5, _CALLS, "duration_s", "tool"), unit="s"),
-        Column("95th percentile", query=queries.quantile(0.95, _CALLS, "duration_s", "tool"), unit="s"),
-        Column("Longest", query=queries.greatest(_CALLS, "duration_s", "tool"), unit="s"),
-        Column("In all", query=queries.total(_CALLS, "duration_s", "tool"), unit="s"),
+        Column("Median", query=queries.quantile(0.5, _RESULTS, "duration_s", "tool"), unit="s"),
+        Column("95th percentile", query=queries.quantile(0.95, _RESULTS, "duration_s", "tool"), unit="s"),
+        Column("Longest", query=queries.greatest(_RESULTS, "duration_s", "tool"), unit="s"),
+        Column("In all", query=queries.total(_RESULTS, "duration_s", "tool"), unit="s"),
     ]
     return panels.joined_table(
         "Slowest tools",
@@ -79,16 +82,18 @@ def _slowest_tools() -> Panel:
 
 
 def _failing_tools() -> Panel:
-    calls, failed = queries.count(_CALLS, "tool"), queries.count(_CALLS + queries.FAILED, "tool")
+    calls = queries.count(_EVENTS + queries.CALLS + queries.or_unknown("tool"), "tool")
+    finished, failed = queries.count(_RESULTS, "tool"), queries.count(_RESULTS + queries.FAILED, "tool")
     columns = [
         Column("Tool", "tool"),
         Column("Failed", query=failed, unit="short"),
         Column("Calls", query=f"{calls} and {failed}", unit="short"),
-        Column("Failure rate", query=f"{failed} / {calls}", unit="percentunit"),
+        Column("Finished", query=f"{finished} and {failed}", unit="short"),
+        Column("Failure rate", query=f"{failed} / {finished}", unit="percentunit"),
     ]
     return panels.joined_table(
         "Most failing tools",
-        "A denied or cancelled call is not a failure.",
+        "The rate is of the calls that finished. A denied or cancelled call is not a failure.",
         columns,
         key="tool",
         largest_first="Failed",

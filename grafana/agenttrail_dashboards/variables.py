@@ -15,7 +15,9 @@ def _variable(name: str) -> QueryVariable:
     return (
         QueryVariable(name)
         .label(name.capitalize())
-        .refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)
+        # When a menu reloads and lacks the chosen value, as it may after a zoom, Grafana silently chooses another.
+        # It keeps a value from the address through the first load.
+        .refresh(VariableRefresh.ON_DASHBOARD_LOAD)
         .sort(VariableSort.ALPHABETICAL_CASE_INSENSITIVE_ASC)
         .regex("/^[^`]*$/")  # A backtick would end the string that the value is put in.
         .allow_custom_value(False)
@@ -39,7 +41,10 @@ def _multi_select(variable: QueryVariable) -> QueryVariable:
 
 
 def _session() -> QueryVariable:
-    return _from_loki("session", "session_id", f'{{kind="state", service_name=~{queries.pattern_of("harness")}}}')
+    """The data source sorts the label's values, which begin with a sort key. The exporter's `_menu_item` makes them."""
+    states = f'{{kind="state", service_name=~{queries.pattern_of("harness")}}}'
+    menu = _from_loki("session", "session_menu", states).sort(VariableSort.DISABLED)
+    return menu.regex(r"/^\d+ (?<text>[^`]*)`(?<value>[^`]*)$/")
 
 
 def _filter_menus() -> list[QueryVariable]:
@@ -50,7 +55,7 @@ def _filter_menus() -> list[QueryVariable]:
 def _hidden_for_session(name: str, kind: str) -> QueryVariable:
     variable = _from_loki(name, f"{name}_id", queries.of_one_session(kind)).hide(VariableHide.HIDE_VARIABLE)
     variable.build().skip_url_sync = True  # If it were in the URL, it could outlive a change of session.
-    return variable
+    return variable.refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)  # Nobody chooses its value, so none is lost.
 
 
 def _recordings() -> QueryVariable:
@@ -62,18 +67,16 @@ def menus() -> list[QueryVariable]:
 
 
 def for_tail() -> list[QueryVariable]:
-    """These load only once, since each refresh would otherwise wait for all five."""
-    return [each.refresh(VariableRefresh.ON_DASHBOARD_LOAD) for each in (*menus(), _recordings())]
+    """The terminals are listed only once, since each refresh would otherwise wait for them."""
+    return [*menus(), _recordings().refresh(VariableRefresh.ON_DASHBOARD_LOAD)]
 
 
 def for_one_session() -> list[QueryVariable | CustomVariable]:
-    # If it reloaded on a zoom, the menu could lose the chosen session, and Grafana would switch to another.
-    session = _session().refresh(VariableRefresh.ON_DASHBOARD_LOAD)
     trace = _hidden_for_session("trace", "state")
     lane = CustomVariable("lane").label("Lane").values(",".join(LANES)).allow_custom_value(False)
     return [
         *_filter_menus(),
-        session,
+        _session(),
         lane.multi(True).include_all(True).all_value(".*").current(_ALL),
         trace,
         _recordings(),

@@ -25,10 +25,15 @@ datasources:
           urlDisplayLabel: Open the span
           # A link to a data source cannot point at a span, but an address in Explore can.
           url: '/explore?schemaVersion=1&panes={"a":{"datasource":"tempo","queries":[{"refId":"A","datasource":{"type":"tempo","uid":"tempo"},"queryType":"traceql","query":"$${__data.fields.trace_id}"}],"panelsState":{"trace":{"spanId":"$${__value.raw}"}}}}'
+        - name: link_from_ms
+          matcherType: label
+          matcherRegex: ^link_from_ms
+          urlDisplayLabel: Open the session from its start
+          url: /d/agenttrail-session?var-session=$${__data.fields.session_id:percentencode}&from=$${__value.raw}&to=now
         - name: session_id
           matcherType: label
           matcherRegex: ^session_id
-          urlDisplayLabel: Open the session
+          urlDisplayLabel: Open the session in the last 7 days
           url: /d/agenttrail-session?var-session=$${__value.raw:percentencode}&from=now-7d&to=now
         - name: session_key
           matcherType: label

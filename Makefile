@@ -11,6 +11,7 @@ BUILD_INPUTS := pyproject.toml viewer/hatch_build.py viewer/web/package-lock.jso
 GENERATOR := viewer/web/generator
 GENERATE_API_TYPES := $(BIN)/python $(GENERATOR)/describe_api.py >$(GENERATOR)/openapi.json \
 	&& $(GENERATOR)/node_modules/.bin/openapi-typescript $(GENERATOR)/openapi.json --output viewer/web/src/api/schema.ts
+GRAFANA_DATA := tests/support/stack/grafana_data/node_modules
 
 .PHONY: up demo install test test-portable test-stack faults lint bench dashboards api-types fuzz
 
@@ -23,7 +24,8 @@ demo: install
 install: .venv/installed
 
 # Many tests wait for other processes, so three workers keep two cores busy.
-test: .venv/installed-dev
+test:
+	@$(MAKE) --no-print-directory --silent --jobs=2 .venv/installed-dev $(if $(shell command -v npm),$(GRAFANA_DATA))
 	$(BIN)/pytest --numprocesses=3 $(ARGS)
 
 # These need no program that a Mac lacks. The few among them that are marked `linux` are skipped elsewhere.
@@ -67,8 +69,8 @@ dashboards: .venv/installed-dev
 api-types: .venv/installed-dev $(GENERATOR)/node_modules
 	$(GENERATE_API_TYPES)
 
-$(GENERATOR)/node_modules: $(GENERATOR)/package-lock.json
-	npm --prefix $(GENERATOR) ci --include=dev --ignore-scripts --no-audit --no-fund
+%/node_modules: %/package-lock.json
+	npm --prefix $* ci --include=dev --ignore-scripts --no-audit --no-fund
 	@touch $@
 
 $(BIN)/pip:

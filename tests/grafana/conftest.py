@@ -18,9 +18,11 @@ from agenttrail.times import iso
 from agenttrail_cli.stack.configs import render
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 from support.harnesses.logs import DAY
-from support.stack.fleet import ODD_ID, STATES, Fleet
+from support.stack.dashboard import Grafana, Library
+from support.stack.fleet import ODD_ID, RETENTION_S, STATES, Fleet
 from support.stack.logql import LogQL
 from support.stack.receivers import Loki, Tempo
+from support.stack.scrapes import ScrapeHistory
 from support.tools import tool
 from support.world import PATIENCE_S, World, eventually
 
@@ -35,24 +37,34 @@ def discarding(counter, cleanup):
     return f"127.0.0.1:{server.server_port}"
 
 
-def start_prometheus(world, token, targets, cleanup):
-    """Run it with the stack's own config, but faster, and return a function that asks it."""
-    config = yaml.safe_load(render("prometheus.yaml", 7 * DAY)) | {"global": {"scrape_interval": "2s"}}
-    for job in config["scrape_configs"]:
-        job["static_configs"] = [{"targets": [targets[job["job_name"]]]}]
-    (world.home / "prometheus.yml").write_text(yaml.safe_dump(config))
-    (world.home / "scrape-token").write_text(token)
-    log = world.home / "prometheus.log"
-    command = [tool("prometheus"), "--config.file=prometheus.yml", "--storage.tsdb.path=tsdb"]
+def run_prometheus(world, name, config, cleanup):
+    """Run it on the data in the folder `name`, and return a function that asks its API."""
+    (world.home / f"{name}.yml").write_text(yaml.safe_dump(config))
+    log = world.home / f"{name}.log"
+    command = [tool("prometheus"), f"--config.file={name}.yml", f"--storage.tsdb.path={name}"]
     world.spawn([*command, "--web.listen-address=127.0.0.1:0"], stderr=cleanup.enter_context(log.open("w")))
     eventually(lambda: "ready to receive" in log.read_text())
     address = re.search(r'"Listening on".*?(127\.0\.0\.1:\d+)', log.read_text())[1]
     client = cleanup.enter_context(httpx2.Client(base_url=f"http://{address}", timeout=PATIENCE_S, trust_env=False))
 
-    def promql(query, at=""):
-        answer = client.post("/api/v1/query", data={"query": query, "time": at}).json()
+    def ask(path, **parameters):
+        answer = client.post(f"/api/v1/{path}", data=parameters).json()
         assert answer["status"] == "success", answer
-        return [(each["metric"], float(each["value"][1])) for each in answer["data"]["result"]]
+        return answer["data"]["result"]
+
+    return ask
+
+
+def start_prometheus(world, token, targets, cleanup):
+    """Run it with the stack's own config, but faster, and return a function that asks it."""
+    config = yaml.safe_load(render("prometheus.yaml", 7 * DAY)) | {"global": {"scrape_interval": "2s"}}
+    for job in config["scrape_configs"]:
+        job["static_configs"] = [{"targets": [targets[job["job_name"]]]}]
+    (world.home / "scrape-token").write_text(token)
+    ask = run_prometheus(world, "live", config, cleanup)
+
+    def promql(query, at=""):
+        return [(each["metric"], float(each["value"][1])) for each in ask("query", query=query, time=at)]
 
     return promql
 
@@ -63,6 +75,7 @@ def is_exported(fleet, loki, tempo):
     return (
         {(each.labels["session_id"], each.metadata["state"]) for each in loki.of("state")} >= STATES.items()
         and {each.metadata["event_id"] for each in loki.of("event")} >= events
+        and len(loki.of("event", session_id="brief", event="usage")) > len(fleet.recounts)
         and len(loki.of("terminal")) == len(fleet.lines)
         and all(map(loki.of, ("bookmark", "link", "log")))
         and {each.attributes.get("agenttrail.id") for each in tempo.spans} >= spans
@@ -84,7 +97,9 @@ def stack(tmp_path_factory):
         loki, tempo = cleanup.enter_context(Loki()), cleanup.enter_context(Tempo())
         world = cleanup.enter_context(closing(World(tmp_path_factory.mktemp("stack"))))
         tempo.replies.append(503)  # So that the collector has something to say in its own log.
-        server = world.serve("collect", AGENTTRAIL_LOKI_URL=loki.url, AGENTTRAIL_TEMPO_URL=tempo.url)
+        server = world.serve(
+            "collect", "--retention", f"{RETENTION_S}s", AGENTTRAIL_LOKI_URL=loki.url, AGENTTRAIL_TEMPO_URL=tempo.url
+        )
         targets = {
             "agenttrail": f"127.0.0.1:{server.port}",
             "loki": discarding("loki_discarded_samples", cleanup),
@@ -103,6 +118,10 @@ def stack(tmp_path_factory):
         bookmark = {"session": ODD_ID, "ts": iso(fleet.now - 65), "label": "<b>Look</b> here"}
         server.client.post("/api/bookmarks", json=bookmark).raise_for_status()
 
+        for exported, event in enumerate(fleet.recounts, 1):  # Each must follow the export of the one before.
+            eventually(lambda count=exported: len(loki.of("event", session_id="brief", event="usage")) == count)
+            sink.send([event])
+
         # A rate needs two scrapes with a live event between them. LogQL is not shown this one.
         eventually(lambda: promql('up{job="agenttrail"} == 1'))
         sink.send([TimelineEvent(Session("gptme", "live"), "prompt", time.time(), "prompt")])
@@ -110,5 +129,27 @@ def stack(tmp_path_factory):
         promql = partial(promql, at=eventually(lambda: settled_moment(promql)))
 
         assert loki.problems + tempo.problems == []
-        entries = [each for each in loki.entries if each.labels.get("session_id") != "live"]
-        yield SimpleNamespace(now=fleet.now, logql=LogQL(entries, promql), promql=promql, tempo=tempo, server=server)
+        # Loki is shown as it was at `now`, apart from the collector's own log, which begins then.
+        entries = [each for each in loki.entries if each.ts_ns <= fleet.now * 10**9 or each.labels["kind"] == "log"]
+        logql = LogQL(entries, fleet.now)
+        yield SimpleNamespace(now=fleet.now, logql=logql, promql=promql, tempo=tempo, world=world, fleet=fleet)
+
+
+@pytest.fixture(scope="session")
+def scrapes(stack):
+    return ScrapeHistory(stack.promql('{__name__=~"agenttrail_.+|.+_discarded_.+|up"}'), stack.now)
+
+
+@pytest.fixture(scope="session")
+def grafana(stack, scrapes):
+    """Its Prometheus is a second one, since the first is too young to fill a step of a long time range."""
+    with ExitStack() as cleanup:
+        library = cleanup.enter_context(closing(Library()))
+        scrapes.write_blocks(stack.world.home / "history")
+        ask = run_prometheus(stack.world, "history", {}, cleanup)
+
+        def prometheus(query, start, end, step):
+            found = ask("query_range", query=query, start=start, end=end, step=step)
+            return {(at, frozenset(each["metric"].items())): float(v) for each in found for at, v in each["values"]}
+
+        yield Grafana(library, stack.logql, prometheus)

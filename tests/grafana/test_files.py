@@ -23,6 +23,7 @@ from support.stack.grafana import (
 from support.stack.logql import logcli
 from support.tools import tool
 
+MENUS = ("harness", "agent", "ticket", "session")
 COUNT_TRACEQL_ERRORS = """
 import { parser } from "@grafana/lezer-traceql";
 console.log(JSON.stringify(JSON.parse(process.argv[1]).map((query) => {
@@ -81,7 +82,7 @@ def test_a_dashboard_has_the_variables_that_it_uses_and_says_what_to_do_when_emp
     board = BOARDS[name]
     used = set(re.findall(r"\$\{([a-z]\w*)", json.dumps(board)))
 
-    assert used == {each["name"] for each in board["templating"]["list"]} >= {"harness", "agent", "ticket", "session"}
+    assert used == {each["name"] for each in board["templating"]["list"]} >= set(MENUS)
     assert board["panels"][0]["options"]["content"].startswith("**Empty?**")
 
 
@@ -89,8 +90,17 @@ def test_a_variable_enters_a_query_only_escaped_and_between_backticks():
     for query in (*expressions("loki"), *expressions("prometheus")):
         outside, inside = query.split("`")[::2], query.split("`")[1::2]
 
-        assert "${" not in "".join(outside)
+        assert "${" not in "".join(outside).replace("${__interval_ms}", "")
         assert set(re.findall(r"\$\{\w+(.*?)\}", "".join(inside))) <= {":regex"}
+
+
+@pytest.mark.parametrize("name", BOARDS)
+def test_no_zoom_or_refresh_reloads_a_menu_which_could_clear_it(name):
+    variables = BOARDS[name]["templating"]["list"]
+    menus = [each for each in variables if each["type"] == "query" and not each.get("hide")]
+
+    assert {each["name"]: each["refresh"] for each in menus} == dict.fromkeys(MENUS, 1)  # On load.
+    assert set(re.findall(r"\$\{?(\w+)", json.dumps([each["query"] for each in menus]))) <= set(MENUS)
 
 
 def test_the_tail_refreshes_twice_a_second_with_one_query():

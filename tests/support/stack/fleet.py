@@ -1,7 +1,10 @@
 """Sessions that between them reach every state, fill every panel, and both fire and just miss each agent alert."""
 
+from dataclasses import replace
+
 from agenttrail.events import Session, TimelineEvent, Tokens
 from agenttrail.terminal import TerminalRecord
+from support.harnesses.logs import DAY
 
 # Each of these characters means something in a pattern, a string, a template or an address.
 ODD_ID = 'a&b #1/"c".*'
@@ -25,9 +28,15 @@ STATES = {
     "ended": "ended",
     "old-failure": "failed",
     "old-wait": "ended",
+    "late-note": "ended",
+    "doubled": "failed",
+    "crashed": "failed",
+    "brief": "ended",
+    "resumed": "ended",
 }
 _AGENTS = {"looping": "api", "stalled": "api-2", "lost": "my api"}
 _HOURS_AGO = 3 * 3600
+RETENTION_S = 8 * DAY  # It is longer than Loki's lookback, so Loki gets entries that it must hide.
 
 
 class Fleet:
@@ -44,6 +53,7 @@ class Fleet:
         self._needing_a_person()
         self._close_calls()
         self._history()
+        self._easily_miscounted()
 
     def start(self, name, ago, harness="codex", **about):
         about = {"agent": _AGENTS.get(name, name), "project": "/work/shop", "host": "laptop"} | about
@@ -53,19 +63,20 @@ class Fleet:
 
     def add(self, kind, ago, status="ok", **fields):
         key = f"{kind}-{len(self.events)}"
-        self.events.append(TimelineEvent(self._session, key, self.now - ago, kind, status, turn_id="turn", **fields))
+        fields = {"turn_id": "turn"} | fields
+        self.events.append(TimelineEvent(self._session, key, self.now - ago, kind, status, **fields))
 
-    def call(self, ago, command, status="ok", tool="Bash"):
-        self.add("tool_call", ago + 0.5, tool=tool, detail=command, call_id=f"call-{ago}")
+    def call(self, ago, command, status="ok", tool="Bash", took=0.5):
+        self.add("tool_call", ago + took, tool=tool, detail=command, call_id=f"call-{ago}")
         self.add(
-            "tool_result", ago, status, tool=tool, detail=f"{command}: {status}", call_id=f"call-{ago}", duration_s=0.5
+            "tool_result", ago, status, tool=tool, detail=f"{command}: {status}", call_id=f"call-{ago}", duration_s=took
         )
 
     def ask(self, ago):
         self.add("permission_request", ago, "pending", tool="Bash", detail="rm notes.txt", call_id="asked")
 
-    def spend(self, ago, dollars):
-        self.add("usage", ago, model="house-model", tokens=Tokens(10, 5, 100, 20), cost_usd=dollars)
+    def spend(self, ago, dollars, model="house-model"):
+        self.add("usage", ago, model=model, tokens=Tokens(10, 5, 100, 20), cost_usd=dollars)
 
     def _showcase(self):
         self.start(ODD_ID, 100, "claude-code", agent=ODD_AGENT, ticket=ODD_TICKET)
@@ -126,3 +137,35 @@ class Fleet:
         self.add("error", _HOURS_AGO - 60, "error", detail="Out of credit")
         self.start("old-wait", _HOURS_AGO)
         self.ask(_HOURS_AGO - 10)
+
+    def _easily_miscounted(self):
+        self.start("late-note", 1300)  # The last five minutes hold one of its events, and none of its states.
+        self.add("session_end", 1200)
+        self.add("diff", 100, detail="notes.txt")
+
+        ago = 20 * 3600
+        self.start("doubled", ago)
+        self.add("tool_call", ago - 1, tool="Bash", detail="It never finishes", call_id="open")
+        self.add("command", ago - 10, "error", tool="Bash", detail="make", call_id=f"call-{ago - 10}")
+        self.call(ago - 10, "make", "error", took=7)
+        self.call(ago - 20, "rm -r /", "denied", took=2)
+        self.add("error", ago - 30, "error", detail="Overloaded")
+        self.add("turn_end", ago - 30, "error", detail="The model was overloaded")
+        self.add("prompt", ago - 40, detail="Again", turn_id="second")
+        self.add("turn_end", ago - 50, "error", detail="No error explains this", turn_id="second")
+        self.add("session_end", ago - 51, "error", detail="Exit status 1")
+        self.start("crashed", ago - 500)
+        self.add("session_end", ago - 510, "error", detail="Exit status 2")
+
+        self.start("brief", 2 * DAY, project=None)
+        self.spend(2 * DAY - 1, 1, model=None)
+        self.recounts = [
+            replace(self.events[-1], tokens=Tokens(10, int(50 * n), 100, 20), cost_usd=n) for n in (1.5, 2)
+        ]
+        self.add("session_end", 2 * DAY - 2)
+
+        self.start("resumed", 7 * DAY + 6 * 3600)
+        for ago in (7 * DAY + 6 * 3600 - 10, 7 * DAY - 3 * 3600, 4 * DAY):
+            self.add("prompt", ago, detail="Go on", turn_id=str(ago))
+            self.spend(ago - 1, 4, model="other-model")
+            self.add("session_end", ago - 200)

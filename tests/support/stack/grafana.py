@@ -6,6 +6,8 @@ from pathlib import Path
 
 import yaml
 
+from support.stack.receivers import amount
+
 ROOT = Path(__file__).parents[3]
 FOLDER = ROOT / "grafana"
 BOARDS = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("dashboards/*.json"))}
@@ -61,7 +63,8 @@ def filled(query, period="1d", **chosen):
         values = [re.sub(r"[\\^$*+?.()|[\]{}/]", r"\\\g<0>", each) for each in chosen.get(match[1], ())]
         return ".*" if match[1] not in chosen else values[0] if len(values) == 1 else f"({'|'.join(values)})"
 
-    return re.sub(r"\$\{(\w+):regex\}", pattern, re.sub(r"\$__(range|auto|rate_interval)\b", period, query))
+    query = query.replace("${__interval_ms}", str(amount(period) * 1000))
+    return re.sub(r"\$\{(\w+):regex\}", pattern, re.sub(r"\$__(range|auto|interval|rate_interval)\b", period, query))
 
 
 def rule_parts(name):

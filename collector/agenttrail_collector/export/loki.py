@@ -35,6 +35,7 @@ _MENU_TEXT_BYTES = 150
 _LAST_MS = 10**13 - 1
 _IN_DASHBOARD_MENUS = ("service_name", "session_id", "harness", "agent", "ticket")
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_Labels = tuple[tuple[str, str], ...]
 
 
 def _session_metadata(session: Session) -> dict[str, object]:
@@ -74,11 +75,11 @@ def _texts(values: Mapping[str, object]) -> Iterator[tuple[str, str]]:
 class LokiBuilder(AppendOnlyBuilder):
     def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool) -> None:
         super().__init__(reader, ledger, with_text)
-        self._streams: dict[tuple[tuple[str, str], ...], list[Any]] = {}
+        self._streams: dict[_Labels, list[Any]] = {}
 
-    def _entry(self, labels: Mapping[str, str], ts_ns: int, line: str, metadata: Mapping[str, object]) -> None:
+    def _entry(self, labels: _Labels, ts_ns: int, line: str, metadata: Mapping[str, object]) -> None:
         entry = [str(ts_ns), cut(line, _LINE_BYTES), dict(_texts(metadata))]
-        self._streams.setdefault((*_texts(labels), *day_label(ts_ns // 10**9).items()), []).append(entry)
+        self._streams.setdefault((*labels, day_label(ts_ns // 10**9)), []).append(entry)
 
     def _session_entry(
         self,
@@ -95,9 +96,10 @@ class LokiBuilder(AppendOnlyBuilder):
         stored = self.reader.session(session.key)
         link_from_ms = round((stored.summary.started_at if stored else ts) * 1000) - LINK_MARGIN_MS
         common = {"level": "info", **_session_metadata(session), "link_from_ms": link_from_ms}
-        line_digest = bytes.fromhex(digest(*_texts(labels), cut(line, _LINE_BYTES)))
+        stream = tuple(_texts(labels))
+        line_digest = bytes.fromhex(digest(*(value for _, value in stream), cut(line, _LINE_BYTES)))
         ts_ns = self.ledger.claim_time(line_digest, microseconds(ts) * 1000 + rank_in_time)
-        self._entry(labels, ts_ns, line, {**common, **metadata})
+        self._entry(stream, ts_ns, line, {**common, **metadata})
 
     def write(self, event: TimelineEvent, rank_in_time: int = 0, corrects: TimelineEvent | None = None) -> None:
         metadata: dict[str, object] = {
@@ -129,7 +131,8 @@ class LokiBuilder(AppendOnlyBuilder):
                 of_session = _session_metadata(session)
                 metadata |= {"harness": session.harness, "agent": of_session["agent"], "ticket": of_session["ticket"]}
             labels = {"service_name": HARNESS, "kind": "terminal", "recording_id": record.recording}
-            self._entry(labels, microseconds(record.ts) * 1000 + row.rank_in_time, record.text, metadata)
+            ts_ns = microseconds(record.ts) * 1000 + row.rank_in_time
+            self._entry(tuple(_texts(labels)), ts_ns, record.text, metadata)
 
     def add_bookmark(self, bookmark: Bookmark) -> None:
         stored, label = self.reader.session(bookmark.session.key), self.label(bookmark)

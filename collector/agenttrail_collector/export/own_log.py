@@ -46,7 +46,7 @@ class OwnLog(LokiLoggerHandler):  # type: ignore[misc]
         self.request = _Outbox(exporter)
 
     def assign_labels_from_log(self, log_record: dict[str, Any], labels: dict[str, str]) -> None:
-        labels.update(day_label(log_record["timestamp"]))
+        labels.update([day_label(log_record["timestamp"])])
 
     def emit(self, record: logging.LogRecord) -> None:
         super().emit(record)

@@ -1,8 +1,8 @@
 """Requests as bytes: making them, and halving one that is too large or holds a bad record."""
 
 import json
-import time
 from collections.abc import Iterator
+from datetime import date, timedelta
 from typing import Any, NamedTuple
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -13,6 +13,7 @@ LOGS = "/v1/logs"
 TRACES = "/v1/traces"
 REPORT = "/api/ingest/report"
 MAX_BYTES = 2**20
+_EPOCH = date(1970, 1, 1)
 OtlpMessage = ExportLogsServiceRequest | ExportTraceServiceRequest
 
 
@@ -33,9 +34,9 @@ def selectable(name: str) -> str:
     return name.replace("`", "'")
 
 
-def day_label(ts: float) -> dict[str, str]:
+def day_label(ts: float) -> tuple[str, str]:
     """Return the label that keeps a stream to one day. Loki keeps a chunk of a stream until its newest line expires."""
-    return {"day": time.strftime("%Y-%m-%d", time.gmtime(ts))}
+    return "day", (_EPOCH + timedelta(seconds=int(ts))).isoformat()
 
 
 def loki_request(streams: list[dict[str, Any]]) -> Request:

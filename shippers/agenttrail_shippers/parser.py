@@ -132,8 +132,9 @@ class Parser(ABC, Generic[S]):
         """Set what the following events say about their session."""
         machine: Record = {"host": self.machine.host, "agent": self.machine.agent, "ticket": self.machine.ticket}
         given = {key: value for key, value in about.items() if value}
-        self.state.about = cast(SessionFields, {**machine, **self.state.about, **given})
-        self._session = Session(**self.state.about)
+        described = cast(SessionFields, {**machine, **self.state.about, **given})
+        self._session = Session(**described)  # This raises without a harness and an id, and nothing is saved then.
+        self.state.about = described
 
     def emit(
         self,

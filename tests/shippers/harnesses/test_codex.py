@@ -254,3 +254,14 @@ def test_one_damaged_line_in_a_fork_neither_doubles_nor_loses_history(world, dam
     world.sync()
 
     assert world.session(fork.id, "parent_session_id", "prompts", "output_tokens") == (origin.id, 1, 5)
+
+
+def test_a_folder_that_is_named_before_any_session_does_not_block_later_reads(world):
+    log = Log(world.home / ".codex/sessions/rollout-old.jsonl")
+    log.write(id="old", timestamp=None)
+    log.write(type="message", role="user", content="<environment_context><cwd>/work</cwd>")
+    world.sync()
+    log.write(id="old", timestamp=stamp(0))
+    log.write(type="message", role="user", content="Go")
+
+    assert (world.sync().problems, world.texts("prompt")) == ([], ["Go"])

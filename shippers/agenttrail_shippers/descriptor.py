@@ -55,6 +55,8 @@ class AcpTraits(NamedTuple):
     unique_ids: bool = False  # Its sessions' ids are unique across machines even if they are not UUIDs.
     tool_name_in_meta: tuple[str, ...] = ()  # The keys, from a call's `_meta` down, that lead to its tool's name.
     parent_call_in_meta: tuple[str, ...] = ()  # Likewise to the call that started the subagent which makes this one.
+    exit_code_in_call: tuple[str, ...] = ()  # The keys, from a call down, that lead to its command's exit code.
+    failure_prefix: str = ""  # It reports a failure as a cancelled turn whose reply begins so.
 
 
 class Harness(NamedTuple):

@@ -9,7 +9,6 @@ from agenttrail.ids import digest
 from agenttrail_shippers.bodies import arguments_text, headline
 from agenttrail_shippers.values import Record, number, text
 
-_WITHHELD = ("<REDACTED>", "[REDACTED]")
 # The order of events that one record gives the same time.
 _ORDER: tuple[Kind, ...] = (
     "session_start",
@@ -58,9 +57,9 @@ def input_fields(arguments: Record) -> Record:
     return {"detail": headline(arguments), "body": arguments_text(arguments)}
 
 
-def text_fields(content: object) -> Record:
-    """Return the fields of a text that the harness may have withheld."""
-    return {"body": content} if text(content) and content not in _WITHHELD else {"detail": TEXT_NOT_SENT}
+def text_fields(content: object, placeholder: str = "") -> Record:
+    """Return the fields of a text that the harness may have withheld, by leaving it out or by a `placeholder`."""
+    return {"body": content} if text(content) and content != placeholder else {"detail": TEXT_NOT_SENT}
 
 
 def any_number(value: object) -> float | None:

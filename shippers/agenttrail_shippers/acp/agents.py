@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from agenttrail_shippers.harnesses import all_harnesses
-from agenttrail_shippers.values import nested
+from agenttrail_shippers.values import nested, number
 
 
 class Agent(NamedTuple):
@@ -36,8 +36,10 @@ def identify(name: str, command: Sequence[str]) -> Agent:
     return next((_AGENTS[word] for word in words if word in _AGENTS), Agent("-".join(words)[:60] or "acp"))
 
 
+# These go by the traits of every harness, because an adapter may wrap a harness under a name of its own.
+
+
 def _from_meta(call: Mapping[str, object], places: Iterable[tuple[str, ...]]) -> object:
-    """Every harness's place is tried, because an adapter may wrap a harness under a name of its own."""
     return next(filter(None, (nested(call.get("_meta"), place) for place in places if place)), None)
 
 
@@ -47,3 +49,13 @@ def tool_name_in_meta(call: Mapping[str, object]) -> object:
 
 def is_by_subagent(call: Mapping[str, object]) -> bool:
     return bool(_from_meta(call, (traits.parent_call_in_meta for traits in _TRAITS)))
+
+
+def exit_code_of(call: Mapping[str, object]) -> int | None:
+    codes = (number(nested(call, traits.exit_code_in_call)) for traits in _TRAITS)
+    return next((int(code) for code in codes if code is not None), None)
+
+
+def is_failure(reply: str) -> bool:
+    """Say whether the reply of a turn that the agent itself cancelled is the report of a failure."""
+    return any(traits.failure_prefix and reply.startswith(traits.failure_prefix) for traits in _TRAITS)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from difflib import unified_diff
 
 from agenttrail_shippers.bodies import arguments_text, headline, prefixed
-from agenttrail_shippers.values import Record, items, mapping, mappings, number, text
+from agenttrail_shippers.values import Record, items, mapping, mappings, text
 
 _MOST_LINES_COMPARED = 2000
 
@@ -23,14 +23,10 @@ def call_input(call: Mapping[str, object]) -> tuple[str, str]:
     return command or headline(arguments) or text(call.get("title")), arguments_text(arguments)
 
 
-def call_output(call: Mapping[str, object]) -> tuple[str, int | None]:
-    """Return a finished call's output, and its exit code, which each agent puts somewhere else."""
+def call_output(call: Mapping[str, object]) -> str:
     raw = mapping(call.get("rawOutput"))
     blocks = [mapping(each.get("content")) for each in mappings(call.get("content")) if each.get("type") == "content"]
-    output = "\n".join(map(block_text, blocks)) or text(call.get("rawOutput") or "") or arguments_text(raw)
-    ended = mapping(mapping(call.get("_meta")).get("terminal_exit"))
-    codes = (mapping(raw.get("metadata")).get("exit"), raw.get("exit_code"), ended.get("exit_code"))
-    return output, next((int(code) for code in map(number, codes) if code is not None), None)
+    return "\n".join(map(block_text, blocks)) or text(call.get("rawOutput") or "") or arguments_text(raw)
 
 
 def changes(call: Mapping[str, object]) -> list[tuple[str, str]]:

@@ -12,7 +12,7 @@ from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Status
 from agenttrail.ids import digest
 from agenttrail_shippers.acp import content
-from agenttrail_shippers.acp.agents import Agent, is_by_subagent, tool_name_in_meta
+from agenttrail_shippers.acp.agents import Agent, exit_code_of, is_by_subagent, is_failure, tool_name_in_meta
 from agenttrail_shippers.bodies import diff_fields, plan_fields
 from agenttrail_shippers.parser import Parser, State, remember
 from agenttrail_shippers.values import Record, mapping, mappings, text
@@ -21,6 +21,7 @@ _CHUNKS: dict[str, Kind] = {"agent_message_chunk": "message", "agent_thought_chu
 _SETTINGS = ("current_mode_update", "config_option_update", "session_info_update")
 _IGNORED = ("user_message_chunk", "usage_update")
 _FILLERS: tuple[Kind, ...] = ("message", "thought", "plan", "diff", "config", "command")
+_JSON_RPC_PREFIX = "Internal error: "  # The standard name of the error -32603, which says nothing of its cause.
 _LOGGED_WITHIN_S = 60
 _QUEUED_FOR_S = 3600
 
@@ -124,8 +125,8 @@ class Turns(Parser[TurnsState]):
         """Take the response to a prompt."""
         state, reason = self.state, text(result.get("stopReason"))
         reply = "".join(state.saying["texts"]) if state.saying else ""
-        failure = text(error.get("message")).removeprefix("Internal error: ") or ("The prompt failed" if error else "")
-        if reason == "cancelled" and not state.cancelled and reply.startswith("Error"):  # Some report failures so.
+        failure = text(error.get("message")).removeprefix(_JSON_RPC_PREFIX) or ("The prompt failed" if error else "")
+        if reason == "cancelled" and not state.cancelled and is_failure(reply):
             failure, state.saying = reply, None
         self._flush_message()
         state.prompts = max(0, state.prompts - 1)
@@ -231,7 +232,7 @@ class Turns(Parser[TurnsState]):
         return call
 
     def _finish(self, call: _Call, status: Status) -> None:
-        output, code = content.call_output(call)
+        output, code = content.call_output(call), exit_code_of(call)
         if status != "ok" and (call.get("refused") or self.state.cancelled):
             status = "denied" if call.get("refused") else "cancelled"
         elif code:

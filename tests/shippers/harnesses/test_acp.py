@@ -171,3 +171,23 @@ def test_beside_the_agents_log_it_adds_only_the_permission_in_either_order(new_w
 )
 def test_the_harness_is_known_by_its_name_or_its_program(name, command, harness):
     assert identify(name, command).harness == harness
+
+
+@pytest.mark.parametrize(
+    ("fields", "code"),
+    [
+        ({"rawOutput": {"metadata": {"exit": 2}}}, 2),
+        ({"rawOutput": {"exit_code": 3}}, 3),
+        ({"_meta": {"terminal_exit": {"exit_code": 4}}}, 4),
+        ({"rawOutput": {"exit_code": 0}}, 0),
+        ({"rawOutput": {"exit_code": "3"}}, None),
+    ],
+)
+def test_an_exit_code_is_found_in_any_harness_place_whatever_the_agents_name(world, fields, code):
+    talk = Exchange("An adapter").prompt(1, "Go").call(2, "c1", "make").result(3, "c1", "out", **fields)
+    connection = talk.connection(world)
+    for line in talk.lines:
+        connection.feed(*line)
+
+    [result] = [event for event in connection.take() if event.kind == "tool_result"]
+    assert (result.typed_data["exit_code"], result.status) == (code, "error" if code else "ok")

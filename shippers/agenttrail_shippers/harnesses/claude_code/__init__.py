@@ -15,6 +15,7 @@ HARNESS = Harness(
         unique_ids=True,
         tool_name_in_meta=("claudeCode", "toolName"),
         parent_call_in_meta=("claudeCode", "parentToolUseId"),
+        exit_code_in_call=("_meta", "terminal_exit", "exit_code"),
     ),
     setup="setup:SETUP",
     prompts=(Menu(pointers="\u276f>", consent=r"Yes\b", cancel_hint=r"\(esc\)|esc to cancel"),),

@@ -32,6 +32,7 @@ from agenttrail_shippers.values import Record, json_object, text
 _TOKENS = ("input", "output", "cache_read", "cache_creation", "cache_creation_1h")
 _CONVERSATION = ("repl_main_thread", "sdk", "agent:")  # How the `query_source` of a turn's own request begins.
 _PURPOSES = {"generate_session_title": "Title request", "compact": "Compaction request"}
+_WITHHELD = "<REDACTED>"
 _SHORTEST_WAIT_S = 0.2  # A saved answer is reported as the user's too.
 _LONGEST_COMMAND_S = 1
 Events = Iterator[TimelineEvent]
@@ -60,7 +61,7 @@ def _decision(builder: EventBuilder, values: Record, **fields: Any) -> TimelineE
 
 def _user_prompt(builder: EventBuilder, values: Record) -> Events:
     yield builder.start(version=values.get("service.version"))
-    content, key = text_fields(values.get("prompt")), text(values.get("message.uuid"))
+    content, key = text_fields(values.get("prompt"), _WITHHELD), text(values.get("message.uuid"))
     if command := text(values.get("command_name")):
         yield builder.event("command", builder.ts, body=content.get("body", f"/{command}"), data=filler(within_s=2))
     elif records.user_row({"content": content.get("body")}) == "notification":
@@ -90,7 +91,7 @@ def _api_request(builder: EventBuilder, values: Record) -> Events:
 def _assistant_response(builder: EventBuilder, values: Record) -> Events:
     if not _purpose(values):
         data = filler(within_s=2) | EventData(may_end_turn=True)
-        yield builder.event("message", builder.ts, **text_fields(values.get("response")), data=data)
+        yield builder.event("message", builder.ts, **text_fields(values.get("response"), _WITHHELD), data=data)
 
 
 def _api_error(builder: EventBuilder, values: Record) -> Events:

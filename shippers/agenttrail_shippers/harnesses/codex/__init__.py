@@ -8,7 +8,7 @@ HARNESS = Harness(
     command="codex",
     logs="logs:Codex",
     telemetry=Telemetry("telemetry:translator"),
-    acp=AcpTraits(unique_ids=True),
+    acp=AcpTraits(unique_ids=True, exit_code_in_call=("rawOutput", "exit_code")),
     setup="setup:SETUP",
     prompts=(Menu(pointers="\u203a>", consent=r"Yes\b", cancel_hint=r"\(esc\)|esc to cancel", command_prefix="$ "),),
     tool_families={"shell": "stdin"},

@@ -32,6 +32,7 @@ _COUNTS = {
     "cached_input_tokens": "cached_token_count",
     "cache_write_input_tokens": "cache_write_token_count",
 }
+_WITHHELD = "[REDACTED]"
 _INNER = "exec-"  # How the id of a tool that a script ran begins.
 _TITLE_THREAD = {"originator": "codex-tui", "approval_policy": "never", "sandbox_policy": "read-only"}
 _TITLE_FOLLOWS_S = 1
@@ -94,7 +95,9 @@ def _between_agents(record: NativeRecord, ts: float) -> Events:
         child = Session(HARNESS.name, receiver, relation="subagent", parent_id=sender, root_id=sender)
         builder = EventBuilder(child, "otlp", ts)
         yield builder.start()
-        yield builder.event("message", ts, **text_fields(values.get("content")), data=filler() | {"sender": "parent"})
+        yield builder.event(
+            "message", ts, **text_fields(values.get("content"), _WITHHELD), data=filler() | {"sender": "parent"}
+        )
     elif values.get("kind") == "result":
         builder = EventBuilder(Session(HARNESS.name, sender), "otlp", ts)
         yield builder.event("turn_end", ts, detail="Turn finished", data=filler())
@@ -133,7 +136,7 @@ class CodexTelemetry:
                 yield builder.start(version=values.get("app.version"))
             case "codex.user_prompt":
                 remember(self._last_prompted, builder.session.host or "", (thread, builder.ts))
-                yield builder.event("prompt", builder.ts, **text_fields(values.get("prompt")), data=filler())
+                yield builder.event("prompt", builder.ts, **text_fields(values.get("prompt"), _WITHHELD), data=filler())
             case "codex.api_request":
                 yield from _failure(builder, values)
             case "codex.sse_event" | "codex.websocket_event":

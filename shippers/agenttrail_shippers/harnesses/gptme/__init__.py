@@ -8,7 +8,7 @@ HARNESS = Harness(
     command="gptme",
     logs="logs:Gptme",
     telemetry=Telemetry("telemetry:translator"),
-    acp=AcpTraits(names_provider=True),
+    acp=AcpTraits(names_provider=True, failure_prefix="Error"),
     setup_advice="gptme takes its telemetry settings only from variables, which docs/agents.md lists.",
     tool_families={"edit": "save|append"},
     resume="gptme --name",

@@ -4,6 +4,7 @@ A recording is not a session. Its records carry the recording's id, and events l
 """
 
 import re
+from contextlib import suppress
 from typing import Literal, NamedTuple, Self
 
 import msgspec
@@ -30,6 +31,19 @@ class TerminalRecord(NamedTuple):
     text: str  # A line, or a frame's JSON.
 
 
+class _StoredFrame(msgspec.Struct, forbid_unknown_fields=True):
+    """Repeats the fields of `Frame`, so that renaming one there cannot change what is sent and stored."""
+
+    size: tuple[int, int]
+    key: bool
+    scrolled: list[str | None]
+    rows: list[tuple[int, str]]
+    cursor: tuple[int, int] | None
+
+
+_decode_frame = msgspec.json.Decoder(_StoredFrame, strict=False).decode
+
+
 class Frame(NamedTuple):
     """A change to the screen. Rows hold text and colour codes, and nothing else."""
 
@@ -40,7 +54,7 @@ class Frame(NamedTuple):
     cursor: tuple[int, int] | None  # Its row and column, or None if it is hidden.
 
     def encode(self) -> str:
-        return msgspec.json.encode(self._asdict()).decode()
+        return msgspec.json.encode(_StoredFrame(*self)).decode()
 
     @staticmethod
     def is_key(encoded: str) -> bool:
@@ -48,7 +62,7 @@ class Frame(NamedTuple):
 
     @classmethod
     def decode(cls, text: str) -> Self:
-        return cls(**msgspec.json.decode(text))
+        return cls(*msgspec.structs.astuple(_decode_frame(text)))
 
 
 def _safe_row(text: str) -> str:
@@ -61,14 +75,14 @@ def _safe_row(text: str) -> str:
 
 def checked_frame(text: str) -> str:
     """Return a frame from outside with all but text and colours removed, or raise ValueError."""
-    try:
+    with suppress(ValueError, msgspec.DecodeError):
         frame = Frame.decode(text)
-        columns, rows = map(int, frame.size)
-        cursor = frame.cursor and (int(frame.cursor[0]) % rows, int(frame.cursor[1]) % columns)
-        changed = [(int(index), _safe_row(row)) for index, row in frame.rows]
-        scrolled = [None if row is None else _safe_row(row) for row in frame.scrolled]
-        if 0 < columns <= MAX_COLUMNS and 0 < rows <= MAX_ROWS and all(0 <= index < rows for index, _ in changed):
-            return Frame((columns, rows), bool(frame.key), scrolled, changed, cursor or None).encode()
-    except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError):
-        pass
+        columns, rows = frame.size
+        if 0 < columns <= MAX_COLUMNS and 0 < rows <= MAX_ROWS and all(0 <= index < rows for index, _ in frame.rows):
+            if frame.cursor:
+                row, column = frame.cursor
+                frame = frame._replace(cursor=(row % rows, column % columns))
+            changed = [(index, _safe_row(row)) for index, row in frame.rows]
+            scrolled = [None if row is None else _safe_row(row) for row in frame.scrolled]
+            return frame._replace(scrolled=scrolled, rows=changed).encode()
     raise ValueError("a terminal frame is malformed")

@@ -198,4 +198,4 @@ def test_a_row_that_moves_keeps_its_colours_and_one_with_its_text_has_its_own():
     records = play("\x1b[31mok\x1b[0m\n", 1, "\x1b[H\x1b[Lok\n", 1)
     frames = [Frame.decode(record.text) for record in records if record.kind == "terminal_frame"]
 
-    assert frames[-1].rows == [[0, "ok"], [1, "\x1b[0;38;5;1mok"]]
+    assert frames[-1].rows == [(0, "ok"), (1, "\x1b[0;38;5;1mok")]

@@ -45,7 +45,7 @@ def test_a_recording_that_goes_on_loses_its_old_part_and_can_still_be_replayed(w
         stored_frames = queries.recordings.replay(queries.terminal_of("rec")[0].number, 0)
         assert [(stored.ts - START, stored.frame.rows) for stored in stored_frames] == [
             (-10 * DAY, [(0, "heading")]),
-            (0, [[1, "today"]]),
+            (0, [(1, "today")]),
         ]
     assert b"zanzibar" not in world.stored_bytes()
 

@@ -99,14 +99,14 @@ class Week:
             return {"type": kind, "sessionId": session, **fields}
 
         about = {"sessionId": session, "cwd": cwd, "version": "2.1.300", "gitBranch": "main", "userType": "external"}
-        model, self._parent, said = self._random.choice(["claude-sonnet-4-6", "claude-opus-4-6"]), "", {}
+        model, self._parent, last_input = self._random.choice(["claude-sonnet-4-6", "claude-opus-4-6"]), "", {}
         yield aside("api-request-shape", shape={"system": self._text(5000)})
         for step in self._steps(turns):
             if step.prompt:
-                turn, said = self._id(), {"role": "user", "content": step.prompt}
-                yield line("user", message=said, promptId=turn, permissionMode="default")
+                turn, last_input = self._id(), {"role": "user", "content": step.prompt}
+                yield line("user", message=last_input, promptId=turn, permissionMode="default")
             yield line("attachment", attachment={"type": "total_tokens_reminder", "text": "40000 tokens"})
-            yield aside("api-request-blob", hash=self._noise(64), message=said)
+            yield aside("api-request-blob", hash=self._noise(64), message=last_input)
             yield aside("api-request", id=self._id(), timestamp=self._stamp(), params={"model": model})
             path, call = f"{cwd}/src/{self._text(1)}.py", f"toolu_{self._noise(24)}"
             edit = {"file_path": path, "old_string": self._text(15), "new_string": self._text(30)}
@@ -134,8 +134,8 @@ class Week:
                 shown = f"The file {path} has been updated." if tool == "Edit" else step.output
                 shown = f"Exit code 1\n{self._text(40)}" if step.failed else shown
                 result = {"type": "tool_result", "tool_use_id": call, "content": shown, "is_error": step.failed}
-                said = {"role": "user", "content": [result]}
-                yield line("user", message=said, promptId=turn, toolUseResult=shown if step.failed else detail)
+                last_input = {"role": "user", "content": [result]}
+                yield line("user", message=last_input, promptId=turn, toolUseResult=shown if step.failed else detail)
 
     def _codex(self, session: str, cwd: str, turns: int) -> Iterator[Record]:
         def line(kind: str, **payload: Any) -> Record:

@@ -4,7 +4,7 @@ import json
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -88,8 +88,8 @@ def _event_line(row: EventRow, text: str | None = None) -> str:
     return f"{_local(row['ts'], '%m-%d %H:%M:%S')} {where} {row['kind']:13} {what}"
 
 
-def session_filter(values: Sequence[Sequence[str]], since: str | None, until: str | None) -> SessionFilter:
-    chosen = dict(zip(FACETS, values, strict=True))
+def session_filter(values: Mapping[str, Sequence[str] | None], since: str | None, until: str | None) -> SessionFilter:
+    chosen = {name: values[name] or [] for name in FACETS}
     if unknown := set(chosen["state"]) - set(get_args(State)):
         raise AgenttrailError(f"There is no state {min(unknown)!r}. The states are {', '.join(get_args(State))}.")
     return SessionFilter(chosen, parse_moment(since, time.time()), parse_moment(until, time.time()))

@@ -28,7 +28,15 @@ def sessions(
     """List the stored sessions, the latest to start first."""
     from agenttrail_cli import listing
 
-    values = [each or [] for each in (harness, agent, ticket, state, model, outcome, category)]
+    values = {
+        "harness": harness,
+        "agent": agent,
+        "ticket": ticket,
+        "state": state,
+        "model": model,
+        "outcome": outcome,
+        "category": category,
+    }
     listing.sessions(load_settings(), listing.session_filter(values, since, until), as_json)
 
 

@@ -55,7 +55,7 @@ def _needs_a_person(row: SessionRow, now: float) -> bool:
 
 def needs(queries: Queries, now: float) -> list[Need]:
     """Return one session of each family that needs a person, the longest wait first."""
-    recent = queries.sessions(heard_since=queries.sleeps.before(now, SILENCE_ENDS_S))
+    recent = queries.sessions(seen_since=queries.sleeps.before(now, SILENCE_ENDS_S))
     rows = [row for row in recent if _needs_a_person(row, now)]
     # The last row of a family is the one chosen: its root before a subagent, and then the longest wait.
     rows.sort(key=lambda row: (row["relation"] != "subagent", -_since(row)))

@@ -1,4 +1,8 @@
-"""The store's format. A released migration is never edited: a change is a further one."""
+"""The store's format. A released migration is never edited: a change is a further one.
+
+The first migration's comments keep the names of release 0.1.0. For `moments.py` read `sessions/snapshots.py`, for
+`states.Memory` read `sessions.state.StateMachine`, and for `words.py` read `search_index.py`.
+"""
 
 FILE_NAME = "store.db"
 # What a row takes on disk, with its indexes. These are part of format 2.

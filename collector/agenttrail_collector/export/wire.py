@@ -57,7 +57,8 @@ def _groups(message: OtlpMessage) -> tuple[Any, list[Any]]:
 
 def otlp_request(message: OtlpMessage) -> Request:
     path = LOGS if isinstance(message, ExportLogsServiceRequest) else TRACES
-    return Request(path, sum(map(len, _groups(message)[1])), message.SerializeToString())
+    _, members = _groups(message)
+    return Request(path, sum(map(len, members)), message.SerializeToString())
 
 
 def _keep(groups: Any, members: list[Any], start: int, end: int) -> None:

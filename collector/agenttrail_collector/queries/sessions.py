@@ -43,7 +43,7 @@ _ROW_SOURCE = """about, summary, (SELECT max(active_at) FROM sessions AS kin WHE
     (SELECT json_extract(summary, '$.memory') FROM sessions AS root
         WHERE root.key = sessions.root_key AND root.key != sessions.key)"""
 # Families with activity, a live terminal or an observed process since that time.
-_HEARD = """ AND root_key IN (SELECT root_key FROM families WHERE active_at >= {0}
+_SEEN_SINCE = """ AND root_key IN (SELECT root_key FROM families WHERE active_at >= {0}
     UNION ALL SELECT root_key FROM sessions WHERE json_extract(summary, '$.memory.seen_at') >= {0})"""
 
 
@@ -147,7 +147,7 @@ class Queries(EventQueries):
         text: str = "",
         changed_after: int = 0,
         only: Sequence[int] = (),
-        heard_since: float = 0,
+        seen_since: float = 0,
     ) -> list[SessionRow]:
         """Return sessions, the latest to start first. `text` is looked for in their labels and their events."""
         conditions = among("number", only)
@@ -155,8 +155,8 @@ class Queries(EventQueries):
             conditions += (
                 f" AND number IN (SELECT number FROM sessions WHERE {changes.changed_after('sessions', changed_after)})"
             )
-        if heard_since:
-            conditions += _HEARD.format(float(heard_since))
+        if seen_since:
+            conditions += _SEEN_SINCE.format(float(seen_since))
         select = f"SELECT number, key, {_ROW_SOURCE} FROM {KEPT} {conditions}"
         found = [(number, key, _RowSource(*source)) for number, key, *source in self.db.execute(select, (self.floor,))]
         terminals = {clip.session_key: clip for clip in self.recordings.of_sessions(key for _, key, _ in found)}

@@ -35,6 +35,11 @@ _MAPPED_FROM_BYTES = 2**20
 _NO_ROOM = "The collector has no room for this request while it works on others. Try again shortly."
 
 
+class _Charge(NamedTuple):
+    tier: Tier
+    size: int
+
+
 class TooLarge(AgenttrailError):
     """The request is past a limit. Its sender should split it."""
 
@@ -54,7 +59,7 @@ class MemoryBudget:
         self._clock = clock
         self._lock = threading.RLock()
         self._used = dict.fromkeys(TIERS, 0)
-        self._held: dict[Body, tuple[Tier, int]] = {}
+        self._held: dict[Body, _Charge] = {}
         self._arriving: dict[Body, float] = {}  # When each began to arrive, the oldest first.
 
     def admit(self, body: "Body") -> None:
@@ -62,12 +67,12 @@ class MemoryBudget:
             self._arriving[body] = self._clock()
 
     def _uncharge(self, body: "Body") -> None:
-        tier, size = self._held.pop(body, (TIERS[0], 0))
+        tier, size = self._held.pop(body, _Charge(TIERS[0], 0))
         self._used[tier] -= size
 
     def _slowest(self, tier: Tier) -> "Body | None":
         slow = (body for body, since in self._arriving.items() if self._clock() >= since + SLOW_S)
-        return next((body for body in slow if body in self._held and self._held[body][0] == tier), None)
+        return next((body for body in slow if body in self._held and self._held[body].tier == tier), None)
 
     def append(self, body: "Body", piece: bytes) -> None:
         """A body that does not fit gives up its room at once, so one of several that compete always gets through."""
@@ -82,7 +87,7 @@ class MemoryBudget:
             if body not in self._arriving:
                 raise Unavailable(_NO_ROOM)
             body.content += piece
-            self._held[body] = tier, size
+            self._held[body] = _Charge(tier, size)
             self._used[tier] += size
 
     def mark_complete(self, body: "Body") -> None:

@@ -25,11 +25,13 @@ def varint(body: bytes | bytearray | memoryview, at: int) -> tuple[int, int]:
 
 def protobuf_fields(body: bytes | bytearray, kind: Descriptor, max_fields: int) -> int:
     """Stop counting past `max_fields`. Damage is left for the decoder to name."""
-    count, at, inside = 0, 0, [(len(body), kind)]
+    count, at = 0, 0
+    ends, kinds = [len(body)], [kind]  # Of the messages that `at` is inside, the innermost last.
     with suppress(IndexError):  # The body has ended.
         while count <= max_fields:
-            while at >= inside[-1][0]:
-                inside.pop()
+            while at >= ends[-1]:
+                ends.pop()
+                kinds.pop()
             count += 1
             tag, at = (body[at], at + 1) if body[at] < 0x80 else varint(body, at)
             if tag & 7 not in (VARINT, SIZED):
@@ -37,9 +39,10 @@ def protobuf_fields(body: bytes | bytearray, kind: Descriptor, max_fields: int) 
                 continue
             size, at = (body[at], at + 1) if body[at] < 0x80 else varint(body, at)
             if tag & 7 == SIZED:
-                field = inside[-1][1].fields_by_number.get(tag >> 3 & 0xFFFF)
+                field = kinds[-1].fields_by_number.get(tag >> 3 & 0xFFFF)
                 if field and field.message_type:
-                    inside.append((at + size, field.message_type))
+                    ends.append(at + size)
+                    kinds.append(field.message_type)
                     continue
                 if field and field.type == field.TYPE_UINT64:  # Packed numbers.
                     count += len(body[at : at + size].translate(None, _CONTINUING_BYTES))

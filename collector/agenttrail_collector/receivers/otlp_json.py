@@ -18,7 +18,7 @@ from google.protobuf.message import Message
 from agenttrail.cleaning import MAX_BODY
 from agenttrail_collector.receivers.field_count import json_exceeds, json_field_marks
 from agenttrail_collector.receivers.limits import MAX_RECORD_BYTES
-from agenttrail_collector.receivers.splitting import HEAD_BYTES, TAIL_BYTES, Group, Origin, cut_text, list_names
+from agenttrail_collector.receivers.splitting import HEAD_BYTES, TAIL_BYTES, Group, Origin, cut_text, layout_of
 
 _HEX_IDS = ("traceId", "spanId", "parentSpanId")
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"', re.DOTALL)
@@ -43,9 +43,10 @@ def _as_protobuf_json(values: dict[str, Any]) -> dict[str, Any]:
 
 @cache
 def _shallow_decoder(request: Descriptor) -> msgspec.json.Decoder[Any]:
-    """Return a decoder of the three list_names of lists, which leaves the records inside them undecoded."""
+    """Return a decoder of the three levels of lists, which leaves the records inside them undecoded."""
     inner: Any = msgspec.Raw
-    for name, shared in zip(list_names(request)[2::-1], ("scope", "resource", "unused"), strict=True):
+    layout = layout_of(request)
+    for name, shared in ((layout.records, "scope"), (layout.scopes, "resource"), (layout.resources, "unused")):
         camel_case = re.sub(r"_(.)", lambda found: found[1].upper(), name)
         spellings = {"items": camel_case, "more": name if name != camel_case else "unused too", "shared": shared}
         lists: list[Any] = [(each, list[inner] | None, None) for each in ("items", "more")]
@@ -95,7 +96,8 @@ class Json:
         return bytes(kept), cuts
 
     def joined(self, groups: Sequence[Group], request: Descriptor) -> bytearray:
-        resources, scopes, records = (name.encode() for name in list_names(request)[:3])
+        layout = layout_of(request)
+        resources, scopes, records = layout.resources.encode(), layout.scopes.encode(), layout.records.encode()
         form = b'{"resource":%b,"%b":[{"scope":%b,"%b":[%b]}]}'
         each = (form % (origin.resource, scopes, origin.scope, records, b",".join(held)) for origin, held in groups)
         return bytearray(b'{"%b":[%b]}' % (resources, b",".join(each)))

@@ -33,7 +33,18 @@ class Origin(NamedTuple):
         return len(self.resource) + len(self.scope)
 
 
-Group = tuple[Origin, list[bytes | memoryview]]
+class Group(NamedTuple):
+    origin: Origin
+    records: list[bytes | memoryview]
+
+
+class Layout(NamedTuple):
+    """The names of a request's three nested lists, and the type of a record."""
+
+    resources: str
+    scopes: str
+    records: str
+    record_type: Descriptor
 
 
 class Encoding(Protocol):
@@ -70,15 +81,15 @@ def cut_text(head: str, tail: str, size: int) -> str:
     return f"{head}\n[cut: {size - len(head.encode()) - len(tail.encode())} bytes]\n{tail}"
 
 
-def list_names(request: Descriptor) -> tuple[str, str, str, Descriptor]:
-    """Return the names of a request's lists of resources, scopes and records, and a record's type."""
+def layout_of(request: Descriptor) -> Layout:
     names, kind = [], request
     for number in (1, 2, 2):  # All three signals number these fields alike.
         inner = kind.fields_by_number[number]
         assert inner.message_type
         names.append(inner.name)
         kind = inner.message_type
-    return names[0], names[1], names[2], kind
+    resources, scopes, records = names
+    return Layout(resources, scopes, records, kind)
 
 
 @dataclass(frozen=True)
@@ -93,7 +104,7 @@ class Splitter:
 
     def fits(self, body: bytearray, max_weight: int) -> bool:
         """Say whether the whole request weighs no more than `max_weight`."""
-        weight, kind = len(body), list_names(self.request)[3]
+        weight, kind = len(body), layout_of(self.request).record_type
         if weight > max_weight or (
             self.dense and self.encoding.exceeds(max_weight // _FIELD_WEIGHT, body, self.request)
         ):
@@ -106,7 +117,7 @@ class Splitter:
 
     def parts(self, body: bytearray, max_weight: int) -> Iterator[Part]:
         """Yield the records in order, in parts that weigh no more than `max_weight`, or that hold one record."""
-        part, kind = Part(), list_names(self.request)[3]
+        part, kind = Part(), layout_of(self.request).record_type
         for origin, whole in self.encoding.records(body, self.request):
             record: bytes | memoryview = whole
             weight, cut, is_taken = self._weight(whole, kind), 0, origin.size <= MAX_RESOURCE_BYTES
@@ -122,9 +133,9 @@ class Splitter:
             if part.groups and part.weight + weight > max_weight:
                 yield part
                 part = Part()
-            if not part.groups or part.groups[-1][0] is not origin:
-                part.groups.append((origin, []))
-            part.groups[-1][1].append(record)
+            if not part.groups or part.groups[-1].origin is not origin:
+                part.groups.append(Group(origin, []))
+            part.groups[-1].records.append(record)
             part.weight += weight
             part.cut += cut
         yield part

@@ -89,9 +89,9 @@ def key_frame_by(db: sqlite3.Connection, recording: int, microsecond: int) -> in
 
 
 class Recordings:
-    def __init__(self, db: sqlite3.Connection, heard_since: float, floor: float) -> None:
-        """A recording is live only if it has given a sign of life after `heard_since`."""
-        self._db, self._heard_since, self._floor = db, heard_since, floor
+    def __init__(self, db: sqlite3.Connection, seen_since: float, floor: float) -> None:
+        """A recording is live only if it has given a sign of life after `seen_since`."""
+        self._db, self._seen_since, self._floor = db, seen_since, floor
 
     def clips(self, condition: str = "1", parameters: Sequence[Any] = ()) -> list[Clip]:
         """Return the clips of the recordings that meet the condition, oldest first, unless they have expired."""
@@ -113,7 +113,7 @@ class Recordings:
                     active_at=active_at,
                     ended_at=ended_at,
                     exit_code=None if until else exit_code,
-                    live=not until and not ended_at and seen_at > self._heard_since,
+                    live=not until and not ended_at and seen_at > self._seen_since,
                     seen_at=seen_at,
                     floor=0 if is_bookmarked else self._floor,
                 )

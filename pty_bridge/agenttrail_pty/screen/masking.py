@@ -168,9 +168,9 @@ class Masker:
         found: dict[int, list[Span]] = {}
         for start, end in merged(spans):
             for index in range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1)):
-                span = max(0, start - starts[index]), min(len(rows[index].text), end - starts[index])
-                if span[0] < span[1]:
-                    found.setdefault(index, []).append(span)
+                left, right = max(0, start - starts[index]), min(len(rows[index].text), end - starts[index])
+                if left < right:
+                    found.setdefault(index, []).append((left, right))
             self._follow_wrapping(rows, index, end - starts[index], columns, found)
         return found
 
@@ -188,7 +188,7 @@ class Masker:
         for phrase, lead in self._phrases.items():
             found = re.finditer(rf"{re.escape(phrase)}(?!\w)", lines) if phrase in lines else ()
             spans += [(each.start() + lead - 1, each.end() - 1) for each in found]
-        return [span for span in spans if not any(start < span[1] <= end for start, end in already_found)]
+        return [(left, right) for left, right in spans if not any(start < right <= end for start, end in already_found)]
 
     def _unfinished(self, text: str, end: int, cursor_is_there: bool) -> list[Span]:
         """Return what would be a secret if more of it came."""

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 from watchdog.events import (
     DirCreatedEvent,
@@ -19,11 +20,16 @@ from watchdog.observers.api import ObservedWatch
 _EVENTS: list[type[FileSystemEvent]] = [DirCreatedEvent, FileCreatedEvent, FileModifiedEvent, FileMovedEvent]
 
 
+class _Folder(NamedTuple):
+    path: str
+    inode: int  # The watch on a folder that was made anew is dead.
+
+
 class Watcher(FileSystemEventHandler):
     def __init__(self) -> None:
         self._observer = Observer()
         self._observer.start()
-        self._watches: dict[tuple[str, int], ObservedWatch | str] = {}  # A string says why there is no watch.
+        self._watches: dict[_Folder, ObservedWatch | str] = {}  # A string says why there is no watch.
         self._hints: set[str] = set()
         self._hinted = threading.Condition()
 
@@ -44,16 +50,16 @@ class Watcher(FileSystemEventHandler):
         wanted = set()
         for root in roots:
             with suppress(OSError):
-                wanted.add((root, os.stat(root).st_ino))  # The watch on a folder that was made anew is dead.
-        for key in self._watches.keys() - wanted:
-            if not isinstance(watch := self._watches.pop(key), str):
+                wanted.add(_Folder(root, os.stat(root).st_ino))
+        for folder in self._watches.keys() - wanted:
+            if not isinstance(watch := self._watches.pop(folder), str):
                 self._observer.unschedule(watch)
-        for key in wanted - self._watches.keys():
+        for folder in wanted - self._watches.keys():
             try:
-                self._watches[key] = self._observer.schedule(self, key[0], recursive=True, event_filter=_EVENTS)
+                self._watches[folder] = self._observer.schedule(self, folder.path, recursive=True, event_filter=_EVENTS)
             except OSError as error:
-                self._watches[key] = (
-                    f"Cannot watch {key[0]}: {error.strerror}. It is polled instead, so a new session can show "
+                self._watches[folder] = (
+                    f"Cannot watch {folder.path}: {error.strerror}. It is polled instead, so a new session can show "
                     "a few seconds late. On Linux, raise fs.inotify.max_user_watches and max_user_instances."
                 )
         return sorted(watch for watch in self._watches.values() if isinstance(watch, str))

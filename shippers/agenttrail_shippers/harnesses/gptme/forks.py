@@ -8,9 +8,16 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from agenttrail_shippers.jsonl import LONG_LINE, first_record
 from agenttrail_shippers.values import json_object, text
+
+
+class _Message(NamedTuple):
+    role: object
+    timestamp: object
+    content: object
 
 
 def _age(path: str) -> tuple[int, str]:
@@ -18,11 +25,11 @@ def _age(path: str) -> tuple[int, str]:
     return min(entry.stat(follow_symlinks=False).st_ctime_ns for entry in os.scandir(os.path.dirname(path))), path
 
 
-def _messages(path: str) -> Iterator[tuple[object, object, object]]:
+def _messages(path: str) -> Iterator[_Message]:
     with open(path, "rb") as file:
         while line := file.readline(LONG_LINE):
             if message := json_object(line):
-                yield message.get("role"), message.get("timestamp"), message.get("content")
+                yield _Message(message.get("role"), message.get("timestamp"), message.get("content"))
 
 
 def _shared(one: str, other: str) -> int:
@@ -31,7 +38,7 @@ def _shared(one: str, other: str) -> int:
     for ours, theirs in zip(_messages(one), _messages(other), strict=False):
         if ours != theirs:
             break
-        roles.append(ours[0])
+        roles.append(ours.role)
     return len(roles) if "user" in roles else 0
 
 

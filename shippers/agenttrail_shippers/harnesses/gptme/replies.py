@@ -55,14 +55,14 @@ def enabled_tools(configured: Collection[str]) -> frozenset[str]:
     return names | {"complete"} | ({"append"} if "save" in names else set()) | ({"py"} if "ipython" in names else set())
 
 
-def _block_end(content: str, start: int, width: int) -> tuple[int, int] | None:
+def _block_end(content: str, start: int, width: int) -> re.Match[str] | None:
     """Find the fence that closes a block. One with a tag opens a nested block."""
     depth = 1
     for fence in _FENCE.finditer(content, start):
         if len(fence[1]) >= width:
             depth += 1 if fence[2].strip() else -1
             if not depth:
-                return fence.span()
+                return fence
     return None
 
 
@@ -73,9 +73,9 @@ def _calls_at(content: str, opener: re.Match[str], tools: Collection[str], xml: 
         tag, _, argument = opener["info"].strip().partition(" ")
         if not (end := _block_end(content, start, len(opener["fence"]))):
             return [], len(content)
-        block = content[start + 1 : end[0]].removesuffix("\n")
+        block = content[start + 1 : end.start()].removesuffix("\n")
         call = Call("ipython" if tag == "py" else tag, argument, block, block)
-        return [call] if tag in tools and not xml else [], end[1]
+        return [call] if tag in tools and not xml else [], end.end()
     if opener["native"]:
         try:
             value, stop = json.JSONDecoder(strict=False).raw_decode(content, start)

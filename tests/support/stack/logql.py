@@ -105,7 +105,7 @@ class LogQL:
             text="".join(json.dumps(each) + "\n" for each in packed),
         )
         lines = {}
-        for row in map(json.loads, output.splitlines()):
+        for row in map(json.loads, output.split("\n")[:-1]):
             labels, place = row["labels"], int(row["labels"]["place"])
             assert "__error__" not in labels, labels
             for name in ("place", "ts_ns", "source"):

@@ -12,7 +12,7 @@ from agenttrail.config import DEFAULT_RETENTION_S
 from agenttrail.database import check_whole
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent
-from agenttrail.sending.destination import own_collector_of
+from agenttrail.sending.destination import Remote, destination_of, own_collector_of
 from agenttrail.sending.drops import read_drops
 from agenttrail.sending.sink import FolderReport, ShipperReport, StoreInfo
 from agenttrail.settings import Settings
@@ -77,6 +77,10 @@ def _examine_store(settings: Settings, host: str, problems: list[str]) -> float 
     return status["retention_s"]
 
 
+def _sends_elsewhere(settings: Settings) -> bool:
+    return isinstance(destination_of(settings), Remote)
+
+
 def _examine_port(settings: Settings, problems: list[str]) -> None:
     collector, state = own_collector_of(settings), "not running here"
     try:
@@ -84,7 +88,7 @@ def _examine_port(settings: Settings, problems: list[str]) -> None:
         if collector.is_running:
             state = f"running at {url}"
     except AgenttrailError as error:
-        if not settings.url:  # Otherwise nothing is sent to our port.
+        if not _sends_elsewhere(settings):  # Otherwise nothing is sent to our port.
             problems.append(str(error))
     print(f"Collector: {state}")
 
@@ -121,7 +125,10 @@ def examine(settings: Settings) -> bool:
     _examine_port(settings, problems)
     try:
         stored_retention_s = _examine_store(settings, machine.host, problems)
-        retention_s = _examine_collector(settings) if settings.url else settings.retention or stored_retention_s
+        if _sends_elsewhere(settings):
+            retention_s = _examine_collector(settings)
+        else:
+            retention_s = settings.retention or stored_retention_s
     except AgenttrailError as error:
         problems.append(str(error))
     _examine_spools(settings, problems)

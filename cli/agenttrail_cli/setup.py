@@ -154,7 +154,7 @@ def _apply(change: Change) -> None:
 def _save_destination(settings: Settings, target: Target | None) -> None:
     """Hooks need to know a remote collector too, and a command line would show its token to other users."""
     path = settings.home / SAVED_FOR_HOOKS
-    if target and settings.url:
+    if target and isinstance(destination_of(settings), Remote):
         _write(path, saved_form(Remote(target.url, target.token)))
     else:
         path.unlink(missing_ok=True)

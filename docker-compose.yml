@@ -63,8 +63,7 @@ services:
       AGENTTRAIL_PUBLIC_URL: *public-url
       AGENTTRAIL_PRICES: *prices
       AGENTTRAIL_EXPORT_TEXT: ${AGENTTRAIL_EXPORT_TEXT:-}
-      # `up --grafana` sets the first to nothing when its own collector posts the notices.
-      AGENTTRAIL_WEBHOOK_URL: ${AGENTTRAIL_STACK_NOTICE_URL-${AGENTTRAIL_WEBHOOK_URL:-}}
+      AGENTTRAIL_WEBHOOK_URL: ${AGENTTRAIL_WEBHOOK_URL:-}
       AGENTTRAIL_LOKI_URL: http://loki:3100
       AGENTTRAIL_TEMPO_URL: http://tempo:4318
     ports:

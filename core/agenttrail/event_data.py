@@ -116,6 +116,10 @@ class EventData(TypedDict, total=False):
     copies: Annotated[
         dict[str, str] | None, Key("The ids of the copies that were merged into it, by route.", holds_no_text=True)
     ]
+    webhooks: Annotated[
+        list[str] | None,
+        Key("A digest of the webhook of each collector that forwarded it, and posts its notices.", holds_no_text=True),
+    ]
 
 
 class Declaration(NamedTuple):

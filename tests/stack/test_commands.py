@@ -67,7 +67,7 @@ def test_the_image_is_built_once_and_the_stack_gets_the_local_settings(world, do
     environment = services["grafana"]["environment"]
     assert services["init"]["environment"]["AGENTTRAIL_VIEWER_URL"] == "http://127.0.0.1:5000"
     assert environment["AGENTTRAIL_WEBHOOK_URL"] == "https://example.com/hook"
-    assert services["collector"]["environment"]["AGENTTRAIL_WEBHOOK_URL"] == ""  # The local collector posts notices.
+    assert services["collector"]["environment"]["AGENTTRAIL_WEBHOOK_URL"] == "https://example.com/hook"
 
 
 @pytest.mark.parametrize(

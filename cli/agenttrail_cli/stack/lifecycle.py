@@ -110,8 +110,6 @@ def _variables(settings: Settings) -> dict[str, str]:
         "EXPORT_TEXT": str(settings.export_text).lower(),
     }
     variables = always | {name: value for name, value in given.items() if value}
-    if settings.webhook_url:  # The local collector posts the notices, so the stack's must not post them again.
-        variables["STACK_NOTICE_URL"] = ""
     return {f"AGENTTRAIL_{name}": value for name, value in variables.items()}
 
 

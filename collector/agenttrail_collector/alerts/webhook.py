@@ -1,6 +1,7 @@
 """Post each notice to a webhook, in the form that Slack takes.
 
 A notice is marked as posted before it goes, and unmarked only if it surely did not arrive, so none is posted twice.
+A collector that forwards a session posts its notices itself, so the next one does not post them to the same URL.
 The URL is a secret, and is never logged.
 """
 
@@ -11,11 +12,13 @@ from contextlib import closing, suppress
 from typing import Any
 
 from agenttrail.errors import Unavailable
+from agenttrail.ids import digest
 from agenttrail.sending.backoff import Backoff
 from agenttrail.sending.client import http_client
 from agenttrail.sending.replies import Rules, Verdict, exchange
 from agenttrail_collector.alerts.attention import NEWS_FOR_S, Need, needs
-from agenttrail_collector.queries.sessions import viewing
+from agenttrail_collector.database.event_codec import COLUMNS, unpack
+from agenttrail_collector.queries.sessions import Queries, viewing
 from agenttrail_collector.store.writer import Store
 
 logger = logging.getLogger(__name__)
@@ -25,6 +28,11 @@ _FIRST_RETRY_S = 2
 _LONGEST_RETRY_S = 60
 _RULES = Rules(may_send_twice=False, accepts_web_page=True, longest_retry_after_s=_LONGEST_RETRY_S)
 _FIELDS = ("key", "session_id", "harness", "agent", "ticket", "host", "state", "state_since")
+
+
+def webhook_id(url: str) -> str:
+    """Return a name for the webhook that does not give its URL away."""
+    return digest("webhook", url, size=8)
 
 
 def _as_text(text: str) -> str:
@@ -59,6 +67,13 @@ class Webhook:
             update = "UPDATE notices SET unposted = ?1 WHERE number = ?2 AND unposted != ?1"
             return bool(db.execute(update, (unposted, notice)).rowcount)
 
+    def _is_posted_by_forwarder(self, queries: Queries, need: Need) -> bool:
+        """The newest event decides, since a machine can change where it sends in the middle of a session."""
+        select = f"""SELECT session, {COLUMNS} FROM events
+            WHERE session = (SELECT number FROM sessions WHERE key = ?) ORDER BY ts DESC, seq DESC LIMIT 1"""
+        newest = (unpack(queries.session(number), row) for number, *row in queries.db.execute(select, [need["key"]]))
+        return any(webhook_id(self._url) in (event.typed_data["webhooks"] or ()) for event in newest)
+
     def _post(self, need: Need) -> bool:
         """Post a notice, and return False if it is to be tried again."""
         reply = exchange(self._client, "POST", self._url, _RULES, json=message(need, self._base_url, self._with_text))
@@ -82,8 +97,9 @@ class Webhook:
             select = "SELECT number FROM notices WHERE unposted AND since >= ?"
             unposted = {number for (number,) in queries.db.execute(select, (now - 2 * NEWS_FOR_S,))}
             due = [need for need in needs(queries, now) if need["notice"] in unposted] if unposted else []
+            theirs = [need for need in due if self._is_posted_by_forwarder(queries, need)]
         for need in due:
-            if self._mark(need["notice"], unposted=False) and not self._post(need):
+            if self._mark(need["notice"], unposted=False) and need not in theirs and not self._post(need):
                 self._mark(need["notice"], unposted=True)
                 return
         self._backoff.succeeded()

@@ -62,12 +62,21 @@ class Backlog(NamedTuple):
 
 
 class Exporter:
-    def __init__(self, name: str, kind: TargetKind, endpoint: Endpoint, store: Store, with_text: bool = True) -> None:
+    def __init__(
+        self,
+        name: str,
+        kind: TargetKind,
+        endpoint: Endpoint,
+        store: Store,
+        with_text: bool = True,
+        webhook_id: str | None = None,
+    ) -> None:
         """`name` labels the ledger's file, the metrics and the log."""
         self.name = name
         self._kind = kind
         self._store = store
         self._with_text = with_text
+        self._webhook_id = webhook_id
         self._transport = Transport(name, endpoint, store.path.parent)
         private_folder(folder := store.path.parent / FOLDER)
         self.path = folder / f"{name}-{digest(self._transport.address, endpoint.tenant, endpoint.username)}.db"
@@ -149,7 +158,7 @@ class Exporter:
             if tidying := self._is_due("tidy", _TIDY_EVERY_S):
                 dropped += self._tidy(reader)
             for lane in filter(ledger.is_free, (LIVE, HISTORY)):
-                builder = self._kind.builder(reader, ledger, self._with_text)
+                builder = self._kind.builder(reader, ledger, self._with_text, self._webhook_id)
                 packer = Packer(self._kind, builder)
                 if lane == HISTORY:
                     packer.pack_history()

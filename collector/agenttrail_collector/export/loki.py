@@ -73,8 +73,8 @@ def _texts(values: Mapping[str, object]) -> Iterator[tuple[str, str]]:
 
 
 class LokiBuilder(AppendOnlyBuilder):
-    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool) -> None:
-        super().__init__(reader, ledger, with_text)
+    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool, webhook_id: str | None) -> None:
+        super().__init__(reader, ledger, with_text, webhook_id)
         self._streams: dict[_Labels, list[Any]] = {}
 
     def _entry(self, labels: _Labels, ts_ns: int, line: str, metadata: Mapping[str, object]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 from agenttrail.bookmarks import Bookmark
+from agenttrail.event_data import EventData
 from agenttrail.events import TEXT_NOT_SENT, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.otlp.encoding import encode_bookmarks, encode_logs, encode_placed, encode_terminal
@@ -26,8 +27,8 @@ _STALE_REPORT_S = 90
 
 
 class SpanBuilder(AppendOnlyBuilder):
-    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool) -> None:
-        super().__init__(reader, ledger, with_text)
+    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool, webhook_id: str | None) -> None:
+        super().__init__(reader, ledger, with_text, webhook_id)
         self._spans: list[PlacedSpan] = []
 
     def hold_s(self, row: StoredRow) -> float:
@@ -108,8 +109,8 @@ class _Logs:
 class OtlpBuilder(SpanBuilder):
     """Logs as well as spans."""
 
-    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool) -> None:
-        super().__init__(reader, ledger, with_text)
+    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool, webhook_id: str | None) -> None:
+        super().__init__(reader, ledger, with_text, webhook_id)
         self._logs = _Logs()
 
     def write(self, event: TimelineEvent, rank_in_time: int = 0, corrects: TimelineEvent | None = None) -> None:
@@ -132,13 +133,20 @@ class OtlpBuilder(SpanBuilder):
 class CollectorBuilder(RequestBuilder):
     """For another collector, which merges copies. It gets every change at once, and makes its own spans and states."""
 
-    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool) -> None:
-        super().__init__(reader, ledger, with_text)
+    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool, webhook_id: str | None) -> None:
+        super().__init__(reader, ledger, with_text, webhook_id)
         self._logs = _Logs()
         self._reports: list[Request] = []
 
     def add_event(self, row: StoredEvent) -> None:
-        self._logs.events.append(self.redacted(row.event))
+        self._logs.events.append(self._with_webhook(self.redacted(row.event)))
+
+    def _with_webhook(self, event: TimelineEvent) -> TimelineEvent:
+        """Tell the other collector where we post this session's notices, so that it does not post them there again."""
+        webhooks = event.typed_data["webhooks"] or []
+        if not self.webhook_id or self.webhook_id in webhooks:
+            return event
+        return replace(event, data={**event.data, **EventData(webhooks=[*webhooks, self.webhook_id])})
 
     def add_record(self, row: StoredRecord) -> None:
         record = row.record

@@ -8,9 +8,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from agenttrail.events import Session
+from agenttrail.events import Session, TimelineEvent
+from agenttrail.sending.destination import Remote
 from agenttrail_collector.alerts.attention import Notifier, needs
-from agenttrail_collector.alerts.webhook import Webhook
+from agenttrail_collector.alerts.webhook import Webhook, webhook_id
+from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 from support.harnesses.logs import START, Claude, event
 from support.state_events import attempts, call, request, seen
 from support.world import eventually
@@ -112,6 +114,31 @@ def test_a_post_is_repeated_only_if_it_was_turned_away_for_now(world, hook, capl
     assert len(collect(world, hook, 0, [request(0)], seconds=20) + collect(world, hook, 30)) == posts
     warnings = [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
     assert [("did not confirm" in each, "secret" in each) for each in warnings] == [(True, False)]
+
+
+def test_a_notice_is_left_to_a_forwarder_only_while_it_posts_to_the_same_webhook(world, hook):
+    same, other = ({"webhooks": [webhook_id(url)]} for url in (hook.url, f"{hook.url}/personal"))
+
+    assert collect(world, hook, 0, [event("error", 0, "same", status="error", data=same)]) == []
+    assert collect(world, hook, 10, [event("error", 10, "other", status="error", data=other)]) == ["failed"]
+    assert collect(world, hook, 20, [request(20, session="same")]) == ["waiting"]  # It no longer forwards.
+
+
+def test_two_collectors_post_each_notice_once_whichever_got_the_session_first(new_world, hook):
+    def fail(server, name):
+        with closing(OtlpSink(Remote(server.url, server.token), 86_400)) as sink:
+            sink.send([TimelineEvent(Session("codex", name), "1", time.time(), "error", status="error")])
+
+    stack = new_world().serve("collect", AGENTTRAIL_WEBHOOK_URL=hook.url)
+    forward = {"AGENTTRAIL_FORWARD_URL": stack.url, "AGENTTRAIL_FORWARD_TOKEN": stack.token}
+    local = new_world().serve("collect", AGENTTRAIL_WEBHOOK_URL=hook.url, AGENTTRAIL_EXPORT_TEXT="false", **forward)
+    fail(local, "forwarded")
+    eventually(lambda: hook.posts and any(need["notice"] for need in stack.items("attention")))
+    fail(stack, "direct")  # Notices are posted in order, so a second one for the first session would come before it.
+    eventually(lambda: hook.posts[-1]["session"]["session_id"] == "direct")
+
+    posted = [(post["session"]["session_id"], post["session"]["url"].partition("/sessions")[0]) for post in hook.posts]
+    assert posted == [("forwarded", local.url), ("direct", stack.url)]
 
 
 def test_up_posts_a_loop_and_the_cli_and_api_give_the_same_reason(world, hook):

@@ -33,7 +33,7 @@ _RECHECK_EVERY_S = 15  # A state can change through time alone.
 _STEP_S = 0.001  # Keeps two state entries apart.
 _MENU_TEXT_BYTES = 150
 _LAST_MS = 10**13 - 1
-_IN_DASHBOARD_MENUS = ("service_name", "session_id", "harness", "agent", "ticket")
+_IN_DASHBOARD_MENUS = ("service_name", "session_id", "recording_id", "harness", "agent", "ticket")
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _Labels = tuple[tuple[str, str], ...]
 

@@ -30,8 +30,12 @@ def cut(text: str, most_bytes: int) -> str:
 
 
 def selectable(name: str) -> str:
-    """Dashboards put a chosen name between backticks, and Grafana has no way to escape one there."""
-    return name.replace("`", "'")
+    """Return the name as a label and a dashboard's menu can hold it.
+
+    Dashboards put a chosen name between backticks, and Grafana has no way to escape one there. Loki parses labels
+    with Prometheus's parser, which refuses the character that stands for a damaged one.
+    """
+    return name.replace("`", "'").replace("\N{REPLACEMENT CHARACTER}", "?")
 
 
 def day_label(ts: float) -> tuple[str, str]:

@@ -180,6 +180,14 @@ def test_the_menu_sorts_newer_sessions_and_a_sessions_newer_title_first(send, lo
     ]
 
 
+def test_a_damaged_character_in_a_title_or_a_name_costs_no_entry(send, loki):
+    damaged = "caf\N{REPLACEMENT CHARACTER}"
+    send(event("prompt", 0, Session(damaged, damaged, agent=damaged), detail=damaged))
+
+    assert re.fullmatch(r"\d+ caf\? · caf\? · .*`caf\?", loki.of("state")[0].labels["session_menu"])
+    assert [(each.labels["session_id"], each.line) for each in loki.of("event")] == [("caf?", damaged)]
+
+
 def test_the_largest_texts_fit_the_limits(send, loki):
     wide = "🚚" * 1000
     about = Session(wide, wide, agent=wide, ticket=wide, project=wide, host=wide)

@@ -156,6 +156,7 @@ class Loki(Receiver):
             "too far behind": ts < self._newest.get(stream, 0) - amount(self.config["ingester"]["max_chunk_age"]) / 2,
             "line too long": len(entry.line.encode()) > amount(limits["max_line_size"]),
             "too many labels": not 0 < len(labels) <= limits["max_label_names_per_series"],
+            "invalid UTF-8 rune": any("\N{REPLACEMENT CHARACTER}" in each for each in labels.values()),
             "label value too long": any(len(v.encode()) > limits["max_label_value_length"] for v in labels.values()),
             "metadata too large": metadata_bytes > amount(limits["max_structured_metadata_size"]),
             "too much metadata": len(metadata) > limits["max_structured_metadata_entries_count"],

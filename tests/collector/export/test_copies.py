@@ -113,6 +113,29 @@ def test_nothing_waits_for_a_log_that_no_shipper_looks_for(world, send, shipper)
     assert sent(send) == ["prompt"]
 
 
+@pytest.mark.parametrize(
+    ("route", "started_s_ago", "reported_s_ago", "unread_bytes", "waits"),
+    [
+        ("otlp", 0, 5, 0, False),
+        ("otlp", 0, 5, 1, True),
+        ("otlp", 0, 60, 0, True),
+        ("otlp", 100, 60, 0, False),
+        ("hook", 0, 5, 0, True),
+        ("hook", 100, 5, 0, False),
+        ("hook", 100, 60, 0, True),
+    ],
+)
+def test_a_session_with_no_log_does_not_wait_for_a_shipper_that_would_have_found_one(
+    world, send, route, started_s_ago, reported_s_ago, unread_bytes, waits
+):
+    world.now = START + 100 - reported_s_ago
+    report(world, bytes_total=unread_bytes)
+    world.now = START + 100
+    send(event("config", 100 - started_s_ago, route=route), event("prompt", 100, key="prompt", route=route))
+
+    assert ("prompt" not in sent(send)) == waits
+
+
 @pytest.mark.parametrize("end", ["the log goes past it", "the shipper has read all", "two hours pass"])
 def test_an_event_that_the_log_will_never_hold_waits_until(world, send, end):
     report(world)

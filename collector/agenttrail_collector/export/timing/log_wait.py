@@ -1,8 +1,8 @@
 """How long an event from a hook, ACP or telemetry waits for its session's log, before it goes to Loki or Tempo.
 
 The log's version is the one to send: it has the text, the ids that spans are made from, and the right subagent. A log
-is awaited if the session has one, or if a shipper on its host looks for that harness's logs. A hook that names its
-transcript proves neither, because nothing may ship that file.
+is awaited if the session has one, or if a shipper on its host looks for that harness's logs and may yet find one.
+A hook that names its transcript proves neither, because nothing may ship that file.
 """
 
 import math
@@ -18,6 +18,7 @@ URGENT: tuple[Kind, ...] = (QUESTION.opens, "state")
 _LONGEST_WAIT_S = 7200
 _RATE_WAIT_S = 60  # For responses and finished calls, which alerts count over an hour and over 15 minutes.
 _LOGGED_WITHIN_S = 10  # A harness has this long to write down what has happened.
+_SHIPPER_SILENT_S = 35  # One that is running reports every 30 s.
 _SHORTEST_RECHECK_S = 2
 _LONGEST_RECHECK_S = 60
 _RECHECK_SHARE = 0.1  # Of the wait so far, so that a long outage costs little.
@@ -38,6 +39,17 @@ def _shipper_of(reader: StoreReader, session: Session) -> _Shipper:
     return max(shippers, default=_Shipper(-math.inf, False))
 
 
+def _would_have_found_a_log(reader: StoreReader, event: TimelineEvent, shipper: _Shipper) -> bool:
+    """Return whether a session whose log has not begun can be taken to have none.
+
+    Telemetry often has no log here, as from a container, so either sign will do. Hooks and ACP nearly always have one.
+    """
+    stored = reader.session(event.session.key)
+    is_running = shipper.reported_at >= reader.now - _SHIPPER_SILENT_S
+    has_looked = stored is not None and shipper.reported_at >= stored.summary.started_at + _LOGGED_WITHIN_S
+    return shipper.has_read_all and ((is_running or has_looked) if event.route == "otlp" else is_running and has_looked)
+
+
 def log_wait_s(reader: StoreReader, event: TimelineEvent, is_running: bool = False) -> float:
     """Return how long to wait before asking again, or 0 if the log has nothing more to say about the event's time."""
     if event.route not in BESIDE_A_LOG:
@@ -46,6 +58,8 @@ def log_wait_s(reader: StoreReader, event: TimelineEvent, is_running: bool = Fal
     if logged_until >= event.ts:
         return 0
     shipper = _shipper_of(reader, event.session)
+    if logged_until == -math.inf and _would_have_found_a_log(reader, event, shipper):
+        return 0
     # Some logs get a call only when it ends.
     is_yet_to_be_logged = is_running and logged_until > -math.inf
     if shipper.has_read_all and shipper.reported_at >= event.ts + _LOGGED_WITHIN_S and not is_yet_to_be_logged:

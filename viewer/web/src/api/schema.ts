@@ -697,6 +697,11 @@ export interface components {
             copies?: {
                 [key: string]: string;
             };
+            /**
+             * Webhooks
+             * @description A digest of the webhook of each collector that forwarded it, and posts its notices.
+             */
+            webhooks?: string[];
         } & {
             [key: string]: unknown;
         };

@@ -62,12 +62,21 @@ class World:
         self.root, self.home, self.data, self.host = root, root / "home", root / "data", host
         self.home.mkdir(parents=True)
         self.environ, self.settings, self.now, self._processes = {}, {}, time.time(), []
+        self._settings_by_input = {}
 
     # In this process.
 
+    def _loaded_settings(self):
+        """Loading them takes as long as a small sync, so it is done again only when what they come from changes."""
+        config = self.data / "config.toml"
+        inputs = repr((self.data, self.settings, config.exists() and config.read_bytes(), os.environ))
+        if inputs not in self._settings_by_input:
+            self._settings_by_input[inputs] = settings_type()(home=self.data, **self.settings)
+        return self._settings_by_input[inputs]
+
     @contextmanager
     def store(self):
-        settings = settings_type()(home=self.data, **self.settings)
+        settings = self._loaded_settings()
         with closing(
             Store(self.data, settings.retention, settings.prices, lambda: self.now, volatile_labels())
         ) as store:
@@ -76,7 +85,7 @@ class World:
     @contextmanager
     def shipper(self, sink):
         machine = Machine(self.host, self.home, self.home, self.environ)
-        sources = all_sources(machine, settings_type()(home=self.data, **self.settings))
+        sources = all_sources(machine, self._loaded_settings())
         with closing(Checkpoints(self.data, "local")) as checkpoints:
             shipper = Shipper(sources, sink, checkpoints, lambda: self.now)
             yield shipper

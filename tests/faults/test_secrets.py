@@ -51,11 +51,11 @@ def send_by_every_route(world, server):
     traffic.write_logs(world.home, TEXT)
     Claude(world.home, "odd").user(0, "Go", cwd=f"/work/{SECRETS[0]}").write(type=SECRETS[0])
     for sent in traffic.hooks(TEXT):
-        for at, payload in sent.fired:
-            put(world, sent.harness, json.dumps(payload).encode(), now + at / 1000)
-    with patch(
-        "support.harnesses.signals.START", int(time.time()) - 10
-    ):  # Exporters hold old telemetry back for a minute.
+        for number, (at, payload) in enumerate(sent.fired):
+            # Exporters wait for the log of a session that has only just begun, so these began a while ago.
+            put(world, sent.harness, json.dumps(payload).encode(), now + at / 1000 - (0 if number else 20))
+    # Exporters hold old telemetry back for a minute.
+    with patch("support.harnesses.signals.START", int(time.time()) - 10):
         telemetry = traffic.telemetry(TEXT)
     for sent in telemetry:
         for name, request in traffic.requests(sent).items():

@@ -24,9 +24,10 @@ demo: install
 install: .venv/installed
 
 # Many tests wait for other processes, so three workers keep two cores busy.
+# With `worksteal`, neighbouring tests mostly go to one worker, which then makes their shared fixtures once.
 test:
 	@$(MAKE) --no-print-directory --silent --jobs=2 .venv/installed-dev $(if $(shell command -v npm),$(GRAFANA_DATA))
-	$(BIN)/pytest --numprocesses=3 $(ARGS)
+	$(BIN)/pytest --numprocesses=3 --dist=worksteal $(ARGS)
 
 # These need no program that a Mac lacks. The few among them that are marked `linux` are skipped elsewhere.
 PORTABLE := tests/core tests/shippers tests/cli/test_commands.py tests/test_installing.py \
@@ -82,10 +83,12 @@ $(BIN)/pip:
 	$(INSTALL) --editable .
 	@touch $@
 
+# Most of the development tools' modules are never imported, so Python is left to compile those that are.
 .venv/installed-dev: $(BUILD_INPUTS) | $(BIN)/pip
-	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --no-compile --editable '.[dev]'
 	@touch .venv/installed $@
 
 .venv/installed-bench: .venv/installed-dev
 	$(INSTALL) --editable '.[dev,bench]'
+	-@$(BIN)/python -m compileall -qq -j0 .venv/lib
 	@touch $@

@@ -4,7 +4,6 @@ Nothing may raise; what was stored can be listed, searched and packed for every 
 field is nowhere in the data folder.
 """
 
-import asyncio
 import base64
 import json
 import shutil
@@ -40,7 +39,7 @@ from support.harnesses.signals import deliver_hooks, put
 from support.leaks import readable
 from support.mutation import KEY, garbled, json_lines, mutated, pick
 from support.terminals.playback import restarted
-from support.world import World
+from support.world import World, run_async
 
 TEXT = "make test"
 PIECES = [
@@ -63,7 +62,7 @@ def _check(world):
                 ledger.start_over(remember_sent=False)
                 for later in (0, 600):
                     reader = StoreReader(queries.db, world.now + later, FailureHasher())
-                    packer = Packer(kind, builder := kind.builder(reader, ledger, True))
+                    packer = Packer(kind, builder := kind.builder(reader, ledger, True, None))
                     packer.pack_live(), packer.pack_history(), list(builder.requests())
     assert [place for place, content in readable(world.data).items() if KEY.lower().encode() in content] == []
 
@@ -191,7 +190,7 @@ def _receive(choose, receiver, name, request):
         with decoding(signal):
             list(Json().records(text, signal.descriptor))
             message = Json().parse(text, signal.request)
-        asyncio.run(receive(receiver, signal, Protobuf(), bytearray(garbled(choose, message.SerializeToString()))))
+        run_async(receive(receiver, signal, Protobuf(), bytearray(garbled(choose, message.SerializeToString()))))
 
 
 def _telemetry(index):

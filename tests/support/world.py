@@ -1,5 +1,6 @@
 """A scratch home and data folder, and the ways to run agenttrail on them."""
 
+import asyncio
 import json
 import os
 import re
@@ -7,6 +8,7 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import httpx2
@@ -30,11 +32,19 @@ USUAL_PORT = str(_held.getsockname()[1])
 
 
 def eventually(check):
-    deadline = time.monotonic() + PATIENCE_S
+    """Check less often as the wait goes on, so as to leave the processor to what is awaited."""
+    began = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, "It never happened."
-        time.sleep(0.02)
+        waited_s = time.monotonic() - began
+        assert waited_s < PATIENCE_S, "It never happened."
+        time.sleep(min(0.1, 0.02 + waited_s / 10))
     return result
+
+
+def run_async(coroutine):
+    """Once any test has opened the browser, Playwright's loop occupies the main thread, and `asyncio.run` refuses."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()
 
 
 class Server:

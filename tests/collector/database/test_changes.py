@@ -8,7 +8,7 @@ from agenttrail_collector.database import changes
 from support.exports import exporter
 from support.harnesses.logs import START, event
 from support.stack.receivers import Loki
-from support.world import PATIENCE_S, eventually
+from support.world import PATIENCE_S, eventually, run_async
 
 
 def test_a_quiet_task_looks_again_after_a_write_or_while_unfinished_and_ends_with_the_rest(world, monkeypatch):
@@ -60,7 +60,7 @@ def test_a_write_wakes_a_task(world, writer, poll_s):
             return await asyncio.wait_for(changed.wait(), PATIENCE_S)
 
     with world.store() as store, world.store() as other:
-        assert asyncio.run(follow(store, store if writer == "this process" else other))
+        assert run_async(follow(store, store if writer == "this process" else other))
 
 
 def test_one_thread_polls_as_often_as_the_most_eager_follower_asks_and_none_without_followers(world):

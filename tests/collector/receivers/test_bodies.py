@@ -1,6 +1,5 @@
 """The memory allowed for requests' bodies in flight, on a clock of our own."""
 
-import asyncio
 import gzip
 import zlib
 
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 
 from agenttrail.errors import Unavailable
 from agenttrail_collector.receivers.bodies import SLOW_S, TIERS, Body, MemoryBudget
+from support.world import run_async
 
 SMALL = TIERS[0]
 
@@ -20,7 +20,7 @@ def filled(room, *chunks, encoding="identity"):
             await body.add(chunk)
 
     body = Body(room, encoding)
-    asyncio.run(fill())
+    run_async(fill())
     return body
 
 
@@ -41,14 +41,14 @@ def test_a_slow_sender_loses_its_room_only_when_another_needs_it():
     assert [len(each.content) for each in (arrived, slowest, slow)] == [SMALL.largest, 0, SMALL.largest]
     assert len(slow.finish()) == SMALL.largest
     with pytest.raises(Unavailable):
-        asyncio.run(slowest.add(b"more"))
+        run_async(slowest.add(b"more"))
     with pytest.raises(Unavailable):
         slowest.finish()
 
 
 def test_a_body_that_grows_or_is_closed_gives_its_room_back():
     growing, closed, *_ = crowd(room := MemoryBudget(lambda: 0))
-    asyncio.run(growing.add(b"x"))
+    run_async(growing.add(b"x"))
     closed.close()
 
     assert [len(filled(room, bytes(SMALL.largest)).finish()) for _ in range(2)] == [SMALL.largest] * 2

@@ -1,6 +1,5 @@
 """Requests that are each inside every limit, against a real `collect`, over HTTP and gRPC at once."""
 
-import asyncio
 import gzip
 import re
 import socket
@@ -22,7 +21,7 @@ from agenttrail_collector.receivers.http import ingest_routes
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from agenttrail_collector.server.listening import listen
 from support.harnesses.logs import event
-from support.world import PATIENCE_S, World
+from support.world import PATIENCE_S, World, run_async
 
 MIB = 2**20
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
@@ -116,7 +115,7 @@ def test_both_ports_share_the_room_and_small_requests_have_their_own(world, monk
 
         holders = [Body(receiver.capacity.memory) for _ in range(2)]
         for holder in holders:
-            asyncio.run(holder.add(bytes(TIERS[-1].total // 2)))
+            run_async(holder.add(bytes(TIERS[-1].total // 2)))
         assert [answers(size) for size in (0, MIB, 3 * MIB)] == [(200, None, "OK")] * 2 + [(503, "1", "UNAVAILABLE")]
         holders[0].close()
         assert answers(3 * MIB) == (200, None, "OK")

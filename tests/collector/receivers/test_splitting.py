@@ -19,7 +19,7 @@ from agenttrail_collector.receivers.otlp_protobuf import Protobuf
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from agenttrail_collector.receivers.splitting import HEAD_BYTES, TAIL_BYTES
 from support.harnesses.logs import START, event
-from support.world import PATIENCE_S
+from support.world import PATIENCE_S, run_async
 
 LOGS = SIGNALS["logs"]
 TRACES = SIGNALS["traces"]
@@ -62,7 +62,7 @@ def send(world, signal, encoding, body):
     world.now, commits = START + 100, []
     with world.store() as store:
         store.observer = commits.append
-        reply = asyncio.run(receive(receiver_for(store), signal, encoding, body))
+        reply = run_async(receive(receiver_for(store), signal, encoding, body))
     with world.queries() as queries:
         return reply.partial_success.error_message, len(commits), queries.status()["drops"]
 
@@ -178,4 +178,4 @@ def test_a_live_request_is_stored_while_a_large_one_is_under_way(world):
 
     world.now = START
     with world.store() as store:
-        assert (asyncio.run(both(receiver_for(store))), len(world.events())) == (["prompt"], 2)
+        assert (run_async(both(receiver_for(store))), len(world.events())) == (["prompt"], 2)

@@ -13,7 +13,7 @@ GENERATE_API_TYPES := $(BIN)/python $(GENERATOR)/describe_api.py >$(GENERATOR)/o
 	&& $(GENERATOR)/node_modules/.bin/openapi-typescript $(GENERATOR)/openapi.json --output viewer/web/src/api/schema.ts
 GRAFANA_DATA := tests/support/stack/grafana_data/node_modules
 
-.PHONY: up demo install test test-portable test-stack faults lint bench dashboards api-types fuzz
+.PHONY: up demo install test test-soak test-portable test-stack faults lint bench dashboards api-types fuzz
 
 up: install
 	@$(BIN)/agenttrail up $(ARGS)
@@ -23,11 +23,14 @@ demo: install
 
 install: .venv/installed
 
-# Many tests wait for other processes, so three workers keep two cores busy.
+# Many tests wait for other processes, so four workers keep two cores busy.
 # With `worksteal`, neighbouring tests mostly go to one worker, which then makes their shared fixtures once.
 test:
 	@$(MAKE) --no-print-directory --silent --jobs=2 .venv/installed-dev $(if $(shell command -v npm),$(GRAFANA_DATA))
-	$(BIN)/pytest --numprocesses=3 --dist=worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses=4 --dist=worksteal -m "not soak" $(ARGS)
+
+test-soak: .venv/installed-dev
+	$(BIN)/pytest --numprocesses=3 -m soak $(ARGS)
 
 # These need no program that a Mac lacks. The few among them that are marked `linux` are skipped elsewhere.
 PORTABLE := tests/core tests/shippers tests/cli/test_commands.py tests/test_installing.py \

@@ -17,6 +17,7 @@ from functools import partial
 from pathlib import Path
 
 import psutil
+import pytest
 
 from support import chaos
 from support.exports import spent_in
@@ -205,6 +206,7 @@ def differences(system):
     return {name: ([*(a - b).elements()], [*(b - a).elements()]) for name, (a, b) in counted.items() if a != b}
 
 
+@pytest.mark.soak
 def test_nothing_is_lost_or_doubled(new_world):
     with ExitStack() as held:
         system = System(new_world(), new_world(), held)

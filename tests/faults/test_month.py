@@ -7,6 +7,8 @@ import sys
 from contextlib import ExitStack, closing
 from functools import cache
 
+import pytest
+
 from agenttrail import redaction
 from agenttrail.settings import Endpoint
 from agenttrail_collector.export.exporter import Exporter
@@ -56,6 +58,7 @@ def work_a_day(world, store, day, rng, sessions=4):
     Hooks("claude-code", f"hooked-{day}").fire(at, "UserPromptSubmit", prompt="Go").send(world)
 
 
+@pytest.mark.soak
 def test_a_month_stays_flat_in_disk_and_memory(world):
     world.settings, rng, days, blocks = {"retention": "3d"}, random.Random(1), [], []
     with ExitStack() as held:

@@ -21,6 +21,7 @@ class Drawn:
         return self._draw(st.binary(max_size=30))
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize("name", TARGETS)
 def test_no_input_stops_a_reader_or_spoils_the_store(name):
     @settings(max_examples=150 if name == "screens" else 10, phases=[Phase.generate])  # Shrinking takes minutes.

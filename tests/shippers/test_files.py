@@ -31,6 +31,7 @@ def whole(world):
     return world
 
 
+@pytest.mark.soak
 @many_worlds
 @given(rng=st.randoms(use_true_random=True))
 def test_files_arriving_in_pieces_in_any_order_with_restarts_give_the_same_store(whole, new_world, rng):
@@ -239,6 +240,7 @@ def _peak_megabytes(world):
     return int(done.stdout.split()[-1]) / (2**20 if sys.platform == "darwin" else 2**10)
 
 
+@pytest.mark.soak
 def test_an_80_mb_line_and_a_600_mb_file_are_read_in_flat_memory(world, new_world):
     small = new_world()
     Claude(small.home).turn(0, "Go")

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from support.harnesses.every_route import claude, codex, gemini, gptme  # noqa: F401 (fixtures)
 from support.harnesses.installed import NEWEST, install
 
 

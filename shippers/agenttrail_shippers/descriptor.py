@@ -59,11 +59,34 @@ class AcpTraits(NamedTuple):
     failure_prefix: str = ""  # It reports a failure as a cancelled turn whose reply begins so.
 
 
+class Coverage(NamedTuple):
+    """What the harness's log can tell. It is the harness's row in the table in docs/agents.md.
+
+    Each answer is True, False, or a few words that qualify a yes, such as "Inferred".
+    """
+
+    checked_against: tuple[str, ...]  # The releases whose real logs were read, oldest first.
+    tokens: bool | str = False
+    tool_durations: bool | str = False
+    approvals: bool | str = False  # True if it shows a request while it is open, and the answer too.
+    fatal_errors: bool | str = False  # Of the model's API.
+    retried_errors: bool | str = False
+    turn_end: bool | str = False
+    session_end: bool | str = False
+    lacks: tuple[Literal["thoughts", "diffs", "plans", "subagents", "compactions"], ...] = ()
+
+
 class Harness(NamedTuple):
     name: str  # Its sessions' `harness`. With `_` for `-`, it is also the name of its folder.
     title: str  # What people call it.
     command: str = ""  # The program that a person starts. A source that is not an agent has none.
     is_example: bool = False  # Empty pages suggest its command.
+
+    # Where its logs usually are. Its source is not imported until one of the places exists, one of the variables is
+    # set or the user names a folder. So each usual root must be a place, or lie below one. With none, it always is.
+    places: tuple[str, ...] = ()  # Each begins with `~/` and has no wildcard. One in `~/Library/` is for macOS alone.
+    variables: tuple[str, ...] = ()  # Every variable that moves its logs.
+    coverage: Coverage | None = None
 
     # Its routes to the store.
     logs: Reference = ""  # A `Source`. It also gives the harness its key under `[folders]`.

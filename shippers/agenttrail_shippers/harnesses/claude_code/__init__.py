@@ -1,12 +1,24 @@
 """Claude Code."""
 
-from agenttrail_shippers.descriptor import AcpTraits, Harness, Hooks, Menu, Telemetry
+from agenttrail_shippers.descriptor import AcpTraits, Coverage, Harness, Hooks, Menu, Telemetry
 
 HARNESS = Harness(
     name="claude-code",
     title="Claude Code",
     command="claude",
     is_example=True,
+    places=("~/.claude/projects",),
+    variables=("CLAUDE_CONFIG_DIR",),
+    coverage=Coverage(
+        checked_against=("2.0.76", "2.1.358"),
+        tokens=True,
+        tool_durations="Without the wait",
+        approvals="Once answered",
+        fatal_errors=True,
+        retried_errors="In print mode",
+        turn_end="Inferred in 2.0",
+        session_end="On exit, in 2.1",
+    ),
     logs="logs:ClaudeCode",
     hooks=Hooks("hooks:read_hook", is_default=True),
     telemetry=Telemetry("telemetry:translator"),

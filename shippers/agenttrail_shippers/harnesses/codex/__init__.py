@@ -1,11 +1,21 @@
 """Codex."""
 
-from agenttrail_shippers.descriptor import AcpTraits, Harness, Menu, Telemetry
+from agenttrail_shippers.descriptor import AcpTraits, Coverage, Harness, Menu, Telemetry
 
 HARNESS = Harness(
     name="codex",
     title="Codex",
     command="codex",
+    places=("~/.codex/sessions", "~/.codex/archived_sessions"),
+    variables=("CODEX_HOME",),
+    coverage=Coverage(
+        checked_against=("0.29.0", "0.77.0", "0.144.6", "0.177.4"),
+        tokens="Not in 0.29",
+        tool_durations="Commands without the wait",
+        approvals="Only the time waited",
+        fatal_errors="In 0.177",
+        turn_end="Inferred before 0.144",
+    ),
     logs="logs:Codex",
     telemetry=Telemetry("telemetry:translator"),
     acp=AcpTraits(unique_ids=True, exit_code_in_call=("rawOutput", "exit_code")),

@@ -1,11 +1,20 @@
 """Gemini CLI."""
 
-from agenttrail_shippers.descriptor import AcpTraits, Harness, Hooks, Menu, Telemetry
+from agenttrail_shippers.descriptor import AcpTraits, Coverage, Harness, Hooks, Menu, Telemetry
 
 HARNESS = Harness(
     name="gemini-cli",
     title="Gemini CLI",
     command="gemini",
+    places=("~/.gemini/tmp",),
+    variables=("GEMINI_CLI_HOME",),
+    coverage=Coverage(
+        checked_against=("0.72.0",),
+        tokens="Not for cache writes or compactions",
+        tool_durations="With the wait. Parallel calls end together",
+        fatal_errors="Their cause only in the TUI",
+        turn_end="Inferred",
+    ),
     logs="logs:GeminiCli",
     hooks=Hooks("hooks:read_hook", recognises=lambda payload: "timestamp" in payload),
     telemetry=Telemetry("telemetry:translator"),

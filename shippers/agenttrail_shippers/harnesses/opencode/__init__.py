@@ -1,11 +1,20 @@
 """OpenCode."""
 
-from agenttrail_shippers.descriptor import AcpTraits, Buttons, Harness, Telemetry
+from agenttrail_shippers.descriptor import AcpTraits, Buttons, Coverage, Harness, Telemetry
 
 HARNESS = Harness(
     name="opencode",
     title="OpenCode",
     command="opencode",
+    places=("~/.local/share/opencode",),
+    variables=("OPENCODE_DB", "XDG_DATA_HOME"),
+    coverage=Coverage(
+        checked_against=("1.19.5",),
+        tokens=True,
+        tool_durations="With the wait",
+        fatal_errors=True,
+        turn_end=True,
+    ),
     logs="logs:OpenCode",
     telemetry=Telemetry("telemetry:translator"),
     acp=AcpTraits(

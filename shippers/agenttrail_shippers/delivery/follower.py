@@ -126,6 +126,7 @@ class Follower:
         )
         if swept:
             self._sweep()
+        changed_paths |= shipper.survey.woken_by(changed_paths)
         for path in changed_paths:
             self._handle_file_event(path)
         for path in self._logs_to_poll() - changed_paths if ticked else ():

@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 from agenttrail.cleaning import name
 from agenttrail.sending.sink import FolderReport
@@ -20,14 +21,16 @@ class Log:
     size: int = 0
     modified_at: float = 0
     signature: str = ""
+    companions: Sequence[str] = ()
+    changed_file: str = ""  # The latest in a companion that is a folder, whose own status shows no edit in place.
 
     def refresh(self, own: os.stat_result | None = None) -> bool:
         """Update the signature, and return whether the log is still there. `own` is its status, if that is at hand."""
         if stamp := self.source.stamp(self.path):
             self.modified_at, self.signature = stamp
             return True
-        marks = []
-        for path in (self.path, *self.source.companions(self.path)):
+        marks, self.companions = [], self.source.companions(self.path)
+        for path in filter(None, (self.path, *self.companions, self.changed_file)):
             try:
                 status = own if own and path == self.path else os.stat(path)
             except OSError:
@@ -60,6 +63,16 @@ class Survey:
                 return Log(source, path)
         holder = self.logs.get(os.path.dirname(path))
         return Log(holder.source, path) if holder else None
+
+    def woken_by(self, changed: Collection[str]) -> set[str]:
+        """Return the logs that have one of these files as a companion, or in a companion that is a folder."""
+        others = [path for path in changed if path not in self.logs]
+        inside = {str(folder): path for path in others for folder in PurePath(path).parents}
+        places = {*others, *inside}
+        woken = [log for log in self.logs.values() if not places.isdisjoint(log.companions)] if others else []
+        for log in woken:
+            log.changed_file = next((inside[each] for each in log.companions if each in inside), log.changed_file)
+        return {log.path for log in woken}
 
 
 def _walk(source: Source, root: str, visited: set[str], problems: list[str]) -> Iterator[tuple[str, os.stat_result]]:

@@ -5,6 +5,8 @@ depend on how a file was split into reads, or on restarts between them.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypedDict, TypeVar, cast
 
@@ -135,6 +137,21 @@ class Parser(ABC, Generic[S]):
         described = cast(SessionFields, {**machine, **self.state.about, **given})
         self._session = Session(**described)  # This raises without a harness and an id, and nothing is saved then.
         self.state.about = described
+
+    @contextmanager
+    def as_session(self, state: S) -> Iterator[None]:
+        """Within this block, report for another session of the same log, such as a subagent.
+
+        `state` is that session's own. Keep it inside the log's state, so that it is saved.
+        """
+        outer, outer_session = self.state, self._session
+        self.state, self._session = state, Session(**state.about) if state.about else None
+        state.skipped = outer.skipped  # What is left out is counted for the log as a whole.
+        try:
+            yield
+        finally:
+            state.skipped = {}
+            self.state, self._session = outer, outer_session
 
     def emit(
         self,

@@ -68,6 +68,18 @@ class EventData(TypedDict, total=False):
     http_status: Annotated[int | None, Key("The status of the failed request to the model.")]
     ttft_s: Annotated[float | None, Key("The time to the response's first token.")]
 
+    # What a response's price depends on, beside its model and its tokens.
+    speed: Annotated[str | None, Key("`fast` if the response was made in a fast mode.", holds_no_text=True)]
+    service_tier: Annotated[
+        str | None, Key("The provider's tier, such as `priority`, `flex` or `batch`.", holds_no_text=True)
+    ]
+    web_searches: Annotated[int | None, Key("How many web searches the provider ran and charges for.")]
+    file_searches: Annotated[int | None, Key("How many searches of stored files the provider ran and charges for.")]
+    summed: Annotated[bool | None, Key("The tokens are a sum over many responses, and not the size of one request.")]
+    shares_cost: Annotated[
+        bool | None, Key("The cost that the harness reports for it includes that of other usage events.")
+    ]
+
     # Compactions, plans and diffs.
     tokens_before: Annotated[int | None, Key("The size of the context before a compaction.")]
     tokens_after: Annotated[int | None, Key("The size of the context after a compaction.")]
@@ -81,6 +93,7 @@ class EventData(TypedDict, total=False):
     version: Annotated[str | None, Key("The harness's version.", holds_no_text=True)]
     branch: Annotated[str | None, Key("The git branch on which the session started.")]
     forked_from: Annotated[str | None, Key("The id of the session that this one is a fork of.", holds_no_text=True)]
+    helper: Annotated[bool | None, Key("The harness started this subagent for its own ends, and lists fold it away.")]
     model: Annotated[str | None, Key("The model that is in use from now on.", holds_no_text=True)]
     outcome: Annotated[str | None, Key("How another tool rated the session.", holds_no_text=True)]
     category: Annotated[str | None, Key("The kind of work, as another tool named it.", holds_no_text=True)]

@@ -72,6 +72,7 @@ class Price(Section):
     output: Rate
     cache_read: Rate | None = None
     cache_write: Rate | None = None
+    web_searches: Rate | None = None  # For a thousand searches. If it is not given, the listed fee applies.
 
 
 class Endpoint(Section):

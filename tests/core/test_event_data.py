@@ -41,6 +41,18 @@ def test_a_less_trusted_route_adds_every_key_but_those_whose_absence_matters():
 
 def test_only_these_keys_are_exported_with_their_strings_when_text_is_withheld():
     ids = {"child_session_id", "forked_from", "recording", "replaces", "match", "copies", "webhooks"}
-    names = {"agent", "by", "category", "model", "outcome", "process", "sender", "ticket", "version"}
+    names = {
+        "speed",
+        "service_tier",
+        "agent",
+        "by",
+        "category",
+        "model",
+        "outcome",
+        "process",
+        "sender",
+        "ticket",
+        "version",
+    }
 
     assert {name for name, key in KEYS.items() if key.holds_no_text} == ids | names

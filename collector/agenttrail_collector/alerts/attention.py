@@ -46,6 +46,8 @@ def _change(row: SessionRow) -> _StateChange:
 
 
 def _needs_a_person(row: SessionRow, now: float) -> bool:
+    if row["helper"]:
+        return False
     if row["relation"] == "subagent":  # Its parent deals with its failure, and stalls with it.
         return row["state"] in ("waiting", "looping")
     if row["state"] in ("failed", "lost"):

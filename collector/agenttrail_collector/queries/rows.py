@@ -34,6 +34,7 @@ class SessionRow(TokenCounts):
     parent_key: str | None
     root_key: str
     relation: Relation | None
+    helper: bool
     spawn_call_id: str | None
     harness: str
     agent: str
@@ -144,6 +145,7 @@ def session_row(
         "parent_key": session.key_of(session.parent_id) if session.parent_id else None,
         "root_key": session.root_key,
         "relation": session.relation,
+        "helper": summary.labels.helper and session.relation == "subagent",
         "spawn_call_id": session.spawn_call_id,
         "harness": session.harness,
         "agent": agent_name(session.agent, session.project, session.harness),

@@ -42,12 +42,14 @@ class Labels(msgspec.Struct, omit_defaults=True):
     category: str | None = None
     agent: str | None = None
     ticket: str | None = None  # Empty once it has been removed.
+    helper: bool = False
 
     def update(self, event: TimelineEvent) -> None:
         data = event.typed_data
         self.title = _later_label(self.title, data["title"])
         self.outcome = _later_label(self.outcome, data["outcome"])
         self.category = _later_label(self.category, data["category"])
+        self.helper = self.helper or bool(data["helper"])
         if event.route == "terminal":
             self.agent = self.agent if data["agent"] is None else data["agent"]
             self.ticket = self.ticket if data["ticket"] is None else data["ticket"]

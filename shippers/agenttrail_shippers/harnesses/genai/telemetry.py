@@ -23,6 +23,12 @@ from agenttrail_shippers.values import Record, count, items, json_object, mappin
 _MODEL_CALLS = ("chat", "text_completion", "generate_content", "embeddings")
 _AGENT_CALLS = ("invoke_agent", "invoke_workflow")
 _DETAILS = "gen_ai.client.inference.operation.details"
+_SERVICE_TIERS = (  # The tier that served the request comes before the one that was asked for.
+    "openai.response.service_tier",
+    "gen_ai.openai.response.service_tier",
+    "openai.request.service_tier",
+    "gen_ai.openai.request.service_tier",
+)
 _MOST_REMEMBERED = 10_000
 T = TypeVar("T")
 
@@ -117,8 +123,13 @@ class _Span:
         span, values = self._span, self._values
         model = text(values.get("gen_ai.response.model") or values.get("gen_ai.request.model"))
         if (tokens := _tokens(values)) or not self._failure:
+            took = span.ts - self._start
+            terms = EventData(
+                service_tier=next(filter(None, (text(values.get(name)) for name in _SERVICE_TIERS)), None),
+                summed=_operation(span) in _AGENT_CALLS or None,
+            )
             yield self._event(
-                "usage", span.span_id, span.ts, 4, model=model, tokens=tokens, duration_s=span.ts - self._start
+                "usage", span.span_id, span.ts, 4, model=model, tokens=tokens, duration_s=took, data=terms
             )
         if self._failure:  # Inside a larger span, the program may try again.
             data = EventData(retried=True) if span.parent_id else {}

@@ -563,6 +563,36 @@ export interface components {
              */
             ttft_s?: number;
             /**
+             * Speed
+             * @description `fast` if the response was made in a fast mode.
+             */
+            speed?: string;
+            /**
+             * Service Tier
+             * @description The provider's tier, such as `priority`, `flex` or `batch`.
+             */
+            service_tier?: string;
+            /**
+             * Web Searches
+             * @description How many web searches the provider ran and charges for.
+             */
+            web_searches?: number;
+            /**
+             * File Searches
+             * @description How many searches of stored files the provider ran and charges for.
+             */
+            file_searches?: number;
+            /**
+             * Summed
+             * @description The tokens are a sum over many responses, and not the size of one request.
+             */
+            summed?: boolean;
+            /**
+             * Shares Cost
+             * @description The cost that the harness reports for it includes that of other usage events.
+             */
+            shares_cost?: boolean;
+            /**
              * Tokens Before
              * @description The size of the context before a compaction.
              */
@@ -612,6 +642,11 @@ export interface components {
              * @description The id of the session that this one is a fork of.
              */
             forked_from?: string;
+            /**
+             * Helper
+             * @description The harness started this subagent for its own ends, and lists fold it away.
+             */
+            helper?: boolean;
             /**
              * Model
              * @description The model that is in use from now on.
@@ -1002,6 +1037,8 @@ export interface components {
             root_key: string;
             /** Relation */
             relation: ("subagent" | "fork") | null;
+            /** Helper */
+            helper: boolean;
             /** Spawn Call Id */
             spawn_call_id: string | null;
             /** Harness */
@@ -1268,6 +1305,8 @@ export interface components {
             root_key: string;
             /** Relation */
             relation: ("subagent" | "fork") | null;
+            /** Helper */
+            helper: boolean;
             /** Spawn Call Id */
             spawn_call_id: string | null;
             /** Harness */

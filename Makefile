@@ -13,7 +13,7 @@ GENERATE_API_TYPES := $(BIN)/python $(GENERATOR)/describe_api.py >$(GENERATOR)/o
 	&& $(GENERATOR)/node_modules/.bin/openapi-typescript $(GENERATOR)/openapi.json --output viewer/web/src/api/schema.ts
 GRAFANA_DATA := tests/support/stack/grafana_data/node_modules
 
-.PHONY: up demo install test test-soak test-portable test-stack faults lint bench dashboards api-types fuzz
+.PHONY: up demo install test test-soak test-portable test-stack faults lint bench dashboards docs api-types fuzz
 
 up: install
 	@$(BIN)/agenttrail up $(ARGS)
@@ -69,6 +69,9 @@ bench: .venv/installed-bench
 
 dashboards: .venv/installed-dev
 	PYTHONPATH=grafana $(BIN)/python -m agenttrail_dashboards grafana
+
+docs: .venv/installed-dev
+	$(BIN)/python docs/harness_tables.py
 
 api-types: .venv/installed-dev $(GENERATOR)/node_modules
 	$(GENERATE_API_TYPES)

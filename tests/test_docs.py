@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 from pathlib import Path
@@ -14,6 +15,7 @@ from agenttrail.otlp import attributes
 from agenttrail.settings import Endpoint, Price
 from agenttrail_cli.commands import app
 from agenttrail_collector.queries.rows import SessionRow
+from agenttrail_shippers.harnesses import all_harnesses
 from agenttrail_shippers.settings import load_settings, settings_type
 
 ROOT = Path(__file__).parent.parent
@@ -29,14 +31,11 @@ NAMES = {
     ],
     "operating.md#settings": [
         name
-        for model in (
-            SETTINGS,
-            *(SETTINGS.model_fields[name].annotation for name in ("folders", "agent_events")),
-            Price,
-        )
+        for model in (SETTINGS, SETTINGS.model_fields["agent_events"].annotation, Price)
         for name in model.model_fields
         if name != "home"
     ],
+    "agents.md#logs": list(SETTINGS.model_fields["folders"].annotation.model_fields),
     "exports.md#exporters": list(Endpoint.model_fields),
     "api.md#events": [
         *LANE_OF,
@@ -102,6 +101,23 @@ def test_the_readme_lists_every_page():
     listed = re.findall(r"\(docs/([\w-]+\.md)\)", sections(ROOT / "README.md")["documentation"])
 
     assert sorted(listed) == sorted(page.name for page in DOCS.glob("*.md"))
+
+
+def test_the_readme_names_every_harness():
+    opening = " ".join((ROOT / "README.md").read_text().partition("\n## ")[0].split())
+    titles = [harness.title for harness in all_harnesses() if harness.command]
+
+    assert [title for title in titles if not re.search(rf"\b{re.escape(title)}\b", opening)] == []
+
+
+def test_the_tables_of_harnesses_are_what_their_descriptors_give():
+    page = (DOCS / "agents.md").read_text()
+    with_tables = runpy.run_path(DOCS / "harness_tables.py")["with_tables"]
+
+    assert with_tables(page) == page, "Run: make docs"
+    assert with_tables(page.replace("| Codex | 0.29.0", "| Codex | 0.28.0")) == page
+    for harness in all_harnesses():
+        assert not harness.command or f"| {harness.title} | {harness.coverage.checked_against[0]}" in page
 
 
 def test_the_architecture_page_names_files_that_exist():

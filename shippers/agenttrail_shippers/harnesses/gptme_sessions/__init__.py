@@ -2,4 +2,10 @@
 
 from agenttrail_shippers.descriptor import Harness
 
-HARNESS = Harness(name="gptme-sessions", title="gptme-sessions", logs="logs:GptmeSessions")
+HARNESS = Harness(
+    name="gptme-sessions",
+    title="gptme-sessions",
+    places=("~/.local/share/gptme-sessions", "~/Library/Application Support/gptme-sessions"),
+    variables=("GPTME_SESSIONS_DIR", "XDG_DATA_HOME"),
+    logs="logs:GptmeSessions",
+)

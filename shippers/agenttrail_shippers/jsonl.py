@@ -9,7 +9,7 @@ import io
 import json
 import os
 import time
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from functools import partial
 from typing import Any, BinaryIO
 from zlib import crc32
@@ -181,3 +181,31 @@ class JsonlReader:
 
     def close(self) -> None:
         self._file.close()
+
+
+class SettlingReader(JsonlReader, ABC):
+    """For a log in which a record's meaning depends on whether another one follows at once."""
+
+    follows_within_s = 0.1
+
+    @abstractmethod
+    def is_unsettled(self) -> bool:
+        """Say whether the parser's last record is such a one."""
+
+    @abstractmethod
+    def settle(self) -> None:
+        """Have the parser report what it means that nothing followed."""
+
+    def read(self, budget: int) -> tuple[list[TimelineEvent], int]:
+        events, spent = super().read(budget)
+        status = os.fstat(self._file.fileno())
+        if not (self.done and self.is_unsettled()) or self._unfinished or status.st_size != self.position:
+            self.resume_at = None
+            return events, spent
+        if self.resume_at is None:
+            age = max(0, time.time() - status.st_mtime)
+            self.resume_at = time.monotonic() + self.follows_within_s - age
+        if time.monotonic() >= self.resume_at:
+            self.resume_at = None
+            self.settle()
+        return events + self._parser.take(), spent

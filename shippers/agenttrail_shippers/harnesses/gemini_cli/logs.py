@@ -5,23 +5,19 @@ OTLP's spans have as `gen_ai.tool.call_id`. A prompt, reply, response, error or 
 thought that and its place, and a turn its prompt's `id`. Hooks and OTLP never name a message's id.
 """
 
-import os
 import re
-import time
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from agenttrail.events import TimelineEvent
 from agenttrail_shippers.harnesses.gemini_cli import HARNESS
 from agenttrail_shippers.harnesses.gemini_cli.chat import Chat
-from agenttrail_shippers.jsonl import JsonlReader, JsonlSource
+from agenttrail_shippers.jsonl import JsonlSource, SettlingReader
 from agenttrail_shippers.parser import Parser
 from agenttrail_shippers.source import Reader
 from agenttrail_shippers.values import Record
 
-_CALLS_FOLLOW_WITHIN_S = 0.1
 _ID_IN_NAME = 8
 
 
@@ -35,23 +31,14 @@ def _chats_folder(path: str) -> Path:
     return Path(path).parents[1 if _parent_id(path) else 0]
 
 
-class _ChatReader(JsonlReader):
+class _ChatReader(SettlingReader):
     """Nothing marks a turn's end. A reply's calls are written just after it, so a reply that stays last ends it."""
 
-    def read(self, budget: int) -> tuple[list[TimelineEvent], int]:
-        events, spent = super().read(budget)
-        state, status = self._parser.state, os.fstat(self._file.fileno())
-        ends_in_a_reply = self.done and state.turn_open and state.answered and not self._unfinished
-        if not ends_in_a_reply or status.st_size != self.position:
-            self.resume_at = None
-            return events, spent
-        if self.resume_at is None:
-            age = max(0, time.time() - status.st_mtime)
-            self.resume_at = time.monotonic() + _CALLS_FOLLOW_WITHIN_S - age
-        if time.monotonic() >= self.resume_at:
-            self.resume_at = None
-            self._parser.end_turn(ts=state.latest)
-        return events + self._parser.take(), spent
+    def is_unsettled(self) -> bool:
+        return bool(self._parser.state.turn_open and self._parser.state.answered)
+
+    def settle(self) -> None:
+        self._parser.end_turn(ts=self._parser.state.latest)
 
 
 class GeminiCli(JsonlSource):

@@ -129,6 +129,13 @@ class EventData(TypedDict, total=False):
     copies: Annotated[
         dict[str, str] | None, Key("The ids of the copies that were merged into it, by route.", holds_no_text=True)
     ]
+    copied: Annotated[
+        bool | None, Key("Its log shows that it was copied from another session's.", absence_matters=True)
+    ]
+    logged_at: Annotated[
+        float | None,
+        Key("Its time in a fork's log, which is before the fork's own work began.", absence_matters=True),
+    ]
     webhooks: Annotated[
         list[str] | None,
         Key("A digest of the webhook of each collector that forwarded it, and posts its notices.", holds_no_text=True),

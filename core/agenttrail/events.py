@@ -76,6 +76,7 @@ class Session:
     parent_id: str | None = None
     root_id: str | None = None  # Set for subagents only: a fork is its own root.
     spawn_call_id: str | None = None
+    family_scope: str | None = None  # The root's id, if a subagent's id is unique only below that root.
 
     def __hash__(self) -> int:
         return hash(self.id)  # Every event's session is hashed, and one field is much quicker than all.
@@ -90,7 +91,14 @@ class Session:
 
     def key_of(self, session_id: str) -> str:
         """Return the key of this session or of a relative."""
+        if self.family_scope and session_id != self.family_scope:
+            return digest(self.harness, self.scope, self.family_scope, session_id)
         return digest(self.harness, self.scope, session_id)
+
+    @property
+    def identity(self) -> "Session":
+        """The same session, with only the fields that make its key."""
+        return Session(self.harness, self.id, self.scope, family_scope=self.family_scope)
 
 
 @lru_cache(maxsize=500)
@@ -117,6 +125,8 @@ class TimelineEvent:
     tokens: Tokens | None = None
     cost_usd: float | None = None  # As the harness reported it.
     data: Mapping[str, object] = field(default_factory=dict)  # Write an `EventData`, and read `typed_data`.
+    fact: int | None = None  # The same in every log that repeats this event, as a fork's does.
+    edition: int | None = None  # The version of the parser, if its log keeps all that was ever written to it.
 
     @property
     def typed_data(self) -> EventData:
@@ -148,7 +158,7 @@ _ABSENCE_MATTERS = frozenset(name for name, key in KEYS.items() if key.absence_m
 def _precedence(event: TimelineEvent) -> tuple[int, float]:
     """Telemetry and hooks come in no fixed order, so their times decide: a start is the first, an end the last."""
     if event.route not in ("otlp", "hook"):
-        return RANK[event.route], 0
+        return RANK[event.route], -(event.edition or 0)
     return RANK[event.route], event.ts if event.kind in ("session_start", "tool_call") else -event.ts
 
 
@@ -163,12 +173,26 @@ def _merged_data(winner: TimelineEvent, other: TimelineEvent) -> Mapping[str, ob
     return merged
 
 
+def _merged_tokens(winner: TimelineEvent, other: TimelineEvent) -> Tokens | None:
+    ours, theirs = winner.tokens, other.tokens
+    if not (ours and theirs):
+        return ours or theirs
+    if winner.route != other.route:
+        return ours._replace(output=max(ours.output, theirs.output)) if winner.kind == "usage" else ours
+    if winner.edition is None:
+        return Tokens(*map(max, ours, theirs))
+    if winner.edition != other.edition and other.cost_usd in (None, winner.cost_usd):  # No telemetry raised it.
+        return ours
+    # A response's last line has its final count, and an earlier one may have an estimate. Some have no input at all.
+    earlier, later = (ours, theirs) if winner.ts < other.ts else (theirs, ours)
+    return (later if any(later._replace(output=0)) else earlier)._replace(output=max(ours.output, theirs.output))
+
+
 def merge(stored: TimelineEvent, arrived: TimelineEvent) -> TimelineEvent:
     """Join two reports of one event.
 
-    The better route wins each field, and of equal routes the later report wins. The other report fills in what the
-    winner lacks. Within a route, token counts only rise. Output tokens also only rise across routes, because a log
-    counts only the first few tokens of a response that was cut off.
+    The better route wins each field, then the newer edition, and then the later report. The other report fills in what
+    the winner lacks. Output tokens only rise, because a log counts only the first few of a response that was cut off.
     """
     winner, other = (arrived, stored) if _precedence(arrived) <= _precedence(stored) else (stored, arrived)
     pairs = zip(_values(winner), _values(other), strict=True)
@@ -177,8 +201,5 @@ def merge(stored: TimelineEvent, arrived: TimelineEvent) -> TimelineEvent:
         merged.detail = other.detail
     if other.data:
         merged.data = _merged_data(winner, other)
-    if winner.tokens and other.tokens and winner.route == other.route:
-        merged.tokens = Tokens(*map(max, winner.tokens, other.tokens))
-    elif winner.tokens and other.tokens and winner.kind == "usage" and other.tokens.output > winner.tokens.output:
-        merged.tokens = winner.tokens._replace(output=other.tokens.output)
+    merged.tokens = _merged_tokens(winner, other)
     return merged

@@ -21,6 +21,14 @@ QUESTION = Pair("permission_request", "permission_decision")
 # Each of these shows that a turn is under way, even if its prompt was never reported.
 TURN_WORK: tuple[Kind, ...] = (TURN.opens, "message", "thought", CALL.opens, QUESTION.opens)
 
+# Begins the suffix that tells a call from earlier ones with the same id. Only a log's parser can add it.
+REUSED = "~"
+
+
+def as_logged(call_id: str) -> str:
+    """Return a call's id as the harness wrote it, which is how hooks and telemetry name the call."""
+    return call_id.rpartition(REUSED)[0] or call_id
+
 
 def may_answer(decision_call_id: str | None, request_call_id: str | None) -> bool:
     """Say whether a decision can close that request. Some routes name no call, and such an event fits any."""

@@ -17,12 +17,14 @@ from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Relation, Session, Status, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.times import EARLIEST, LATEST
+from agenttrail_shippers.reused_ids import ReusedIds
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record
 
 LEFT_OUT = "left_out"  # In a context: why a companion file was not used.
 _MAX_REASONS = 20
 _MAX_REMEMBERED = 256
+_NEVER_COPIED: tuple[Kind, ...] = ("session_start", "session_end", "config")
 
 
 class SessionFields(TypedDict, total=False):
@@ -39,6 +41,7 @@ class SessionFields(TypedDict, total=False):
     parent_id: str | None
     root_id: str | None
     spawn_call_id: str | None
+    family_scope: str | None
 
 
 @dataclass
@@ -58,6 +61,8 @@ class State:
     turn_started: float = 0
     turn_open: bool = False
     answered: bool = False  # The turn's latest event is a reply.
+    call_ids: ReusedIds = field(default_factory=ReusedIds)
+    copied: bool = False  # The log shows that the record in hand was copied from another session's.
 
 
 S = TypeVar("S", bound=State)
@@ -90,6 +95,8 @@ def masked(value: Any) -> Any:
 
 class Parser(ABC, Generic[S]):
     state_type: type[S]
+    # Set it if another log can repeat this one's records, as a fork's does. The store then keeps each event once.
+    shares_history = False
 
     def __init__(self, machine: Machine, context: Record, saved: Record | None) -> None:
         """`context` is what the source learnt from the log's path and companions."""
@@ -178,9 +185,17 @@ class Parser(ABC, Generic[S]):
         event = TimelineEvent(
             self._session, digest(named_as or kind, key), ts, kind, seq=state.seq, data=data or {}, **fields
         )
+        if self.shares_history and kind not in _NEVER_COPIED:
+            event.fact = int(digest(self._session.harness, kind, self.fact(event, key), size=7), 16)
+            if state.copied:
+                event.data = {**event.data, **EventData(copied=True)}
         if clean(event):
             self.skip(f"text cut to {MAX_BODY:,} characters")
         self._events.append(event)
+
+    def fact(self, event: TimelineEvent, key: object) -> object:
+        """Return what names the event in every log that repeats it, and no other event of its kind in any session."""
+        return key, event.ts
 
     def begin_turn(self, turn: str, *, busy: bool = True) -> None:
         """Start a turn, and close one that the log left open. One that is not `busy` may never reach a model."""

@@ -71,7 +71,7 @@ STORED_PLAYBACK = {
 }
 LINK = SavedLink(session=Session("codex", "s", project=NOT_UTF8), since=1.5, began_at=2.5, path="/log")
 STORED_SESSION = {"harness": "codex", "id": "s", "scope": "", "project": NOT_UTF8} | dict.fromkeys(
-    ["agent", "ticket", "host", "relation", "parent_id", "root_id", "spawn_call_id"]
+    ["agent", "ticket", "host", "relation", "parent_id", "root_id", "spawn_call_id", "family_scope"]
 )
 FORMS = {
     "checkpoint": (

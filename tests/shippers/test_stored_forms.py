@@ -26,7 +26,7 @@ from agenttrail_shippers.parser import State
 from agenttrail_shippers.source import Machine
 from support.harnesses.logs import Claude
 
-COMMON_STATE = "about skipped settings seq ts latest turn turn_started turn_open answered"
+COMMON_STATE = "about skipped settings seq ts latest turn turn_started turn_open answered call_ids copied"
 
 
 def column(home, name):

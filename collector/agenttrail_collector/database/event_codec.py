@@ -12,6 +12,7 @@ from agenttrail.events import Session, TimelineEvent, Tokens
 from agenttrail.times import microseconds
 
 _NAMES = "id ts kind status route seq tool duration_s turn_id call_id model cost_usd tokens data detail body"
+_NAMES += " fact edition"
 COLUMNS = ", ".join(f"events.{name}" for name in _NAMES.split())  # In the order of `pack` and `unpack`.
 _INSERT = f"INSERT INTO events VALUES (?, ?, ?, ?{', ?' * len(_NAMES.split())})"
 _WORTH_COMPRESSING = 300  # Characters.
@@ -58,6 +59,8 @@ def pack(event: TimelineEvent) -> tuple[Any, ...]:
         msgspec.json.encode(event.data).decode() if event.data else None,
         event.detail,
         pack_body(event.body),
+        event.fact,
+        event.edition,
     )
 
 
@@ -67,9 +70,10 @@ def insert(db: sqlite3.Connection, rows: Sequence[Sequence[Any]]) -> None:
 
 
 def unpack(session: Session, row: Sequence[Any]) -> TimelineEvent:
-    id_, ts_us, kind, status, route, seq, tool, duration_s, turn, call, model, cost, tokens, data, detail, body = row
+    id_, ts_us, kind, status, route, seq, tool, duration_s, turn, call, model, cost, tokens, data, detail = row[:-3]
     event = TimelineEvent(session, id_, ts_us / 1_000_000, kind, status, route, seq, tool, duration_s, detail)
     event.turn_id, event.call_id, event.model, event.cost_usd = turn, call, model, cost
+    body, event.fact, event.edition = row[-3:]
     if body is not None:
         event.body = unpack_body(body)
     if tokens:

@@ -199,4 +199,9 @@ MIGRATIONS = [
             WHEN reason GLOB 'not exported to *: held text, and export_text is off' THEN 'withheld'
             ELSE 'refused' END""",
     ],
+    [
+        "ALTER TABLE events ADD COLUMN fact INTEGER",
+        "ALTER TABLE events ADD COLUMN edition INTEGER",
+        "CREATE INDEX events_by_fact ON events (fact) WHERE fact NOT NULL",
+    ],
 ]

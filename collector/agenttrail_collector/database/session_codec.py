@@ -22,6 +22,7 @@ class _StoredDescription(msgspec.Struct):
     parent_id: str | None = None
     root_id: str | None = None
     spawn_call_id: str | None = None
+    family_scope: str | None = None
 
 
 def pack_session(session: Session) -> str:

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from agenttrail.events import TimelineEvent
-from agenttrail.pairing import CALL, QUESTION, TURN, TURN_WORK, may_answer
+from agenttrail.pairing import CALL, QUESTION, TURN, TURN_WORK, as_logged, may_answer
 from agenttrail_collector.sessions import loops
 from agenttrail_collector.sessions.sleeps import NO_SLEEPS, Sleeps
 
@@ -157,8 +157,8 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
     def _close_call(self, result: TimelineEvent, hasher: loops.FailureHasher) -> None:
         """A call that has its result no longer waits for permission, even if no decision was reported."""
         call_id = result.call_id or _NO_CALL
-        self.requests.pop(_NO_CALL, None)
-        self.requests.pop(call_id, None)
+        for name in (_NO_CALL, call_id, as_logged(call_id)):
+            self.requests.pop(name, None)
         if call := self.calls.pop(call_id, None):
             loops.note(self.failures, call.description, hasher.digest(result))
 

@@ -116,7 +116,7 @@ class EventWriter:
 
     def _new_session(self, reported: Session) -> StoredSession:
         (number,) = self.db.execute("SELECT coalesce(max(number), 0) + 1 FROM sessions").fetchone()
-        return StoredSession(number, Session(reported.harness, reported.id, reported.scope), Summary())
+        return StoredSession(number, reported.identity, Summary())
 
     def _write_session(self, events: Sequence[TimelineEvent]) -> bool:
         """Write the events of one session, and return whether anything changed."""

@@ -136,7 +136,7 @@ class Store:
             self._write(db, [], drops, ())
 
     def set_ticket(self, session: Session, ticket: str) -> None:
-        event = recording_store.ticket_event(Session(session.harness, session.id, session.scope), ticket, self.clock())
+        event = recording_store.ticket_event(session.identity, ticket, self.clock())
         clean(event)
         with self.writing() as db:
             recording_store.note_ticket(db, session, event.typed_data["ticket"] or "", event.ts)

@@ -17,6 +17,7 @@ SESSION_ATTRIBUTES = {
     "parent_id": "agenttrail.session.parent_id",
     "root_id": "agenttrail.session.root_id",
     "spawn_call_id": "agenttrail.session.spawn_call_id",
+    "family_scope": "agenttrail.session.family_scope",
 }
 EVENT_ATTRIBUTES: dict[str, tuple[str, type | tuple[type, ...]]] = {
     "id": ("agenttrail.id", str),
@@ -31,6 +32,8 @@ EVENT_ATTRIBUTES: dict[str, tuple[str, type | tuple[type, ...]]] = {
     "call_id": ("gen_ai.tool.call.id", str),
     "model": ("gen_ai.request.model", str),
     "cost_usd": ("agenttrail.cost_usd", (int, float)),
+    "fact": ("agenttrail.fact", int),
+    "edition": ("agenttrail.edition", int),
 }
 
 

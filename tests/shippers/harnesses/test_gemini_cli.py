@@ -76,7 +76,7 @@ def test_a_reply_ends_the_turn_unless_calls_follow_it(world):
 @pytest.mark.parametrize(("calls_follow", "turn_ends"), [(False, 1), (True, 0)])
 def test_waiting_for_a_replys_calls_holds_up_no_other_log(world, monkeypatch, calls_follow, turn_ends):
     monkeypatch.setattr(time, "monotonic", lambda: now)
-    monkeypatch.setattr("agenttrail_shippers.harnesses.gemini_cli.logs._CALLS_FOLLOW_WITHIN_S", 3600)
+    monkeypatch.setattr("agenttrail_shippers.jsonl.SettlingReader.follows_within_s", 3600)
     now, other = time.perf_counter(), Claude(world.home).user(0, "Before")
     chat = Gemini(world.home).user(1, "Go").reply(2, "Going.")
     with world.store() as store, world.shipper(store) as shipper:

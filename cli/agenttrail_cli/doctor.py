@@ -1,5 +1,6 @@
 """`doctor`: read the logs afresh, keep nothing, and say what was found and what was left out."""
 
+import os
 import tempfile
 from collections.abc import Sequence
 from contextlib import closing
@@ -14,7 +15,7 @@ from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent
 from agenttrail.sending.destination import Remote, destination_of, own_collector_of
 from agenttrail.sending.drops import read_drops
-from agenttrail.sending.sink import FolderReport, ShipperReport, StoreInfo
+from agenttrail.sending.sink import FolderReport, ShipperReport, Skipped, StoreInfo
 from agenttrail.settings import Settings
 from agenttrail.times import format_duration
 from agenttrail_cli.listing import store_path
@@ -25,8 +26,11 @@ from agenttrail_collector.queries.sessions import reading
 from agenttrail_pty.spool.layout import FOLDER
 from agenttrail_pty.spool.notes import read_problem
 from agenttrail_pty.spool.reader import finished_spools, spooled_bytes
+from agenttrail_shippers.harnesses import all_harnesses
 from agenttrail_shippers.hooks.delivery import troubles
 from agenttrail_shippers.installer.checks import setup_problems
+from agenttrail_shippers.logs.absent import XDG_DEFAULTS
+from agenttrail_shippers.source import Machine
 
 
 class _DiscardingSink:
@@ -53,6 +57,36 @@ def _folder_line(folder: FolderReport) -> str:
     return f"  {folder.path}: {found}"
 
 
+def _skipped_line(skipped: Skipped) -> str:
+    amount = plural(skipped.count, "file") if skipped.whole_files else f"{skipped.count:,}"
+    return f"skipped {amount}: {skipped.reason}"
+
+
+def _named_folders(machine: Machine, settings: Settings) -> set[Path]:
+    """Return the places that the user named and that are not there, since each may be a slip."""
+    named = []
+    for harness in filter(lambda each: each.logs, all_harnesses()):
+        variables = [each for each in harness.variables if machine.environ.get(each) and each not in XDG_DEFAULTS]
+        named += [machine.folder(variable, machine.home) for variable in variables]
+        named += [settings.home / machine.expand(str(path)) for path in getattr(settings.folders, harness.key)]
+    return {path for path in named if not os.path.exists(path)}
+
+
+def _print_sources(report: ShipperReport, named: set[Path] | None) -> None:
+    """Sum up the folders that are not there, except those in a `named` place. With None, list them all."""
+
+    def is_listed(folder: FolderReport) -> bool:
+        return folder.exists or named is None or any(map(Path(folder.path).is_relative_to, named))
+
+    for source, folders in groupby(filter(is_listed, report.folders), lambda folder: folder.source):
+        print(f"\n{source}", *map(_folder_line, folders), sep="\n")
+        for each in report.skipped:
+            if each.source == source:
+                print(f"  {_skipped_line(each)}\n    for one, {'' if each.whole_files else 'in '}{each.example}")
+    if others := sum(not is_listed(folder) for folder in report.folders):
+        print(f"\nNot there: {plural(others, 'place')} where logs can be. `agenttrail doctor --all` lists them.")
+
+
 def _examine_store(settings: Settings, host: str, problems: list[str]) -> float | None:
     """Describe the local store, and return its retention."""
     path = settings.home / schema.FILE_NAME
@@ -70,7 +104,7 @@ def _examine_store(settings: Settings, host: str, problems: list[str]) -> float 
         if report.host != host:
             print(printable(f"  {report.host} ships here; last heard from at {shipper['reported_at']}"))
             for each in report.skipped:
-                print(printable(f"    {each.source} skipped {each.count:,}: {each.reason}"))
+                print(printable(f"    {each.source} {_skipped_line(each)}"))
             problems += [f"On {report.host}: {problem}" for problem in report.problems]
         elif own_collector_of(settings).is_running:  # Only a running shipper knows that it cannot watch a folder.
             problems += report.problems
@@ -116,7 +150,7 @@ def _examine_spools(settings: Settings, problems: list[str]) -> None:
         print(printable(f"Refused for good: {plural(count, 'record')}, because {reason}"))
 
 
-def examine(settings: Settings) -> bool:
+def examine(settings: Settings, every_folder: bool) -> bool:
     """Print the findings, and return whether there was no problem. A skipped record is not one."""
     problems: list[str] = []
     machine, retention_s = this_machine(settings), None
@@ -141,11 +175,7 @@ def examine(settings: Settings) -> bool:
         progress_bar() as progress,
     ):
         report = shipper.sync(progress)
-    for source, folders in groupby(report.folders, lambda folder: folder.source):
-        print(f"\n{source}", *map(_folder_line, folders), sep="\n")
-        for each in report.skipped:
-            if each.source == source:
-                print(f"  skipped {each.count:,}: {each.reason}\n    for one, in {each.example}")
+    _print_sources(report, None if every_folder else _named_folders(machine, settings))
     if any(folder.too_old for folder in report.folders):
         print("\nTo read older logs, raise the retention: `agenttrail sync --retention 30d`.")
     if not any(folder.files for folder in report.folders):

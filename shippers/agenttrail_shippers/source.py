@@ -85,6 +85,8 @@ class Source(ABC):
     name: str
     version: int  # Raise it when the same log would give other events: every log is then read again.
     pattern: re.Pattern[str]  # Matches a log's path below a root.
+    # Matches the other files that the harness keeps there. Any other that looks like a log is counted as unread.
+    side_files: re.Pattern[str] | None = None
     depth: int  # How many folders deep a log can be.
     program = ""  # If set, a process of this name that runs in a session's folder is taken for its own.
     written_by_an_agent = True  # Then `run` links terminals to its sessions. False for another tool's summaries.
@@ -106,6 +108,10 @@ class Source(ABC):
         """Changes when the same log would give other events, so that it is read again."""
         return f"{self.name} {self.version}"
 
+    def installed(self) -> "Source":
+        """Return the source to use from now on. Only the stand-in for an absent harness ever returns another."""
+        return self
+
     @abstractmethod
     def roots(self, projects: Collection[str]) -> list[Path]:
         """Return the folders to search, or single logs. `projects` are the folders of the sessions seen."""
@@ -116,6 +122,20 @@ class Source(ABC):
     def companions(self, path: str) -> list[str]:
         """Return other files on which the log's events depend."""
         return []
+
+    def is_side_file(self, below: str) -> bool:
+        return bool(self.side_files and self.side_files.fullmatch(below))
+
+    def read_index(self) -> bool:
+        """Catch up with any file in which the harness describes all its logs, and return whether that had changed.
+
+        It is called before each search and several times a second, so it must do nothing if the file is as it was.
+        """
+        return False
+
+    def index_entry(self, path: str) -> str:
+        """Return a digest of what that file says of this log. When it changes, the log's reader is opened."""
+        return ""
 
     def inner_logs(self, path: str) -> Mapping[str, float]:
         """If a file holds many sessions, return a path just below it for each, and about when that was modified."""

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -7,7 +8,7 @@ import subprocess
 import pytest
 
 from agenttrail.events import Tokens
-from support.harnesses.logs import DAY, START, Claude, EventsDb, Gptme, Records, busy_home, event
+from support.harnesses.logs import DAY, START, Claude, EventsDb, Gptme, Log, Records, busy_home, event
 from support.world import COMMAND, PATIENCE_S, Server, eventually
 
 
@@ -76,13 +77,19 @@ def test_tail_prints_the_latest_events_and_then_new_ones(world):
 def test_doctor_shows_each_folder_what_was_skipped_and_each_problem(world):
     log = Claude(world.home).turn(0, "Go").raw(b"damaged\n")
     os.utime(Claude(world.home, "old").turn(0, "Go").path, (START - 9 * DAY,) * 2)
+    unread = Log(log.path.with_name("packed.jsonl.gz")).raw(b"\x1f\x8b")
+    world.environ["GEMINI_CLI_HOME"] = str(world.home / "mistyped")
     output = world.run("doctor").stdout
 
     assert f"{world.home}/.claude/projects: 2 logs, 1 too old" in output
-    assert f"{world.home}/.codex/sessions: not there" in output
+    assert re.findall(r"(?m)^  (.*): not there$", output) == [f"{world.home}/mistyped/.gemini/tmp"]
+    assert len(re.findall(r"(?m)^Not there: \d+ places", output)) == 1
+    assert f"skipped 1 file: log in a format that is not read (.jsonl.gz)\n    for one, {unread.path}" in output
     assert f"skipped 1: line that is not one JSON object in UTF-8\n    for one, in {log.path}" in output
     EventsDb(world.home, "a, b").db.close()
-    assert "Columns found: a, b." in world.run("doctor", status=1).stdout
+    output = world.run("doctor", "--all", status=1).stdout
+    assert "Columns found: a, b." in output
+    assert f"{world.home}/.codex/sessions: not there" in output
 
 
 def test_the_report_reaches_past_retention_and_leaves_the_store_alone(world):

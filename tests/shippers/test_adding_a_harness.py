@@ -34,7 +34,7 @@ def more_harnesses(tmp_path, monkeypatch):
     """A folder whose harnesses this process finds beside the real ones."""
     (folder := tmp_path / "more").mkdir()
     monkeypatch.setattr(harnesses, "__path__", [*harnesses.__path__, str(folder)])
-    caches = (harnesses.all_harnesses, harnesses._source_types, settings.settings_type)
+    caches = (harnesses.all_harnesses, settings.settings_type)
     for cache in caches:
         cache.cache_clear()
     yield folder

@@ -271,7 +271,10 @@ def test_a_compressed_file_that_was_cut_short_is_counted(world):
     log.path.unlink()
     os.utime(archive.path, (world.now - 600,) * 2)
 
-    assert world.skipped() == {"the file ends in the middle of a record": 1}
+    assert world.skipped() == {
+        "the file ends in the middle of a record": 1,
+        "log that gives no session, because of the records that were skipped": 1,
+    }
 
 
 @pytest.mark.parametrize("filler", ["あ", "x", "\\", '\\"'])

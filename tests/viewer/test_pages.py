@@ -97,6 +97,9 @@ def test_the_empty_page_says_where_we_looked_what_was_too_old_and_what_to_do(wor
         "agenttrail demo",
     ):
         expect(page.locator(".empty")).to_contain_text(text)
+    expect(page.locator(".empty tr:visible")).to_have_count(1)
+    page.get_by_text("Not there:").click()
+    expect(page.get_by_text(f"{world.home}/.codex/sessions")).to_be_visible()
 
 
 def _hostile_home(world):

@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import TypeAdapter
 
-from agenttrail.sending.sink import FolderReport, ShipperReport
+from agenttrail.sending.sink import FolderReport, ShipperReport, Skipped
 from agenttrail_collector.queries.by_model import ModelTotals
 from agenttrail_viewer.api import LiveMessage
 from agenttrail_viewer.live_terminals import TerminalsMessage
@@ -15,7 +15,7 @@ from agenttrail_viewer.pages import SignInReply
 # FastAPI describes neither WebSockets nor the pages' application, so these are added by name.
 _MESSAGES = {"LiveMessage": LiveMessage, "TerminalsMessage": TerminalsMessage, "SignInReply": SignInReply}
 # FastAPI calls a dataclass's field optional if it has a default, although every reply includes it.
-_DATACLASSES_WITH_DEFAULTS = (FolderReport, ModelTotals, ShipperReport)
+_DATACLASSES_WITH_DEFAULTS = (FolderReport, ModelTotals, ShipperReport, Skipped)
 
 
 def complete_description(api: FastAPI) -> None:

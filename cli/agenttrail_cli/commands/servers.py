@@ -102,8 +102,9 @@ def env(
 @app.command()
 def doctor(
     stack: Annotated[bool, Option("--stack", help="Check a running Grafana stack instead, from end to end.")] = False,
+    every_folder: Annotated[bool, Option("--all", help="Also list each folder that is not there.")] = False,
 ) -> None:
-    """Show each folder searched, the logs found, and what was skipped and why."""
+    """Show the folders searched, the logs found, and what was skipped and why."""
     if stack:
         from agenttrail_cli.stack.doctor import examine_stack
         from agenttrail_cli.stack.lifecycle import find_stack
@@ -111,4 +112,4 @@ def doctor(
         raise typer.Exit(0 if examine_stack(find_stack(load_settings())) else 1)
     from agenttrail_cli.doctor import examine
 
-    raise typer.Exit(0 if examine(load_settings()) else 1)
+    raise typer.Exit(0 if examine(load_settings(), every_folder) else 1)

@@ -73,8 +73,10 @@ def read_all(shipper: Shipper, sink_is_waiting: threading.Event | None = None) -
         report = shipper.sync(progress, sink_is_waiting)
     for problem in report.problems:
         note(problem)
-    if skipped := sum(each.count for each in report.skipped):
-        note(f"{plural(skipped, 'record')} skipped or cut; `agenttrail doctor` says why.")
+    if records := sum(each.count for each in report.skipped if not each.whole_files):
+        note(f"{plural(records, 'record')} skipped or cut; `agenttrail doctor` says why.")
+    if files := sum(each.count for each in report.skipped if each.whole_files):
+        note(f"{plural(files, 'file')} skipped for giving no session; `agenttrail doctor` says why.")
     return report
 
 
@@ -105,7 +107,7 @@ def hook_shipper(settings: Settings, sink: Sink) -> HookShipper:
 def _logs_found(report: ShipperReport, retention_s: float) -> str:
     files, too_old = sum(each.files for each in report.folders), sum(each.too_old for each in report.folders)
     if not files:
-        return "Found no logs; `agenttrail doctor` shows where it looked."
+        return "Found no logs; `agenttrail doctor --all` shows where it looked."
     older = f", and left {too_old:,} older than the {format_duration(retention_s)} kept" if too_old else ""
     return f"Checked {plural(files - too_old, 'log')}{older}."
 

@@ -36,6 +36,7 @@ class Skipped:
     reason: str
     count: int
     example: str
+    whole_files: bool = False  # It counts files that give no session, and not records.
 
 
 @dataclass

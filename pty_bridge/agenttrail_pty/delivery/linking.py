@@ -10,7 +10,7 @@ import os
 import re
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -153,9 +153,9 @@ class Linker:
     def _sources_of(self, process: psutil.Process) -> Sequence[Source]:
         """Return the sources as this process sees them, since a wrapper script may have moved the harness's home."""
         try:
-            environ = process.environ()
+            environ: Mapping[str, str] = process.environ()
         except UNREADABLE:
-            return self._default_sources
+            environ = self._machine.environ
         return self._sources(replace(self._machine, environ=environ))
 
     def _held_by(self, pid: int) -> Iterator[Log]:
@@ -205,6 +205,7 @@ class Linker:
         started_at = self._header.started_at - 1
         if last_chance or time.monotonic() >= self._survey_at:
             began = time.thread_time()
+            self._default_sources = [source.installed() for source in self._default_sources]
             for path, log in survey(self._default_sources, (), started_at - max(0, self.ahead_s)).logs.items():
                 self._candidates.setdefault(path, _Candidate(log))
             self._survey_at = time.monotonic() + survey_pause(time.thread_time() - began, least_s=0)

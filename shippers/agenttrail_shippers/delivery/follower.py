@@ -14,6 +14,7 @@ from collections.abc import Callable
 from agenttrail.errors import Unavailable
 from agenttrail.sending.backoff import Backoff
 from agenttrail.sending.sink import ShipperReport, Sink
+from agenttrail_shippers.logs.absent import MissingPaths
 from agenttrail_shippers.logs.discovery import survey_pause
 from agenttrail_shippers.logs.shipper import Shipper
 from agenttrail_shippers.logs.watcher import Watcher
@@ -52,10 +53,10 @@ class Follower:
         self._watch_problems: list[str] = []
         self._active: set[str] = set()
         self._with_events: dict[str, None] = {}  # The logs with a file event since the last sweep, the latest last.
-        self._open_logs = OpenLogs(shipper.sources) if sys.platform == "darwin" else None
+        self._open_logs = OpenLogs() if sys.platform == "darwin" else None
         self._open: set[str] = set()
         self._open_at = float("-inf")
-        self._missing: set[str] = set()  # Log folders that do not exist yet.
+        self._missing = MissingPaths()  # Log folders that do not exist yet.
         self._missing_in_projects: set[str] = set()
         self._reported: ShipperReport | None = None
         self._sweep_at = self._swept_at = self._tick_at = self._heartbeat_at = self._projects_at = float("-inf")
@@ -66,8 +67,10 @@ class Follower:
         cost, survey = time.thread_time() - started, shipper.survey
         self._watch_problems = self._watcher.watch(root for _, root in survey.roots)
         missing = {folder.path for folder in survey.folders if not folder.exists}
-        self._missing = missing & {str(root) for source in shipper.sources for root in source.roots(())}
-        self._missing_in_projects = missing - self._missing
+        usual = missing & {str(root) for source in shipper.sources for root in source.roots(())}
+        if usual != self._missing.paths:
+            self._missing = MissingPaths(usual)
+        self._missing_in_projects = missing - usual
         newest = sorted(survey.logs.values(), key=lambda log: -log.modified_at)
         self._active = {log.path for log in newest[:_MOST_ACTIVE] if log.modified_at > time.time() - _ACTIVE_S}
         self._with_events = {}
@@ -79,16 +82,16 @@ class Follower:
 
     def _has_a_folder_appeared(self) -> bool:
         """There can be many projects, so their folders are checked less often while no agent is active."""
-        paths = self._missing
+        paths: set[str] = set()
         if self._active or self._clock() >= self._projects_at:
-            paths, self._projects_at = paths | self._missing_in_projects, self._clock() + _QUIET_PROJECTS_S
-        return any(os.access(path, os.F_OK) for path in paths)
+            paths, self._projects_at = self._missing_in_projects, self._clock() + _QUIET_PROJECTS_S
+        return self._missing.has_one_appeared() or any(os.access(path, os.F_OK) for path in paths)
 
     def _logs_to_poll(self) -> set[str]:
         """A session that is resumed on macOS gives no file event, so its log is found through its process."""
         if self._open_logs and self._clock() >= self._open_at:
             started = time.thread_time()
-            self._open = self._open_logs.find()
+            self._open = self._open_logs.find(self._shipper.sources)
             pause = survey_pause(time.thread_time() - started, _OPEN_LOGS_SHARE, least_s=_OPEN_LOGS_EVERY_S)
             self._open_at = self._clock() + pause
         return self._active | self._with_events.keys() | self._open | self._processes.held_logs()
@@ -119,7 +122,7 @@ class Follower:
         ticked = self._clock() >= self._tick_at
         if ticked:
             self._tick_at = self._clock() + TICK_S
-            shipper.needs_sweep |= self._has_a_folder_appeared()
+            shipper.needs_sweep |= self._has_a_folder_appeared() or any(each.read_index() for each in shipper.sources)
         swept = self._clock() >= self._sweep_at or (
             shipper.needs_sweep
             and (not shipper.busy or self._clock() >= self._swept_at + _LEAST_SWEEP_PAUSE_WHILE_BUSY_S)

@@ -36,19 +36,31 @@ def volatile_labels() -> list[str]:
     return [label for harness in all_harnesses() for label in harness.volatile_labels]
 
 
-@cache
-def _source_types() -> "list[type[Source]]":
-    found = [harness.load(harness.logs) for harness in all_harnesses() if harness.logs]
-    return sorted(found, key=lambda source: not source.written_by_an_agent)
+def _source(harness: Harness, machine: "Machine", settings: "Settings | None") -> "Source":
+    """Return the harness's source, or a stand-in for it while there is no sign of the harness."""
+    from agenttrail_shippers.logs.absent import AbsentSource, usual_places
+
+    def load() -> "Source":
+        source: type[Source] = harness.load(harness.logs)
+        return source.configured(machine, settings) if settings else source(machine)
+
+    places = usual_places(harness, machine)
+    if not places or (settings and getattr(settings.folders, harness.key)):
+        return load()
+    return AbsentSource(harness, machine, places, load).installed()
 
 
 def agent_sources(machine: "Machine") -> "list[Source]":
     """Return the sources that an agent itself writes, in their usual places."""
-    return [source(machine) for source in _source_types() if source.written_by_an_agent]
+    # A descriptor need not name its command, so one with no places is asked through its source.
+    harnesses = [each for each in all_harnesses() if each.logs and (each.command or not each.places)]
+    agents = [each for each in harnesses if each.command or each.load(each.logs).written_by_an_agent]
+    return [_source(harness, machine, None) for harness in agents]
 
 
 def all_sources(machine: "Machine", settings: "Settings") -> "list[Source]":
-    return [source.configured(machine, settings) for source in _source_types()]
+    sources = [_source(harness, machine, settings) for harness in all_harnesses() if harness.logs]
+    return sorted(sources, key=lambda source: not source.written_by_an_agent)
 
 
 def translators(home: "Path") -> "list[Translator]":

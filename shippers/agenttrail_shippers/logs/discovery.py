@@ -4,13 +4,18 @@ import os
 import stat
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import PurePath
+from typing import NamedTuple
 
 from agenttrail.cleaning import name
 from agenttrail.sending.sink import FolderReport
+from agenttrail_shippers.logs.absent import AbsentSource
+from agenttrail_shippers.logs.unread import why_not_read
 from agenttrail_shippers.source import Source
 
 _SURVEY_SHARE = 0.003  # Of one core.
+_folder_name = lru_cache(maxsize=4096)(name)  # Masking is slow, and each survey has the same folders.
 
 
 @dataclass(slots=True)
@@ -43,8 +48,14 @@ class Log:
             else:
                 self.modified_at = max(self.modified_at, status.st_mtime)
             marks.append(f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}")
-        self.signature = " ".join(marks)
+        self.signature = " ".join(filter(None, (*marks, self.source.index_entry(self.path))))
         return True
+
+
+class UnreadFile(NamedTuple):
+    source: str
+    reason: str
+    path: str
 
 
 @dataclass
@@ -55,6 +66,8 @@ class Survey:
     roots: list[tuple[Source, str]] = field(default_factory=list)  # The folders that exist, links resolved.
     folders: list[FolderReport] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    unread: list[UnreadFile] = field(default_factory=list)  # They look like logs, but no source takes them.
+    databases: set[str] = field(default_factory=set)  # Their sessions are counted as logs, so they themselves are not.
 
     def match(self, path: str) -> Log | None:
         """Return the log at a path that a file event named, if a source would take it."""
@@ -63,6 +76,12 @@ class Survey:
                 return Log(source, path)
         holder = self.logs.get(os.path.dirname(path))
         return Log(holder.source, path) if holder else None
+
+    def should_give_a_session(self, log: Log) -> bool:
+        if log.path in self.databases or os.path.dirname(log.path) in self.logs:
+            return False  # A database may be empty, and a row in it is not a file.
+        roots = (f"{root}/" for source, root in self.roots if source is log.source)
+        return not any(log.source.is_side_file(log.path[len(root) :]) for root in roots if log.path.startswith(root))
 
     def woken_by(self, changed: Collection[str]) -> set[str]:
         """Return the logs that have one of these files as a companion, or in a companion that is a folder."""
@@ -75,8 +94,14 @@ class Survey:
         return {log.path for log in woken}
 
 
-def _walk(source: Source, root: str, visited: set[str], problems: list[str]) -> Iterator[tuple[str, os.stat_result]]:
-    """Yield each log's path, with links to folders resolved, and its status."""
+class _File(NamedTuple):
+    path: str  # With links to folders resolved.
+    status: os.stat_result
+    why_not_read: str  # It is empty for a log.
+
+
+def _walk(source: Source, root: str, visited: set[str], problems: list[str]) -> Iterator[_File]:
+    """Yield each log, and each other file that looks like one."""
     pending = [(root, "")]
     while pending:
         folder, below = pending.pop()
@@ -95,8 +120,11 @@ def _walk(source: Source, root: str, visited: set[str], problems: list[str]) -> 
                     if below.count("/") < source.depth:
                         path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
                         pending.append((path, f"{below}{entry.name}/"))
-                elif source.pattern.fullmatch(below + entry.name) and stat.S_ISREG((status := entry.stat()).st_mode):
-                    yield entry.path, status
+                    continue
+                is_log = source.pattern.fullmatch(below + entry.name)
+                reason = "" if is_log else why_not_read(source, below + entry.name)
+                if (is_log or reason) and stat.S_ISREG((status := entry.stat()).st_mode):
+                    yield _File(entry.path, status, reason)
             except FileNotFoundError:
                 continue
             except OSError as error:
@@ -106,32 +134,41 @@ def _walk(source: Source, root: str, visited: set[str], problems: list[str]) -> 
 def survey(sources: Sequence[Source], projects: Collection[str], floor: float) -> Survey:
     result = Survey()
     for source in sources:
+        if isinstance(source, AbsentSource):
+            result.folders += [FolderReport(source.name, _folder_name(str(each)), False) for each in source.roots(())]
+            continue
+        source.read_index()
         visited: set[str] = set()
         found: dict[str, tuple[FolderReport, float]] = {}
         statuses: dict[str, os.stat_result] = {}
-        databases: set[str] = set()  # Their sessions are counted as logs, so they themselves are not.
         for root, given in {os.path.realpath(root): root for root in source.roots(projects)}.items():
-            folder = FolderReport(source.name, name(str(given)), os.path.exists(root))
+            folder = FolderReport(source.name, _folder_name(str(given)), os.path.exists(root))
             result.folders.append(folder)
             if os.path.isdir(root):
                 result.roots.append((source, root))
-                for path, status in _walk(source, root, visited, result.problems):
-                    found[path], statuses[path] = (folder, status.st_mtime), status
+                for path, status, reason in _walk(source, root, visited, result.problems):
+                    if not reason:
+                        found[path], statuses[path] = (folder, status.st_mtime), status
+                    elif status.st_size and status.st_mtime >= floor:
+                        result.unread.append(UnreadFile(source.name, reason, path))
             elif os.path.isfile(root) and (single := Log(source, root)).refresh():
                 found[root] = folder, single.modified_at
                 if single.modified_at >= floor and (inner := source.inner_logs(root)):
                     found |= {path: (folder, at) for path, at in inner.items()}
-                    databases.add(root)
+                    result.databases.add(root)
         recent = {path: at for path, (_, at) in found.items() if at >= floor}
         old = {path: at for path, (_, at) in found.items() if at < floor}
         relatives = dict(source.relatives(recent, old)) if recent and old else {}
         for path, (folder, at) in found.items():
-            folder.files += path not in databases
+            folder.files += path not in result.databases
             if path in old and path not in relatives:
                 folder.too_old += 1
                 folder.newest_too_old = max(at, folder.newest_too_old or 0)
             elif (log := Log(source, path, relatives.get(path, 0))).refresh(statuses.get(path)):
                 result.logs[path] = log
+    if result.unread:  # One source's folder may hold another's logs, and a log's companions are read with it.
+        used = {path for log in result.logs.values() for path in (log.path, *log.companions)}
+        result.unread = sorted(each for each in result.unread if each.path not in used)
     return result
 
 

@@ -8,7 +8,7 @@ import heapq
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass
@@ -23,7 +23,8 @@ from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent, merge
 from agenttrail.sending.sink import ShipperReport, Sink, Skipped
 from agenttrail_shippers.logs.checkpoints import Checkpoint, Checkpoints, CheckpointUpdate
-from agenttrail_shippers.logs.discovery import Log, Survey, survey
+from agenttrail_shippers.logs.discovery import Log, Survey, UnreadFile, survey
+from agenttrail_shippers.logs.unread import JUST_CREATED_S, why_no_session
 from agenttrail_shippers.source import Reader, Source
 
 STEP_BYTES = 2**20
@@ -121,6 +122,7 @@ class Shipper:
         self._identity, self._floor = store.identity, self._clock() - store.retention_s
         self.checkpoints.forget_before(self._floor)
         self.needs_sweep = False
+        self.sources = [source.installed() for source in self.sources]
         self.survey = survey(self.sources, sorted(self._projects), self._floor)
         if self._accepts:
             self.survey.logs = {path: log for path, log in self.survey.logs.items() if self._accepts(log)}
@@ -318,6 +320,14 @@ class Shipper:
         waiting = sum(max(0, job.log.size - job.position) for job in self._jobs.values())
         return self._bytes_done, self._bytes_done + waiting
 
+    def _logs_with_no_session(self) -> Iterator[UnreadFile]:
+        settled_before = self._clock() - JUST_CREATED_S
+        for path, log in self.survey.logs.items():
+            checkpoint = self.checkpoints.by_path.get(path)
+            is_silent = checkpoint and not checkpoint.active_at and checkpoint.signature == log.signature
+            if checkpoint and is_silent and log.modified_at < settled_before and self.survey.should_give_a_session(log):
+                yield UnreadFile(log.source.name, why_no_session(log.size, bool(checkpoint.skipped)), path)
+
     def report(self) -> ShipperReport:
         skipped: dict[tuple[str, str], Skipped] = {}
         for path, log in self.survey.logs.items():
@@ -325,6 +335,8 @@ class Shipper:
             for reason, count in checkpoint.skipped.items() if checkpoint and checkpoint.skipped else ():
                 source = log.source.name
                 skipped.setdefault((source, reason), Skipped(source, reason, 0, name(path))).count += count
+        for source, reason, path in (*self.survey.unread, *self._logs_with_no_session()):
+            skipped.setdefault((source, reason), Skipped(source, reason, 0, name(path), whole_files=True)).count += 1
         refused = [Skipped("collector", reason, count, "") for reason, count in self._refused.items()]
         done, total = self.progress() if self.busy else (0, 0)
         return ShipperReport(

@@ -143,8 +143,8 @@ def search(
 class OpenLogs:
     """Finds the logs that harnesses hold open, cheaply enough to be asked every few seconds."""
 
-    def __init__(self, sources: Sequence[Source]) -> None:
-        self._sources = {source.name: source for source in sources if not source.program}
+    def __init__(self) -> None:
+        self._sources: dict[str, Source] = {}
         self._harnesses: dict[psutil.Process, Source] = {}
         self._seen_once: set[int] = set()
         self._seen_twice: set[int] = set()
@@ -159,7 +159,10 @@ class OpenLogs:
                         self._harnesses[process] = self._sources[name]
         self._seen_once, self._seen_twice = pids, pids & self._seen_once
 
-    def find(self) -> set[str]:
+    def find(self, sources: Sequence[Source]) -> set[str]:
+        by_name = {source.name: source for source in sources if not source.program}
+        if by_name != self._sources:  # A harness has been installed, and may be running already.
+            self._sources, self._harnesses, self._seen_twice = by_name, {}, set()
         self._scan_new_processes()
         self._harnesses = {process: source for process, source in self._harnesses.items() if is_alive(process)}
         paths: set[str] = set()

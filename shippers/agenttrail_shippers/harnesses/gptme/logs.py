@@ -61,6 +61,7 @@ class Gptme(JsonlSource):
     name = HARNESS.name
     version = 1
     pattern = re.compile(r"(?:[^/]+/)?conversation\.jsonl")
+    side_files = re.compile(r"[^/]+/(?!conversation\.)[^/]+")
     depth = 1
 
     def __init__(self, machine: Machine, extra: Sequence[Path] = ()) -> None:

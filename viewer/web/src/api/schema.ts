@@ -1405,6 +1405,11 @@ export interface components {
             count: number;
             /** Example */
             example: string;
+            /**
+             * Whole Files
+             * @default false
+             */
+            whole_files: boolean;
         };
         /** Status */
         Status: {

@@ -13,6 +13,12 @@ const reports = (status: Status) => status.shippers.map((shipper) => shipper.rep
 const sum = (counts: number[]) => counts.reduce((total, count) => total + count, 0);
 const tooOld = (status: Status) =>
   sum(reports(status).flatMap((report) => report.folders.map((folder) => folder.too_old)));
+const skippedCount = (status: Status, wholeFiles: boolean) =>
+  sum(
+    reports(status).flatMap((report) =>
+      report.skipped.map((each) => (each.whole_files === wholeFiles ? each.count : 0)),
+    ),
+  );
 const loading = (status: Status) =>
   status.shippers
     .filter(
@@ -41,6 +47,33 @@ function describeFolder(folder: ShipperReport["folders"][number]): string {
   return plural(folder.files, "log") + old;
 }
 
+function Folders({ folders }: Pick<ShipperReport, "folders">) {
+  return (
+    <table>
+      <tbody>
+        {folders.map((folder) => (
+          <tr>
+            <th scope="row">{folder.source}</th>
+            <td>
+              <code>{folder.path}</code>
+            </td>
+            <td>{describeFolder(folder)}</td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+function Missing({ folders }: Pick<ShipperReport, "folders">) {
+  return folders.length ? (
+    <details class="muted">
+      <summary>Not there: {plural(folders.length, "place")} where logs can be</summary>
+      <Folders folders={folders} />
+    </details>
+  ) : null;
+}
+
 function Places({ status }: { status: Status }) {
   return (
     <div class="places">
@@ -49,22 +82,12 @@ function Places({ status }: { status: Status }) {
           <h3>
             Where we looked on {report.host} <span class="muted">as of {dayAndMinute(reported_at)}</span>
           </h3>
-          <table>
-            <tbody>
-              {report.folders.map((folder) => (
-                <tr class={folder.exists ? "" : "muted"}>
-                  <th scope="row">{folder.source}</th>
-                  <td>
-                    <code>{folder.path}</code>
-                  </td>
-                  <td>{describeFolder(folder)}</td>
-                </tr>
-              ))}
-            </tbody>
-          </table>
+          <Folders folders={report.folders.filter((folder) => folder.exists)} />
+          <Missing folders={report.folders.filter((folder) => !folder.exists)} />
           {report.skipped.map((each) => (
             <p>
-              {each.source} skipped {each.count}: {each.reason} <code class="muted">{each.example}</code>
+              {each.source} skipped {each.whole_files ? plural(each.count, "file") : each.count}: {each.reason}{" "}
+              <code class="muted">{each.example}</code>
             </p>
           ))}
         </section>
@@ -89,10 +112,8 @@ function Problems({ status }: { status: Status }) {
 }
 
 export function Sources({ status }: { status: Status }) {
-  const skipped = sum([
-    ...reports(status).flatMap((report) => report.skipped.map((each) => each.count)),
-    ...Object.values(status.drops),
-  ]);
+  const files = skippedCount(status, true);
+  const skipped = skippedCount(status, false) + sum(Object.values(status.drops));
   return (
     <>
       <Problems status={status} />
@@ -101,6 +122,7 @@ export function Sources({ status }: { status: Status }) {
           Sources · sessions are kept {keepsForever(status) ? "forever" : `for ${duration(status.retention_s)}`}
           {tooOld(status) > 0 && ` · ${plural(tooOld(status), "older log")} not read`}
           {skipped > 0 && <span class="warning"> · {plural(skipped, "record")} skipped or cut</span>}
+          {files > 0 && <span class="warning"> · {plural(files, "file")} with no session</span>}
         </summary>
         <Places status={status} />
       </details>

@@ -10,6 +10,7 @@ EARLIEST = 946_684_800  # The start of 2000.
 LATEST = 4_102_444_800  # The start of 2100.
 DAY_S = 86_400
 FOREVER_S = 100 * 365 * DAY_S  # It reaches back before EARLIEST, and unlike infinity it can be written in JSON.
+_QUARTER_HOUR_S = 900
 _SPELLINGS = {
     1: "s sec secs second seconds",
     60: "m min mins minute minutes",
@@ -43,6 +44,19 @@ def parse_time(value: object, zone: tzinfo | None = None) -> float | None:
     except (ValueError, OverflowError):
         return None
     return ts if EARLIEST <= ts < LATEST else None
+
+
+def foreign_offset(local: object, written_at: float | None) -> int | None:
+    """Return the UTC offset of a local time that was written at a known moment, unless it is this machine's.
+
+    Two times that are not about a whole number of quarter hours apart tell nothing, and give None too.
+    """
+    as_utc = parse_time(local, UTC)
+    if not (written_at and as_utc) or datetime.fromisoformat(str(local)).tzinfo:
+        return None
+    offset = round((as_utc - written_at) / _QUARTER_HOUR_S) * _QUARTER_HOUR_S
+    plausible = abs(as_utc - written_at - offset) < 60 and -12 * 3600 <= offset <= 14 * 3600
+    return offset if plausible and as_utc - offset != parse_time(local) else None
 
 
 def parse_duration(text: str) -> float:

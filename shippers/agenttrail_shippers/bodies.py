@@ -1,7 +1,9 @@
 """The plain-text forms that tool inputs, plans and diffs take, whichever harness they come from."""
 
 import json
+import re
 from collections.abc import Iterable
+from difflib import unified_diff
 from typing import Any
 
 from agenttrail.event_data import EventData, PlanStep
@@ -11,6 +13,9 @@ from agenttrail_shippers.values import Record, mappings, text
 _PATHS = ("file_path", "filePath", "path", "dir_path")
 _HEADLINES = ("command", "cmd", "code", *_PATHS, "pattern", "query", "url", "subject", "description")
 _MARKS = {"completed": "x", "in_progress": ">"}
+_MOST_LINES_COMPARED = 2000
+_CONTEXT_LINES = 3
+_LINE_NUMBER = re.compile(r"(?<=[-+])\d+")
 
 
 def arguments_text(arguments: Record) -> str:
@@ -53,6 +58,27 @@ def plan_fields(steps: Iterable[tuple[str, str]]) -> dict[str, Any]:
 
 def prefixed(sign: str, content: str) -> str:
     return "\n".join(sign + line for line in content.removesuffix("\n").split("\n")) if content else ""
+
+
+def _equal_lines(one: list[str], other: list[str]) -> int:
+    """Return how many lines both begin with."""
+    differences = (index for index, (left, right) in enumerate(zip(one, other, strict=False)) if left != right)
+    return next(differences, min(len(one), len(other)))
+
+
+def hunks_between(old: str, new: str) -> str:
+    """Return the hunks that turn one text into the other."""
+    before, after = old.splitlines(), new.splitlines()
+    # Comparing can take quadratic time, so the lines that both begin and end with are set aside first.
+    head = max(0, _equal_lines(before, after) - _CONTEXT_LINES)
+    tail = max(0, _equal_lines(before[head:][::-1], after[head:][::-1]) - 2 * _CONTEXT_LINES)
+    before, after = before[head : len(before) - tail], after[head : len(after) - tail]
+    if max(len(before), len(after)) > _MOST_LINES_COMPARED:
+        return "\n".join([*(f"-{line}" for line in before), *(f"+{line}" for line in after)])
+    return "\n".join(
+        _LINE_NUMBER.sub(lambda number: str(int(number[0]) + head), line) if line.startswith("@@") else line
+        for line in list(unified_diff(before, after, lineterm=""))[2:]
+    )
 
 
 def hunks_of(patch: str) -> str:

@@ -1,12 +1,9 @@
 """What ACP's content blocks and tool calls hold."""
 
 from collections.abc import Mapping
-from difflib import unified_diff
 
-from agenttrail_shippers.bodies import arguments_text, headline, prefixed
+from agenttrail_shippers.bodies import arguments_text, headline, hunks_between
 from agenttrail_shippers.values import Record, items, mapping, mappings, text
-
-_MOST_LINES_COMPARED = 2000
 
 
 def block_text(block: Record) -> str:
@@ -35,11 +32,7 @@ def changes(call: Mapping[str, object]) -> list[tuple[str, str]]:
     for each in mappings(call.get("content")):
         old, new = text(each.get("oldText")), text(each.get("newText"))
         if each.get("type") == "diff" and old != new:
-            if max(old.count("\n"), new.count("\n")) > _MOST_LINES_COMPARED:  # Comparing can take quadratic time.
-                lines = [prefixed("-", old), prefixed("+", new)]
-            else:
-                lines = list(unified_diff(old.splitlines(), new.splitlines(), lineterm=""))[2:]
-            found.append((text(each.get("path")), "\n".join(filter(None, lines))))
+            found.append((text(each.get("path")), hunks_between(old, new)))
     return found
 
 

@@ -8,11 +8,10 @@ import os
 import re
 import tomllib
 from collections.abc import Collection, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from agenttrail.times import parse_time
+from agenttrail.times import foreign_offset, parse_time
 from agenttrail_shippers.harnesses.gptme import HARNESS
 from agenttrail_shippers.harnesses.gptme.conversation import Conversation
 from agenttrail_shippers.harnesses.gptme.forks import Forks
@@ -20,8 +19,6 @@ from agenttrail_shippers.jsonl import JsonlSource, first_record
 from agenttrail_shippers.parser import LEFT_OUT, Parser
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, items, mapping, text
-
-_QUARTER_HOUR = 900
 
 
 def _chat_config(path: str) -> Record:
@@ -41,14 +38,7 @@ def _foreign_offset(events_path: str) -> int | None:
     event = first_record(events_path)
     payload = mapping(event.get("payload"))
     message = mapping(payload.get("message") or next(reversed(items(payload.get("messages"))), None))
-    written, as_utc = parse_time(event.get("ts")), parse_time(message.get("timestamp"), UTC)
-    if written and as_utc and datetime.fromisoformat(message["timestamp"]).tzinfo is None:
-        offset = round((as_utc - written) / _QUARTER_HOUR) * _QUARTER_HOUR
-        # A message that waited in a queue is older than its event by an arbitrary time, and tells nothing.
-        plausible = abs(as_utc - written - offset) < 60 and -12 * 3600 <= offset <= 14 * 3600
-        if plausible and as_utc - offset != parse_time(message["timestamp"]):
-            return offset
-    return None
+    return foreign_offset(message.get("timestamp"), parse_time(event.get("ts")))
 
 
 def scope_of(machine: Machine, folder: str, other_roots: Collection[str]) -> str:

@@ -132,6 +132,10 @@ class EventData(TypedDict, total=False):
     copied: Annotated[
         bool | None, Key("Its log shows that it was copied from another session's.", absence_matters=True)
     ]
+    repeats: Annotated[
+        str | None,
+        Key("The id of the session whose history this one's log repeats.", absence_matters=True, holds_no_text=True),
+    ]
     logged_at: Annotated[
         float | None,
         Key("Its time in a fork's log, which is before the fork's own work began.", absence_matters=True),

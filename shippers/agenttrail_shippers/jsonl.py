@@ -44,6 +44,9 @@ class _Position(msgspec.Struct):
 
 
 class JsonlSource(Source):
+    # Set it if a log is only ever appended to. After a new `version`, the store then drops what is no longer reported.
+    keeps_history = False
+
     def context(self, path: str, previous: Record) -> Record:
         """Return what the parser needs besides the records. When it changes, the log is read again.
 
@@ -96,6 +99,7 @@ class JsonlReader:
         self._context = masked(context)
         new_parser = partial(source.parser(path), source.machine, context)
         self._parser = new_parser(start.state if start else None)
+        self._edition = source.version if source.keeps_history else None
         self._compressed = path.endswith(".zst")
         self._file = open(path, "rb", buffering=2**16)  # noqa: SIM115 (closed by close)
         self._stat = os.fstat(self._file.fileno())
@@ -136,7 +140,10 @@ class JsonlReader:
             if self._offset == start:
                 raise AgenttrailError(f"it is not whole zstd data ({error})") from error
         self.position = self._file.tell()
-        return self._parser.take(), self._offset - start
+        events = self._parser.take()
+        for event in events:
+            event.edition = self._edition
+        return events, self._offset - start
 
     def _read_line(self) -> None:
         chunk = self._lines.readline(LONG_LINE)

@@ -185,8 +185,8 @@ class Parser(ABC, Generic[S]):
         event = TimelineEvent(
             self._session, digest(named_as or kind, key), ts, kind, seq=state.seq, data=data or {}, **fields
         )
-        if self.shares_history and kind not in _NEVER_COPIED:
-            event.fact = int(digest(self._session.harness, kind, self.fact(event, key), size=7), 16)
+        if self.shares_history and kind not in _NEVER_COPIED and (fact := self.fact(event, key)) is not None:
+            event.fact = int(digest(self._session.harness, kind, fact, size=7), 16)
             if state.copied:
                 event.data = {**event.data, **EventData(copied=True)}
         if clean(event):
@@ -194,7 +194,10 @@ class Parser(ABC, Generic[S]):
         self._events.append(event)
 
     def fact(self, event: TimelineEvent, key: object) -> object:
-        """Return what names the event in every log that repeats it, and no other event of its kind in any session."""
+        """Return what names the event in every log that repeats it, and no other event of its kind in any session.
+
+        For any kind but `usage`, a rare coincidence is harmless. None stands for an event that is never repeated.
+        """
         return key, event.ts
 
     def begin_turn(self, turn: str, *, busy: bool = True) -> None:

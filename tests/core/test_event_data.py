@@ -36,11 +36,11 @@ def test_a_less_trusted_route_adds_every_key_but_those_whose_absence_matters():
 
     left_out = heard.data.keys() - merge(logged, heard).data.keys()
 
-    assert left_out == {"retried", "may_end_turn", "sender", "note", "match", "copied", "logged_at"}
+    assert left_out == {"retried", "may_end_turn", "sender", "note", "match", "copied", "logged_at", "repeats"}
 
 
 def test_only_these_keys_are_exported_with_their_strings_when_text_is_withheld():
-    ids = {"child_session_id", "forked_from", "recording", "replaces", "match", "copies", "webhooks"}
+    ids = {"child_session_id", "forked_from", "repeats", "recording", "replaces", "match", "copies", "webhooks"}
     names = {
         "speed",
         "service_tier",

@@ -11,10 +11,11 @@ import zstandard
 from agenttrail.events import Session, TimelineEvent, Tokens
 from agenttrail.times import microseconds
 
-_NAMES = "id ts kind status route seq tool duration_s turn_id call_id model cost_usd tokens data detail body"
-_NAMES += " fact edition"
-COLUMNS = ", ".join(f"events.{name}" for name in _NAMES.split())  # In the order of `pack` and `unpack`.
-_INSERT = f"INSERT INTO events VALUES (?, ?, ?, ?{', ?' * len(_NAMES.split())})"
+# In the order of `pack` and `unpack`.
+NAMES = """id ts kind status route seq tool duration_s turn_id call_id model cost_usd tokens data detail body fact
+    edition""".split()  # noqa: SIM905
+COLUMNS = ", ".join(f"events.{name}" for name in NAMES)
+_INSERT = f"INSERT INTO events VALUES (?, ?, ?, ?{', ?' * len(NAMES)})"
 _WORTH_COMPRESSING = 300  # Characters.
 _decode_data = msgspec.json.Decoder(dict[str, object]).decode
 

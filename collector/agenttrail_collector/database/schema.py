@@ -203,5 +203,33 @@ MIGRATIONS = [
         "ALTER TABLE events ADD COLUMN fact INTEGER",
         "ALTER TABLE events ADD COLUMN edition INTEGER",
         "CREATE INDEX events_by_fact ON events (fact) WHERE fact NOT NULL",
+        # See withdrawn.py. Its columns are those of `events`.
+        """CREATE TABLE withdrawn (
+            number INTEGER PRIMARY KEY AUTOINCREMENT, session INTEGER NOT NULL, first_id TEXT NOT NULL, price INTEGER,
+            id TEXT NOT NULL, ts INTEGER NOT NULL, kind TEXT NOT NULL, status TEXT NOT NULL, route TEXT NOT NULL,
+            seq INTEGER NOT NULL, tool TEXT, duration_s REAL, turn_id TEXT, call_id TEXT, model TEXT, cost_usd REAL,
+            tokens TEXT, data TEXT, detail TEXT NOT NULL, body, fact INTEGER, edition INTEGER,
+            UNIQUE (session, id)
+        )""",
+        "CREATE INDEX withdrawn_by_session ON withdrawn (session, ts)",
+        "CREATE INDEX withdrawn_by_fact ON withdrawn (fact)",
+        # See repeated_history.py, and for `dated_to` fork_start.py. Times are in Unix microseconds.
+        """CREATE TABLE kin (
+            session INTEGER PRIMARY KEY,
+            lineage INTEGER NOT NULL,
+            begins INTEGER NOT NULL DEFAULT 0,
+            own_from INTEGER NOT NULL DEFAULT 0,
+            shared_until INTEGER NOT NULL DEFAULT 0,
+            marked_until INTEGER NOT NULL DEFAULT 0,
+            dated_to INTEGER NOT NULL DEFAULT 0
+        )""",
+        "CREATE INDEX kin_by_lineage ON kin (lineage)",
+        # See mending.py.
+        "CREATE TABLE rereadings (session INTEGER PRIMARY KEY, edition INTEGER NOT NULL, since INTEGER NOT NULL)",
+        """CREATE TRIGGER forget_withdrawn AFTER DELETE ON sessions BEGIN
+            DELETE FROM withdrawn WHERE session = old.number;
+            DELETE FROM kin WHERE session = old.number;
+            DELETE FROM rereadings WHERE session = old.number;
+        END""",
     ],
 ]

@@ -88,7 +88,8 @@ class AppendOnlyBuilder(RequestBuilder):
             return ahead_s
         if not isinstance(row, StoredEvent) or row.event.kind in URGENT:
             return 0
-        if row.event.is_copy and ahead_s < -LIVE_S:  # After a start, old hooks are read well before their logs.
+        # After a start, old hooks are read well before their logs, and forks before their origins.
+        if (row.event.is_copy and ahead_s < -LIVE_S) or row.event.typed_data["copied"]:
             return _OLD_COPY_WAIT_S
         return _COPY_WAIT_S if row.event.route in (*BESIDE_A_LOG, "record") else 0
 
@@ -127,14 +128,14 @@ class AppendOnlyBuilder(RequestBuilder):
             # Its span's id is derived from the event's, and a later correction has to name that span.
             event = replace(event, id=row.first_id)
         in_root = self._as_sent_in_root(event, row.first_id)
-        if self.ledger.mark_sent(key, row.first_id) and not in_root:
+        if self.ledger.mark_sent(key, row.first_id) and not in_root and not self._was_sent_as_a_copy(event):
             if spending is not None:
                 spending = self.ledger.update_spending(key, row.first_id, spending)
             self.write(_with_spending(self.redacted(event), spending), row.rank_in_time)
         elif event.kind == "usage":
             if in_root:
-                self._correct(in_root, row, Spending(), in_root)
-            self._correct(event, row, spending or Spending(), in_root or event)
+                self._correct(in_root, Spending(), row.number, row.rank_in_time, in_root)
+            self._correct(event, spending or Spending(), row.number, row.rank_in_time, in_root or event)
         else:
             self.changed(self.redacted(event))
 
@@ -148,14 +149,30 @@ class AppendOnlyBuilder(RequestBuilder):
             return None
         return replace(event, session=root.session, turn_id=None)
 
-    def _correct(self, event: TimelineEvent, row: StoredEvent, spending: Spending, as_sent: TimelineEvent) -> None:
+    def _was_sent_as_a_copy(self, event: TimelineEvent) -> bool:
+        """A fork's copy may have been sent before its origin was read. A response's can be taken back, and no other."""
+        copies = self.reader.withdrawn_copies(event) if event.kind != "usage" else []
+        return any(self.ledger.was_sent(key, first_id) for key, first_id in copies)
+
+    def _take_back(self, stored: StoredSession, progress: SessionProgress) -> None:
+        for number, event, _, first_id in self.reader.withdrawn_responses(stored, progress.withdrawn_through):
+            progress.withdrawn_through = max(number, progress.withdrawn_through)
+            if self.ledger.was_sent(stored.session.key, first_id) and self._is_in_time(event.ts):
+                as_sent = replace(event, id=first_id)
+                self._correct(as_sent, Spending(), f"w{number}", 0, as_sent)
+
+    def _correct(
+        self, event: TimelineEvent, spending: Spending, change: object, rank_in_time: int, as_sent: TimelineEvent
+    ) -> None:
+        """Send the difference between that spending and what was sent. `change` makes the new event's id unique."""
         if difference := self.ledger.update_spending(event.session.key, event.id, spending):
-            correction = replace(event, id=f"{event.id}+{row.number}", duration_s=None, body=None, data={})
+            correction = replace(event, id=f"{event.id}+{change}", duration_s=None, body=None, data={})
             correction.detail = "A change to this response's count"
-            self.write(_with_spending(correction, difference), row.rank_in_time, as_sent)
+            self.write(_with_spending(correction, difference), rank_in_time, as_sent)
 
     def add_session(self, stored: StoredSession, progress: SessionProgress) -> float | None:
         """Correct the session's sums where they do not come from its responses."""
+        self._take_back(stored, progress)
         summary, key = stored.summary, stored.session.key
         recorded = Recorded() if stored.replaced or summary.has_log else summary.recorded
         wanted = dict.fromkeys(self.ledger.items_with_spending(key) if stored.replaced else (), Spending())

@@ -26,6 +26,8 @@ class SessionProgress(msgspec.Struct, kw_only=True, omit_defaults=True):
     # The time and the model under which corrections to the session's sums are sent.
     spending_ts: float | None = field(name="recorded_at", default=None)
     spending_model: str | UnsetType | None = field(name="model", default=UNSET)
+    # The spending of the withdrawn responses up to this number has been taken back.
+    withdrawn_through: int = field(name="withdrawn", default=0)
     # Loki has the session's states between these two times.
     states_from: float | None = field(name="first", default=None)
     states_until: float | None = field(name="last", default=None)

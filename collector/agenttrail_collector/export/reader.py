@@ -13,6 +13,7 @@ from agenttrail.pairing import CALL
 from agenttrail.sending.sink import ShipperReport
 from agenttrail.terminal import TerminalRecord
 from agenttrail.times import microseconds
+from agenttrail_collector.database import withdrawn
 from agenttrail_collector.database.changes import changed_after, latest_cursor
 from agenttrail_collector.database.event_codec import COLUMNS, unpack, unpack_body
 from agenttrail_collector.queries.sessions import Queries
@@ -177,6 +178,13 @@ class StoreReader:
     def has_event_first_stored_as(self, stored: StoredSession, first_id: str) -> bool:
         select = "SELECT 1 FROM events WHERE session = ? AND coalesce(first_id, id) = ?"
         return bool(self._db.execute(select, (stored.number, first_id)).fetchone())
+
+    def withdrawn_responses(self, stored: StoredSession, after_number: int) -> list[withdrawn.Withdrawn]:
+        return withdrawn.responses_after(self._db, stored.number, stored.session, after_number)
+
+    def withdrawn_copies(self, event: TimelineEvent) -> list[tuple[str, str]]:
+        """Return the session's key and the first id of each copy of the event that the store has taken out."""
+        return withdrawn.holders(self._db, event.fact) if event.fact else []
 
     def latest_event(self, stored: StoredSession, routes: Sequence[Route]) -> TimelineEvent | None:
         """Return the session's last event by one of these routes, other than an observation."""

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 from agenttrail.events import Session, TimelineEvent, merge
 from agenttrail.settings import Price
-from agenttrail_collector.database.event_codec import COLUMNS, insert, pack, unpack
+from agenttrail_collector.database import withdrawn
+from agenttrail_collector.database.event_codec import COLUMNS, insert, pack, unpack, unpack_body
 from agenttrail_collector.database.search_index import EVENT_INDEX, indexed, searchable
 from agenttrail_collector.database.session_codec import pack_session
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.prices import price
 from agenttrail_collector.sessions.summary import LABELLING, StoredSession, Summary, pack_summary, stored_session
+from agenttrail_collector.store import fork_start, mending, repeated_history
 from agenttrail_collector.store.deduplication import EventKey, Retired, deduplicate, key_of
 
 CREATE_STAGING_TABLE = "CREATE TEMP TABLE unindexed (number INTEGER PRIMARY KEY, text TEXT NOT NULL)"
@@ -70,18 +72,89 @@ class EventWriter:
     indexing: threading.Event  # Set when the rest of the write is SQLite's work.
     changes: list[Change] = field(default_factory=list)
     _moved: dict[EventKey, _Row] = field(default_factory=dict)  # The retired events, by the event that each became.
-    _unindexed: list[tuple[int, str]] = field(default_factory=list)
+    _unindexed: dict[int, str] = field(default_factory=dict)  # By the event's number.
 
     def write(self, events: Sequence[TimelineEvent]) -> bool:
         """Return whether anything changed."""
         batch = deduplicate(self.db, events)
         self._retire(batch.retired)
+        last_number = self._last_number()
         by_session: dict[str, list[TimelineEvent]] = {}
+        read_until: dict[str, float] = {}  # By family, because a parser may find that an event was a subagent's.
         for event in batch.events:
             by_session.setdefault(event.session.key, []).append(event)
-        changed = [self._write_session(members) for members in by_session.values()]
+            if event.edition:
+                read_until[event.session.root_key] = max(event.ts, read_until.get(event.session.root_key, 0))
+        changed = [
+            self._write_session(members, read_until.get(members[0].session.root_key)) for members in by_session.values()
+        ]
+        if any(changed):
+            self._count_once(repeated_history.decide(self.db, last_number))
         self._index()
         return any(changed) or bool(batch.retired)
+
+    def _last_number(self) -> int:
+        select = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'"
+        return int(self.db.execute(select).fetchone()[0])
+
+    def _stored(self, session_number: int) -> StoredSession:
+        (key,) = self.db.execute("SELECT key FROM sessions WHERE number = ?", (session_number,)).fetchone()
+        stored = stored_session(self.db, key)
+        assert stored, "its key was just read"
+        return stored
+
+    def _count_once(self, verdict: repeated_history.Verdict) -> None:
+        """Withdraw the events that repeat another session's, and bring back those that turned out to be the first."""
+        select = "SELECT body FROM events WHERE session = ? AND id = ?"
+        bodies: dict[int, dict[str, str | None]] = {number: {} for number in verdict.sessions}
+        for claim, shown in verdict.to_show.items():
+            (body,) = self.db.execute(select, (shown.session, shown.id)).fetchone()
+            bodies[claim.session][claim.id] = unpack_body(body)
+        losers: dict[int, list[str]] = {number: [] for number in verdict.sessions}
+        for claim in verdict.to_withdraw:
+            losers[claim.session].append(claim.id)
+        lost: list[_Row] = []
+        for number in sorted(verdict.sessions):
+            _, session, summary, _ = stored = self._stored(number)
+            lost += self._withdraw(stored, losers[number])
+            returning = withdrawn.with_ids(self.db, number, session, bodies[number])
+            if winners := [replace(row.event, body=bodies[number][row.event.id]) for row in returning]:
+                self._write_events(number, summary, winners)
+            if opening := list(fork_start.redated(self.db, number, session)):
+                self._write_events(number, summary, opening, overwrite=True)
+            if losers[number] or winners or opening:
+                self._save(stored, session, relabel=bool(opening))
+        if lost:
+            self._report_once(lost)
+
+    def _report_once(self, lost: Sequence[_Row]) -> None:
+        """Leave withdrawn events out of the changes. An event that took a stored one's place replaces it there."""
+        gone = {key_of(row.event) for row in lost}
+        new = {key_of(change.event) for change in self.changes if not change.old}
+        stood_in = {row.event.fact: row for row in lost if key_of(row.event) not in new}
+        self.changes = [
+            change._replace(old=row.event, old_price=row.price) if (row := stood_in.get(change.event.fact)) else change
+            for change in self.changes
+            if key_of(change.event) not in gone
+        ]
+
+    def _withdraw(self, stored: StoredSession, ids: Sequence[str], are_mistakes: bool = False) -> list[_Row]:
+        rows = self._rows(stored.number, stored.session, ids) if ids else []
+        for row in rows:
+            self._remove(stored.summary, row)
+            event = replace(row.event, fact=None) if are_mistakes else row.event
+            withdrawn.add(self.db, stored.number, event, row.price, row.first_id)
+        return rows
+
+    def _bring_back(self, session_number: int, arrived: dict[str, TimelineEvent], session: Session) -> dict[str, _Row]:
+        """Merge what arrived for withdrawn events with them, and return those rows. Only a log can bring one back."""
+        rows = {}
+        for row in withdrawn.with_ids(self.db, session_number, session, arrived):
+            event = arrived.pop(row.event.id)
+            if mending.is_newer(event, row.event) or (event.route == "log" and row.event.fact):
+                arrived[event.id], rows[event.id] = merge(row.event, event), _Row(*row)
+                withdrawn.remove(self.db, row)
+        return rows
 
     def _rows(self, session_number: int, session: Session, ids: Iterable[str]) -> list[_Row]:
         query = f"""SELECT number, price, coalesce(first_id, id), {COLUMNS} FROM events
@@ -92,7 +165,7 @@ class EventWriter:
     def _remove(self, summary: Summary, row: _Row) -> None:
         summary.tally(row.event, row.price, -1)
         self.db.execute("DELETE FROM events WHERE number = ?", (row.number,))
-        if row.event.kind != "usage":
+        if row.event.kind != "usage" and self._unindexed.pop(row.number, None) is None:
             EVENT_INDEX.remove(self.db, [(row.number, _text(row.event))])
 
     def _retire(self, retired: Sequence[Retired]) -> None:
@@ -118,59 +191,76 @@ class EventWriter:
         (number,) = self.db.execute("SELECT coalesce(max(number), 0) + 1 FROM sessions").fetchone()
         return StoredSession(number, reported.identity, Summary())
 
-    def _write_session(self, events: Sequence[TimelineEvent]) -> bool:
+    def _save(self, stored: StoredSession, session: Session, relabel: bool) -> None:
+        """Save a session's summary after its events have changed, and its description as `session`."""
+        db, number, summary = self.db, stored.number, stored.summary
+        if db.execute("SELECT 1 FROM events WHERE session = ?", (number,)).fetchone():
+            summary.refresh(db, number, session, self.failure_hasher, relabel)
+        session = summary.named(session)
+        keys = (number, session.key, session.root_key, session.id)
+        contents = (self.revision, summary.active_at, pack_session(session), pack_summary(summary))
+        db.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*keys, *contents))
+        self._update_families({stored.session.root_key, session.root_key})
+
+    def _update_families(self, root_keys: Iterable[str]) -> None:
+        for root_key in root_keys:
+            self.db.execute("DELETE FROM families WHERE root_key = ?", (root_key,))
+            self.db.execute(_INSERT_FAMILY, (self.now, root_key))
+
+    def _write_session(self, events: Sequence[TimelineEvent], read_until: float | None) -> bool:
         """Write the events of one session, and return whether anything changed."""
         db, reported = self.db, events[0].session
         stored = stored_session(db, reported.key) or self._new_session(reported)
         number, summary = stored.number, stored.summary
         session = summary.named(_described(stored.session, events))
         changed = self._write_events(number, summary, events) or session != stored.session
-        if changed:
-            relabel = any(event.kind in LABELLING for event in events)
-            summary.refresh(db, number, session, self.failure_hasher, relabel)
-            session = summary.named(session)
-            keys = (number, session.key, session.root_key, session.id)
-            contents = (self.revision, summary.active_at, pack_session(session), pack_summary(summary))
-            db.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*keys, *contents))
+        mistakes = mending.left_behind(db, number, read_until) if read_until else []
+        if changed or mistakes:
+            self._withdraw(stored, mistakes, are_mistakes=True)
+            self._save(stored, session, relabel=bool(mistakes) or any(event.kind in LABELLING for event in events))
+        else:
+            self._update_families([session.root_key])
         stand_ins = {key for event in events if (key := event.typed_data["replaces"])} - {session.key}
         db.executemany("INSERT OR IGNORE INTO replaced VALUES (?, ?)", ((key, session.key) for key in stand_ins))
-        for root_key in {stored.session.root_key, session.root_key}:
-            db.execute("DELETE FROM families WHERE root_key = ?", (root_key,))
-            db.execute(_INSERT_FAMILY, (self.now, root_key))
-        return changed
+        return changed or bool(mistakes)
 
-    def _write_events(self, session_number: int, summary: Summary, events: Sequence[TimelineEvent]) -> bool:
+    def _write_events(
+        self, session_number: int, summary: Summary, events: Sequence[TimelineEvent], overwrite: bool = False
+    ) -> bool:
         """An event that changes is removed and inserted again, so that it gets a new number."""
         arrived: dict[str, TimelineEvent] = {}
         for event in events:
             arrived[event.id] = merge(arrived[event.id], event) if event.id in arrived else event
         moved = self._moved
         replaced = {event.id: moved[key_of(event)] for event in events if key_of(event) in moved} if moved else {}
+        replaced |= self._bring_back(session_number, arrived, events[0].session) if summary.active_at else {}
         for old in self._rows(session_number, events[0].session, arrived) if summary.active_at else ():
-            new = arrived[old.event.id] = merge(old.event, arrived[old.event.id])
+            new = arrived[old.event.id]
+            if new.kind == "session_start" and mending.is_newer(new, old.event):
+                mending.begin(self.db, session_number, new)
+            new = arrived[new.id] = new if overwrite else merge(old.event, new)
             if replace(new, session=old.event.session) == old.event and price(new, self.prices) == old.price:
                 del arrived[new.id]
             else:
                 replaced[new.id] = old
                 self._remove(summary, old)
-        (last,) = self.db.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'").fetchone()
         rows = []
-        for number, event in enumerate(arrived.values(), last + 1):
+        for number, event in enumerate(arrived.values(), self._last_number() + 1):
             cost, was = price(event, self.prices), replaced.get(event.id)
             summary.tally(event, cost, 1)
             self.changes.append(Change(event, cost, was.event, was.price) if was else Change(event, cost))
             first_id = was.first_id if was and was.first_id != event.id else None
             rows.append((number, session_number, first_id, cost, *pack(event)))
             if event.kind != "usage":
-                self._unindexed.append((number, indexed(_text(event))))
+                self._unindexed[number] = indexed(_text(event))
         insert(self.db, rows)
         return bool(rows)
 
     def _index(self) -> None:
         """Index the batch in one statement: the index writes one segment, and other threads can run meanwhile."""
         if self._unindexed:
-            self.db.executemany("INSERT INTO unindexed VALUES (?, ?)", self._unindexed)
-            self._unindexed = []
+            self.db.executemany("INSERT INTO unindexed VALUES (?, ?)", self._unindexed.items())
+            self._unindexed = {}
             self.indexing.set()
             self.db.execute(f"INSERT INTO {EVENT_INDEX.name} (rowid, text) SELECT number, text FROM unindexed")
             self.db.execute("DELETE FROM unindexed")

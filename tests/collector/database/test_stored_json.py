@@ -27,6 +27,7 @@ SESSION = {
     "parent_id": "p",
     "root_id": "r",
     "spawn_call_id": "c",
+    "family_scope": "r",
 }
 MACHINE = {
     "at": 1.5,

@@ -73,6 +73,10 @@ def log_wait_s(reader: StoreReader, event: TimelineEvent, is_running: bool = Fal
 
 def event_wait_s(reader: StoreReader, event: TimelineEvent) -> float:
     """Like `log_wait_s`, but what an alert rule counts waits only briefly, or not at all."""
+    if event.typed_data["copied"]:  # It waits for its origin's log, for as long as a shipper has more to read.
+        shipper = _shipper_of(reader, event.session)
+        is_reading = shipper.reported_at >= reader.now - _SHIPPER_SILENT_S and not shipper.has_read_all
+        return _LONGEST_RECHECK_S if is_reading else 0
     is_fatal = event.kind == "error" and not event.typed_data["retried"]
     if event.route not in BESIDE_A_LOG or event.kind in URGENT or is_fatal:
         return 0

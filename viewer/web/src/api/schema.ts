@@ -733,6 +733,21 @@ export interface components {
                 [key: string]: string;
             };
             /**
+             * Copied
+             * @description Its log shows that it was copied from another session's.
+             */
+            copied?: boolean;
+            /**
+             * Repeats
+             * @description The id of the session whose history this one's log repeats.
+             */
+            repeats?: string;
+            /**
+             * Logged At
+             * @description Its time in a fork's log, which is before the fork's own work began.
+             */
+            logged_at?: number;
+            /**
              * Webhooks
              * @description A digest of the webhook of each collector that forwarded it, and posts its notices.
              */

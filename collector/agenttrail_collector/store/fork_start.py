@@ -1,0 +1,44 @@
+"""Date a fork's start and first settings to when its own work began, and not to the history that its log repeats."""
+
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import replace
+
+from agenttrail.event_data import EventData
+from agenttrail.events import Session, TimelineEvent
+from agenttrail_collector.database.event_codec import COLUMNS, unpack
+
+_FIRST_OWN = "SELECT ts FROM events WHERE session = ? AND +fact NOT NULL ORDER BY ts LIMIT 1"
+_LAST_REPEATED = "SELECT ts FROM withdrawn WHERE session = ? AND +fact NOT NULL ORDER BY ts DESC LIMIT 1"
+_ORIGIN = """SELECT session_id FROM withdrawn CROSS JOIN events ON events.fact = withdrawn.fact
+    CROSS JOIN sessions ON sessions.number = events.session AND root_key != ''
+    WHERE withdrawn.session = ?1 AND events.session != ?1 ORDER BY withdrawn.ts DESC, withdrawn.seq DESC LIMIT 1"""
+_OPENING = f"""SELECT {COLUMNS} FROM events
+    WHERE session = ? AND ts <= ? AND kind IN ('session_start', 'config', 'session_end') AND route = 'log'"""
+_STARTED = "Session started"
+_FORKED = "Session forked"
+
+
+def _dated(event: TimelineEvent, begins: float, origin_id: str | None) -> TimelineEvent:
+    logged_at = event.typed_data["logged_at"] or event.ts
+    added, detail = EventData(logged_at=logged_at if logged_at < begins else None), event.detail
+    if event.kind == "session_start" and event.session.relation != "subagent":
+        added["repeats"] = (origin_id or event.typed_data["repeats"]) if begins else None
+        if detail in (_STARTED, _FORKED):
+            detail = _FORKED if added["repeats"] or event.session.relation == "fork" else _STARTED
+    data = {name: value for name, value in {**event.data, **added}.items() if value is not None}
+    return replace(event, ts=max(logged_at, begins), detail=detail, data=data)
+
+
+def redated(db: sqlite3.Connection, number: int, session: Session) -> Iterator[TimelineEvent]:
+    """Yield the events that must change. A session that repeats nothing gets their logged times back."""
+    if not (row := db.execute("SELECT dated_to FROM kin WHERE session = ?", (number,)).fetchone()):
+        return
+    repeated = db.execute(_LAST_REPEATED, (number,)).fetchone()
+    (begins_us,) = (db.execute(_FIRST_OWN, (number,)).fetchone() or repeated) if repeated else (0,)
+    db.execute("UPDATE kin SET dated_to = ?1 WHERE session = ?2 AND dated_to != ?1", (begins_us, number))
+    (origin_id,) = (repeated and db.execute(_ORIGIN, (number,)).fetchone()) or (None,)
+    for stored in db.execute(_OPENING, (number, max(begins_us, *row))).fetchall():
+        event = unpack(session, stored)
+        if (dated := _dated(event, begins_us / 1_000_000, origin_id)) != event:
+            yield dated

@@ -44,13 +44,16 @@ def _decode(content: bytes) -> object:
 class Documents:
     """Opens the documents of one pass, and notes why any was left out."""
 
-    def __init__(self, patient: bool = False) -> None:
+    def __init__(self, patient: bool = False, memory: Record | None = None) -> None:
         self.patient = patient  # Whether to wait for a document that is being written.
+        # A source notes here what it has seen and the harness will erase, and finds it again at the log's next pass.
+        # It is lost with the checkpoint, so no total may be counted twice without it.
+        self.memory = memory or {}
         self.left_out: list[str] = []
         self.bytes_read = 0
 
-    def read(self, path: str | Path) -> object:
-        """Return the document's value, or None if it is missing, too large or damaged."""
+    def _content(self, path: str | Path) -> tuple[bytes, float] | None:
+        """Return the file's bytes, and the seconds since they changed."""
         try:
             with open(path, "rb") as file:
                 if os.fstat(file.fileno()).st_size > LARGEST_DOCUMENT:
@@ -61,6 +64,28 @@ class Documents:
         except FileNotFoundError:
             return None
         self.bytes_read += len(content)
+        return content, age_s
+
+    def read_lines(self, path: str | Path) -> list[Record]:
+        """Return the objects in a file that has one on each line. A last line that is not whole may yet be finished."""
+        content, _ = self._content(path) or (b"", 0)
+        records, lines = [], content.split(b"\n")
+        for number, line in enumerate(lines, 1):
+            try:
+                value = _decode(line)
+            except (ValueError, RecursionError):
+                value = None
+            if isinstance(value, dict):
+                records.append(value)
+            elif line.strip() and number < len(lines):
+                self.left_out.append("line that is not one JSON object in UTF-8")
+        return records
+
+    def read(self, path: str | Path) -> object:
+        """Return the document's value, or None if it is missing, too large or damaged."""
+        if not (found := self._content(path)):
+            return None
+        content, age_s = found
         try:
             return _decode(content)
         except (ValueError, RecursionError):
@@ -99,6 +124,7 @@ class _Position(msgspec.Struct):
     context: Record = {}
     state: Record | None = None
     sent: bytes = b""  # An entry for each event that was returned.
+    memory: Record = {}
 
 
 def _mark(record: object) -> bytes:
@@ -121,7 +147,7 @@ class DocumentReader:
         self._saved = msgspec.convert(saved or {}, _Position)
         is_whole = len(self._saved.sent) % struct.calcsize(_SENT_ENTRY) == 0
         self._sent: dict[bytes, bytes] = dict(struct.iter_unpack(_SENT_ENTRY, self._saved.sent if is_whole else b""))
-        self._documents = Documents()
+        self._documents = Documents(memory=deepcopy(self._saved.memory))
         self._wait_until: float | None = None
         self._parser: Parser[Any] | None = None
         self._records: Sequence[object] = ()
@@ -209,7 +235,8 @@ class DocumentReader:
 
     def save(self) -> Record:
         sent = b"".join(chain.from_iterable(self._sent.items()))
-        saved: Record = msgspec.to_builtins(msgspec.structs.replace(self._saved, sent=sent))
+        position = msgspec.structs.replace(self._saved, sent=sent, memory=masked(self._documents.memory))
+        saved: Record = msgspec.to_builtins(position)
         return saved
 
     def close(self) -> None:

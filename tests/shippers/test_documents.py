@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from agenttrail_shippers.documents import LARGEST_DOCUMENT, Contents, DocumentSource
+from agenttrail_shippers.documents import LARGEST_DOCUMENT, Contents, Documents, DocumentSource
 from agenttrail_shippers.logs.discovery import survey
 from agenttrail_shippers.parser import Parser, State
 from agenttrail_shippers.source import Machine
@@ -161,3 +161,11 @@ def test_a_change_to_a_companion_or_inside_one_wakes_its_log(desk, name):
     assert found.woken_by({str(desk.path.parent / name)}) == {log.path}
     assert log.refresh()
     assert log.signature != before
+
+
+def test_a_file_of_lines_gives_its_whole_objects_and_counts_the_damaged_ones(tmp_path):
+    (tmp_path / "lines").write_bytes(b'\xef\xbb\xbf{"a": 1}\r\n\n[2]\n{"b\n{"c": 3}\n{"d":')
+    documents = Documents()
+
+    assert documents.read_lines(tmp_path / "lines") == [{"a": 1}, {"c": 3}]
+    assert documents.left_out == ["line that is not one JSON object in UTF-8"] * 2

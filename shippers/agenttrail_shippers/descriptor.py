@@ -43,6 +43,7 @@ class Buttons(NamedTuple):
     """A request for permission that is drawn as one line at the foot of the screen."""
 
     line: Pattern  # How that line begins.
+    lines_below: int = 3  # The most lines of text that are drawn under it.
 
 
 class AcpTraits(NamedTuple):

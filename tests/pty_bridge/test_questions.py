@@ -23,6 +23,8 @@ def shown(screen, at_cursor=True):
         (COMMAND, "git push"),
         ("│ Apply this?  │\n│   1. Allow once  │\n│ ● 2. No, change it (esc)  │\n╰───╯", ""),
         ("┃ Permission required\n┃  Allow once   Allow always   Reject     enter confirm", ""),
+        ("  > Yes\n    No\n    Always\n    Auto LOW/MED" + "\n the input box and the footer" * 5, ""),
+        ("    Auto LOW/MED" + "\nmore output" * 7, None),
         ("Execute code? [Y/n/e/?] ", ""),
         ("Overwrite? (yes/no): y", ""),
         (f"{MENU}\n───\n{POINTER}\n───", None),  # Quoted, above the input box.

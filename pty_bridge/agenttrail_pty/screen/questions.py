@@ -27,7 +27,7 @@ _CONSENT = re.compile("|".join(menu.consent for menu in _MENUS))
 _CANCEL_HINT = re.compile("|".join(menu.cancel_hint for menu in _MENUS), re.IGNORECASE)
 _COMMAND_PREFIXES = [menu.command_prefix for menu in _MENUS if menu.command_prefix]
 _INPUT_BOX = re.compile(rf"{_POINTER}(?: |$)")
-_BUTTONS = re.compile("|".join(prompt.line for prompt in _PROMPTS if isinstance(prompt, Buttons)))
+_BUTTONS = [(re.compile(prompt.line), prompt.lines_below) for prompt in _PROMPTS if isinstance(prompt, Buttons)]
 _YES_OR_NO = re.compile(r"[\[(]y(?:es)?/no?(?:/[^\s\])]{1,20})?[\])][ ?:>]{0,3}(?:y|n|yes|no)?$", re.IGNORECASE)
 
 
@@ -80,7 +80,7 @@ def question_on(lines: Sequence[ScreenLine]) -> str | None:
     texts = [line.text[:_LONGEST_LINE].strip(_BORDER) for line in lines[-_MENU_LINES:]]
     if texts and lines[-1].at_cursor and _YES_OR_NO.search(texts[-1]):
         return ""
-    if any(map(_BUTTONS.match, texts[-_FOOT_LINES:])):
+    if any(line.match(text) for line, lines_below in _BUTTONS for text in texts[-1 - lines_below :]):
         return ""
     return _menu_question(texts) if any("1. " in text for text in texts) else None
 

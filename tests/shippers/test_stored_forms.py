@@ -110,7 +110,10 @@ def test_the_record_of_what_setup_added(tmp_path):
         ),
         (RowsState, "runs"),
         (SideCallsState, "waiting"),
-        (TranscriptState, "opening first_line calls tasks requested_at response command compaction title named"),
+        (
+            TranscriptState,
+            "opening first_line calls tasks requested_at response command compaction title named inline last_record",
+        ),
         (TurnsState, "created_at chosen commands prompts cancelled saying calls"),
     ],
 )

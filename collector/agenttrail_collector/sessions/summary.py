@@ -7,6 +7,7 @@ depend on the order or the batches in which events arrived. The stored names of 
 import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -19,6 +20,8 @@ from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.state import StateMachine
 
 LABELLING: tuple[Kind, ...] = ("session_start", "session_end", "config")  # The kinds that can set labels.
+_OPENING: tuple[Kind, ...] = ("prompt", "command", "message", "thought", "tool_call")
+_MOST_OPENING_EVENTS = 50  # This bounds the search for a title, which each write repeats.
 
 # The stored names in `Summary.counts`. There are also "prompts", "tool_calls", "tool_errors", "errors" and
 # "compactions", which rows show as they are.
@@ -147,7 +150,10 @@ class Summary(msgspec.Struct):
         # With no changed event, it is the session's description that changed, and that may bear on every state.
         self.machine = snapshots.refold(db, number, session, self.changed_from or 0, hasher)
         self.changed_from = None
-        first = next(events(["message" if session.relation == "subagent" else "prompt"]), None)
+        if session.relation == "subagent":
+            first = next(events(["message"]), None)
+        else:
+            first = _first_request(events(_OPENING)) or next(events(["prompt"]), None)
         self.first_prompt = first.detail if first else None
         if relabel:
             self.labels, self.recorded = Labels(), Recorded()
@@ -157,6 +163,20 @@ class Summary(msgspec.Struct):
                     select = "SELECT price FROM events WHERE session = ? AND id = ?"
                     (price,) = db.execute(select, (number, event.id)).fetchone()
                     self.recorded = Recorded(event.ts, event.duration_s, event.tokens, price)
+
+
+def _first_request(events: Iterator[TimelineEvent]) -> TimelineEvent | None:
+    """Return what first set the model to work: a prompt, another agent's brief, or a slash command that it answered."""
+    command = None
+    for event in islice(events, _MOST_OPENING_EVENTS):
+        sender = event.typed_data["sender"]
+        if event.kind == "prompt" or sender in ("parent", "agent"):
+            return event
+        if event.kind == "command" or sender:
+            command = event if not sender and event.detail.startswith("/") else None
+        elif not event.typed_data["note"]:
+            return command
+    return None
 
 
 def _is_logged(event: TimelineEvent) -> bool:

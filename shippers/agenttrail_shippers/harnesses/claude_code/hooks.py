@@ -17,7 +17,7 @@ from agenttrail.events import Session, Status, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail_shippers.bodies import arguments_text, content_text, headline
 from agenttrail_shippers.event_builder import EventBuilder, input_fields, required
-from agenttrail_shippers.harnesses.claude_code import records
+from agenttrail_shippers.harnesses.claude_code import inputs, records
 from agenttrail_shippers.parser import recall, remember
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, mapping, seconds, text
@@ -97,9 +97,10 @@ def _prompt(builder: EventBuilder, prompt: str) -> TimelineEvent:
     key = (builder.turn_id or builder.ts, prompt)
     if _COMMAND.match(prompt):
         return builder.event("command", key, body=prompt, data=filler())
-    if records.user_row({"content": prompt}) == "notification":
-        return builder.event("message", key, body=prompt, data=filler() | {"sender": "harness"})
-    return builder.event("prompt", key, body=prompt, data=copy_of("turn_id", within_s=None if builder.turn_id else 30))
+    content: Record = {"body": prompt, "detail": inputs.request(prompt)}
+    if inputs.user_row({"content": prompt}) == "notification":
+        return builder.event("message", key, **content, data=filler() | {"sender": inputs.sender({}, prompt)})
+    return builder.event("prompt", key, **content, data=copy_of("turn_id", within_s=None if builder.turn_id else 30))
 
 
 def _tool(builder: EventBuilder, hook: str, payload: Record, state: Record) -> TimelineEvent:

@@ -31,7 +31,7 @@ def _is_subagent(path: str) -> bool:
 
 class ClaudeCode(JsonlSource):
     name = HARNESS.name
-    version = 2
+    version = 3
     pattern = re.compile(
         r"(?:[^/]+/)?(?!history\.jsonl)[^/]+\.jsonl|(?:.*/)?subagents/(?:.*/)?(?:agent-[^/]+\.jsonl|calls\.jsonl\.record)"
     )

@@ -16,7 +16,7 @@ Records that prove nothing either way are held until one does. The origin's file
 from typing import NamedTuple, TypedDict
 
 from agenttrail.times import parse_time
-from agenttrail_shippers.harnesses.claude_code.records import user_row
+from agenttrail_shippers.harnesses.claude_code.inputs import user_row
 from agenttrail_shippers.values import Record, mapping, text
 
 _MOST_HELD = 50

@@ -1,25 +1,39 @@
 """What the fields of single Claude Code records mean."""
 
 import re
-from typing import Literal
 
-from agenttrail.events import Status, Tokens
-from agenttrail_shippers.bodies import content_text, prefixed
+from agenttrail.events import Status
+from agenttrail_shippers.bodies import prefixed
 from agenttrail_shippers.harnesses.claude_code import HARNESS
 from agenttrail_shippers.values import Record, count, items, mapping, mappings, text
 
 CLOSED = "Claude Code closed it"
-UserRow = Literal["results", "hidden", "summary", "interruption", "command", "output", "notification", "prompt"]
-
-_OPENINGS: tuple[tuple[tuple[str, ...], UserRow], ...] = (
-    (("[Request interrupted by user",), "interruption"),
-    (("<command-name>", "<command-message>", "<bash-input>"), "command"),
-    (("<local-command-stdout>", "<local-command-stderr>", "<bash-stdout>", "<bash-stderr>"), "output"),
-    (("<local-command-",), "hidden"),
-    (("<task-notification>", "<teammate-message"), "notification"),
+# The types of records that are bookkeeping, or copies of what other records say.
+IGNORED = frozenset(
+    """agent-color agent-name agent-setting api-request-blob api-request-route api-request-shape
+    artifact-autoreact-ledger artifact-comment-monitor atis-latch attribution-snapshot bridge-session checkpoint
+    content-replacement continued-in declined-call dev-mods ended-by-model file-history-delta file-history-snapshot
+    fork-context-ref frame-link history-suppression isolation-latch last-prompt marble-origami-commit
+    marble-origami-reset marble-origami-snapshot memory-mode mode observer-ref pr-link progress queue-operation
+    relocated repl-mode session-owner speculation-accept summary tag task-summary tools-used
+    worktree-state""".split()  # noqa: SIM905
 )
-_OUTPUT_TAGS = re.compile(r"</?(?:local-command|bash)-std(?:out|err)>")
-_REFUSAL = ("The user doesn't want to proceed with this tool use", "Claude requested permissions to")
+# The subtypes of `system` records that only tell the person something. Release 1.0 gives these no subtype.
+NOTICES = frozenset(
+    """agents_killed api_metrics away_summary bridge_status file_snapshot informational memory_recall memory_saved
+    microcompact_boundary model_consent_fallback model_fallback model_refusal_fallback model_refusal_no_fallback
+    permission_retry scheduled_task_fire stop_hook_summary""".split()  # noqa: SIM905
+) | {None}
+
+_REFUSAL = re.compile(
+    r"The user doesn't want to proceed with this tool use|Claude requested permissions to"
+    r"|Permission (?:to use .* has been|for this (?:action|tool use) (?:was|has been)) denied"
+)
+_INTERRUPTION = re.compile(
+    r"(?:Exit code \d+\n|<tool_use_error>)?(?:\[Request interrupted by user|Interrupted by user"
+    r"|The user doesn't want to take this action right now|Sibling tool call errored|Cancelled: parallel tool call)"
+)
+_ENDS_INTERRUPTED = ("[Request interrupted by user]", "[Request interrupted by user for tool use]")
 
 
 def identity(session_id: str, agent_id: str) -> Record:
@@ -32,63 +46,21 @@ def compacted(trigger: object) -> str:
     return f"Context compacted ({text(trigger) or 'auto'})"
 
 
-def user_text(record: Record) -> str:
-    return content_text(mapping(record.get("message")).get("content") or record.get("content"))
-
-
-def results_in(record: Record) -> list[Record]:
-    blocks = mappings(mapping(record.get("message")).get("content"))
-    return [block for block in blocks if block.get("type") == "tool_result"]
-
-
-def user_row(record: Record) -> UserRow:
-    """Say what a `user` record is. Most are not prompts."""
-    if results_in(record):
-        return "results"
-    if record.get("isCompactSummary"):
-        return "summary"
-    if record.get("isMeta"):
-        return "hidden"
-    if record.get("promptSource") == "typed":
-        return "prompt"
-    content = user_text(record).lstrip()
-    default: UserRow = "notification" if record.get("promptSource") == "system" else "prompt"
-    return next((row for openings, row in _OPENINGS if content.startswith(openings)), default)
-
-
-def _tagged(content: str, tag: str) -> str:
-    return content.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
-
-
-def command_line(content: str) -> str:
-    """Return a slash command or a shell escape as it was typed."""
-    if shell := _tagged(content, "bash-input"):
-        return f"!{shell}"
-    return f"{_tagged(content, 'command-name')} {_tagged(content, 'command-args')}".strip()
-
-
-def command_output(content: str) -> str:
-    return _OUTPUT_TAGS.sub("\n", content).strip()
-
-
-def tokens(usage: Record) -> Tokens:
-    return Tokens(
-        count(usage.get("input_tokens")),
-        count(usage.get("output_tokens")),
-        count(usage.get("cache_read_input_tokens")),
-        count(usage.get("cache_creation_input_tokens")),
-        count(mapping(usage.get("cache_creation")).get("ephemeral_1h_input_tokens")),
-    )
-
-
 def result_status(record: Record, block: Record, output: str) -> Status:
-    """Tell a refusal from an interruption, which have the same text, and both from a failure."""
+    """Tell a refusal from an interruption, which can have the same text, and both from a failure."""
     if not block.get("is_error"):
         return "ok"
-    if record.get("toolCallEnded") or output.startswith("[Request interrupted by user"):
+    denial = record.get("toolDenialKind")
+    marked = record.get("toolCallEnded") or mapping(record.get("toolUseResult")).get("interrupted")
+    if (
+        marked
+        or denial in ("cancelled", "interrupted")
+        or _INTERRUPTION.match(output)
+        or output.endswith(_ENDS_INTERRUPTED)
+    ):
         return "cancelled"
     rejected = mapping(record.get("permissionDecision")).get("decision") == "reject"
-    return "denied" if rejected or record.get("toolDenialBeforeRun") or output.startswith(_REFUSAL) else "error"
+    return "denied" if rejected or denial or record.get("toolDenialBeforeRun") or _REFUSAL.match(output) else "error"
 
 
 def hunks(result: Record) -> str:

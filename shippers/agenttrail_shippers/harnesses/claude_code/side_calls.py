@@ -5,7 +5,7 @@ from typing import TypedDict
 
 from agenttrail.times import parse_time
 from agenttrail_shippers.harnesses.claude_code import HARNESS
-from agenttrail_shippers.harnesses.claude_code.records import tokens
+from agenttrail_shippers.harnesses.claude_code.usage import service, tokens
 from agenttrail_shippers.parser import Parser, State
 from agenttrail_shippers.values import Record, mapping, mappings, text
 
@@ -53,4 +53,5 @@ class SideCalls(Parser[SideCallsState]):
                 model=request.get("model"),
                 tokens=tokens(usage),
                 duration_s=state.ts - request["ts"] if request else None,
+                data=service(usage),
             )

@@ -25,7 +25,8 @@ from agenttrail_shippers.event_builder import (
     text_fields,
     whole_number,
 )
-from agenttrail_shippers.harnesses.claude_code import HARNESS, records
+from agenttrail_shippers.harnesses.claude_code import HARNESS, inputs, records, usage
+from agenttrail_shippers.harnesses.claude_code.subagents import helper_job
 from agenttrail_shippers.parser import remember
 from agenttrail_shippers.values import Record, json_object, text
 
@@ -62,10 +63,13 @@ def _decision(builder: EventBuilder, values: Record, **fields: Any) -> TimelineE
 def _user_prompt(builder: EventBuilder, values: Record) -> Events:
     yield builder.start(version=values.get("service.version"))
     content, key = text_fields(values.get("prompt"), _WITHHELD), text(values.get("message.uuid"))
+    written = content.get("body", "")
+    content.setdefault("detail", inputs.request(written))
     if command := text(values.get("command_name")):
         yield builder.event("command", builder.ts, body=content.get("body", f"/{command}"), data=filler(within_s=2))
-    elif records.user_row({"content": content.get("body")}) == "notification":
-        yield builder.event("message", builder.ts, **content, data=filler(within_s=2) | {"sender": "harness"})
+    elif inputs.user_row({"content": written}) == "notification":
+        data = filler(within_s=2) | EventData(sender=inputs.sender({}, written))
+        yield builder.event("message", builder.ts, **content, data=data)
     else:
         yield builder.event("prompt", key or builder.ts, **content, data={} if key else copy_of("turn_id", within_s=30))
 
@@ -75,7 +79,8 @@ def _api_request(builder: EventBuilder, values: Record) -> Events:
     # With no request id, as behind some gateways, the log uses the message's id. It lacks most side requests.
     is_copy = not request and _purpose(values) in ("", _PURPOSES["compact"])
     if builder.session.relation == "subagent":
-        yield builder.start(builder.ts - (took or 0))
+        yield builder.start(builder.ts - (took or 0), helper=bool(helper_job(builder.session.id, {})) or None)
+    data = usage.service(values) | EventData(ttft_s=from_ms(values.get("ttft_ms")))
     yield builder.event(
         "usage",
         request or builder.ts,
@@ -84,7 +89,7 @@ def _api_request(builder: EventBuilder, values: Record) -> Events:
         tokens=Tokens(*(whole_number(values.get(f"{name}_tokens")) for name in _TOKENS)),
         cost_usd=any_number(values.get("cost_usd")) or None,
         duration_s=took,
-        data=EventData(ttft_s=from_ms(values.get("ttft_ms"))) | (copy_of("tokens", within_s=60) if is_copy else {}),
+        data=data | (copy_of("tokens", within_s=60) if is_copy else {}),
     )
 
 

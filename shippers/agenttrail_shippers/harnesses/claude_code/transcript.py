@@ -1,79 +1,19 @@
 """Turn the records of one Claude Code transcript, a session's or a subagent's, into events."""
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypedDict
-
 from agenttrail.event_data import EventData
-from agenttrail.events import Tokens
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
 from agenttrail_shippers.bodies import arguments_text, content_text, diff_fields, headline, plan_fields
-from agenttrail_shippers.harnesses.claude_code import HARNESS, records
-from agenttrail_shippers.harnesses.claude_code.opening import Opening, OpeningState
-from agenttrail_shippers.parser import Parser, State, remember
+from agenttrail_shippers.harnesses.claude_code import HARNESS, inputs, records, subagents, usage
+from agenttrail_shippers.harnesses.claude_code.opening import Opening
+from agenttrail_shippers.harnesses.claude_code.state import Task, TranscriptState
+from agenttrail_shippers.parser import Parser, remember
 from agenttrail_shippers.values import Record, mapping, mappings, seconds, text
 
-# Bookkeeping and copies of what other records say.
-_IGNORED = frozenset(
-    """agent-color agent-name agent-setting api-request-blob api-request-route api-request-shape atis-latch
-    attribution-snapshot declined-call file-history-delta file-history-snapshot last-prompt mode pr-link progress
-    queue-operation summary tag tools-used""".split()  # noqa: SIM905
-)
 _TITLES = {"ai-title": "aiTitle", "custom-title": "customTitle"}
 _PLAN_TOOLS = ("TaskCreate", "TaskUpdate", "TodoWrite")
+_AGENT_TOOLS = ("Agent", "Task")
 _TURN_ENDS = ("end_turn", "stop_sequence", "refusal")
-
-
-class _Call(TypedDict, total=False):
-    """A call that has no result yet."""
-
-    tool: str
-    ts: float  # When the model asked for it.
-    turn: str | None
-    started: float | None  # When it began to run, after any wait for permission.
-    input: Record  # Kept only for the tools that change the plan.
-
-
-class _Task(NamedTuple):
-    subject: str
-    status: str
-
-
-class _Response(TypedDict, total=False):
-    id: str
-    requested_at: float | None
-
-
-class _Command(TypedDict):
-    """A slash command or a shell escape whose output may follow."""
-
-    key: str
-    ts: float
-    line: str
-
-
-class _Compaction(TypedDict):
-    """The fields of a compaction's event. Its summary comes in a later record."""
-
-    key: str
-    ts: float
-    detail: str
-    duration_s: float | None
-    data: Any  # An `EventData`, with whatever values the log held.
-
-
-@dataclass
-class TranscriptState(State):
-    opening: OpeningState = field(default_factory=OpeningState)
-    first_line: Record | None = None
-    calls: dict[str, _Call] = field(default_factory=dict)
-    tasks: dict[str, _Task] = field(default_factory=dict)
-    requested_at: float | None = None
-    response: _Response = field(default_factory=_Response)
-    command: _Command | None = None
-    compaction: _Compaction | None = None
-    title: str = ""
-    named: bool = False  # A person chose the title.
 
 
 class Transcript(Parser[TranscriptState]):
@@ -81,7 +21,10 @@ class Transcript(Parser[TranscriptState]):
 
     def handle(self, record: Record) -> None:
         state = self.state
-        if record.get("type") in _IGNORED and state.about:
+        if record.get("type") in records.IGNORED and state.about:
+            return
+        if record.get("isSidechain") and not self.context and record.get("type") not in records.IGNORED:
+            self._inline(record)
             return
         if self.context.get("flat") and not state.about:
             # In 2.0 a subagent's first line can name a session that is then thrown away. The reply names the real one.
@@ -98,6 +41,27 @@ class Transcript(Parser[TranscriptState]):
         for own in [record] if opening.over else opening.admit(record):
             self._own(own)
 
+    def _inline(self, record: Record) -> None:
+        """Give a record to the subagent that shares this file with its parent."""
+        parent = self.state
+        agent = subagents.chain_of(record, {name: each.last_record for name, each in parent.inline.items()})
+        child = parent.inline.get(agent) or TranscriptState()
+        with self.as_session(child):
+            if not child.about:
+                child.ts = parse_time(record.get("timestamp")) or parent.ts
+                brief = digest(inputs.user_text(record))
+                call_id = next((name for name, call in parent.calls.items() if call.get("brief") == brief), "")
+                call = parent.calls.get(call_id, {})
+                call.update({"brief": "", "child": agent})
+                self._start(record, {"agentId": agent, "toolUseId": call_id, "description": call.get("description")})
+                remember(parent.inline, agent, child)
+            child.last_record = text(record.get("uuid"))
+            self._own(record)
+
+    @property
+    def _is_subagent(self) -> bool:
+        return self.state.about.get("relation") == "subagent"
+
     def _is_another_session(self, record: Record) -> bool:
         """Older releases resume into a new file, and keep the old session's id on the history that they copy."""
         current, named = self.state.about.get("id"), text(record.get("sessionId"))
@@ -105,7 +69,7 @@ class Transcript(Parser[TranscriptState]):
 
     def _own(self, record: Record) -> None:
         state, kind = self.state, record.get("type")
-        if kind in _IGNORED:
+        if kind in records.IGNORED:
             return
         if kind in _TITLES:
             if kind == "custom-title" or not state.named:
@@ -113,7 +77,7 @@ class Transcript(Parser[TranscriptState]):
         elif kind in ("user", "assistant", "system", "attachment", "api-request"):
             state.ts = parse_time(record.get("timestamp")) or state.ts
             if not state.about:
-                self._start(record)
+                self._start(record, self.context)
             getattr(self, "_" + kind.replace("-", "_"))(record)
         elif kind == "call-started":
             call = state.calls.get(text(record["toolUseId"]), {})
@@ -123,28 +87,31 @@ class Transcript(Parser[TranscriptState]):
             if state.about:
                 self.set_settings({"permission_mode": text(record.get("permissionMode"))})
         elif kind == "cost-state":  # Written when the process exits or moves on to another session.
-            if state.about and not self.context:
+            if state.about and not self._is_subagent:
                 self.emit("session_end", state.turn, ts=state.latest, turn_id=None, detail=records.CLOSED)
         else:
             self.unknown("record type", kind)
         if state.about and state.title and state.title != state.settings.get("title"):
             self.set_settings({"title": state.title})
 
-    def _start(self, record: Record) -> None:
-        context, opening, session_id = self.context, Opening(self.state.opening), text(record.get("sessionId"))
+    def _start(self, record: Record, context: Record) -> None:
+        opening, session_id = Opening(self.state.opening), text(record.get("sessionId"))
         if not session_id or not self.state.ts:
             raise ValueError("A session's first record needs its id and a time.")
         data = EventData(version=text(record.get("version")) or None, branch=text(record.get("gitBranch")) or None)
         self.describe(harness=HARNESS.name, id=session_id, project=text(record.get("cwd")))
         if context:
+            agent = text(record.get("agentId")) or context["agentId"]
             self.describe(
-                id=text(record.get("agentId")) or context["agentId"],
+                id=agent,
                 relation="subagent",
-                parent_id=context["parentAgentId"] or session_id,
+                parent_id=context.get("parentAgentId") or session_id,
                 root_id=session_id,
                 spawn_call_id=context["toolUseId"],
             )
-            data["title"], detail = context["description"] or None, f"Subagent started {context['agentType']}"
+            job = "" if context["toolUseId"] else subagents.helper_job(agent, record)
+            data |= EventData(title=context["description"] or job or None, helper=bool(job) or None)
+            detail = f"Subagent started {context.get('agentType', '')}"
         elif opening.is_fork:
             self.describe(relation="fork")
             data["forked_from"], detail = opening.origin or None, "Session forked"
@@ -156,47 +123,54 @@ class Transcript(Parser[TranscriptState]):
         return text(record.get("uuid")) or digest(record.get("timestamp"), record.get("message"), record.get("error"))
 
     def _user(self, record: Record) -> None:
-        state, row, key = self.state, records.user_row(record), self._key(record)
+        state, row, key = self.state, inputs.user_row(record), self._key(record)
         if not state.about.get("project"):
             self.describe(project=text(record.get("cwd")))
         if row == "results":
-            for block in records.results_in(record):
+            for block in inputs.results_in(record):
                 self._result(record, block)
             return
-        content, turn = records.user_text(record), text(record.get("promptId")) or key
+        content, turn = inputs.user_text(record), text(record.get("promptId")) or key
         if row in ("prompt", "notification"):
             self.begin_turn(turn)
             self.set_settings({"permission_mode": text(record.get("permissionMode"))})
-            self._input(key, content, by_person=row == "prompt")
+            self._input(key, content, "" if row == "prompt" else inputs.sender(record, content))
         elif row == "interruption":
             self.end_turn("cancelled", "Interrupted by the user")
         elif row == "command":
             if not state.turn_open or state.answered:
                 self.begin_turn(turn, busy=False)
-            state.command = {"key": key, "ts": state.ts, "line": records.command_line(content)}
+            state.command = {"key": key, "ts": state.ts, "line": inputs.command_line(content)}
             self.emit("command", key, detail=state.command["line"], body=state.command["line"])
         elif row == "output" and state.command:
             command, state.command = state.command, None
-            body = f"{command['line']}\n{records.command_output(content)}".strip()
+            body = f"{command['line']}\n{inputs.command_output(content)}".strip()
             self.emit("command", command["key"], ts=command["ts"], detail=command["line"], body=body)
         elif row == "summary" and state.compaction:
             compaction, state.compaction = state.compaction, None
             self.emit("compaction", body=content, **compaction)
+        elif row == "summary" and text(record.get("version")).startswith("1."):  # Early releases mark no boundary.
+            self.emit("compaction", key, detail="Context compacted", body=content)
 
-    def _input(self, key: str, content: str, by_person: bool) -> None:
-        if by_person and not self.context:
-            self.emit("prompt", key, body=content)
+    def _input(self, key: str, content: str, sender: str) -> None:
+        """With no `sender`, it is from whoever gives this session its work."""
+        detail = inputs.request(content)
+        if not sender and not self._is_subagent:
+            self.emit("prompt", key, detail=detail, body=content)
         else:  # Telemetry with its text withheld takes this for a prompt.
-            sender = "parent" if by_person else "harness"
-            self.emit("message", key, named_as="prompt", body=content, data={"sender": sender})
+            data = EventData(sender=sender or "parent")
+            self.emit("message", key, named_as="prompt", detail=detail, body=content, data=data)
 
     def _attachment(self, record: Record) -> None:
         attachment = mapping(record.get("attachment"))
         if attachment.get("type") == "queued_command":  # Typed during a turn. Other attachments are injected context.
-            origin = mapping(attachment.get("origin")).get("kind", "human")
-            typed = attachment.get("commandMode", "prompt") == "prompt" and origin == "human"
+            content, is_prompt = (
+                content_text(attachment.get("prompt")),
+                attachment.get("commandMode", "prompt") == "prompt",
+            )
+            typed = is_prompt and inputs.user_row(attachment | {"content": content}) == "prompt"
             key = text(attachment.get("source_uuid")) or self._key(record)  # Telemetry names it by the first.
-            self._input(key, content_text(attachment.get("prompt")), typed and not attachment.get("isMeta"))
+            self._input(key, content, "" if typed else inputs.sender(attachment, content))
 
     def _api_request(self, record: Record) -> None:
         self.state.requested_at = self.state.ts
@@ -226,9 +200,9 @@ class Transcript(Parser[TranscriptState]):
         elif subtype == "turn_duration":
             self.end_turn()
         elif subtype == "local_command":
-            if records.user_row(record) in ("command", "output"):
+            if inputs.user_row(record) in ("command", "output"):
                 self._user(record)
-        elif subtype not in ("stop_hook_summary", "informational", "away_summary", "microcompact_boundary"):
+        elif subtype not in records.NOTICES:
             self.unknown("system record", subtype)
 
     def _assistant(self, record: Record) -> None:
@@ -247,18 +221,35 @@ class Transcript(Parser[TranscriptState]):
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else mappings(content)
         for index, block in enumerate(blocks):
             self._block(block, (key, index), undecided=not stop_reason)
-        if usage := mapping(message.get("usage")):
-            self._usage(text(record.get("requestId")) or text(message.get("id")) or key, model, records.tokens(usage))
+        if used := mapping(message.get("usage")):
+            self._usage(text(record.get("requestId")) or text(message.get("id")) or key, model, used)
         if stop_reason in _TURN_ENDS and not any("thinking" in text(block.get("type")) for block in blocks[-1:]):
             self.end_turn()
 
-    def _usage(self, response: str, model: str, used: Tokens) -> None:
+    def _usage(self, response: str, model: str, used: Record) -> None:
         """Each line of a response repeats its usage, so they all update one event."""
         state = self.state
         if state.response.get("id") != response:
             state.response, state.requested_at = {"id": response, "requested_at": state.requested_at}, None
-        started = state.response["requested_at"]
-        self.emit("usage", response, model=model, tokens=used, duration_s=state.ts - started if started else None)
+        if "searches" in state.response or any(call.get("tool") == "WebSearch" for call in state.calls.values()):
+            state.response.update({"model": model, "ts": state.ts, "usage": used})
+        self._report_usage(model, state.ts, used)
+
+    def _report_usage(self, model: str, ts: float, used: Record) -> None:
+        response = self.state.response
+        took = ts - started if (started := response["requested_at"]) else None
+        terms = usage.terms(used, response.get("searches", 0))
+        self.emit("usage", response["id"], ts=ts, model=model, tokens=usage.tokens(used), duration_s=took, data=terms)
+        for index, extra in enumerate(usage.extras(used)):
+            key = (response["id"], index)
+            self.emit("usage", key, ts=ts, detail=extra.detail, model=extra.model or model, tokens=extra.tokens)
+
+    def _searched(self, searches: int) -> None:
+        """Add the fee for a call's web searches to the response that made the call."""
+        response = self.state.response
+        if searches and "usage" in response:
+            response["searches"] = response.get("searches", 0) + searches
+            self._report_usage(response["model"], response["ts"], response["usage"])
 
     def _block(self, block: Record, key: tuple[str, int], undecided: bool) -> None:
         state, kind = self.state, text(block.get("type"))
@@ -274,13 +265,18 @@ class Transcript(Parser[TranscriptState]):
             call = state.calls.get(call_id, {}) | {"tool": tool, "ts": state.ts, "turn": state.turn}
             if tool in _PLAN_TOOLS:
                 call["input"] = arguments
+            elif tool in _AGENT_TOOLS:
+                call["brief"], call["description"] = (
+                    digest(text(arguments.get("prompt"))),
+                    text(arguments.get("description")),
+                )
             remember(state.calls, call_id, call)
             state.answered = False
             body = arguments_text(arguments)
             self.emit("tool_call", call_id, tool=tool, call_id=call_id, detail=headline(arguments), body=body)
         elif kind.endswith("tool_result"):  # Of a tool that the API itself ran.
             self._result({}, block)
-        elif kind != "redacted_thinking":
+        elif kind not in ("redacted_thinking", "fallback", "compaction"):
             self.unknown("content block", kind)
 
     def _result(self, record: Record, block: Record) -> None:
@@ -288,7 +284,11 @@ class Transcript(Parser[TranscriptState]):
         call = state.calls.pop(call_id, {})
         if not call and Opening(state.opening).is_fork:  # It closes a call that the origin left open.
             return
-        output, extra = content_text(block.get("content")), mapping(record.get("toolUseResult"))
+        content, extra = block.get("content"), mapping(record.get("toolUseResult"))
+        output = content_text([content] if isinstance(content, dict) else content)
+        if child := state.inline.pop(call.get("child", ""), None):
+            with self.as_session(child):
+                self.begin_turn(call_id, busy=False)  # This closes its turn, which its own records may not.
         status = records.result_status(record, block, output)
         common: Record = {"tool": call.get("tool"), "call_id": call_id, "turn_id": call.get("turn") or state.turn}
         called_at, started = call.get("ts"), call.get("started") or call.get("ts")
@@ -309,9 +309,13 @@ class Transcript(Parser[TranscriptState]):
             status=status,
             body=output,
             duration_s=max(0, state.ts - started) if ran and started else None,
-            data={"child_session_id": text(extra["agentId"])} if "agentId" in extra else {},
+            data={"child_session_id": child_id}
+            if (child_id := text(extra.get("agentId")) or call.get("child"))
+            else {},
             **common,
         )
+        if call.get("tool") == "WebSearch":
+            self._searched(usage.searches_in(extra))
         if status == "ok" and (hunks := records.hunks(extra)):
             self.emit("diff", call_id, **diff_fields(text(extra.get("filePath")), hunks), **common)
         if status == "ok" and "input" in call:
@@ -322,7 +326,7 @@ class Transcript(Parser[TranscriptState]):
             return [(text(todo.get("content")), text(todo.get("status"))) for todo in mappings(arguments.get("todos"))]
         tasks = self.state.tasks
         task_id = str(arguments.get("taskId") or mapping(result.get("task")).get("id") or len(tasks) + 1)
-        old = tasks.get(task_id, _Task(f"Task {task_id}", "pending"))
-        new = _Task(text(arguments.get("subject")) or old.subject, text(arguments.get("status")) or old.status)
+        old = tasks.get(task_id, Task(f"Task {task_id}", "pending"))
+        new = Task(text(arguments.get("subject")) or old.subject, text(arguments.get("status")) or old.status)
         remember(tasks, task_id, new)
         return [task for task in tasks.values() if task.status != "deleted"]

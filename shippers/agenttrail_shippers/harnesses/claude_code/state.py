@@ -1,0 +1,69 @@
+"""What the parser of a transcript remembers between records."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypedDict
+
+from agenttrail_shippers.harnesses.claude_code.opening import OpeningState
+from agenttrail_shippers.parser import State
+from agenttrail_shippers.values import Record
+
+
+class Call(TypedDict, total=False):
+    """A call that has no result yet."""
+
+    tool: str
+    ts: float  # When the model asked for it.
+    turn: str | None
+    started: float | None  # When it began to run, after any wait for permission.
+    input: Record  # Kept only for the tools that change the plan.
+    brief: str  # A digest of the prompt for a subagent, until a subagent in this file is found to have it.
+    description: str  # That subagent's.
+    child: str  # Its id.
+
+
+class Task(NamedTuple):
+    subject: str
+    status: str
+
+
+class Response(TypedDict, total=False):
+    id: str
+    requested_at: float | None
+    model: str
+    ts: float
+    usage: Record  # From its latest line. Kept only once it has called for a web search.
+    searches: int  # How many its calls have run.
+
+
+class Command(TypedDict):
+    """A slash command or a shell escape whose output may follow."""
+
+    key: str
+    ts: float
+    line: str
+
+
+class Compaction(TypedDict):
+    """The fields of a compaction's event. Its summary comes in a later record."""
+
+    key: str
+    ts: float
+    detail: str
+    duration_s: float | None
+    data: Any  # An `EventData`, with whatever values the log held.
+
+
+@dataclass
+class TranscriptState(State):
+    opening: OpeningState = field(default_factory=OpeningState)
+    first_line: Record | None = None
+    calls: dict[str, Call] = field(default_factory=dict)
+    tasks: dict[str, Task] = field(default_factory=dict)
+    requested_at: float | None = None
+    response: Response = field(default_factory=Response)
+    command: Command | None = None
+    compaction: Compaction | None = None
+    title: str = ""
+    named: bool = False  # A person chose the title.
+    inline: dict[str, "TranscriptState"] = field(default_factory=dict)  # The open subagents that this file holds.
+    last_record: str = ""  # The `uuid` of such a subagent's latest record.

@@ -1,0 +1,177 @@
+"""What releases and hosts of Claude Code write beyond a plain conversation."""
+
+import pytest
+
+from support.harnesses.logs import SONNET, Claude
+
+OPUS = "claude-opus-4-8"
+PLAIN = {"input_tokens": 1000, "output_tokens": 100}
+SEARCH = {"type": "tool_use", "name": "WebSearch", "input": {"query": "frost"}}
+
+
+def respond(log, at, usage, block=None, model=SONNET):
+    message = {"id": "r", "model": model, "content": [block or {"type": "text", "text": "Done."}], "usage": usage}
+    return log.line("assistant", at, message=message)
+
+
+@pytest.mark.parametrize(
+    ("terms", "cost"),
+    [
+        ({"speed": "standard", "service_tier": "standard"}, 0.0075),
+        ({"speed": "fast"}, 0.015),
+        ({"server_tool_use": {"web_search_requests": 3}}, 0.0375),
+        ({"iterations": [{"type": "message", **PLAIN}, {"type": "fallback_message", "model": OPUS, **PLAIN}]}, 0.0075),
+        ({"iterations": [{"type": "compaction", **PLAIN}, {"type": "message", **PLAIN}]}, 0.015),
+    ],
+)
+def test_a_response_costs_what_its_usage_says_was_billed(world, terms, cost):
+    respond(Claude(world.home).user(0, "Go"), 1, PLAIN | terms, model=OPUS)
+    world.sync()
+
+    assert world.session("main", "cost_usd") == (cost,)
+
+
+def test_each_consultation_of_an_advisor_counts_once_under_its_own_model(world):
+    advice = {"type": "advisor_message", "model": OPUS, "input_tokens": 10_000, "output_tokens": 200}
+    usage = PLAIN | {"iterations": [{"type": "message", **PLAIN}, advice, advice]}
+    answer = {"type": "advisor_tool_result", "tool_use_id": "a", "content": {"type": "advisor_result", "text": "Wait."}}
+    log = Claude(world.home).user(0, "Go")
+    for at, block in enumerate([{"type": "server_tool_use", "id": "a", "name": "advisor"}, answer, None], 1):
+        respond(log, at, usage, block)
+    world.sync()
+
+    assert world.session("main", "input_tokens", "models", "cost_usd") == (21_000, [OPUS, SONNET], 0.1145)
+    assert world.texts("tool_result") == ["Wait."]
+
+
+def test_searches_by_the_search_tool_are_charged_to_the_response_that_called_it(world):
+    log = respond(Claude(world.home).user(0, "Go"), 1, PLAIN, SEARCH | {"id": "new"})
+    log.result(2, "new", "Found.", toolUseResult={"searchCount": 2})
+    world.sync()
+    respond(log, 3, PLAIN, SEARCH | {"id": "old"})
+    world.sync()
+    log.result(4, "old", "Found.", toolUseResult={"results": [{"content": []}, "Some words."]})
+    world.sync()
+
+    assert [(row["data"], row["cost_usd"]) for row in world.events(kind="usage")] == [({"web_searches": 3}, 0.0345)]
+
+
+@pytest.mark.parametrize(
+    ("content", "fields"),
+    [
+        ("/compact", {}),
+        ("/compact keep the plan", {}),
+        ("<ide_selection>lines 1 to 3</ide_selection>", {}),
+        ("<system-reminder>Be brief.</system-reminder>\n<command-name>/model</command-name>", {}),
+        ("Stop hook feedback:\nRun the tests.", {}),
+        ("This session is being continued from a previous conversation.", {}),
+        ("Another Claude session sent a message:\nhello", {}),
+        ("<user-memory-input>Use tabs</user-memory-input>", {}),
+        ("Go on", {"origin": {"kind": "auto-continuation"}}),
+    ],
+)
+def test_these_records_are_not_prompts(world, content, fields):
+    Claude(world.home).turn(0, "/compaction is slow").user(5, content, **fields)
+    world.sync()
+
+    assert world.texts("prompt") == ["/compaction is slow"]
+
+
+@pytest.mark.parametrize(
+    ("opening", "title"),
+    [
+        (["<ide_opened_file>a.py</ide_opened_file>\n<ide_selection>x</ide_selection>Fix the pump"], "Fix the pump"),
+        (["<ide_opened_file>a.py</ide_opened_file>", "Fix the pump"], "Fix the pump"),
+        (["<b>Bold</b> is broken"], "<b>Bold</b> is broken"),
+        (["<ide_selection> is never closed"], "<ide_selection> is never closed"),
+        (["<command-name>/clear</command-name>", "Fix the pump"], "Fix the pump"),
+        (["<command-name>/clear</command-name>", "<task-notification>done</task-notification>"], "Later"),
+        (
+            [
+                "<command-name>/model</command-name>",
+                "<command-name>prune</command-name><command-args>figs</command-args>",
+            ],
+            "/prune figs",
+        ),
+        (['<teammate-message teammate_id="lead">\nGraft them\n</teammate-message>'], "Graft them"),
+    ],
+)
+def test_the_title_is_what_first_set_the_model_to_work(world, opening, title):
+    log = Claude(world.home)
+    for at, content in enumerate(opening):
+        log.user(at, content)
+    log.reply(5, "Done.").turn(9, "Later")
+    world.sync()
+
+    assert world.session("main", "title") == (title,)
+
+
+@pytest.mark.parametrize(
+    ("output", "fields", "status"),
+    [
+        ("Exit code 137\n[Request interrupted by user for tool use]\nhalf of the output", {}, "cancelled"),
+        ("half of the output", {"toolUseResult": {"interrupted": True}}, "cancelled"),
+        ("<tool_use_error>Sibling tool call errored</tool_use_error>", {}, "cancelled"),
+        ("Not allowed here", {"toolDenialKind": "permission-rule"}, "denied"),
+        ("Permission to use Bash with command rm x has been denied.", {}, "denied"),
+        ("Exit code 1\nlog.txt: [Request interrupted by user] was found", {}, "error"),
+    ],
+)
+def test_an_interrupted_or_refused_call_did_not_fail(world, output, fields, status):
+    Claude(world.home).user(0, "Go").call(1, "t", "Bash", {}).result(2, "t", output, is_error=True, **fields)
+    world.sync()
+
+    assert [row["status"] for row in world.events(kind="tool_result")] == [status]
+
+
+def test_known_bookkeeping_is_not_counted_as_skipped(world):
+    log = Claude(world.home).write(type="worktree-state").turn(0, "Go").write(type="relocated")
+    log.line("system", 2, subtype="bridge_status").line("system", 3, content="Running a hook").write(type="novel")
+
+    assert world.skipped() == {"unknown record type 'novel'": 1}
+
+
+def test_an_early_release_marks_a_compaction_by_its_summary_alone(world):
+    Claude(world.home).turn(0, "Go").user(5, "So far.", isCompactSummary=True, version="1.0.30")
+    world.sync()
+
+    assert world.texts("compaction") == ["So far."]
+
+
+def test_subagents_in_their_parents_file_are_sessions_of_their_own(world):
+    log, side = Claude(world.home).user(0, "Go"), {"isSidechain": True}
+    log.call(1, "t1", "Task", {"description": "North", "prompt": "Walk north"})
+    log.call(2, "t2", "Task", {"description": "South", "prompt": "Walk south"})
+    log.user(3, "Walk south", **side).user(4, "Walk north", **side)
+    world.sync()
+    log.reply(5, "Sand.", stop=None, output=7, parentUuid="user-3", **side)
+    log.reply(6, "Snow.", stop=None, output=9, parentUuid="user-4", **side)
+    log.result(7, "t1", "Snow.").result(8, "t2", "Sand.").reply(9, "Done.")
+    world.sync()
+
+    names = ("parent_session_id", "spawn_call_id", "title", "prompts", "output_tokens")
+    assert {name: world.session(name, *names) for name in world.sessions()} == {
+        "main": (None, None, "Go", 1, 15),
+        "user-3": ("main", "t2", "South", 0, 7),
+        "user-4": ("main", "t1", "North", 0, 9),
+    }
+    assert [row["data"] for row in world.events("main", "tool_result")] == [
+        {"child_session_id": "user-4"},
+        {"child_session_id": "user-3"},
+    ]
+    assert [row["status"] for row in world.events(kind="turn_end")] == ["ok"] * 3
+
+
+def test_only_what_claude_code_starts_for_itself_is_a_helper(world):
+    Claude(world.home).turn(0, "Warmup").user(2, "Warmup", isSidechain=True)
+    Claude(world.home, agent="a1").turn(4, "Warmup")
+    for at, agent in enumerate(["aprompt_suggestion-0a", "acompact-0b", "aside_question-0c", "areviewer-0d"]):
+        Claude(world.home, agent=agent).turn(10 + 2 * at, "Say something")
+    world.sync()
+
+    assert {name: row["title"] for name, row in world.sessions().items() if row["helper"]} == {
+        "user-2": "Warmup",
+        "a1": "Warmup",
+        "aprompt_suggestion-0a": "Prompt suggestion",
+        "acompact-0b": "Compaction",
+    }

@@ -123,6 +123,10 @@ class Source(ABC):
         """Return other files on which the log's events depend."""
         return []
 
+    def may_hold_logs(self, folder: str) -> bool:
+        """Say whether a search should enter this folder below a root."""
+        return True
+
     def is_side_file(self, below: str) -> bool:
         return bool(self.side_files and self.side_files.fullmatch(below))
 

@@ -117,7 +117,7 @@ def _walk(source: Source, root: str, visited: set[str], problems: list[str]) -> 
         for entry in entries:
             try:
                 if entry.is_dir():
-                    if below.count("/") < source.depth:
+                    if below.count("/") < source.depth and source.may_hold_logs(entry.path):
                         path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
                         pending.append((path, f"{below}{entry.name}/"))
                     continue

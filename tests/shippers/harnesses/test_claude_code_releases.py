@@ -1,8 +1,10 @@
 """What releases and hosts of Claude Code write beyond a plain conversation."""
 
+from types import SimpleNamespace
+
 import pytest
 
-from support.harnesses.logs import SONNET, Claude
+from support.harnesses.logs import SONNET, Claude, Log
 
 OPUS = "claude-opus-4-8"
 PLAIN = {"input_tokens": 1000, "output_tokens": 100}
@@ -175,3 +177,42 @@ def test_only_what_claude_code_starts_for_itself_is_a_helper(world):
         "aprompt_suggestion-0a": "Prompt suggestion",
         "acompact-0b": "Compaction",
     }
+
+
+@pytest.mark.parametrize(
+    "home",
+    [
+        ".config/claude",
+        "xdg/claude",
+        "xdg/Claude/local-agent-mode-sessions/org/me/local_1/.claude",
+        "Library/Application Support/Claude/local-agent-mode-sessions/org/me/agent/local_1/.claude",
+    ],
+)
+def test_every_home_gives_its_sessions_and_their_processes(world, monkeypatch, home):
+    for module in ("harnesses.claude_code.homes", "logs.absent") if home.startswith("Library") else ():
+        monkeypatch.setattr(f"agenttrail_shippers.{module}.sys", SimpleNamespace(platform="darwin"))
+    world.environ["XDG_CONFIG_HOME"] = str(world.home / "xdg")
+    log = Claude(world.home, folder=f"{home}/projects/-shop").turn(0, "Go")
+    Claude(world.home, agent="a1", folder=f"{home}/projects/-shop").turn(2, "Look")
+    Log(world.home / home / "sessions/77.json").write(sessionId="main")
+    with world.store() as store, world.shipper(store) as shipper:
+        shipper.sync()
+        [source] = (each for each in shipper.sources if each.name == "claude-code")
+
+    assert world.sessions().keys() == {"main", "a1"}
+    assert [(note.pid, note.log_name) for note in source.notes()] == [(77, "main.jsonl")]
+    assert source.logs_of(77, 0, []) == [str(log.path.resolve())]
+
+
+def test_of_a_desktop_session_only_the_transcript_is_read_and_a_lone_audit_log_is_reported(world):
+    account = ".config/Claude/local-agent-mode-sessions/org/me"
+    Claude(world.home, folder=f"{account}/local_1/.claude/projects/-shop").turn(0, "Go")
+    for folder, name in (("local_1", "audit"), ("local_1/outputs/subagents", "agent-x"), ("local_2", "audit")):
+        Claude(world.home, name, folder=f"{account}/{folder}").turn(5, "Not this")
+    with world.store() as store, world.shipper(store) as shipper:
+        shipper.sync()
+
+    assert world.texts("prompt") == ["Go"]
+    assert [each.path for each in shipper.survey.unread] == [
+        str(world.home.resolve() / account / "local_2/audit.jsonl")
+    ]

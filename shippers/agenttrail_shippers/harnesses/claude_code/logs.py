@@ -1,4 +1,4 @@
-"""Claude Code's transcripts, as written by 2.0.76 and 2.1.358.
+"""Claude Code's transcripts, as written by 1.0.108, 2.0.76 and 2.1.358.
 
 Keys: a session is its `sessionId`, and a subagent its `agentId`. A response is its `requestId`, else its
 `message.id`. A call is its `tool_use.id`, a turn its `promptId`, and anything else its record's `uuid`.
@@ -12,16 +12,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from agenttrail_shippers.harnesses.claude_code import HARNESS
+from agenttrail_shippers.harnesses.claude_code import HARNESS, homes
 from agenttrail_shippers.harnesses.claude_code.notes import read_notes
 from agenttrail_shippers.harnesses.claude_code.side_calls import SideCalls
 from agenttrail_shippers.harnesses.claude_code.transcript import Transcript
 from agenttrail_shippers.jsonl import JsonlSource, first_record
 from agenttrail_shippers.parser import LEFT_OUT, Parser
 from agenttrail_shippers.process_notes import ProcessNote
+from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, json_object, text
 
 _CLOCK_SLACK_S = 2
+_AUDIT = re.compile(rf"({homes.DESKTOP_SESSION})audit\.jsonl")
 _META_FIELDS = ("parentAgentId", "toolUseId", "agentType", "description")
 
 
@@ -33,13 +35,37 @@ class ClaudeCode(JsonlSource):
     name = HARNESS.name
     version = 3
     pattern = re.compile(
+        rf"(?:{homes.DESKTOP_SESSION}\.claude/projects/)?"
         r"(?:[^/]+/)?(?!history\.jsonl)[^/]+\.jsonl|(?:.*/)?subagents/(?:.*/)?(?:agent-[^/]+\.jsonl|calls\.jsonl\.record)"
     )
-    depth = 8
+    side_files = re.compile(
+        r"(?:.*/)?(?:(?:history|journal)\.jsonl|calls\.jsonl\.record|(?:sessions-index|bridge-pointer|[^/]+\.meta)\.json"
+        r"|(?:memory|tool-results|workflows/scripts)/.*)"
+    )
+    depth = 12
+
+    def __init__(self, machine: Machine, extra: Sequence[Path] = ()) -> None:
+        super().__init__(machine, extra)
+        self._own_homes = homes.own_homes(machine)
+        self._desktop_folders = homes.desktop_folders(machine)
+        self._desktop_homes: set[Path] = set()  # Those in which the last search saw a process's note.
 
     def roots(self, projects: Collection[str]) -> list[Path]:
-        home = self.machine.folder("CLAUDE_CONFIG_DIR", self.machine.home / ".claude")
-        return [home / "projects", *self.extra_roots("projects")]
+        own = (home / "projects" for home in self._own_homes)
+        return [*own, *self._desktop_folders, *self.extra_roots("projects")]
+
+    def may_hold_logs(self, folder: str) -> bool:
+        if homes.is_desktop_home(folder):
+            self._desktop_homes.discard(home := Path(folder))
+            if read_notes(home / "sessions"):
+                self._desktop_homes.add(home)
+        return homes.may_hold_logs(folder)
+
+    def is_side_file(self, below: str) -> bool:
+        """Claude Desktop's `audit.jsonl` repeats the transcript beside it, with counts that are not final."""
+        if session := _AUDIT.fullmatch(below):
+            return any((folder / session[1] / ".claude/projects").is_dir() for folder in self._desktop_folders)
+        return super().is_side_file(below)
 
     def companions(self, path: str) -> list[str]:
         return [path.removesuffix(".jsonl") + ".meta.json"] if _is_subagent(path) else []
@@ -59,16 +85,16 @@ class ClaudeCode(JsonlSource):
 
     def logs_of(self, pid: int, started_at: float, open_files: Sequence[str]) -> list[str]:
         """Claude Code keeps no log open, but notes each process's session. `/clear` changes the note."""
-        projects = self.roots(())[0]
-        with suppress(OSError):
-            note = projects.with_name("sessions") / f"{pid}.json"
-            session = text(json_object(note.read_bytes()).get("sessionId"))
-            if session and note.stat().st_mtime >= started_at - _CLOCK_SLACK_S:  # Or an earlier process left it.
-                return [os.path.realpath(path) for path in projects.glob(f"*/{glob.escape(session)}.jsonl")]
+        for home in (*self._own_homes, *self._desktop_homes):
+            with suppress(OSError):
+                note = home / "sessions" / f"{pid}.json"
+                session = text(json_object(note.read_bytes()).get("sessionId"))
+                if session and note.stat().st_mtime >= started_at - _CLOCK_SLACK_S:  # Or an earlier process left it.
+                    return [os.path.realpath(path) for path in home.glob(f"projects/*/{glob.escape(session)}.jsonl")]
         return super().logs_of(pid, started_at, open_files)
 
     def notes(self) -> list[ProcessNote]:
-        return read_notes(self.roots(())[0].with_name("sessions"))
+        return [note for home in (*self._own_homes, *self._desktop_homes) for note in read_notes(home / "sessions")]
 
     def context(self, path: str, previous: Record) -> Record:
         if not _is_subagent(path):

@@ -70,6 +70,8 @@ class _Candidate:
             while not reader.done and (not self.session or wanted(self.session)):
                 events, _ = reader.read(_READ_BYTES if self.session else 2**14)
                 for event in events:
+                    if self.session and event.session.relation == "subagent":  # It may share its parent's log.
+                        continue
                     # An event in the future was logged before the wall clock stepped back, so its time is right.
                     ts = event.ts + (ahead_s if event.ts <= time.time() else 0)
                     self.session, self.began_at = event.session, self.began_at or ts

@@ -10,8 +10,8 @@ import msgspec
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent
 from agenttrail.ids import digest
-from agenttrail_shippers.databases import borrowed
 from agenttrail_shippers.parser import Parser
+from agenttrail_shippers.tables import borrowed
 from agenttrail_shippers.values import Record
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from support.harnesses.logs import DAY, START
-from support.harnesses.opencode import OpenCode
+from support.harnesses.opencode import OpenCode, ms
 from support.terminals.terminal import RUN, Terminal, python
 from support.world import eventually
 
@@ -79,12 +79,11 @@ def test_rows_that_change_in_place_end_as_if_read_once(world, new_world):
     assert (replies, world.texts("turn_end")) == ({"Building.", "Built."}, ["Turn finished"])
 
 
-def test_retention_goes_by_each_family_and_a_fork_counts_what_it_added(world):
+def test_retention_goes_by_each_family(world):
     old = -30 * DAY
     OpenCode(world.home, "ses_old", old).user(old, "Long ago").reply(old + 1, "Yes.")
-    OpenCode(world.home, "ses_resumed", old).user(old, "Long ago").reply(old + 1, "Yes.").user(1, "And now")
+    OpenCode(world.home, "ses_resumed", old).user(old, "Back then").reply(old + 1, "Yes.").user(1, "And now")
     OpenCode(world.home, "ses_child", old, "ses_resumed").user(old, "Help").reply(old + 1, "Yes.")
-    OpenCode(world.home, "ses_fork", 5).user(1, "Copied").reply(2, "Copied.").user(6, "Mine").reply(7, "Yes.")
     OpenCode(world.home, "ses_empty")
     world.sync()
 
@@ -93,7 +92,6 @@ def test_retention_goes_by_each_family_and_a_fork_counts_what_it_added(world):
     } == {
         "ses_resumed": (None, 2, 7),
         "ses_child": ("ses_resumed", 0, 7),
-        "ses_fork": (None, 1, 7),
     }
 
 
@@ -146,3 +144,109 @@ def test_a_blob_is_read_as_text_and_a_number_in_place_of_json_costs_only_its_par
         ["Go", "Again"],
         ("Titled",),
     )
+
+
+def test_calls_that_share_an_id_each_count(world):
+    log = OpenCode(world.home).user(1, "Go").response(2, 5).call(3, 4, "bash", {}, "One", call_id="call_0", exit=1)
+    world.sync()
+    log.response(6, 9).call(7, 8, "bash", {}, "Two", call_id="call_0").call(8, 9, "bash", {}, "Three", call_id="call_0")
+    world.sync()
+
+    assert world.texts("tool_result") == ["One", "Two", "Three"]
+    assert world.session("ses_a", "tool_calls", "tool_errors") == (3, 1)
+
+
+def test_a_typed_command_is_no_call_and_an_aborted_one_is_cancelled(world):
+    aborted = "(no output)\n\n<shell_metadata>\nUser aborted the command\n</shell_metadata>"
+    log = OpenCode(world.home).user(1, "The following tool was executed by the user", synthetic=True)
+    log.response(2, 4, tokens={}).call(3, 4, "bash", {"command": "ls"}, "a.py")
+    log.user(5, "Wait").response(6, 8).call(7, 8, "bash", {"command": "sleep 9"}, aborted, exit=None)
+    world.sync()
+
+    assert world.texts("command") == ["ls\na.py"]
+    assert [row["status"] for row in world.events(kind="tool_result")] == ["cancelled"]
+    assert world.session("ses_a", "prompts", "tool_calls") == (1, 1)
+
+
+def test_a_prompt_that_a_compaction_sends_again_counts_once(world):
+    log = OpenCode(world.home).user(1, "Go").message(2, "user").part(2, "compaction", auto=True, overflow=True)
+    log.reply(3, "Summary.", summary=True).user(5, "Go").reply(6, "Done.").user(8, "Go").reply(9, "Done.")
+    world.sync()
+
+    assert (world.texts("prompt"), world.texts("turn_end")) == (["Go", "Go"], ["Turn finished"] * 2)
+
+
+def test_each_step_of_a_message_is_a_response(world):
+    OpenCode(world.home).user(1, "Go").response(2, 9, cost=0.03).step(3, input=400).step(5, cost=0.02)
+    world.sync()
+
+    assert world.session("ses_a", "input_tokens", "output_tokens", "cost_usd") == (410, 14, 0.03)
+
+
+def busy_session(home):
+    log = OpenCode(home).user(1, "Fix it.").response(2, 6).say(3, "Hm.", "reasoning")
+    log.call(4, 5, "bash", {"command": "make"}, "boom", exit=2, call_id="call_0")
+    return log.response(7, 9).call(8, 9, "bash", {}, "ok", call_id="call_0").reply(10, "Fixed.")
+
+
+def test_forks_count_only_what_they_added(world):
+    fork = OpenCode(world.home, "ses_fork", 20).copy(busy_session(world.home), 20).user(21, "Fix it.").reply(22, "No.")
+    OpenCode(world.home, "ses_again", 30).copy(fork, 30).user(31, "More").reply(32, "Yes.")
+    world.sync()
+
+    assert {name: world.session(name, "relation", *COUNTS) for name in world.sessions()} == {
+        "ses_a": (None, 1, 2, 1, 30, 300, 21),
+        "ses_fork": ("fork", 1, 0, 0, 10, 100, 7),
+        "ses_again": ("fork", 1, 0, 0, 10, 100, 7),
+    }
+    assert world.texts("turn_end") == ["Turn finished"] * 3
+
+
+def test_a_fork_whose_origin_was_deleted_shows_its_copies_at_their_own_times(world, new_world):
+    other = new_world()
+    busy_session(other.home)
+    other.sync()
+    fork = OpenCode(world.home, "ses_fork", 20).copy(busy_session(world.home), 20)
+    fork.db.execute("DELETE FROM session WHERE id = 'ses_a'")
+    world.sync()
+
+    copies = [row for row in world.story() if row[0] != "session_start"]
+    assert copies == [row for row in other.story() if row[0] not in ("session_start", "config")]
+
+
+def test_the_json_store_gives_what_the_database_does(world, new_world):
+    other = new_world()
+    other.now = world.now
+    OpenCode(other.home, "ses_child", 3, "ses_a").user(3, "Help").reply(4, "Yes.")
+    busy_session(other.home).as_json(world.home)
+
+    assert (world.skipped(), other.skipped()) == ({}, {})
+    assert world.contents() == other.contents()
+    assert world.session("ses_child", "parent_session_id", "output_tokens") == ("ses_a", 7)
+
+
+def test_a_migrated_session_counts_once_under_its_later_title(world):
+    log = busy_session(world.home)
+    log.as_json(world.home)
+    log.db.execute("UPDATE part SET time_created = ?", [ms(50)])  # The time of the migration.
+    log.user(60, "And now?").reply(61, "Done.").db.execute("UPDATE session SET title = 'Later'")
+    stored = world.home / log.folder / "storage/session/shop/ses_a.json"
+    world.sync()
+    stored.write_text(stored.read_text().replace("New session - 2026", "Earlier"))
+    world.sync()
+
+    assert world.session("ses_a", *COUNTS, "title") == (2, 2, 1, 40, 400, 28, "Later")
+    assert [row[0] for row in world.story()][4:6] == ["tool_call", "usage"]
+
+
+def test_a_file_of_the_json_store_that_is_caught_half_written_is_not_lost(world, new_world):
+    storage = busy_session(new_world().home).as_json(world.home)
+    [prompt] = storage.glob(f"part/*/prt_{ms(1)}*")
+    whole = prompt.read_text()
+    prompt.write_text(whole[:20])
+    world.sync()
+    assert world.texts("prompt") == []
+
+    prompt.write_text(whole)
+    assert (world.skipped(), world.texts("prompt")) == ({}, ["Fix it."])
+    assert world.texts("turn_end") == ["Turn finished"]

@@ -97,7 +97,7 @@ def _change_rows(choose, path):
         rows = db.execute(f"SELECT * FROM {table}").fetchall()
         db.execute(f"DELETE FROM {table}")
         for row in mutated(choose, rows):
-            if table == "session" and isinstance(row, list) and KEY in str(row[:1]):
+            if table in ("session", "sessions") and isinstance(row, list) and KEY in str(row[:1]):
                 continue  # That id ends its log's path, which a checkpoint must hold as it is.
             with suppress(sqlite3.Error, TypeError, OverflowError, UnicodeError):  # No database could hold that.
                 db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", [*map(cell, row)])
@@ -272,6 +272,8 @@ _FOLDERS = {
     "gemini-cli": ".gemini",
     "gptme": ".local/share/gptme",
     "opencode": ".local/share/opencode",
+    "kilo": ".local/share/kilo",
+    "goose": ".local/share/goose",
     "gptme-sessions": ".local/share/gptme-sessions",
     "agent-events": "state",
 }

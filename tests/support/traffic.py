@@ -4,8 +4,9 @@ import json
 
 from support.harnesses.acp import Exchange
 from support.harnesses.gemini_cli import Gemini
+from support.harnesses.goose import Goose
 from support.harnesses.logs import SONNET, Claude, Codex, EventsDb, Gptme, Records
-from support.harnesses.opencode import OpenCode
+from support.harnesses.opencode import Kilo, OpenCode
 from support.harnesses.signals import Hooks, Telemetry
 
 PATCH = "Index: a.py\n--- a.py\n+++ a.py\n@@ -1 +1 @@\n-old\n+new\n"
@@ -24,6 +25,11 @@ def write_logs(home, text):
     gemini.call(4, 5, "replace", {}, resultDisplay={"filePath": "a.py", "fileDiff": PATCH}).reply(6, text)
     opencode = OpenCode(home, "opencode").user(1, text).response(2, 5).call(3, 4, "bash", run, text, diff=PATCH)
     opencode.reply(6, text).db.close()
+    kilo = Kilo(home, "kilo").user(1, text).response(2, 5).call(3, 4, "bash", run, text).step(5)
+    kilo.reply(6, text).as_json(home)
+    kilo.db.close()
+    goose = Goose(home, "goose").user(1, text).call(2, 3, "shell", run, text, say=text).compact(4, text)
+    goose.reply(5, text).db.close()
     Records(home).add("record", 70, harness="codex", outcome="failed", error=text, duration_seconds=5, input_tokens=1)
     events = EventsDb(home).add(0, "session_start", backend="gptme", session_id="events")
     events.add(1, "error", session_id="events", content={"text": text})

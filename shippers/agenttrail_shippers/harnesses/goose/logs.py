@@ -1,0 +1,42 @@
+"""Goose's database of sessions.
+
+Keys: a session is its `id`, which is a date and a counter, and so is scoped to its database. A call is its `id`, and a
+response its row in `usage_ledger`. Anything else is its row's `message_id` with its time and text, since Goose gives
+the rows new numbers whenever it compacts or copies a session.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Collection
+from pathlib import Path
+
+from agenttrail_shippers.harnesses.goose import HARNESS
+from agenttrail_shippers.harnesses.goose.tables import SessionTables
+from agenttrail_shippers.tables import Tables, TableSource
+
+_DATABASE = "sessions.db"
+_INNER_FOLDERS = ("sessions", "data/sessions")
+
+
+class Goose(TableSource):
+    name = HARNESS.name
+    version = 1
+    pattern = re.compile(re.escape(_DATABASE))
+    program = HARNESS.command
+
+    def _usual(self) -> list[Path]:
+        folders = [self.machine.data_folders(self.name)[0]]
+        if sys.platform == "darwin":
+            folders.append(self.machine.home / "Library/Application Support/Block/goose")
+        return [folder / "sessions" / _DATABASE for folder in folders]
+
+    def roots(self, projects: Collection[str]) -> list[Path]:
+        found = self._usual()
+        if self.machine.environ.get("GOOSE_PATH_ROOT"):
+            found = [self.machine.folder("GOOSE_PATH_ROOT", Path()) / "data/sessions" / _DATABASE]
+        extra = self.extra_roots(*_INNER_FOLDERS)
+        return [*found, *(place / _DATABASE if os.path.isdir(place) else place for place in extra)]
+
+    def tables(self, database: Path) -> Tables:
+        return SessionTables(is_usual=str(database) in map(os.path.realpath, self._usual()))

@@ -13,6 +13,7 @@ from agenttrail.terminal import Frame, TerminalRecord
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from support import traffic
 from support.harnesses.logs import START, Claude, event, stamp
+from support.harnesses.openhands import openhands_id
 from support.harnesses.signals import Hooks, put
 from support.leaks import readable
 from support.stack.receivers import Gateway, Loki, Receiver, Tempo
@@ -95,6 +96,7 @@ def test_no_planted_secret_is_kept_or_passed_on_and_code_is_left_alone(world):
         eventually(lambda: not spools(world) and not [*world.data.glob("hooks/*.hook")])
         routes = {"claude", "gptme", "gemini", "opencode", "record", "events", "acp", "own", "genai"}
         routes |= {"kilo", "goose"}
+        routes |= {openhands_id("openhands"), "vibe", "early-vibe"}
         routes |= {"claude-hooks", "gemini-hooks", "claude-otlp", "codex-otlp", "gemini-otlp", "gptme-otlp"}
         # Codex and the terminal choose their own ids.
         eventually(lambda: len(sessions_with_the_code() - routes) == 2 and routes < sessions_with_the_code())

@@ -274,6 +274,8 @@ _FOLDERS = {
     "opencode": ".local/share/opencode",
     "kilo": ".local/share/kilo",
     "goose": ".local/share/goose",
+    "openhands": ".openhands",
+    "mistral-vibe": ".vibe",
     "gptme-sessions": ".local/share/gptme-sessions",
     "agent-events": "state",
 }

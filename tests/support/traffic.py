@@ -6,7 +6,9 @@ from support.harnesses.acp import Exchange
 from support.harnesses.gemini_cli import Gemini
 from support.harnesses.goose import Goose
 from support.harnesses.logs import SONNET, Claude, Codex, EventsDb, Gptme, Records
+from support.harnesses.mistral_vibe import EarlyVibe, Vibe
 from support.harnesses.opencode import Kilo, OpenCode
+from support.harnesses.openhands import OpenHands
 from support.harnesses.signals import Hooks, Telemetry
 
 PATCH = "Index: a.py\n--- a.py\n+++ a.py\n@@ -1 +1 @@\n-old\n+new\n"
@@ -30,6 +32,12 @@ def write_logs(home, text):
     kilo.db.close()
     goose = Goose(home, "goose").user(1, text).call(2, 3, "shell", run, text, say=text).compact(4, text)
     goose.reply(5, text).db.close()
+    openhands = OpenHands(home, "openhands").user(1, text).call(2, "terminal", run).result(3, 2, "terminal", text)
+    openhands.reply(4, text).user(9, text).call(10, "terminal", run).save(11, "waiting_for_confirmation")
+    vibe = Vibe(home, "vibe").user(1, text).end(2, "failed", error={"message": text}).user(3, text)
+    vibe.call(4, "file_system.bash", run).ask(4).answer(5, "approve").result(6, 4, {"stdout": text})
+    early = EarlyVibe(home, "early-vibe").add("user", text).call("todo", steps | {"action": "write"}, text)
+    early.add("assistant", text).save(5)
     Records(home).add("record", 70, harness="codex", outcome="failed", error=text, duration_seconds=5, input_tokens=1)
     events = EventsDb(home).add(0, "session_start", backend="gptme", session_id="events")
     events.add(1, "error", session_id="events", content={"text": text})

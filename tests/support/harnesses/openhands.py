@@ -13,11 +13,15 @@ def words(text):
     return [{"type": "text", "text": text}]
 
 
+def openhands_id(name):
+    return str(uuid5(NAMESPACE_OID, name))
+
+
 class OpenHands:
     def __init__(self, home, name="main", parent=None, hours_east=0):
-        made_up = uuid5(NAMESPACE_OID, name)
-        self.id, self.name, self.offset, self.count = str(made_up), name, hours_east * 3600, 0
-        self.folder = (parent.folder / "subagents" if parent else home / ".openhands/conversations") / made_up.hex
+        self.id, self.name, self.offset, self.count = openhands_id(name), name, hours_east * 3600, 0
+        root = parent.folder / "subagents" if parent else home / ".openhands/conversations"
+        self.folder = root / self.id.replace("-", "")
         (self.folder / "events").mkdir(parents=True)
         self.metrics, self.model, self.opened_at = {}, MODEL, 0
         self.event(0, "SystemPromptEvent").save(0, "idle")

@@ -95,6 +95,9 @@ class OpenHands(DocumentSource):
         usual = self.machine.folder("OPENHANDS_CONVERSATIONS_DIR", home / "conversations")
         return [usual, *self.extra_roots("conversations")]
 
+    def may_hold_logs(self, folder: str) -> bool:
+        return os.path.basename(folder) not in ("events", "observations")
+
     def companions(self, path: str) -> list[str]:
         return [os.path.join(os.path.dirname(path), "events")]
 

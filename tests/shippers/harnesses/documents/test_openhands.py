@@ -203,3 +203,15 @@ def test_a_variable_moves_the_conversations(world, variable, folder):
     world.sync()
 
     assert list(world.sessions()) == [log.id]
+
+
+def test_a_fork_counts_only_its_own_work(world):
+    origin = OpenHands(world.home).user(1, "One").reply(2, "A")
+    fork = OpenHands(world.home, "fork")
+    shutil.rmtree(fork.folder / "events")
+    shutil.copytree(origin.folder / "events", fork.folder / "events")
+    fork.count = origin.count
+    fork.user(10, "Two").reply(11, "B")
+    world.sync()
+
+    assert [world.session(each.id, "prompts", "output_tokens") for each in (origin, fork)] == [(1, 5), (1, 5)]

@@ -186,7 +186,7 @@ class Parser(ABC, Generic[S]):
             self._session, digest(named_as or kind, key), ts, kind, seq=state.seq, data=data or {}, **fields
         )
         if self.shares_history and kind not in _NEVER_COPIED and (fact := self.fact(event, key)) is not None:
-            event.fact = int(digest(self._session.harness, kind, fact, size=7), 16)
+            event.fact = int(digest(self._session.harness, named_as or kind, fact, size=7), 16)
             if state.copied:
                 event.data = {**event.data, **EventData(copied=True)}
         if clean(event):

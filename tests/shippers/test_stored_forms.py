@@ -112,7 +112,8 @@ def test_the_record_of_what_setup_added(tmp_path):
         (SideCallsState, "waiting"),
         (
             TranscriptState,
-            "opening first_line calls tasks requested_at response command compaction title named inline last_record",
+            "signs held first_line calls tasks requested_at response response_ids command compaction title named "
+            "inline last_record",
         ),
         (TurnsState, "created_at chosen commands prompts cancelled saying calls"),
     ],
@@ -122,16 +123,9 @@ def test_the_fields_of_a_parsers_state(state, names):
 
 
 CLAUDE_STATE = {
-    "opening": {
-        "held": [{"type": "user"}],
-        "began": True,
-        "over": True,
-        "copying": True,
-        "origin": "o",
-        "all_marked": False,
-        "launched": 1.5,
-        "snapshot": ["p", 2.5],
-    },
+    "signs": {"opened_at": 1.5, "has_input": True, "has_bookkeeping": False},
+    "held": [{"type": "user"}],
+    "call_ids": {"recent": {"Bash:0": [1, 2, ["~3"]]}, "counted": {"Bash:": 7}},
     "calls": {"c": {"tool": "TodoWrite", "ts": 1.5, "turn": None, "started": 2.5, "input": {"todos": 1}}},
     "tasks": {"1": ["Test", "pending"]},
     "response": {"id": "r", "requested_at": None},

@@ -29,9 +29,9 @@ def noted(request, world):
     return json.loads((world.root / "noted.json").read_text())
 
 
-def assert_holds(server, expected, but=()):
+def assert_holds(server, expected, but=(), read=everything):
     """A later release may add fields to a row."""
-    for name, found in everything(server).items():
+    for name, found in read(server).items():
         assert expected[name], name
         fields = [key for key in expected[name][0] if key not in but]
         rows = [[{key: row[key] for key in fields} for row in each] for each in (found, expected[name])]
@@ -58,11 +58,21 @@ def test_the_store_opens_whole_and_its_exporter_goes_on_where_it_stopped(world, 
     assert sorted(noted["in_loki"] + in_loki(loki)) == sorted(wanted)
 
 
+def as_if_the_fork_had_no_copies(server):
+    """Release 0.1.0 passed over a fork's copies. They take up values of `seq`, and its start tells of them."""
+    found = everything(server)
+    start, *_ = events = [row for row in found["events"] if row["session_id"] == "fork"]
+    assert (start["data"].pop("repeats"), start["data"].pop("logged_at") > 0) == ("main", True)
+    for seq, row in enumerate(events, 1):
+        row["seq"] = seq
+    return found
+
+
 def test_what_was_waiting_is_delivered_and_no_log_is_counted_again(world, noted):
     world.run("sync")
 
     assert (spools(world), [*world.data.glob("hooks/*.hook")]) == ([], [])
-    assert_holds(world.serve("collect"), noted["delivered"], but=["number"])
+    assert_holds(world.serve("collect"), noted["delivered"], but=["number"], read=as_if_the_fork_had_no_copies)
 
 
 def test_what_setup_added_can_be_taken_out(world, noted):

@@ -213,7 +213,7 @@ MIGRATIONS = [
         )""",
         "CREATE INDEX withdrawn_by_session ON withdrawn (session, ts)",
         "CREATE INDEX withdrawn_by_fact ON withdrawn (fact)",
-        # See repeated_history.py, and for `dated_to` fork_start.py. Times are in Unix microseconds.
+        # See repeated_history.py, and for `dated_to` forks.py. Times are in Unix microseconds.
         """CREATE TABLE kin (
             session INTEGER PRIMARY KEY,
             lineage INTEGER NOT NULL,

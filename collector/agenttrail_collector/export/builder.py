@@ -17,6 +17,7 @@ from agenttrail_collector.export.wire import Request
 from agenttrail_collector.export.withholding import without_text
 from agenttrail_collector.sessions.prices import BILLION
 from agenttrail_collector.sessions.summary import Recorded, StoredSession, counted_tokens
+from agenttrail_collector.store.short_ids import unscoped
 
 LIVE_S = 300
 _COPY_WAIT_S = 3  # An event from a lesser route waits at least this long for a better copy of it.
@@ -151,7 +152,11 @@ class AppendOnlyBuilder(RequestBuilder):
 
     def _was_sent_as_a_copy(self, event: TimelineEvent) -> bool:
         """A fork's copy may have been sent before its origin was read. A response's can be taken back, and no other."""
-        copies = self.reader.withdrawn_copies(event) if event.kind != "usage" else []
+        if event.kind == "usage":
+            return False
+        copies = self.reader.withdrawn_copies(event)
+        if event.session.family_scope:  # Release 0.1.0 sent it under its id alone.
+            copies.append((unscoped(event.session).key, event.id))
         return any(self.ledger.was_sent(key, first_id) for key, first_id in copies)
 
     def _take_back(self, stored: StoredSession, progress: SessionProgress) -> None:

@@ -144,7 +144,7 @@ def session_row(
         "parent_session_id": session.parent_id,
         "parent_key": session.key_of(session.parent_id) if session.parent_id else None,
         "root_key": session.root_key,
-        "relation": session.relation,
+        "relation": session.relation or ("fork" if summary.labels.is_fork else None),
         "helper": summary.labels.helper and session.relation == "subagent",
         "spawn_call_id": session.spawn_call_id,
         "harness": session.harness,

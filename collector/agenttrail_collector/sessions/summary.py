@@ -46,6 +46,7 @@ class Labels(msgspec.Struct, omit_defaults=True):
     agent: str | None = None
     ticket: str | None = None  # Empty once it has been removed.
     helper: bool = False
+    is_fork: bool = False  # The store found that its log repeats another session's.
 
     def update(self, event: TimelineEvent) -> None:
         data = event.typed_data
@@ -53,6 +54,7 @@ class Labels(msgspec.Struct, omit_defaults=True):
         self.outcome = _later_label(self.outcome, data["outcome"])
         self.category = _later_label(self.category, data["category"])
         self.helper = self.helper or bool(data["helper"])
+        self.is_fork = self.is_fork or bool(data["repeats"])
         if event.route == "terminal":
             self.agent = self.agent if data["agent"] is None else data["agent"]
             self.ticket = self.ticket if data["ticket"] is None else data["ticket"]

@@ -16,7 +16,7 @@ from agenttrail_collector.database.session_codec import pack_session
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.prices import price
 from agenttrail_collector.sessions.summary import LABELLING, StoredSession, Summary, pack_summary, stored_session
-from agenttrail_collector.store import fork_start, mending, repeated_history
+from agenttrail_collector.store import forks, mending, repeated_history, short_ids
 from agenttrail_collector.store.deduplication import EventKey, Retired, deduplicate, key_of
 
 CREATE_STAGING_TABLE = "CREATE TEMP TABLE unindexed (number INTEGER PRIMARY KEY, text TEXT NOT NULL)"
@@ -76,6 +76,10 @@ class EventWriter:
 
     def write(self, events: Sequence[TimelineEvent]) -> bool:
         """Return whether anything changed."""
+        events, misplaced = short_ids.join(self.db, events)
+        for key, ids in misplaced.items():
+            if (stored := stored_session(self.db, key)) and self._withdraw(stored, ids, are_mistakes=True):
+                self._save(stored, stored.session, relabel=True)
         batch = deduplicate(self.db, events)
         self._retire(batch.retired)
         last_number = self._last_number()
@@ -114,15 +118,19 @@ class EventWriter:
         for claim in verdict.to_withdraw:
             losers[claim.session].append(claim.id)
         lost: list[_Row] = []
-        for number in sorted(verdict.sessions):
-            _, session, summary, _ = stored = self._stored(number)
+        sessions = [self._stored(number) for number in sorted(verdict.sessions)]
+        for stored in sessions:
+            number, session, summary, _ = stored
             lost += self._withdraw(stored, losers[number])
             returning = withdrawn.with_ids(self.db, number, session, bodies[number])
             if winners := [replace(row.event, body=bodies[number][row.event.id]) for row in returning]:
                 self._write_events(number, summary, winners)
-            if opening := list(fork_start.redated(self.db, number, session)):
+        for stored in sessions:  # A session's origin is known only once all the events are in their places.
+            number, session, summary, _ = stored
+            if opening := list(forks.redated(self.db, number, session)):
                 self._write_events(number, summary, opening, overwrite=True)
-            if losers[number] or winners or opening:
+            forks.hide_if_copied_whole(self.db, number, session)
+            if losers[number] or bodies[number] or opening:
                 self._save(stored, session, relabel=bool(opening))
         if lost:
             self._report_once(lost)

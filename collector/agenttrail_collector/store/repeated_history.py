@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
+from agenttrail.events import Tokens
 from agenttrail_collector.database.session_codec import unpack_session
 
 # A session that retention has retired has no root, and claims nothing.
@@ -89,8 +90,9 @@ def _groups(claims: Sequence[Claim], links: Callable[[Claim], Iterable[Hashable]
 
 
 def _response_links(claim: Claim) -> Iterable[Hashable]:
-    """A relay can give one id to unrelated responses, but they differ in all of these."""
-    return ("id", claim.id), ("ts", claim.ts), ("tokens", claim.tokens)
+    """A relay can give one id to unrelated responses, but they differ in all of these. A copy may lack some output."""
+    used = Tokens(*map(int, (claim.tokens or "").split()))
+    return ("id", claim.id), ("ts", claim.ts), ("input", used._replace(output=0))
 
 
 class _Judge:

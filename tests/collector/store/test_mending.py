@@ -1,6 +1,6 @@
 """A newer parser's reading of a log replaces an older one's."""
 
-from agenttrail.events import Tokens
+from agenttrail.events import Session, Tokens
 from agenttrail.ids import digest
 from support.exports import export, spent_by, spent_in
 from support.harnesses.logs import SONNET, event
@@ -64,3 +64,38 @@ def test_a_log_that_may_be_rewritten_loses_nothing(world):
     send(world, [start(), event("prompt", 1), event("prompt", 2)])
 
     assert send(world, [start(), event("prompt", 2, detail="Changed")]) == ["prompt-1", "prompt-2"]
+
+
+def scout(root, scoped=True):
+    return Session(
+        "test", "a1", relation="subagent", parent_id=root, root_id=root, family_scope=root if scoped else None
+    )
+
+
+def test_subagents_that_were_stored_as_one_are_parted_and_the_stored_one_keeps_its_key(world):
+    def reading(root, at, **fields):
+        session = scout(root, scoped=bool(fields))
+        return [
+            start(at, session=session, **fields),
+            event("tool_call", at + 1, session, **fields),
+            response(at + 2, root, (at, 5), session=session, **fields),
+        ]
+
+    with Loki(clock=lambda: world.now) as loki:
+        send(
+            world,
+            reading("one", 10),
+            reading("two", 20),
+            [event("permission_request", 21, scout("two", False), route="hook")],
+        )
+        export(world, "loki", loki.url)
+        send(world, reading("one", 10, edition=2), reading("two", 20, edition=2))
+        export(world, "loki", loki.url)
+
+    with world.queries() as queries:
+        rows = {
+            row["key"]: (row["parent_session_id"], row["input_tokens"], row["tool_calls"]) for row in queries.sessions()
+        }
+    assert rows == {scout("one").key: ("one", 10, 1), scout("two", False).key: ("two", 20, 1)}
+    assert [row["session_key"] for row in world.events(kind="permission_request")] == [scout("two", False).key]
+    assert (spent_in(loki)["a1", "input_tokens"], len(loki.of("event", event="tool_call"))) == (30, 2)

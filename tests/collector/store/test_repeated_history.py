@@ -79,10 +79,19 @@ def test_a_fork_starts_with_its_own_work_and_names_its_origin(world):
     send(world, log("fork", 0, 50), log("origin", 0, 10))
     start = world.events("fork")[0]
 
-    assert world.session("fork", "title") == ("Prompt 50",)
+    assert world.session("fork", "relation", "title") == ("fork", "Prompt 50")
     assert world.session("origin", "relation", "title") == (None, "Prompt 0")
     assert (start["detail"], start["data"]) == ("Session forked", {"logged_at": START, "repeats": "origin"})
     assert start["ts"] == world.events("fork", "prompt")[0]["ts"] == world.sessions()["fork"]["started_at"]
+
+
+def test_a_subagent_that_a_fork_copied_whole_is_listed_once(new_world):
+    def scout(root):
+        return Session("test", "scout", relation="subagent", parent_id=root, root_id=root, family_scope=root)
+
+    for order in permutations([log(scout("origin"), 5), log(scout("fork"), 5, copied=[5])]):
+        with send(new_world(), *order).queries() as queries:
+            assert [(row["parent_session_id"], row["prompts"]) for row in queries.sessions()] == [("origin", 1)]
 
 
 def test_a_copy_shows_while_its_origin_is_nowhere_to_be_found(world):

@@ -1,6 +1,7 @@
 import pytest
 
-from support.harnesses.logs import SONNET, Claude, Log, stamp
+from agenttrail.events import Session
+from support.harnesses.logs import SONNET, START, Claude, Log, event, stamp
 
 COUNTS = ("prompts", "tool_calls", "tool_errors", "output_tokens", "errors", "compactions")
 REFUSED = "The user doesn't want to proceed with this tool use."
@@ -214,27 +215,112 @@ def _mark_replies(record):
 
 
 @pytest.mark.parametrize("compacted", [False, True])
-@pytest.mark.parametrize("way", ["print mode", "tui", "tui, from an older release", "branch"])
-def test_a_fork_counts_none_of_what_it_copied_even_without_its_origin(world, way, compacted):
+@pytest.mark.parametrize("way", ["print mode", "tui", "tui, from an older release", "branch", "background"])
+def test_a_fork_shows_what_it_copied_until_its_origin_is_found(world, way, compacted):
     origin, fork = _origin(world.home, compacted, way in ("tui", "branch")), Claude(world.home, "fork")
     if way == "print mode":
         fork.write(type="queue-operation", timestamp=stamp(49)).copy_of(origin, lambda record: {})
     elif way == "branch":
-        fork.copy_of(origin, lambda record: {"forkedFrom": {"sessionId": "main"}})
+        fork.copy_of(origin, lambda record: {"forkedFrom": {"sessionId": "main"}, "uuid": f"new-{record['uuid']}"})
+    elif way == "background":
+        fork.copy_of(origin, lambda record: {"sessionKind": "bg"})
     else:
         fork.write(type="file-history-snapshot", messageId="user-50", snapshot={"timestamp": stamp(50.01)})
         fork.copy_of(origin, _mark_replies)
     fork.user(50, "Own", promptId="own", turnPromptId="own").line("api-request", 50.5).reply(51, "Own reply.")
-    origin.path.unlink()
+    origin.turn(90, "The origin goes on later").path.rename(away := world.root / "away")
+    world.sync()
+    assert world.texts("prompt") == ["First", "Own"]
+
+    away.rename(origin.path)
     world.sync()
 
-    assert [(kind, text) for kind, *_, text in world.story() if kind not in ("usage", "config")] == [
+    assert [(kind, text) for kind, *_, text in world.story("fork") if kind not in ("usage", "config")] == [
         ("session_start", "Session forked"),
         ("prompt", "Own"),
         ("message", "Own reply."),
         ("turn_end", "Turn finished"),
     ]
     assert world.session("fork", "parent_session_id", "relation", *COUNTS) == (None, "fork", 1, 0, 0, 5, 0, 0)
+    assert world.session("main", "relation", "prompts", "tool_errors", "compactions") == (None, 2, 1, compacted)
+
+
+def test_a_log_that_opens_with_a_compaction_is_a_session(world):
+    Claude(world.home).line("system", 0, subtype="compact_boundary").user(1, "So far.", isCompactSummary=True).turn(
+        2, "Go"
+    )
+    world.sync()
+
+    assert world.session("main", "relation", "prompts", "compactions", "output_tokens") == (None, 1, 1, 5)
+
+
+def test_a_helpers_copy_of_a_response_that_is_still_being_written_counts_once(world):
+    ids = {"response": "msg_1", "requestId": "req_1"}
+    Claude(world.home).user(0, "Go").reply(1, "Well,", stop=None, output=1, **ids).reply(2, "done.", output=9, **ids)
+    helper = Claude(world.home, agent="aside_question-0a1b2c")
+    helper.reply(1, "Well,", stop=None, output=1, **ids | {"requestId": "req_2"}).turn(3, "By the way", "Yes.")
+    world.sync()
+
+    assert {name: row["output_tokens"] for name, row in world.sessions().items()} == {
+        "main": 9,
+        "aside_question-0a1b2c": 5,
+    }
+    assert world.texts("message", "aside_question-0a1b2c") == ["By the way", "Yes."]
+
+
+@pytest.mark.parametrize("request_ids", [False, True])
+def test_responses_to_which_a_relay_gave_one_id_each_count(world, request_ids):
+    for session in ("main", "other"):
+        log, start = Claude(world.home, session), len(session) * 100
+        for at in (start, start + 10):
+            call, reply = ({"requestId": f"r{at + step}"} if request_ids else {} for step in (1, 3))
+            log.user(at, "Go").call(at + 1, "Bash:0", "Bash", {}, response="relay", **call)
+            log.result(at + 2, "Bash:0", f"Output {at}").reply(at + 3, "Done.", response="relay", **reply)
+    world.sync()
+
+    assert [(row["output_tokens"], row["tool_calls"]) for row in world.sessions().values()] == [(20, 2), (20, 2)]
+    assert world.texts("tool_result") == ["Output 400", "Output 410", "Output 500", "Output 510"]
+
+
+def test_a_gateways_final_count_beats_its_estimate_even_after_a_result(world):
+    log = Claude(world.home).user(0, "Go")
+    for at, stop, used in (
+        (1, None, {"input_tokens": 9000}),
+        (3, "tool_use", {"input_tokens": 200, "output_tokens": 20}),
+    ):
+        content = [{"type": "tool_use", "id": f"t{at}", "name": "Bash", "input": {}}]
+        log.line(
+            "assistant",
+            at,
+            message={"id": "g", "model": SONNET, "content": content, "stop_reason": stop, "usage": used},
+        )
+        log.result(at + 1, f"t{at}", "")
+        world.sync()
+
+    assert world.session("main", "input_tokens", "output_tokens") == (200, 20)
+
+
+def test_lines_that_a_log_repeats_count_once(world):
+    log = (
+        Claude(world.home).user(0, "Go").call(1, "t", "Bash", {}).result(2, "t", "No", is_error=True).reply(3, "Done.")
+    )
+    world.sync()
+    once = world.session("main", *COUNTS)
+    log.raw(log.path.read_bytes())
+    world.sync()
+
+    assert world.session("main", *COUNTS) == once
+
+
+def test_a_hooks_question_about_a_reused_call_id_is_closed_by_that_calls_result(world):
+    log = Claude(world.home).user(0, "Go").call(1, "Bash:0", "Bash", {}).result(2, "Bash:0", "")
+    log.call(3, "Bash:0", "Bash", {}).result(9, "Bash:0", "")
+    world.now = START + 10
+    with world.store() as store:
+        store.send([event("permission_request", 4, Session("claude-code", "main"), route="hook", call_id="Bash:0")])
+    world.sync()
+
+    assert world.session("main", "state") == ("working",)
 
 
 def test_history_that_an_old_resume_copied_stays_with_its_own_session(world):

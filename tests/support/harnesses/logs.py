@@ -46,9 +46,13 @@ class Claude(Log):
         name = f"{session}/subagents/agent-{agent}.jsonl" if agent else f"{session}.jsonl"
         super().__init__(home / folder / name)
         self.common = {"sessionId": session, "cwd": "/work/shop"} | ({"agentId": agent} if agent else {})
+        # Two logs with the same ids and times would be copies of each other.
+        self.own = "" if (session, agent) == ("main", None) else f"-{session}-{agent}"
 
     def line(self, kind, at, **fields):
-        return self.write(**{"type": kind, "timestamp": stamp(at), "uuid": f"{kind}-{at}"} | self.common | fields)
+        return self.write(
+            **{"type": kind, "timestamp": stamp(at), "uuid": f"{kind}-{at}{self.own}"} | self.common | fields
+        )
 
     def user(self, at, content, **fields):
         return self.line("user", at, message={"role": "user", "content": content}, **fields)
@@ -62,7 +66,7 @@ class Claude(Log):
         }
         content = [{"type": "text", "text": block} if isinstance(block, str) else block]
         message = {
-            "id": response or f"msg-{at}",
+            "id": response or f"msg-{at}{self.own}",
             "model": model,
             "content": content,
             "stop_reason": stop,

@@ -34,6 +34,7 @@ def _is_subagent(path: str) -> bool:
 class ClaudeCode(JsonlSource):
     name = HARNESS.name
     version = 3
+    keeps_history = True
     pattern = re.compile(
         rf"(?:{homes.DESKTOP_SESSION}\.claude/projects/)?"
         r"(?:[^/]+/)?(?!history\.jsonl)[^/]+\.jsonl|(?:.*/)?subagents/(?:.*/)?(?:agent-[^/]+\.jsonl|calls\.jsonl\.record)"

@@ -25,6 +25,7 @@ NOTICES = frozenset(
     permission_retry scheduled_task_fire stop_hook_summary""".split()  # noqa: SIM905
 ) | {None}
 
+_LONG_ID = re.compile("[0-9a-f]{12}")
 _REFUSAL = re.compile(
     r"The user doesn't want to proceed with this tool use|Claude requested permissions to"
     r"|Permission (?:to use .* has been|for this (?:action|tool use) (?:was|has been)) denied"
@@ -36,10 +37,19 @@ _INTERRUPTION = re.compile(
 _ENDS_INTERRUPTED = ("[Request interrupted by user]", "[Request interrupted by user for tool use]")
 
 
+def family_scope(session_id: str, agent_id: str) -> str | None:
+    """Older releases give subagents ids that are so short that two parents can have the same."""
+    return session_id if agent_id and not _LONG_ID.search(agent_id) else None
+
+
 def identity(session_id: str, agent_id: str) -> Record:
     """Return the `Session` fields of a hook or of telemetry, which name a subagent beside its top session."""
     lineage = {"relation": "subagent", "parent_id": session_id, "root_id": session_id} if agent_id else {}
-    return {"harness": HARNESS.name, "id": agent_id or session_id} | lineage
+    return {
+        "harness": HARNESS.name,
+        "id": agent_id or session_id,
+        "family_scope": family_scope(session_id, agent_id),
+    } | lineage
 
 
 def compacted(trigger: object) -> str:

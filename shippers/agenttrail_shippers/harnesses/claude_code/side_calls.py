@@ -5,6 +5,7 @@ from typing import TypedDict
 
 from agenttrail.times import parse_time
 from agenttrail_shippers.harnesses.claude_code import HARNESS
+from agenttrail_shippers.harnesses.claude_code.records import family_scope
 from agenttrail_shippers.harnesses.claude_code.usage import service, tokens
 from agenttrail_shippers.parser import Parser, State
 from agenttrail_shippers.values import Record, mapping, mappings, text
@@ -42,10 +43,9 @@ class SideCalls(Parser[SideCallsState]):
         state, root = self.state, text(record["sessionId"])
         request = state.waiting.pop() if state.waiting else {}
         if usage := mapping(came.get("usage")):
-            state.about = {}
-            self.describe(
-                harness=HARNESS.name, id=request.get("agent") or root, root_id=root if request.get("agent") else None
-            )
+            state.about, agent = {}, request.get("agent", "")
+            self.describe(harness=HARNESS.name, id=agent or root, root_id=agent and root)
+            self.describe(family_scope=family_scope(root, agent))
             self.emit(
                 "usage",
                 text(came.get("requestId")) or record["uuid"],

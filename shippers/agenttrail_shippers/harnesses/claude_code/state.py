@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypedDict
 
-from agenttrail_shippers.harnesses.claude_code.opening import OpeningState
+from agenttrail_shippers.harnesses.claude_code.copies import CopySigns
 from agenttrail_shippers.parser import State
+from agenttrail_shippers.reused_ids import ReusedIds
 from agenttrail_shippers.values import Record
 
 
@@ -12,6 +13,7 @@ class Call(TypedDict, total=False):
     """A call that has no result yet."""
 
     tool: str
+    fact: int  # What names it in any log.
     ts: float  # When the model asked for it.
     turn: str | None
     started: float | None  # When it began to run, after any wait for permission.
@@ -27,7 +29,14 @@ class Task(NamedTuple):
 
 
 class Response(TypedDict, total=False):
-    id: str
+    id: str  # Its own in this session.
+    logged_id: str
+    message_id: str
+    fact: int  # What names it in any log.
+    turn: str | None
+    input: int  # All the input tokens on its latest line.
+    stop_reason: str  # On that line.
+    has_results: bool  # A call's result has followed that line.
     requested_at: float | None
     model: str
     ts: float
@@ -55,12 +64,14 @@ class Compaction(TypedDict):
 
 @dataclass
 class TranscriptState(State):
-    opening: OpeningState = field(default_factory=OpeningState)
+    signs: CopySigns = field(default_factory=CopySigns)
+    held: list[Record] = field(default_factory=list)  # The commands before the first prompt, which make no session.
     first_line: Record | None = None
     calls: dict[str, Call] = field(default_factory=dict)
     tasks: dict[str, Task] = field(default_factory=dict)
     requested_at: float | None = None
     response: Response = field(default_factory=Response)
+    response_ids: ReusedIds = field(default_factory=ReusedIds)
     command: Command | None = None
     compaction: Compaction | None = None
     title: str = ""

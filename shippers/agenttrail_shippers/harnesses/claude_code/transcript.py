@@ -1,11 +1,13 @@
 """Turn the records of one Claude Code transcript, a session's or a subagent's, into events."""
 
+from itertools import count
+
 from agenttrail.event_data import EventData
+from agenttrail.events import TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
 from agenttrail_shippers.bodies import arguments_text, content_text, diff_fields, headline, plan_fields
-from agenttrail_shippers.harnesses.claude_code import HARNESS, inputs, records, subagents, usage
-from agenttrail_shippers.harnesses.claude_code.opening import Opening
+from agenttrail_shippers.harnesses.claude_code import HARNESS, copies, inputs, records, responses, subagents, usage
 from agenttrail_shippers.harnesses.claude_code.state import Task, TranscriptState
 from agenttrail_shippers.parser import Parser, remember
 from agenttrail_shippers.values import Record, mapping, mappings, seconds, text
@@ -14,16 +16,31 @@ _TITLES = {"ai-title": "aiTitle", "custom-title": "customTitle"}
 _PLAN_TOOLS = ("TaskCreate", "TaskUpdate", "TodoWrite")
 _AGENT_TOOLS = ("Agent", "Task")
 _TURN_ENDS = ("end_turn", "stop_sequence", "refusal")
+_MOST_HELD = 50
+_TELLING_CHARACTERS = 200
 
 
 class Transcript(Parser[TranscriptState]):
     state_type = TranscriptState
+    shares_history = True
+
+    def fact(self, event: TimelineEvent, key: object) -> object:
+        """A copy may have a new `uuid`, so what the model wrote is named by its response, and the rest by its time."""
+        state, opening = self.state, (event.body or "")[:_TELLING_CHARACTERS]
+        if event.call_id:
+            return state.calls.get(event.call_id, {}).get("fact")
+        if event.kind == "usage":
+            return state.response["fact"], key[1] if isinstance(key, tuple) else ""
+        if event.kind == "thought" or (event.kind == "message" and "sender" not in event.data):
+            return state.response["fact"], opening
+        return event.ts, opening if event.kind in ("prompt", "message") else event.detail
 
     def handle(self, record: Record) -> None:
         state = self.state
-        if record.get("type") in records.IGNORED and state.about:
+        state.signs.note(record)
+        if record.get("type") in records.IGNORED:
             return
-        if record.get("isSidechain") and not self.context and record.get("type") not in records.IGNORED:
+        if record.get("isSidechain") and not self.context:
             self._inline(record)
             return
         if self.context.get("flat") and not state.about:
@@ -34,12 +51,27 @@ class Transcript(Parser[TranscriptState]):
             if state.first_line:
                 self._own(state.first_line | {"sessionId": record.get("sessionId")})
                 state.first_line = None
-            state.opening["over"] = True
         elif self._is_another_session(record):
             self.state = state = TranscriptState(skipped=state.skipped)
-        opening = Opening(state.opening)
-        for own in [record] if opening.over else opening.admit(record):
-            self._own(own)
+        if not state.about and not self._begins(record):
+            return
+        held, state.held = state.held, []
+        for each in (*held, record):
+            self._own(each)
+
+    def _begins(self, record: Record) -> bool:
+        """Hold back what comes before a session's first work. A file that has only commands is no session."""
+        kind = record.get("type")
+        if kind not in ("user", "assistant", "system", "attachment", "api-request"):
+            self._own(record)
+            return False
+        row = inputs.user_row(record) if kind == "user" else None
+        is_reply = kind == "assistant" and mapping(record.get("message")).get("model") != "<synthetic>"
+        if is_reply or kind == "api-request" or row == "prompt" or record.get("subtype") == "compact_boundary":
+            return True
+        if kind != "attachment" and row != "hidden":
+            self.state.held = [*self.state.held[-_MOST_HELD:], record]
+        return False
 
     def _inline(self, record: Record) -> None:
         """Give a record to the subagent that shares this file with its parent."""
@@ -69,8 +101,6 @@ class Transcript(Parser[TranscriptState]):
 
     def _own(self, record: Record) -> None:
         state, kind = self.state, record.get("type")
-        if kind in records.IGNORED:
-            return
         if kind in _TITLES:
             if kind == "custom-title" or not state.named:
                 state.title, state.named = text(record.get(_TITLES[kind])), kind == "custom-title"
@@ -78,6 +108,10 @@ class Transcript(Parser[TranscriptState]):
             state.ts = parse_time(record.get("timestamp")) or state.ts
             if not state.about:
                 self._start(record, self.context)
+            is_forked = state.signs.is_from_a_fork(record, state.ts)
+            state.copied = is_forked or (not self._is_subagent and state.signs.is_from_a_handover(record))
+            if is_forked and kind == "assistant" and not state.about.get("relation"):
+                self.describe(relation="fork")
             getattr(self, "_" + kind.replace("-", "_"))(record)
         elif kind == "call-started":
             call = state.calls.get(text(record["toolUseId"]), {})
@@ -95,7 +129,7 @@ class Transcript(Parser[TranscriptState]):
             self.set_settings({"title": state.title})
 
     def _start(self, record: Record, context: Record) -> None:
-        opening, session_id = Opening(self.state.opening), text(record.get("sessionId"))
+        session_id = text(record.get("sessionId"))
         if not session_id or not self.state.ts:
             raise ValueError("A session's first record needs its id and a time.")
         data = EventData(version=text(record.get("version")) or None, branch=text(record.get("gitBranch")) or None)
@@ -108,16 +142,22 @@ class Transcript(Parser[TranscriptState]):
                 parent_id=context.get("parentAgentId") or session_id,
                 root_id=session_id,
                 spawn_call_id=context["toolUseId"],
+                family_scope=records.family_scope(session_id, agent),
             )
             job = "" if context["toolUseId"] else subagents.helper_job(agent, record)
             data |= EventData(title=context["description"] or job or None, helper=bool(job) or None)
             detail = f"Subagent started {context.get('agentType', '')}"
-        elif opening.is_fork:
+        elif origin := copies.origin_of(record):
             self.describe(relation="fork")
-            data["forked_from"], detail = opening.origin or None, "Session forked"
+            data["forked_from"], detail = origin, "Session forked"
         else:
             detail = "Session started"
         self.emit("session_start", "", detail=detail, data=data)
+
+    def _set_own(self, settings: Record) -> None:
+        """The settings on a copy are its origin's."""
+        if not self.state.copied:
+            self.set_settings(settings)
 
     def _key(self, record: Record) -> str:
         return text(record.get("uuid")) or digest(record.get("timestamp"), record.get("message"), record.get("error"))
@@ -130,10 +170,13 @@ class Transcript(Parser[TranscriptState]):
             for block in inputs.results_in(record):
                 self._result(record, block)
             return
-        content, turn = inputs.user_text(record), text(record.get("promptId")) or key
+        # A fork puts its own first `promptId` on all that it copies.
+        turn = text(record.get("turnPromptId")) or ("" if state.copied else text(record.get("promptId"))) or key
+        content = inputs.user_text(record)
         if row in ("prompt", "notification"):
+            state.turn_started = state.turn_started if state.turn_open else state.ts
             self.begin_turn(turn)
-            self.set_settings({"permission_mode": text(record.get("permissionMode"))})
+            self._set_own({"permission_mode": text(record.get("permissionMode"))})
             self._input(key, content, "" if row == "prompt" else inputs.sender(record, content))
         elif row == "interruption":
             self.end_turn("cancelled", "Interrupted by the user")
@@ -216,21 +259,20 @@ class Transcript(Parser[TranscriptState]):
         if model == "<synthetic>" or record.get("isApiErrorMessage"):
             return
         self.begin_turn(state.turn or key)
-        self.set_settings({"model": model, "effort": text(record.get("effort"))})
+        self._set_own({"model": model, "effort": text(record.get("effort"))})
+        responses.take_line(state, record, key)
         stop_reason = message.get("stop_reason")
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else mappings(content)
         for index, block in enumerate(blocks):
             self._block(block, (key, index), undecided=not stop_reason)
         if used := mapping(message.get("usage")):
-            self._usage(text(record.get("requestId")) or text(message.get("id")) or key, model, used)
+            self._usage(model, used)
         if stop_reason in _TURN_ENDS and not any("thinking" in text(block.get("type")) for block in blocks[-1:]):
             self.end_turn()
 
-    def _usage(self, response: str, model: str, used: Record) -> None:
+    def _usage(self, model: str, used: Record) -> None:
         """Each line of a response repeats its usage, so they all update one event."""
         state = self.state
-        if state.response.get("id") != response:
-            state.response, state.requested_at = {"id": response, "requested_at": state.requested_at}, None
         if "searches" in state.response or any(call.get("tool") == "WebSearch" for call in state.calls.values()):
             state.response.update({"model": model, "ts": state.ts, "usage": used})
         self._report_usage(model, state.ts, used)
@@ -261,8 +303,10 @@ class Transcript(Parser[TranscriptState]):
             if content := text(block.get("thinking")):
                 self.emit("thought", key, body=content)
         elif kind.endswith("tool_use"):
-            call_id, tool, arguments = text(block["id"]), text(block.get("name")), mapping(block.get("input"))
+            call_id = state.call_ids.new(text(block["id"]), state.response["id"], (state.ts, key[1]))
+            tool, arguments = text(block.get("name")), mapping(block.get("input"))
             call = state.calls.get(call_id, {}) | {"tool": tool, "ts": state.ts, "turn": state.turn}
+            call.setdefault("fact", self._fact_of_call(text(block["id"])))
             if tool in _PLAN_TOOLS:
                 call["input"] = arguments
             elif tool in _AGENT_TOOLS:
@@ -279,11 +323,20 @@ class Transcript(Parser[TranscriptState]):
         elif kind not in ("redacted_thinking", "fallback", "compaction"):
             self.unknown("content block", kind)
 
+    def _fact_of_call(self, logged_id: str) -> int:
+        """Several calls in one response may have one id."""
+        taken = {call.get("fact") for call in self.state.calls.values()}
+        first = responses.short_digest(self.state.response["fact"], logged_id)
+        return next(fact for fact in count(first) if fact not in taken)
+
     def _result(self, record: Record, block: Record) -> None:
-        state, call_id = self.state, text(block["tool_use_id"])
-        call = state.calls.pop(call_id, {})
-        if not call and Opening(state.opening).is_fork:  # It closes a call that the origin left open.
+        state = self.state
+        call_id = state.call_ids.answered(text(block["tool_use_id"]))
+        call = state.calls.get(call_id, {})
+        if not call and state.about.get("relation") == "fork":  # It closes a call that the origin left open.
             return
+        if record:
+            state.response["has_results"] = True
         content, extra = block.get("content"), mapping(record.get("toolUseResult"))
         output = content_text([content] if isinstance(content, dict) else content)
         if child := state.inline.pop(call.get("child", ""), None):
@@ -320,6 +373,7 @@ class Transcript(Parser[TranscriptState]):
             self.emit("diff", call_id, **diff_fields(text(extra.get("filePath")), hunks), **common)
         if status == "ok" and "input" in call:
             self.emit("plan", call_id, **plan_fields(self._plan(call["tool"], call["input"], extra)), **common)
+        state.calls.pop(call_id, None)
 
     def _plan(self, tool: str, arguments: Record, result: Record) -> list[tuple[str, str]]:
         if tool == "TodoWrite":

@@ -1,4 +1,7 @@
-"""Date a fork's start and first settings to when its own work began, and not to the history that its log repeats."""
+"""What follows for a session from the history that its log repeats.
+
+A fork's start and first settings are dated to when its own work began. A subagent that a fork copied whole is hidden.
+"""
 
 import sqlite3
 from collections.abc import Iterator
@@ -10,9 +13,10 @@ from agenttrail_collector.database.event_codec import COLUMNS, unpack
 
 _FIRST_OWN = "SELECT ts FROM events WHERE session = ? AND +fact NOT NULL ORDER BY ts LIMIT 1"
 _LAST_REPEATED = "SELECT ts FROM withdrawn WHERE session = ? AND +fact NOT NULL ORDER BY ts DESC LIMIT 1"
-_ORIGIN = """SELECT session_id FROM withdrawn CROSS JOIN events ON events.fact = withdrawn.fact
+_ORIGIN = """SELECT session_id, key FROM withdrawn CROSS JOIN events ON events.fact = withdrawn.fact
     CROSS JOIN sessions ON sessions.number = events.session AND root_key != ''
-    WHERE withdrawn.session = ?1 AND events.session != ?1 ORDER BY withdrawn.ts DESC, withdrawn.seq DESC LIMIT 1"""
+    WHERE withdrawn.session = ?1 AND events.session != ?1 ORDER BY withdrawn.ts DESC, withdrawn.seq DESC, key
+    LIMIT 1"""
 _OPENING = f"""SELECT {COLUMNS} FROM events
     WHERE session = ? AND ts <= ? AND kind IN ('session_start', 'config', 'session_end') AND route = 'log'"""
 _STARTED = "Session started"
@@ -37,8 +41,20 @@ def redated(db: sqlite3.Connection, number: int, session: Session) -> Iterator[T
     repeated = db.execute(_LAST_REPEATED, (number,)).fetchone()
     (begins_us,) = (db.execute(_FIRST_OWN, (number,)).fetchone() or repeated) if repeated else (0,)
     db.execute("UPDATE kin SET dated_to = ?1 WHERE session = ?2 AND dated_to != ?1", (begins_us, number))
-    (origin_id,) = (repeated and db.execute(_ORIGIN, (number,)).fetchone()) or (None,)
+    origin_id, _ = (repeated and db.execute(_ORIGIN, (number,)).fetchone()) or (None, None)
     for stored in db.execute(_OPENING, (number, max(begins_us, *row))).fetchall():
         event = unpack(session, stored)
         if (dated := _dated(event, begins_us / 1_000_000, origin_id)) != event:
             yield dated
+
+
+def hide_if_copied_whole(db: sqlite3.Connection, number: int, session: Session) -> None:
+    """Only a subagent whose id is scoped to its family can be there twice, below an origin and below its fork."""
+    if not session.family_scope:
+        return
+    if db.execute(_FIRST_OWN, (number,)).fetchone():
+        db.execute("DELETE FROM replaced WHERE key = ?", (session.key,))
+    elif origin := db.execute(_ORIGIN, (number,)).fetchone():
+        origin_id, origin_key = origin
+        if origin_id == session.id:
+            db.execute("INSERT OR REPLACE INTO replaced VALUES (?, ?)", (session.key, origin_key))

@@ -1,0 +1,58 @@
+"""Tell which `assistant` lines are one response. There is a line for each content block, and results may lie between.
+
+Anthropic's API gives each response ids of its own. A relay may give all of them one message id and no request id, and
+then only the order of the lines and their counts tell them apart.
+"""
+
+from agenttrail.ids import digest
+from agenttrail_shippers.harnesses.claude_code import usage
+from agenttrail_shippers.harnesses.claude_code.state import Response, TranscriptState
+from agenttrail_shippers.values import Record, mapping, mappings, text
+
+
+def short_digest(*parts: object) -> int:
+    """Return a digest as a number, which is saved as it is."""
+    return int(digest(*parts, size=6), 16)
+
+
+def _input_of(message: Record) -> int:
+    used = usage.tokens(mapping(message.get("usage")))
+    return used.input + used.cache_read + used.cache_write
+
+
+def _continues(response: Response, message: Record, turn: str | None) -> bool:
+    """Say whether a line with the same id as the response before it is a further part of that one."""
+    if response["turn"] != turn:
+        return False
+    if not response["has_results"]:
+        return True
+    same_input = response["input"] == _input_of(message)
+    if response["stop_reason"]:
+        return same_input and response["stop_reason"] == message.get("stop_reason")
+    # The count so far may have been an estimate. Only calls follow the results of the same response.
+    only_calls = all(block.get("type") == "tool_use" for block in mappings(message.get("content")))
+    return same_input or (only_calls and response["id"] == response["logged_id"])
+
+
+def take_line(state: TranscriptState, record: Record, record_key: str) -> None:
+    """Make `state.response` the response that this line is a part of."""
+    message, previous = record["message"], state.response
+    message_id, request_id = text(message.get("id")), text(record.get("requestId"))
+    logged_id = request_id or message_id or record_key
+    is_same_id = logged_id == previous.get("logged_id")
+    is_relayed = not is_same_id and message_id == previous.get("message_id")
+    is_unique = request_id.startswith("req_") and message_id.startswith("msg_") and not is_relayed
+    if not (is_same_id and (is_unique or _continues(previous, message, state.turn))):
+        state.response = Response(
+            id=logged_id if is_unique else state.response_ids.new(logged_id, state.ts),
+            logged_id=logged_id,
+            message_id=message_id,
+            # A copy keeps the message's id and its time, and may have another request id.
+            fact=short_digest(message_id) if is_unique else short_digest(message_id, state.ts),
+            turn=state.turn,
+            requested_at=state.requested_at,
+        )
+        state.requested_at = None
+    response = state.response
+    response["input"], response["stop_reason"] = _input_of(message), text(message.get("stop_reason"))
+    response["has_results"] = False

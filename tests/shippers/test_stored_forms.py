@@ -105,8 +105,11 @@ def test_the_record_of_what_setup_added(tmp_path):
         (MessagesState, "replying_until resumes"),
         (
             RolloutState,
-            "calls closed last_item_ended timed created_at own_from_ordinal copying copy_has_turns explicit_turns "
-            "model has_usage_records totals inherits_totals asked_at response records",
+            "timed records created_at written_at own_from_ordinal may_copy copied_turn_at copied_seq delegated_since "
+            "place place_is_an_id contents calls closed last_item_ended calls_in_turn outputs_in_turn model "
+            "service_tier asked_at response web_searches response_ids last_record recorded recorded_in totals "
+            "earlier_totals totals_were_reset inherits_totals explicit_turns turn_is_copied has_input_events "
+            "unreported_input review indexed_name",
         ),
         (RowsState, "runs"),
         (SideCallsState, "waiting"),

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from agenttrail.event_data import EventData
 from agenttrail.events import Session, TimelineEvent
+from agenttrail.times import microseconds
 from agenttrail_collector.database.event_codec import COLUMNS, unpack
 
 _FIRST_OWN = "SELECT ts FROM events WHERE session = ? AND +fact NOT NULL ORDER BY ts LIMIT 1"
@@ -19,6 +20,7 @@ _ORIGIN = """SELECT session_id, key FROM withdrawn CROSS JOIN events ON events.f
     LIMIT 1"""
 _OPENING = f"""SELECT {COLUMNS} FROM events
     WHERE session = ? AND ts <= ? AND kind IN ('session_start', 'config', 'session_end') AND route = 'log'"""
+_START = f"SELECT {COLUMNS} FROM events WHERE session = ? AND kind = 'session_start' AND route = 'log'"
 _STARTED = "Session started"
 _FORKED = "Session forked"
 
@@ -34,11 +36,20 @@ def _dated(event: TimelineEvent, begins: float, origin_id: str | None) -> Timeli
     return replace(event, ts=max(logged_at, begins), detail=detail, data=data)
 
 
+def _starts_after(db: sqlite3.Connection, number: int, session: Session, ts_us: int) -> bool:
+    """A log that dates its own start after the history that it repeats needs no help."""
+    stored = db.execute(_START, (number,)).fetchone()
+    start = unpack(session, stored) if stored else None
+    return start is not None and microseconds(start.typed_data["logged_at"] or start.ts) > ts_us
+
+
 def redated(db: sqlite3.Connection, number: int, session: Session) -> Iterator[TimelineEvent]:
     """Yield the events that must change. A session that repeats nothing gets their logged times back."""
     if not (row := db.execute("SELECT dated_to FROM kin WHERE session = ?", (number,)).fetchone()):
         return
     repeated = db.execute(_LAST_REPEATED, (number,)).fetchone()
+    if repeated and _starts_after(db, number, session, *repeated):
+        repeated = None
     (begins_us,) = (db.execute(_FIRST_OWN, (number,)).fetchone() or repeated) if repeated else (0,)
     db.execute("UPDATE kin SET dated_to = ?1 WHERE session = ?2 AND dated_to != ?1", (begins_us, number))
     origin_id, _ = (repeated and db.execute(_ORIGIN, (number,)).fetchone()) or (None, None)

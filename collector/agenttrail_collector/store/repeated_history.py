@@ -159,7 +159,14 @@ class _Judge:
         claims = self._claims[fact]
         if claims[0].kind == "usage":
             return _groups(claims, _response_links)
-        return _groups(claims, lambda claim: (("id", claim.id), ("lineage", self._lineage(claim.session))))
+        groups = _groups(claims, lambda claim: (("id", claim.id), ("lineage", self._lineage(claim.session))))
+        # A marked copy needs no other proof: it may have a new id, and its log may repeat no response.
+        strays = [claim for group in groups if all(claim.is_marked for claim in group) for claim in group]
+        others = [group for group in groups if not all(claim.is_marked for claim in group)]
+        if not strays:
+            return groups
+        others.sort(key=lambda group: min(self._holder(claim.session).key for claim in group))
+        return [[*strays, *others[0]], *others[1:]] if others else [strays]
 
     def _contenders(self, group: Sequence[Claim]) -> Sequence[Claim]:
         return [claim for claim in group if not self._holder(claim.session).is_subagent] or group

@@ -13,7 +13,8 @@ from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Status
 from agenttrail_shippers.bodies import arguments_text, content_text, diff_fields, headline, plan_fields
 from agenttrail_shippers.harnesses.codex import records, scripts
-from agenttrail_shippers.parser import Parser, State, remember
+from agenttrail_shippers.harnesses.codex.history import History, HistoryState
+from agenttrail_shippers.parser import remember
 from agenttrail_shippers.values import Record, count, json_object, mapping, mappings, number, seconds, text
 
 _SHORTEST_APPROVAL_S = 0.5
@@ -45,19 +46,27 @@ class _Call(TypedDict, total=False):
 
 
 @dataclass
-class CallsState(State):
+class CallsState(HistoryState):
     calls: dict[str, _Call] = field(default_factory=dict)  # By call id.
     closed: dict[str, _Call] = field(default_factory=dict)  # Answered calls whose commands may still finish.
     last_item_ended: float = 0
-    timed: bool = True  # The records have times of their own.
+    # A call has no response's id, and a copy of it has another time. These two tell apart the uses of one call id.
+    calls_in_turn: int = 0
+    outputs_in_turn: int = 0
 
 
 C = TypeVar("C", bound=CallsState)
 
 
-class Calls(Parser[C], Generic[C]):
+class Calls(History[C], Generic[C]):
+    def enter_turn(self, logged_id: str) -> None:
+        super().enter_turn(logged_id)
+        self.state.calls_in_turn = self.state.outputs_in_turn = 0
+
     def call(self, item: Record) -> None:
-        state, call_id = self.state, text(item.get("call_id")) or text(item["id"])
+        state, logged_id = self.state, text(item.get("call_id")) or text(item["id"])
+        state.calls_in_turn += 1
+        call_id = state.call_ids.new(logged_id, (state.place, state.outputs_in_turn), state.calls_in_turn)
         tool = text(item.get("name")) or text(item["type"]).removesuffix("_call")
         source = text(item.get("input")) or text(item.get("arguments"))
         arguments = mapping(item.get("action") or item.get("arguments")) or json_object(text(item.get("arguments")))
@@ -83,7 +92,9 @@ class Calls(Parser[C], Generic[C]):
         self.emit(kind, key, call_id=call.get("id"), turn_id=call.get("turn") or self.state.turn, **fields)
 
     def output(self, item: Record) -> None:
-        state, call_id = self.state, text(item.get("call_id")) or text(item["id"])
+        state = self.state
+        call_id = state.call_ids.answered(text(item.get("call_id")) or text(item["id"]))
+        state.outputs_in_turn += 1
         call, output = state.calls.pop(call_id, {"id": call_id}), records.read_output(item.get("output"))
         # The output of a refusal reads like an interruption, and a script's says nothing of its inner failures.
         status = call.get("status", "ok") if output.status == "ok" or call.get("status") == "denied" else output.status
@@ -112,7 +123,9 @@ class Calls(Parser[C], Generic[C]):
         """Legacy history has no items, so a script's commands show only in what it printed. Return the rest."""
         if call.get("itemised") or "commands" not in call:
             return []
-        if len(output.commands) != len(call["commands"]):
+        # A subagent's copy has no items even if its origin has, and the two would not be seen to be one command.
+        is_inherited = self.state.copied and self.state.about.get("relation") == "subagent"
+        if is_inherited or len(output.commands) != len(call["commands"]):
             return [text(result["output"]) for result in output.commands]
         for index, (command, result) in enumerate(zip(call["commands"], output.commands, strict=True)):
             status: Status = "error" if result["exit_code"] else "ok"
@@ -150,7 +163,8 @@ class Calls(Parser[C], Generic[C]):
 
     def item(self, item: Record, timing: Record) -> None:
         """Take a `CommandExecution`, `FileChange` or other tool item. `timing` has its start and end."""
-        key, command = text(item.get("id") or item.get("call_id")), records.command_text(item.get("command"))
+        key = self.state.call_ids.current(text(item.get("id") or item.get("call_id")))
+        command = records.command_text(item.get("command"))
         call = self._owner(item, key, seconds(timing.get("started_at_ms")) or self.state.ts, command)
         duration, tool = self._time(call, item, timing), text(item.get("tool") or item.get("type"))
         status = _STATUSES.get(text(item.get("status")), "error" if item.get("exit_code") else "ok")
@@ -171,6 +185,10 @@ class Calls(Parser[C], Generic[C]):
             self._emit_under(
                 call, "command", key, tool=tool, detail=tool, body=body, status=status, duration_s=duration
             )
+
+    def link_child(self, logged_id: object, thread: object) -> None:
+        """Note the subagent that a call started."""
+        self.state.calls.get(self.state.call_ids.current(text(logged_id)), {})["child"] = text(thread)
 
     def _command(
         self, call: _Call, key: object, command: str, result: Record, status: Status, duration: float | None

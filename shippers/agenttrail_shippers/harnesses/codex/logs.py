@@ -3,26 +3,31 @@
 Keys: a session is the `id` of the first `session_meta`, a turn its `turn_id`, a call its `call_id` and a response
 its `response_id`. Where a release has no id, and for prompts and replies, whose ids `codex migrate-rollouts`
 changes, the key is the record's time with its text or its running totals.
+`history.py` says what names an event in a copy.
 """
 
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from agenttrail_shippers.harnesses.codex import HARNESS
+from agenttrail.ids import digest
+from agenttrail_shippers.harnesses.codex import HARNESS, names
 from agenttrail_shippers.harnesses.codex.records import created_at, lineage
 from agenttrail_shippers.harnesses.codex.rollout import Rollout
-from agenttrail_shippers.jsonl import JsonlSource, first_record
+from agenttrail_shippers.jsonl import JsonlReader, JsonlSource, first_record
 from agenttrail_shippers.parser import Parser
+from agenttrail_shippers.source import Machine, Reader
 from agenttrail_shippers.values import Record, mapping
+
+_FOLDERS = ("sessions", "archived_sessions")
 
 
 def thread_id(path: str) -> str:
-    """Return the UUID that ends a rollout's name."""
-    return os.path.basename(path).partition(".jsonl")[0][-36:]
+    """Return the UUID in a rollout's name. A thread that was reverted goes on in a file named `THREAD_ROLLOUT`."""
+    return os.path.basename(path).partition(".jsonl")[0].partition("_")[0][-36:]
 
 
 @lru_cache(maxsize=2**14)
@@ -30,15 +35,42 @@ def _family(path: str, is_empty: bool) -> str:
     return lineage(mapping(first_record(path).get("payload"))).get("root_id") or thread_id(path)
 
 
+class _RolloutReader(JsonlReader):
+    def __init__(self, source: JsonlSource, path: str, saved: Record | None, index: names.Names) -> None:
+        super().__init__(source, path, saved)
+        self._index = index
+
+    def _read_line(self) -> None:
+        super()._read_line()
+        if self.done and (name := self._index.by_thread.get(self._parser.state.about.get("id"))):
+            cast(Rollout, self._parser).name(name)
+
+
 class Codex(JsonlSource):
     name = HARNESS.name
-    version = 1
+    version = 2
+    keeps_history = True
     pattern = re.compile(r"(?:.*/)?rollout-[^/]*\.jsonl(?:\.zst)?")
+    side_files = re.compile(r"(?:history|session_index)\.jsonl")
     depth = 5
 
+    def __init__(self, machine: Machine, extra: Sequence[Path] = ()) -> None:
+        super().__init__(machine, extra)
+        homes = (self._home(), *(folder.parent if folder.name in _FOLDERS else folder for folder in extra))
+        self._names = names.Names(home / names.FILE_NAME for home in homes)
+
+    def _home(self) -> Path:
+        return self.machine.folder("CODEX_HOME", self.machine.home / ".codex")
+
     def roots(self, projects: Collection[str]) -> list[Path]:
-        home, inner = self.machine.folder("CODEX_HOME", self.machine.home / ".codex"), ("sessions", "archived_sessions")
-        return [*(home / name for name in inner), *self.extra_roots(*inner)]
+        return [*(self._home() / name for name in _FOLDERS), *self.extra_roots(*_FOLDERS)]
+
+    def read_index(self) -> bool:
+        return self._names.refresh()
+
+    def index_entry(self, path: str) -> str:
+        name = self._names.by_thread.get(thread_id(path))
+        return digest(*name) if name else ""
 
     def family(self, path: str) -> str:
         try:
@@ -58,3 +90,6 @@ class Codex(JsonlSource):
 
     def parser(self, path: str) -> type[Parser[Any]]:
         return Rollout
+
+    def open(self, path: str, saved: Record | None) -> Reader:
+        return _RolloutReader(self, path, saved, self._names)

@@ -7,12 +7,18 @@ from dataclasses import dataclass, field
 
 from agenttrail.events import Status, Tokens
 from agenttrail_shippers.bodies import content_text, prefixed
-from agenttrail_shippers.values import Record, count, items, json_object, mapping, mappings, number, text
+from agenttrail_shippers.values import Record, count, items, json_object, mapping, mappings, nested, number, text
 
 _UUID7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+# The command that some releases put first can have many lines, and can itself say anything.
 _HEADER = re.compile(
-    r"(?:(?:Chunk ID|Wall time|Exit code|Process|Original token|Total output|Script)[^\n]*\n)+Output:\n?"
+    r"(?:Command: (?s:.*?)\n(?=Chunk ID: |Wall time: ))?"
+    r"(?P<facts>(?:Chunk ID|Wall time|Exit code|Process|Original token|Total output|Script)[^\n]*\n"
+    r"(?:[A-Z][^\n]*\n){0,12}?)Output:\n?"
 )
+_REQUEST_HEADING = re.compile(r"^## My request(?: for Codex)?:", re.MULTILINE)
+_HELPER_THREADS = ("guardian_review", "memory_consolidation")
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,9})", re.MULTILINE)
 _REFUSAL = re.compile(
     r"(?:exec command |patch )?rejected|approval policy is \w+; reject|\w+ failed[^\n]*rejected by user"
@@ -31,18 +37,43 @@ def created_at(uuid: str) -> float | None:
     return int(match[1] + match[2], 16) / 1000 if match else None
 
 
+def is_uuid(value: str) -> bool:
+    return bool(_UUID.fullmatch(value))
+
+
+def spawn(meta: Record) -> Record:
+    """Return how the model started this thread, or nothing if it did not."""
+    return mapping(nested(meta, ("source", "subagent", "thread_spawn")))
+
+
+def is_helper(meta: Record) -> bool:
+    """Return whether Codex started the thread for its own ends, as it does its approval reviewer."""
+    source = mapping(meta.get("source"))
+    is_unasked = source.get("subagent") not in (None, "review") and not spawn(meta)
+    return is_unasked or "internal" in source or meta.get("thread_source") in _HELPER_THREADS
+
+
 def lineage(meta: Record) -> dict[str, str]:
     """Return the `Session` fields that link a thread to the one it came from."""
-    spawn = mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))
-    if parent := text(meta.get("parent_thread_id")) or text(spawn.get("parent_thread_id")):
+    parent = text(meta.get("parent_thread_id")) or text(spawn(meta).get("parent_thread_id"))
+    if parent or is_helper(meta) or "subagent" in mapping(meta.get("source")):
         top = text(meta.get("session_id"))
-        return {
-            "relation": "subagent",
-            "parent_id": parent,
-            "root_id": top if top and top != meta.get("id") else parent,
-        }
+        root = top if top and top != meta.get("id") else parent
+        return {"relation": "subagent", "parent_id": parent or root, "root_id": root}
     origin = text(meta.get("forked_from_id"))
     return {"relation": "fork", "parent_id": origin} if origin else {}
+
+
+def request(prompt: str) -> str:
+    """Return what the person typed, if an editor or the desktop app put its context first. Otherwise return nothing."""
+    *context, typed = _REQUEST_HEADING.split(prompt)
+    return typed.strip() if context else ""
+
+
+def service_tier(logged: object) -> str | None:
+    """Return the API's name for a tier, or None for the standard one."""
+    tier = text(logged).lower()
+    return None if tier in ("", "default", "auto", "standard") else "priority" if tier == "fast" else tier
 
 
 def tokens(usage: Record) -> Tokens:
@@ -96,12 +127,12 @@ def read_output(output: object) -> Output:
     parts = [content_text([part]) for part in mappings(output)] or [text(output)]
     if header := _HEADER.match(parts[0]):
         parts[0] = parts[0][header.end() :]
-        result = Output("", running=" running with " in header[0])
-        if code := _EXIT_CODE.search(header[0]):
+        result = Output("", running=" running with " in header["facts"])
+        if code := _EXIT_CODE.search(header["facts"]):
             result.exit_code = int(code[1])
-        if header[0].startswith("Script"):
+        if header["facts"].startswith("Script"):
             parts = list(_without_commands(parts, result.commands))
-            result.status = "error" if header[0].startswith("Script failed") else "ok"
+            result.status = "error" if header["facts"].startswith("Script failed") else "ok"
         result.text = "\n".join(filter(None, parts))
     elif "exit_code" in mapping((wrapped := json_object(parts[0])).get("metadata")):
         result = Output(text(wrapped.get("output")), exit_code=count(wrapped["metadata"]["exit_code"]))

@@ -5,59 +5,40 @@ injected context, and the model's output from the response items, which every re
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from agenttrail.cleaning import safe_text
 from agenttrail.event_data import EventData
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
 from agenttrail_shippers.bodies import content_text
 from agenttrail_shippers.harnesses.codex import HARNESS, records
-from agenttrail_shippers.harnesses.codex.calls import Calls, CallsState
-from agenttrail_shippers.values import Record, count, items, mapping, mappings, number, text
-
-_IGNORED_RECORDS = ("world_state", "inter_agent_communication_metadata")
-_IGNORED_RESPONSE_ITEMS = ("additional_tools", "ghost_snapshot", "compaction", "compaction_summary")
-_IGNORED_EVENTS = (
-    "agent_message",
-    "agent_reasoning",
-    "agent_reasoning_raw_content",
-    "context_compacted",
-    "entered_review_mode",
-    "exited_review_mode",
-    "mcp_tool_call_end",
-    "thread_settings_applied",
-    "web_search_end",
+from agenttrail_shippers.harnesses.codex.history import TURN_STARTS
+from agenttrail_shippers.harnesses.codex.ignored import (
+    IGNORED_EVENTS,
+    IGNORED_ITEMS,
+    IGNORED_RECORDS,
+    IGNORED_RESPONSE_ITEMS,
 )
-_IGNORED_ITEMS = ("AgentMessage", "Reasoning", "ContextCompaction", "WebSearch", "ImageView")
+from agenttrail_shippers.harnesses.codex.names import Name
+from agenttrail_shippers.harnesses.codex.usage import Usage, UsageState
+from agenttrail_shippers.values import Record, count, items, mapping, mappings, text
+
 _TOOL_ITEMS = ("CommandExecution", "FileChange", "McpToolCall", "DynamicToolCall", "CollabAgentToolCall")
-_INJECTED = ("<user_instructions>", "<environment_context>")
-_COPY_PAUSE_S = 1
-
-
-class _Response(NamedTuple):
-    """It is saved as a list."""
-
-    started_at: float
-    output_at: float  # Of its latest output.
+_INJECTED = ("<user_instructions>", "<environment_context>", "# AGENTS.md instructions")
+_IMPORTED_TURN = "external-import-turn-"  # How the id begins in a turn that was imported from another harness.
 
 
 @dataclass
-class RolloutState(CallsState):
-    created_at: float = 0
-    own_from_ordinal: int = 0
-    copying: bool = False
-    copy_has_turns: bool = False
+class RolloutState(UsageState):
     explicit_turns: bool = False
-    model: str | None = None
-    has_usage_records: bool = False
-    totals: list[int] | None = None
-    inherits_totals: bool = False
-    asked_at: float = 0  # When the model last got input.
-    response: _Response | None = None  # The one whose usage is still to come.
-    records: int = 0
+    turn_is_copied: bool = False
+    has_input_events: bool = False
+    unreported_input: str = ""  # From a response item, while no event has been seen to repeat one.
+    review: str | None = None  # The command that began a review. It is empty once it has been reported.
+    indexed_name: str = ""  # A digest of the one that was last reported.
 
 
-class Rollout(Calls[RolloutState]):
+class Rollout(Usage[RolloutState]):
     state_type = RolloutState
 
     def handle(self, record: Record) -> None:
@@ -70,31 +51,24 @@ class Rollout(Calls[RolloutState]):
         elif not state.timed and "payload" not in record:
             if "record_type" not in record:
                 self._response_item(record, {})
-        elif not self._is_copy(record, payload):
+        else:
+            self.locate(record, payload)
             if not state.about:
                 self._start(self._own_meta(payload) if kind == "session_meta" else {})
-            self._own(record, payload)
+            self._record(record, payload)
 
-    def _is_copy(self, record: Record, payload: Record) -> bool:
-        """Recognise the history that a fork or a subagent took over, which is stamped anew."""
-        state, previous = self.state, self.state.ts
-        state.ts = parse_time(record.get("timestamp")) or previous
-        if not state.about:
-            return False
-        if state.own_from_ordinal:
-            return (number(record.get("ordinal")) or state.own_from_ordinal) < state.own_from_ordinal
-        if record.get("type") == "session_meta":
-            state.copying = state.copying or payload.get("id") != state.about["id"]
-            return True
-        if state.copying:
-            began = records.created_at(text(payload.get("turn_id")))
-            if began:  # A turn keeps its id when it is copied, and the id holds its true time.
-                state.copying, state.copy_has_turns = began < state.created_at, True
-            elif not state.copy_has_turns:  # Copies are written in one burst.
-                state.copying = state.ts - previous < _COPY_PAUSE_S
-            if state.copying and payload.get("type") == "token_count":
-                state.totals = self._totals(payload)
-        return state.copying
+    def name(self, name: Name) -> None:
+        """Report the name that the index gives. It may be read at any point in the log, so it disturbs nothing."""
+        state, key = self.state, digest(*name)
+        if key != state.indexed_name:
+            state.indexed_name, kept = key, (state.seq, state.latest, state.copied)
+            state.seq, state.copied = 0, False
+            self._title(name.title, key, name.given_at or state.created_at)
+            state.seq, state.latest, state.copied = kept
+
+    def _title(self, title: str, key: object, ts: float) -> None:
+        if title:
+            self.emit("config", key, ts=ts, turn_id=None, detail=f"title: {title}", data=EventData(title=title))
 
     def _own_meta(self, meta: Record) -> Record:
         """If the first line was damaged, the first `session_meta` may be the copied one of an older thread."""
@@ -108,81 +82,126 @@ class Rollout(Calls[RolloutState]):
         if not ts:
             raise ValueError("A session's first record needs a time.")
         self.describe(harness=HARNESS.name, id=thread, project=text(meta.get("cwd")), **lineage)
-        state.created_at = records.created_at(thread) or ts
-        state.own_from_ordinal = count(meta.get("subagent_history_start_ordinal"))
-        state.inherits_totals = meta.get("history_base") is not None
-        state.copying = bool(meta.get("forked_from_id")) and not (state.inherits_totals or state.own_from_ordinal)
         data = EventData(
             version=meta.get("cli_version"),
             branch=mapping(meta.get("git")).get("branch"),
             title=text(meta.get("agent_path")).rpartition("/")[2] or None,
+            helper=records.is_helper(meta) or None,
             forked_from=lineage["parent_id"] if lineage.get("relation") == "fork" else None,
         )
         detail = {"fork": "Session forked", "subagent": "Subagent started"}.get(lineage.get("relation", ""))
         self.emit("session_start", "", ts=ts, detail=detail or "Session started", data=data)
+        self.begin_history(meta, thread, ts)
+        state.inherits_totals = meta.get("history_base") is not None
 
-    def _own(self, record: Record, payload: Record) -> None:
+    def _record(self, record: Record, payload: Record) -> None:
         state, kind = self.state, record.get("type")
         if kind == "response_item":
             self._response_item(payload, mapping(record.get("metadata")))
         elif kind == "event_msg":
             self._event(payload)
         elif kind == "token_usage_record":
-            state.has_usage_records = True
-            self._usage(
-                text(payload.get("response_id")) or state.ts, payload["usage"], text(payload.get("model")), state.ts
-            )
+            self.usage_record(payload)
         elif kind == "turn_context":
-            if not state.explicit_turns and (turn := text(payload.get("turn_id"))):  # Its start was damaged.
-                state.explicit_turns = True
-                self.begin_turn(turn)
-            state.model = text(payload.get("model")) or state.model
-            sandbox = mapping(payload.get("sandbox_policy"))
-            settings = {
-                "model": state.model,
-                "effort": text(payload.get("effort")),
-                "approval": text(payload.get("approval_policy")),
-                "sandbox": text(sandbox.get("type") or sandbox.get("mode")),
-            }
-            self.set_settings(settings, model=state.model)
+            self._turn_context(payload)
         elif kind == "compacted":
             state.asked_at = state.ts
-            self.emit("compaction", state.ts, detail="Context compacted", body=text(payload.get("message")))
-        elif kind != "session_meta" and kind not in _IGNORED_RECORDS:
+            self.emit("compaction", self.moment(), detail="Context compacted", body=text(payload.get("message")))
+        elif kind == "inter_agent_communication":
+            self._agent_message(payload)
+        elif kind not in IGNORED_RECORDS:
             self.unknown("record type", kind)
 
+    def _turn_context(self, context: Record) -> None:
+        state, turn = self.state, text(context.get("turn_id"))
+        if turn and (not state.explicit_turns or (state.turn_is_copied and turn != state.turn)):
+            self._begin_explicit_turn(turn)  # Its start was damaged.
+        state.model, state.review = text(context.get("model")) or state.model, None
+        if "service_tier" in context:
+            state.service_tier = records.service_tier(context["service_tier"])
+        sandbox = mapping(context.get("sandbox_policy"))
+        settings = {
+            "model": state.model,
+            "effort": text(context.get("effort")),
+            "approval": text(context.get("approval_policy")),
+            "sandbox": text(sandbox.get("type") or sandbox.get("mode")),
+        }
+        if not state.copied:
+            self.set_settings(settings, model=state.model)
+
+    def _begin_turn(self, turn: str, logged_id: str) -> None:
+        state = self.state
+        if state.turn_is_copied:  # Only the thread that it was copied from can say how that turn ended.
+            state.turn_open, state.calls = False, {}
+        self.begin_turn(turn)
+        self.enter_turn(logged_id)
+        state.turn_is_copied = state.copied
+
+    def _begin_explicit_turn(self, logged_id: str) -> None:
+        state = self.state
+        state.explicit_turns, state.asked_at, state.response = True, state.ts, None
+        # A review has the id of its reviewer's turn, but is no copy of that.
+        self._begin_turn(logged_id or str(self.moment()), logged_id if state.review is None else f"review {logged_id}")
+
     def _text_key(self, content: str) -> str:
-        return digest(self.state.ts if self.state.timed else self.state.records, content)
+        return digest(self.moment(), content)
 
     def _input(self, content: str, sender: str | None = None) -> None:
         state, key = self.state, self._text_key(content)
-        state.asked_at = state.ts
+        state.asked_at, state.unreported_input = state.ts, ""
         if not state.explicit_turns:
-            self.begin_turn(key)
-        if sender or state.about.get("relation") == "subagent":
-            self.emit("message", key, body=content, data={"sender": sender or "parent"})
+            self._begin_turn(key, "")
+        self.enter_input(content)
+        if text(state.turn).startswith(_IMPORTED_TURN):  # It was typed to the other harness, and counts there.
+            sender = "harness"
+        if sender or self.is_delegated():
+            self.emit(
+                "message", key, detail=records.request(content), body=content, data={"sender": sender or "parent"}
+            )
         else:
-            self.emit("prompt", key, body=content)
+            self.emit("prompt", key, detail=records.request(content), body=content)
+
+    def _input_event(self, content: str) -> None:
+        state = self.state
+        state.has_input_events, state.unreported_input = True, ""
+        if state.review is not None:  # The reviewer's own input is passed on to this log, in some releases twice.
+            command, state.review = state.review, ""
+            if command:
+                self._input(command)
+        elif not content.startswith(_INJECTED):
+            self._input(content)
+
+    def _user_item(self, content: str) -> None:
+        """The earliest releases, and some programs that write rollouts, have no event for a prompt."""
+        state = self.state
+        if not state.timed and content.startswith(_INJECTED):
+            self.describe(project=content.partition("<cwd>")[2].partition("</cwd>")[0])
+        elif not state.timed and content:
+            self._input(content)
+        elif not state.has_input_events and not state.copied and not content.startswith(("<", *_INJECTED)):
+            state.unreported_input = safe_text(content)
+
+    def _agent_message(self, message: Record) -> None:
+        from_parent = text(message.get("recipient")).startswith(text(message.get("author")) + "/")
+        self._input(content_text(message.get("content")), "parent" if from_parent else "agent")
 
     def _response_item(self, item: Record, metadata: Record) -> None:
         state, kind = self.state, text(item.get("type"))
         if kind == "message" and item.get("role") != "assistant":
-            content = content_text(item.get("content")) if not state.timed and item.get("role") == "user" else ""
-            if content.startswith(_INJECTED):
-                self.describe(project=content.partition("<cwd>")[2].partition("</cwd>")[0])
-            elif content:
-                self._input(content)
+            if item.get("role") == "user" and not (state.timed and state.has_input_events):
+                self._user_item(content_text(item.get("content")))
         elif kind == "agent_message":
-            from_parent = text(item.get("recipient")).startswith(text(item.get("author")) + "/")
-            self._input(content_text(item.get("content")), "parent" if from_parent else "agent")
+            self._agent_message(item)
         elif kind.endswith("_output"):
             state.asked_at = state.ts
             self.output(item)
         elif kind in ("message", "reasoning") or kind.endswith("_call"):
-            state.response = _Response(self._response_start(), state.ts)
+            if state.unreported_input:
+                self._input(state.unreported_input)
+            self.note_output(item)
             if not metadata.get("compaction_output"):
                 self._model_output(kind, item)
-        elif kind not in _IGNORED_RESPONSE_ITEMS:
+        elif kind not in IGNORED_RESPONSE_ITEMS:
             self.unknown("response item", item.get("type"))
 
     def _model_output(self, kind: str, item: Record) -> None:
@@ -195,71 +214,77 @@ class Rollout(Calls[RolloutState]):
             if content := content_text([*items(item.get("summary")), *items(item.get("content"))]):
                 self.emit("thought", self._text_key(content), body=content)
         elif kind in ("web_search_call", "image_generation_call"):  # The API ran it, and no output follows.
-            item = {"call_id": text(item.get("id")) or self._text_key(str(item))} | item
+            item = {"call_id": text(item.get("id")) or self._unnamed_call_id(item)} | item
             self.call(item)
             self.output(item)
         else:
             self.call(item)
+
+    def _unnamed_call_id(self, item: Record) -> str:
+        """Return an id that a copy of the call has too."""
+        return digest(self.state.place, self.state.calls_in_turn, item.get("type"))
 
     def _event(self, event: Record) -> None:
         state, kind = self.state, event.get("type")
         if kind == "item_completed":
             self._item(event["item"], event)
         elif kind == "token_count":
-            self._token_count(event)
+            self.token_count(event)
         elif kind == "user_message":
-            self._input(text(event.get("message")))
-        elif kind in ("task_started", "turn_started"):
-            state.explicit_turns, state.asked_at, state.response = True, state.ts, None
-            self.begin_turn(text(event.get("turn_id")) or str(state.ts))
-        elif kind in ("task_complete", "turn_complete") and not event.get("error"):
-            self.end_turn()
-        elif kind in ("task_complete", "turn_complete"):
-            message = records.error_text(mapping(event["error"]))
-            self.emit("error", state.turn or state.ts, status="error", body=message)
-            self.end_turn("error", message)
-        elif kind == "turn_aborted":
-            self.end_turn("cancelled", f"Turn {text(event.get('reason')) or 'aborted'}")
+            self._input_event(text(event.get("message")))
+        elif kind in TURN_STARTS:
+            self._begin_explicit_turn(text(event.get("turn_id")))
+        elif kind in ("task_complete", "turn_complete", "turn_aborted"):
+            self._turn_end(event)
         elif kind in ("patch_apply_end", "exec_command_end"):
             self.item(event | ({"status": "failed"} if event.get("success") is False else {}), {})
+        elif kind == "thread_settings_applied":
+            settings = mapping(event.get("thread_settings"))
+            state.model = state.model or text(settings.get("model")) or None
+            if settings:
+                state.service_tier = records.service_tier(settings.get("service_tier"))
+        elif kind == "thread_name_updated":
+            self._title(text(event.get("thread_name")), ("name", state.ts), state.ts)
         elif kind == "thread_rolled_back":
-            self.emit("command", state.ts, detail=f"Rolled back {count(event.get('num_turns'))} turns")
-        elif kind not in _IGNORED_EVENTS:
+            self.emit("command", self.moment(), detail=f"Rolled back {count(event.get('num_turns'))} turns")
+        elif kind in ("entered_review_mode", "exited_review_mode"):
+            self._review(event, began=kind == "entered_review_mode")
+        elif kind == "error":
+            self._error(event)
+        elif kind not in IGNORED_EVENTS:
             self.unknown("event", kind)
 
+    def _error(self, error: Record) -> str:
+        message = records.error_text(error)
+        self.emit("error", self.state.turn or self.state.ts, status="error", body=message)
+        return message
+
+    def _turn_end(self, event: Record) -> None:
+        state = self.state
+        state.review, state.unreported_input = None, ""
+        if event["type"] == "turn_aborted":
+            state.turn_open &= not state.copied  # A copy of a turn that is still running is given a false end.
+            self.end_turn("cancelled", f"Turn {text(event.get('reason')) or 'aborted'}")
+        elif event.get("error"):
+            self.end_turn("error", self._error(mapping(event["error"])))
+        else:
+            self.end_turn()
+
+    def _review(self, record: Record, began: bool) -> None:
+        self.state.review = f"/review {text(record.get('user_facing_hint'))}".strip() if began else None
+
     def _item(self, item: Record, event: Record) -> None:
-        kind, call = item.get("type"), self.state.calls.get(text(item.get("id")), {})
+        kind = item.get("type")
         if kind == "UserMessage":
-            self._input(content_text(mappings(item.get("content"))))
+            self._input_event(content_text(mappings(item.get("content"))))
         elif kind == "SubAgentActivity":
-            call["child"] = text(item.get("agent_thread_id"))
+            self.link_child(item.get("id"), item.get("agent_thread_id"))
         elif kind == "Plan":
             self.emit("plan", self._text_key(text(item.get("text"))), body=text(item.get("text")))
+        elif kind in ("EnteredReviewMode", "ExitedReviewMode"):
+            self._review(item, began=kind == "EnteredReviewMode")
         elif kind in _TOOL_ITEMS:
-            self.item(item, event)
-        elif kind not in _IGNORED_ITEMS:
+            if self.state.review is None:  # The reviewer's own log has its commands.
+                self.item(item, event)
+        elif kind not in IGNORED_ITEMS:
             self.unknown("item", kind)
-
-    def _totals(self, event: Record) -> list[int] | None:
-        total = mapping(mapping(event.get("info")).get("total_token_usage"))
-        return list(records.tokens(total)) if total else None
-
-    def _token_count(self, event: Record) -> None:
-        """Releases with no usage records repeat this event, so it counts only when the running total moves."""
-        state = self.state
-        previous, state.totals = state.totals, self._totals(event)
-        inherited = state.inherits_totals and previous is None and not state.response
-        if state.totals and state.totals != previous and not state.has_usage_records and not inherited:
-            usage = mapping(event["info"].get("last_token_usage"))
-            if any(records.tokens(usage)):  # The event is written after the tools ran, so its own time is late.
-                ended_at = state.response.output_at if state.response else state.ts
-                self._usage((state.ts, state.totals), usage, "", ended_at)
-
-    def _response_start(self) -> float:
-        return self.state.response.started_at if self.state.response else self.state.asked_at
-
-    def _usage(self, key: object, usage: Record, model: str, ts: float) -> None:
-        state = self.state
-        started, state.response = self._response_start(), None
-        duration = ts - started if started else None
-        self.emit("usage", key, ts=ts, model=model or state.model, tokens=records.tokens(usage), duration_s=duration)

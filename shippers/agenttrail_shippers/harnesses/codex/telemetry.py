@@ -52,6 +52,7 @@ def _usage(builder: EventBuilder, values: Record, detail: str = "") -> Events:
     if "input_token_count" in values:
         used = records.tokens({ours: whole_number(values.get(theirs)) for ours, theirs in _COUNTS.items()})
         data = EventData(ttft_s=from_ms(values.get("ttft_ms"))) | ({} if detail else copy_of("tokens", within_s=600))
+        data["service_tier"] = records.service_tier(values.get("service_tier"))
         model = text(values.get("model"))
         yield builder.event("usage", (builder.ts, *used), detail=detail, model=model, tokens=used, data=data)
 
@@ -136,7 +137,10 @@ class CodexTelemetry:
                 yield builder.start(version=values.get("app.version"))
             case "codex.user_prompt":
                 remember(self._last_prompted, builder.session.host or "", (thread, builder.ts))
-                yield builder.event("prompt", builder.ts, **text_fields(values.get("prompt"), _WITHHELD), data=filler())
+                fields = text_fields(values.get("prompt"), _WITHHELD)
+                if request := records.request(text(values.get("prompt"))):
+                    fields["detail"] = request
+                yield builder.event("prompt", builder.ts, **fields, data=filler())
             case "codex.api_request":
                 yield from _failure(builder, values)
             case "codex.sse_event" | "codex.websocket_event":

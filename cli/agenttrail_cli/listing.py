@@ -22,6 +22,7 @@ from agenttrail.times import iso, parse_moment
 from agenttrail_cli.printing import note
 from agenttrail_collector.database import schema
 from agenttrail_collector.database.changes import ChangeFeed, latest_cursor
+from agenttrail_collector.queries.helpers import fold_helpers
 from agenttrail_collector.queries.rows import EventRow, SessionRow
 from agenttrail_collector.queries.sessions import FACETS, Queries, SessionFilter, reading
 from agenttrail_collector.sessions.state import NEEDS_A_PERSON, State
@@ -140,16 +141,20 @@ def _explain_states(console: Console, rows: Sequence[SessionRow]) -> None:
         console.print(line, soft_wrap=True)
 
 
-def sessions(settings: Settings, chosen: SessionFilter, as_json: bool) -> None:
+def sessions(settings: Settings, chosen: SessionFilter, as_json: bool, with_helpers: bool) -> None:
     with reading(store_path(settings)) as queries:
         rows = queries.sessions(chosen)
         stored = queries.status()["sessions"]
     if as_json or not rows:
         _print(rows, as_json, str, "No session matches." if stored else f"No sessions are stored. {_EMPTY}")
-    else:
+        return
+    listed, helpers_line = fold_helpers(rows, with_helpers)
+    if listed:
         console = Console(width=None if sys.stdout.isatty() else 240)
-        console.print(_session_table(rows, console.width))
-        _explain_states(console, rows)
+        console.print(_session_table(listed, console.width))
+        _explain_states(console, listed)
+    if helpers_line:
+        note(f"{helpers_line} Add --helpers to list them.")
 
 
 def events(settings: Settings, session: str | None, subagents: bool, as_json: bool) -> None:

@@ -27,7 +27,7 @@ class _TextlessStore(Store):
         return super().send([replace(event, body=None, detail="", tokens=None) for event in events])
 
 
-def write_report(settings: Settings, hours: float, output: Path) -> None:
+def write_report(settings: Settings, hours: float, output: Path, with_helpers: bool) -> None:
     if not 0 < hours <= _MOST_HOURS:
         raise AgenttrailError(f"--hours must be above 0 and at most {_MOST_HOURS:,}.")
     if os.path.isdir(output) or not os.path.isdir(output.parent):
@@ -37,7 +37,7 @@ def write_report(settings: Settings, hours: float, output: Path) -> None:
     rows: dict[str, list[ReportRow]] = {}
     if saved.exists():  # It may hold other machines' sessions, and ones whose logs are gone.
         with reading(store_path(settings), now) as queries:
-            rows = report_rows(queries, since)
+            rows = report_rows(queries, since, with_helpers)
     with (
         tempfile.TemporaryDirectory(prefix="agenttrail-") as folder,
         closing(_TextlessStore(Path(folder), hours * 3600)) as store,
@@ -45,7 +45,7 @@ def write_report(settings: Settings, hours: float, output: Path) -> None:
         with open_shipper(this_machine(settings), settings, store, Path(folder)) as shipper:
             read_all(shipper, store.indexing)
         with reading(store.path, now) as queries:
-            fresh = report_rows(queries, since)
+            fresh = report_rows(queries, since, with_helpers)
     # Where a log is gone and only another tool's record of it remains, the store knows more.
     rows |= {key: each for key, each in fresh.items() if len(each) >= len(rows.get(key, ()))}
     try:

@@ -18,6 +18,7 @@ from starlette.types import Receive, Scope, Send
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import Kind
 from agenttrail.times import microseconds, parse_moment
+from agenttrail_collector.queries.helpers import fold_helpers
 from agenttrail_collector.queries.rows import EventRow, HitRow, SessionRow
 from agenttrail_collector.queries.sessions import Queries, SessionFilter, reading
 from agenttrail_collector.sessions.state import State
@@ -124,6 +125,7 @@ def create_server(store_path: Path) -> MCPServer:
         harness: str | None = None,
         agent: str | None = None,
         ticket: str | None = None,
+        helpers: Annotated[bool, Field(description="Also list the harnesses' own helpers, such as warm-ups.")] = False,
         since: Since = None,
         cursor: Cursor = None,
     ) -> str:
@@ -133,8 +135,10 @@ def create_server(store_path: Path) -> MCPServer:
             wanted = SessionFilter(
                 {name: [value] for name, value in values.items() if value}, parse_moment(since, time.time())
             )
-            rows = sessions_after(cursor, queries.sessions(wanted))
-        return _reply(((position, _session_line(row)) for position, row in rows), "No session matches.")
+            listed, helpers_line = fold_helpers(queries.sessions(wanted), helpers)
+            rows = sessions_after(cursor, listed)
+        reply = _reply(((position, _session_line(row)) for position, row in rows), "No session matches.")
+        return f"{reply}\n[{helpers_line} Pass helpers=true to list them.]" if helpers_line and not cursor else reply
 
     @tool
     def search_history(

@@ -9,6 +9,7 @@ from html import escape
 from agenttrail.event_data import read_data
 from agenttrail.events import LANES
 from agenttrail.times import iso
+from agenttrail_collector.queries.helpers import fold_helpers
 from agenttrail_collector.queries.rows import EventRow, SessionRow
 from agenttrail_collector.queries.sessions import Queries, SessionFilter
 from agenttrail_viewer import STATIC
@@ -61,9 +62,10 @@ def _event_row(event: EventRow, session: ReportRow) -> ReportRow:
     )
 
 
-def report_rows(queries: Queries, since: float) -> dict[str, list[ReportRow]]:
+def report_rows(queries: Queries, since: float, with_helpers: bool) -> dict[str, list[ReportRow]]:
     """Return, by session key, a row for each session open since then and for its lifecycle events since then."""
-    sessions = {session["key"]: _session_row(session) for session in queries.sessions(SessionFilter(since=since))}
+    listed = fold_helpers(queries.sessions(SessionFilter(since=since)), with_helpers).listed
+    sessions = {session["key"]: _session_row(session) for session in listed}
     rows = {key: [row] for key, row in sessions.items()}
     for _, event in queries.events(kinds=LANES["lifecycle"]):
         key = event["session_key"]

@@ -10,6 +10,7 @@ from agenttrail_cli.commands.options import Choice, Json, Moment, SessionId
 from agenttrail_shippers.settings import load_settings
 
 app = typer.Typer()
+Helpers = Annotated[bool, Option("--helpers", help="Also list the harnesses' own helpers, such as warm-ups.")]
 
 
 @app.command()
@@ -24,6 +25,7 @@ def sessions(
     category: Choice = None,
     since: Moment = None,
     until: Moment = None,
+    helpers: Helpers = False,
 ) -> None:
     """List the stored sessions, the latest to start first."""
     from agenttrail_cli import listing
@@ -37,7 +39,7 @@ def sessions(
         "outcome": outcome,
         "category": category,
     }
-    listing.sessions(load_settings(), listing.session_filter(values, since, until), as_json)
+    listing.sessions(load_settings(), listing.session_filter(values, since, until), as_json, helpers)
 
 
 @app.command()
@@ -81,11 +83,12 @@ def tail(
 def report(
     hours: Annotated[float, Option(help="How far back to go. It may be past retention.")] = 24,
     output: Annotated[Path, Option(help="The file to write.")] = Path("timeline.html"),
+    helpers: Helpers = False,
 ) -> None:
     """Read the logs, and write one HTML file with no prompts or output in it."""
     from agenttrail_cli.reporting import write_report
 
-    write_report(load_settings(), hours, output)
+    write_report(load_settings(), hours, output, helpers)
 
 
 @app.command()

@@ -45,7 +45,7 @@ def _session_metadata(session: Session) -> dict[str, object]:
         "ticket": session.ticket,
         "project": session.project,
         "host": session.host,
-        "parent_session_id": session.parent_id if session.relation == "subagent" else None,
+        "parent_session_id": (session.parent_id or "unknown") if session.relation == "subagent" else None,
     }
 
 

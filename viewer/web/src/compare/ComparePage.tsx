@@ -7,7 +7,7 @@ import { Cells, Headings, Problem, sorted, sortIn, type Column } from "../common
 import { usePerSession } from "../api/perSession";
 import { Link, useTitle } from "../common/router";
 import { Filters } from "../timeline/Filters";
-import { useSelection } from "../timeline/selection";
+import { listed, useSelection } from "../timeline/selection";
 import { rootOf, totalsBy, type Rate, type Totals } from "./totals";
 
 const unknown = <span class="muted">{NOT_RECORDED}</span>;
@@ -71,7 +71,7 @@ function Comparison({ facet, rows, query }: { facet: "harness" | "model"; rows: 
       "cost",
       "Cost",
       (row) => row.cost,
-      (cost, row) => `${partly(row) ? "≥ " : ""}${dollars(cost)}`,
+      (cost, row) => `${row.costIsPartial ? "≥ " : ""}${dollars(cost)}`,
     ),
     measure(
       rows,
@@ -121,7 +121,14 @@ export function ComparePage({ query }: { query: URLSearchParams }) {
   const members = sessions.filter((session) => chosen.has(rootOf(session, byKey)));
   const shares = usePerSession("models", members);
   const parts = members.flatMap((session) =>
-    shares.rowsOf(session).map((share) => ({ ...share, session, root: rootOf(session, byKey) })),
+    shares
+      .rowsOf(session)
+      .map((share) => ({
+        ...share,
+        session,
+        root: rootOf(session, byKey),
+        folded: session.helper && !query.has("helpers"),
+      })),
   );
   useTitle("Compare");
   useListKeys(".col-name a");
@@ -132,12 +139,13 @@ export function ComparePage({ query }: { query: URLSearchParams }) {
         <h1>Compare</h1>
         {loaded && (
           <p class="muted">
-            {plural(chosen.size, "session")}, with their subagents{!shares.complete && " · adding up…"}
+            {plural(listed([...chosen], query).length, "session")}, with their subagents
+            {!shares.complete && " · adding up…"}
           </p>
         )}
       </div>
       <Problem message={error ?? shares.error} />
-      {sessions.length > 0 && <Filters sessions={sessions} query={query} />}
+      {sessions.length > 0 && <Filters sessions={sessions} shown={members} query={query} />}
       {parts.length > 0 && (
         <>
           <Comparison facet="harness" rows={totalsBy(parts, (part) => part.session.harness)} query={query} />

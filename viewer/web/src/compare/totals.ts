@@ -5,6 +5,7 @@ import type { Session, ModelTotals } from "../api/rows";
 export interface SessionShare extends ModelTotals {
   session: Session;
   root: Session; // The session itself, or the one whose subagent it is.
+  folded: boolean; // It is a helper's, of which only the cost counts.
 }
 
 export interface Rate {
@@ -16,6 +17,7 @@ export interface Totals {
   name: string | null;
   sessions: number;
   cost: number | null;
+  costIsPartial: boolean;
   costedSessions: number; // Those whose whole cost is known.
   costPerSession: number | null;
   turnSeconds: number | null;
@@ -40,24 +42,27 @@ export function rootOf(session: Session, byKey: Map<string, Session>): Session {
 }
 
 function totalsOf(name: string | null, parts: SessionShare[]): Totals {
-  const roots = [...new Set(parts.map((part) => part.root))];
+  // A helper that names no parent is its own root, and no session of a person's.
+  const roots = [...new Set(parts.filter((part) => !(part.folded && part.root.helper)).map((part) => part.root))];
+  const unfolded = parts.filter((part) => !part.folded);
   const costOf = (some: SessionShare[]) => sum(some.map((part) => part.cost_usd ?? 0));
   const count = (field: "turns" | "failed_turns" | "tool_results" | "failed_tool_results") =>
-    sum(parts.map((part) => part[field]));
+    sum(unfolded.map((part) => part[field]));
   // A model that gave no response has no cost of its own. That is a gap only if its session's cost is unknown too.
   const incomplete = parts.filter(
     (part) => part.unpriced_responses || (part.cost_usd ?? part.session.cost_usd) === null,
   );
   const uncosted = new Set(incomplete.map((part) => part.root));
-  const costedSessions = roots.length - uncosted.size;
+  const costedSessions = roots.filter((root) => !uncosted.has(root)).length;
   const failed = roots.filter(({ state, outcome }) => state === "failed" || state === "lost" || outcome === "failed");
   return {
     name,
     sessions: roots.length,
     cost: costedSessions || parts.some((part) => part.cost_usd !== null) ? costOf(parts) : null,
+    costIsPartial: incomplete.length > 0,
     costedSessions,
     costPerSession: costedSessions ? costOf(parts.filter((part) => !uncosted.has(part.root))) / costedSessions : null,
-    turnSeconds: median(parts.flatMap((part) => part.turn_seconds)),
+    turnSeconds: median(unfolded.flatMap((part) => part.turn_seconds)),
     sessionSeconds: median(roots.map((root) => root.duration_s).filter(Boolean)),
     failedSessions: { failed: failed.length, of: roots.length },
     failedTurns: { failed: count("failed_turns"), of: count("turns") },

@@ -2,12 +2,13 @@ import type { ComponentChildren } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
 import { useHarnesses } from "../api/harnesses";
 import type { Session } from "../api/rows";
-import { compact, dayAndClock, duration, NOT_RECORDED, plural, tokenBreakdown, totalTokens } from "../common/format";
+import { compact, dayAndClock, duration, NOT_RECORDED, tokenBreakdown, totalTokens } from "../common/format";
 import { useGrafana } from "../api/hooks";
 import { Cost, StateBadge } from "../common/parts";
 import { Link, sessionPath } from "../common/router";
 import { IconButton } from "./icons";
 import { resumeCommand } from "./resume";
+import { subagentsAndHelpers } from "../common/helpers";
 import { lifetime, rolledUp, withSubagents, type Family } from "./story/rows";
 import { outcomeOf, isBusy, isTool, type Story } from "./story/story";
 
@@ -35,7 +36,7 @@ function Facts({ session, story, family }: { session: Session; story: Story; fam
     Duration: session.duration_s ? duration(session.duration_s) : NOT_RECORDED,
     Tokens: tokens === null ? NOT_RECORDED : <span title={tokenBreakdown(session)}>{compact(tokens)}</span>,
     Cost: cost(session),
-    ...(all.length > 1 && { [`With ${plural(all.length - 1, "subagent")}`]: cost(rolledUp(all)) }),
+    ...(all.length > 1 && { [`With ${subagentsAndHelpers(all.slice(1))}`]: cost(rolledUp(all)) }),
     "Tool calls": session.tool_calls && [session.tool_calls.toLocaleString("en"), ...failures].join(" · "),
     "Exit status": session.exit_code,
     Outcome: session.outcome,

@@ -1,5 +1,6 @@
 import { useMemo, useState } from "preact/hooks";
 import type { Bookmark, Session } from "../api/rows";
+import { countHelpers, HelperToggle } from "../common/helpers";
 import { useKeys } from "../common/keys";
 import { useBookmarks, useSessions } from "../api/hooks";
 import { Problem } from "../common/parts";
@@ -35,6 +36,7 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
   const terms = useMemo(() => termsOf(text), [text]);
   const withTerminal = terminal && !!session.recording_id;
   const withTime = time && story.turns.length > 0 && (wide || !withTerminal);
+  const helpers = countHelpers([...family.values()].filter((each) => each !== session));
   const follow = () => reading.follow(!reading.following);
   useKeys({ t: () => showStrip(!strip), f: follow, Escape: () => reading.setRange(null) });
 
@@ -67,6 +69,7 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
   return (
     <>
       <Header {...{ session, story, family }} title={titleOf(session)} buttons={buttons}>
+        <HelperToggle count={helpers} shown={reading.helpers} onChange={reading.showHelpers} />
         <Find session={session} reading={reading} text={text} onText={setText} />
         <IconButton icon="follow" label="Follow" text="Follow" pressed={reading.following} onClick={follow} />
       </Header>
@@ -86,7 +89,7 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
                 onLive={() => reading.follow(true)}
               />
             )}
-            {withTime && <Waterfall {...{ session, story, family, reading }} />}
+            {withTime && <Waterfall {...{ session, story, reading }} family={reading.listed} />}
           </div>
         )}
       </div>

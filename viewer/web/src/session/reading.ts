@@ -24,6 +24,8 @@ interface State {
   /** Until the reader chooses, a session that is still open is followed. */
   following: boolean | null;
   subagents: string[];
+  /** Whether the harness's own helpers are listed. */
+  helpers: boolean;
 }
 
 function fromAddress(): State {
@@ -38,6 +40,7 @@ function fromAddress(): State {
     moment: null,
     following,
     subagents: [],
+    helpers: false,
   };
 }
 
@@ -46,13 +49,17 @@ export type Reading = ReturnType<typeof useReading>;
 export function useReading(reference: string, session: Session | undefined, family: Family) {
   const [state, setState] = useState(fromAddress);
   const change = (changes: Partial<State>) => setState((old) => ({ ...old, ...changes }));
-  const { range, pendingTarget, focus, subagents } = state;
+  const { range, pendingTarget, focus, subagents, helpers } = state;
   const root = session?.key ?? "";
   const { stories, error } = useStories([reference, ...subagents]);
   const relatives = [...family.values()].map((each) => (each === session ? "" : JSON.stringify(each))).join();
+  // A link or a match may have opened a helper while the others are folded away.
+  const listed: Family = new Map(
+    [...family].filter(([key, each]) => helpers || !each.helper || subagents.includes(key)),
+  );
   const rows = useMemo(
-    () => rowsOf(root, stories, family, subagents, range),
-    [root, stories, relatives, subagents, range],
+    () => rowsOf(root, stories, listed, subagents, range),
+    [root, stories, relatives, subagents, helpers, range],
   );
   const focused = useMemo(() => entryWith(stories.get(focus?.session ?? ""), focus?.event), [stories, focus]);
 
@@ -92,6 +99,7 @@ export function useReading(reference: string, session: Session | undefined, fami
     following: !!state.following,
     stories,
     error,
+    listed,
     rows,
     focused,
     select,
@@ -105,6 +113,8 @@ export function useReading(reference: string, session: Session | undefined, fami
       if (chosen || range) change({ range: chosen, scroll, following: false, ...(!kept && { focus: null }) });
     },
     follow: (following: boolean) => change({ following, ...(following && { range: null, moment: null, focus: null }) }),
+    showHelpers: (shown: boolean) =>
+      change({ helpers: shown, subagents: subagents.filter((key) => shown || !family.get(key)?.helper) }),
     toggleSubagent: (key: string) =>
       change({
         subagents: subagents.includes(key) ? subagents.filter((each) => each !== key) : [...subagents, key],

@@ -2,6 +2,7 @@
 
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Session } from "../api/rows";
+import { countHelpers, HelperToggle } from "../common/helpers";
 import { setQuery } from "../common/router";
 import { FACETS, parseMoment, UNIT_MS } from "./selection";
 
@@ -81,7 +82,8 @@ function TimeFilter({ query }: { query: URLSearchParams }) {
   );
 }
 
-export function Filters({ sessions, query }: { sessions: Session[]; query: URLSearchParams }) {
+/** `shown` are the sessions that pass the filters. */
+export function Filters({ sessions, shown, query }: { sessions: Session[]; shown: Session[]; query: URLSearchParams }) {
   return (
     <form class="filters" role="search" onSubmit={(event) => event.preventDefault()}>
       <TextFilter value={query.get("q") ?? ""} />
@@ -109,6 +111,11 @@ export function Filters({ sessions, query }: { sessions: Session[]; query: URLSe
         );
       })}
       <TimeFilter query={query} />
+      <HelperToggle
+        count={countHelpers(shown)}
+        shown={query.has("helpers")}
+        onChange={(unfolded) => setQuery({ helpers: unfolded ? "1" : "" })}
+      />
       {isFiltered(query) && (
         <button type="button" class="link" onClick={clearFilters}>
           Clear filters

@@ -24,7 +24,7 @@ function label(name: "agent" | "ticket" | "harness" | "outcome" | "category"): C
 function Title({ row }: { row: Row }) {
   return (
     <span class="title" style={{ paddingLeft: `${Math.min(row.depth ?? 0, 5)}em` }}>
-      {row.relation && <span class="badge">{row.relation}</span>}
+      {row.relation && <span class="badge">{row.helper ? "helper" : row.relation}</span>}
       <Link href={sessionPath(row.key)} title={`${row.title ?? ""}\n${row.session_id}`.trim()}>
         {row.title ?? row.session_id}
       </Link>

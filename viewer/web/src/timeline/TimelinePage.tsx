@@ -7,7 +7,7 @@ import { Problem } from "../common/parts";
 import { useTitle } from "../common/router";
 import { Wall } from "../wall/Wall";
 import { Filters } from "./Filters";
-import { useSelection } from "./selection";
+import { listed, useSelection } from "./selection";
 import { SessionTable } from "./SessionTable";
 import { Empty, isLoading, Progress, Sources } from "./Sources";
 
@@ -17,9 +17,11 @@ export function TimelinePage({ query, withWall }: { query: URLSearchParams; with
   useTitle(withWall ? "" : "Timeline");
   useListKeys(".card h2 a, tr.session .title a");
 
-  const count = (state: string) => shown.filter((session) => session.state === state).length;
+  const rows = listed(shown, query);
+  const total = listed(sessions, query).length;
+  const count = (state: string) => rows.filter((session) => session.state === state).length;
   const facts = [
-    (shown.length < sessions.length ? `${shown.length} of ` : "") + plural(sessions.length, "session"),
+    (rows.length < total ? `${rows.length} of ` : "") + plural(total, "session"),
     ...STATES.filter((state) => state !== "ended" && count(state)).map((state) => `${count(state)} ${state}`),
     shown.some((session) => session.cost_usd !== null) &&
       (shown.some((session) => session.cost_usd === null || session.unpriced_responses) ? "at least " : "") +
@@ -38,9 +40,9 @@ export function TimelinePage({ query, withWall }: { query: URLSearchParams; with
       {sessions.length > 0 ? (
         <>
           {status && <Sources status={status} />}
-          {!withWall && <Gantt sessions={atAnyTime} query={query} now={now} />}
-          <Filters sessions={sessions} query={query} />
-          <SessionTable sessions={shown} query={query} now={now} firstRows={withWall ? 40 : 150} />
+          {!withWall && <Gantt sessions={listed(atAnyTime, query)} query={query} now={now} />}
+          <Filters sessions={sessions} shown={shown} query={query} />
+          <SessionTable sessions={rows} query={query} now={now} firstRows={withWall ? 40 : 150} />
         </>
       ) : (
         loaded && status && !isLoading(status) && <Empty status={status} />

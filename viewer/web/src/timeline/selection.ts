@@ -31,6 +31,10 @@ export function bounds(query: URLSearchParams, now: number): { since: number; un
   return { since: parseMoment(query.get("since"), now), until: parseMoment(query.get("until"), now) };
 }
 
+/** Leave out the helpers, unless the URL unfolds them. */
+export const listed = (sessions: Session[], query: URLSearchParams) =>
+  query.has("helpers") ? sessions : sessions.filter((each) => !each.helper);
+
 /** `atAnyTime` pass every filter but the time range, and `shown` pass that too. */
 export function useSelection(query: URLSearchParams) {
   const text = query.get("q")?.trim() ?? "";

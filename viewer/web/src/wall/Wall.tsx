@@ -17,8 +17,10 @@ const FEED_LENGTH = 40;
 
 const isActive = (session: Session) => session.terminal_live || !isOver(session.state);
 
-function Feed() {
-  const events = useLive("feed", (signal) => recentEvents(FEED_LENGTH, signal)).data ?? [];
+function Feed({ sessions }: { sessions: Session[] }) {
+  const helpers = new Set(sessions.filter((each) => each.helper).map((each) => each.key));
+  const latest = useLive("feed", (signal) => recentEvents(FEED_LENGTH, signal)).data ?? [];
+  const events = latest.filter((event) => !helpers.has(event.session_key));
   return (
     <aside class="feed" aria-label="Recent activity">
       <h2>Recent activity</h2>
@@ -68,7 +70,8 @@ export function Wall({ sessions, now }: { sessions: Session[]; now: number }) {
   const cards = cardsOf(sessions, needs, now);
   const workingSubagents = (session: Session) =>
     sessions.filter(
-      (each) => each.parent_key === session.key && each.relation === "subagent" && each.state === "working",
+      (each) =>
+        each.parent_key === session.key && each.relation === "subagent" && !each.helper && each.state === "working",
     ).length;
   return (
     <section class="wall">
@@ -89,7 +92,7 @@ export function Wall({ sessions, now }: { sessions: Session[]; now: number }) {
               <Card key={place} session={session} workingSubagents={workingSubagents(session)} now={now} />
             ))}
           </div>
-          <Feed />
+          <Feed sessions={sessions} />
         </div>
       )}
     </section>

@@ -11,6 +11,7 @@ import { under, type Editing } from "../BookmarkPopover";
 import { useDetails } from "../story/details";
 import { EventView } from "./EventView";
 import type { Reading } from "../reading";
+import { subagentsAndHelpers } from "../../common/helpers";
 import { isEntry, lifetime, rolledUp, subagentPath, withSubagents, type Family, type Row } from "../story/rows";
 import { AWAY_MS, entryAt, entryWith, isCallOrPermission, leadItem, visibleItems, type Entry } from "../story/story";
 import { progressOf, type Progress } from "../story/timing";
@@ -36,7 +37,7 @@ function Subagent(props: { session: Session; family: Family; open: boolean; togg
   return (
     <div class="subagent">
       <button type="button" aria-expanded={props.open} onClick={props.toggle}>
-        <span class="badge">subagent</span>
+        <span class="badge">{session.helper ? "helper" : "subagent"}</span>
         <b dir="auto">{session.title ?? session.session_id}</b>
       </button>
       <StateBadge session={session} />
@@ -44,7 +45,7 @@ function Subagent(props: { session: Session; family: Family; open: boolean; togg
         {plural(session.tool_calls ?? 0, "tool call")}
         {!!session.tool_errors && `, ${session.tool_errors} failed or refused`} · {duration(session.duration_s)} ·{" "}
         <Cost session={rolledUp(all)} />
-        {all.length > 1 && ` with ${plural(all.length - 1, "subagent")}`}
+        {all.length > 1 && ` with ${subagentsAndHelpers(all.slice(1))}`}
       </span>
       <Link href={sessionPath(session.key)}>Its page</Link>
     </div>

@@ -1,0 +1,280 @@
+"""Turn the entries of one pi session into events.
+
+The entries form a tree, since a person can go back and continue from an earlier one. All that was done on any branch
+is reported, in the order in which it was written.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from agenttrail.event_data import EventData
+from agenttrail.events import TimelineEvent
+from agenttrail.ids import digest
+from agenttrail.times import parse_time
+from agenttrail_shippers.bodies import content_text, diff_fields, plan_fields, prefixed
+from agenttrail_shippers.event_builder import input_fields
+from agenttrail_shippers.harnesses.pi import HARNESS, records
+from agenttrail_shippers.parser import Parser, State, remember
+from agenttrail_shippers.values import Record, count, mapping, mappings, number, seconds, text
+
+_IGNORED_ENTRIES = ("session", "custom", "label", "context_edit")
+_IGNORED_ROLES = ("system", "branchSummary", "compactionSummary")
+_CUSTOM_ROLES = ("custom", "hookMessage")
+
+
+class _Call(NamedTuple):
+    """It is saved as a list."""
+
+    at: float
+    path: str
+    written: str  # What it writes to that file, as hunks.
+
+
+class _Failure(NamedTuple):
+    """It is saved as a list."""
+
+    key: str
+    at: float
+    message: str
+    model: str | None
+
+
+class _PromptKey(NamedTuple):
+    content: str  # With its time.
+    entry_id: str  # Tells apart agents that were given one prompt in the same millisecond.
+
+
+@dataclass
+class EntriesState(State):
+    forked_at: float = 0  # Older entries are copies.
+    has_lasting_ids: bool = False  # The log cannot have been begun in format 1.
+    model: str | None = None
+    said_at: float | None = None  # The time inside the latest response or result.
+    calls: dict[str, _Call] = field(default_factory=dict)  # Those with no result yet.
+    result_at: float = 0  # Of the latest entry, if that was a call's result.
+    failure: _Failure | None = None  # The last request, if it failed. pi may yet try it again.
+
+
+class Entries(Parser[EntriesState]):
+    state_type = EntriesState
+    shares_history = True
+
+    def fact(self, event: TimelineEvent, key: object) -> object:
+        """Some forks of format 1 give the entries new times, and keep only the time inside each message."""
+        if isinstance(key, _PromptKey):
+            return key.content
+        return (key, self.state.said_at) if event.call_id or event.kind == "turn_end" else key
+
+    def handle(self, record: Record) -> None:
+        state, kind, message = self.state, record.get("type"), mapping(record.get("message"))
+        ts = parse_time(record.get("timestamp")) or seconds(message.get("timestamp")) or state.ts
+        if not state.about:
+            state.ts = ts
+            if not self._start(record if kind == "session" else {}):
+                self.skip("record with no session or no time")
+                return
+        if state.failure:
+            self._settle_failure(kind, message.get("role"))
+        copied = (seconds(message.get("timestamp")) or ts) < state.forked_at
+        if state.copied and not copied:  # A turn that was open at the fork is the origin's to finish.
+            state.turn_open = False
+        state.ts, state.copied = ts, copied
+        if kind == "message":
+            self._message(message, text(record.get("id")) if state.has_lasting_ids else "")
+        elif kind not in _IGNORED_ENTRIES:
+            self._entry(kind, record, digest(ts, kind))
+
+    def _start(self, header: Record) -> bool:
+        state, context = self.state, self.context
+        session = text(header.get("id")) or context["id"]
+        if not (session and state.ts):
+            return False
+        state.has_lasting_ids = records.has_lasting_ids(session)
+        origin = text(header.get("parentSession") or header.get("branchedFrom"))
+        state.forked_at = state.ts if origin else 0
+        scope = self.machine.scope(context.get("root") or session)
+        self.describe(harness=HARNESS.name, id=session, scope=scope, project=text(header.get("cwd")))
+        if context.get("parent"):
+            self.describe(relation="subagent", parent_id=context["parent"], root_id=context["root"])
+            self.emit("session_start", "", detail="Subagent started")
+        elif origin:
+            forked_from = records.id_in_name(origin) or None
+            self.describe(relation="fork")
+            self.emit("session_start", "", detail="Session forked", data={"forked_from": forked_from})
+        else:
+            self.emit("session_start", "", detail="Session started")
+        self._configure(header)  # Only format 1 has settings here.
+        return True
+
+    def _configure(self, record: Record) -> None:
+        """A fork's copied settings would date it before its start."""
+        state = self.state
+        state.model = text(record.get("modelId")) or state.model
+        settings = {
+            "model": text(record.get("modelId")),
+            "effort": text(record.get("thinkingLevel")),
+            "title": text(record.get("name")),
+        }
+        self.set_settings(settings, ts=max(state.ts, state.forked_at))
+
+    def _entry(self, kind: object, record: Record, key: str) -> None:
+        summary = text(record.get("summary"))
+        if kind in ("model_change", "thinking_level_change", "session_info"):
+            self._configure(record)
+        elif kind == "custom_message":
+            self._from_extension(record)
+        elif kind == "usage":
+            self._usage(key, record, text(record.get("model")))
+        elif kind == "compaction":
+            before = count(record.get("tokensBefore")) or None
+            self.emit("compaction", key, detail="Context compacted", body=summary, data={"tokens_before": before})
+            self._usage(key, record)
+        elif kind == "branch_summary":
+            self.emit("command", key, detail="/tree", body=f"/tree\n{summary}")
+            self._usage(key, record)
+        else:
+            self.unknown("entry type", kind)
+
+    def _key(self, message: Record, *content: object) -> str:
+        return digest(number(message.get("timestamp")) or self.state.ts, *content)
+
+    def _message(self, message: Record, entry_id: str) -> None:
+        state, role = self.state, message.get("role")
+        if role == "user":
+            self._prompt(message, entry_id)
+        elif role == "assistant":
+            self._response(message)
+        elif role == "toolResult":
+            self._result(message)
+        elif role == "bashExecution":
+            self._shell_command(message)
+        elif role in _CUSTOM_ROLES:
+            self._from_extension(message)
+        elif role not in _IGNORED_ROLES:
+            self.unknown("role", role)
+        if role not in _IGNORED_ROLES:
+            state.result_at = state.ts if role == "toolResult" else 0
+
+    def _prompt(self, message: Record, entry_id: str) -> None:
+        state, content = self.state, content_text(message.get("content"))
+        key = _PromptKey(self._key(message, content), entry_id)
+        typed_at = seconds(message.get("timestamp")) or state.ts
+        if not (state.turn_open and typed_at <= state.result_at):  # One that was typed during a call joins its turn.
+            self.begin_turn(key.content)
+            state.calls.clear()
+        if state.about.get("relation") == "subagent" and not state.copied:
+            self.emit("message", key, body=content, data={"sender": "parent"})
+        else:
+            self.emit("prompt", key, detail=records.skill_command(content), body=content)
+
+    def _from_extension(self, message: Record) -> None:
+        if message.get("display") and (content := content_text(message.get("content"))):
+            self.emit("message", self._key(message, content), body=content, data={"sender": "harness", "note": True})
+
+    def _shell_command(self, message: Record) -> None:
+        line, code = f"!{text(message.get('command'))}", number(message.get("exitCode"))
+        self.emit(
+            "command",
+            self._key(message, line),
+            status="cancelled" if message.get("cancelled") else "error" if code else "ok",
+            detail=line,
+            body=f"{line}\n{text(message.get('output'))}".strip(),
+            data={"exit_code": None if code is None else int(code)},
+        )
+
+    def _response(self, message: Record) -> None:
+        state, stop, content = self.state, message.get("stopReason"), message.get("content")
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else mappings(content)
+        key = self._key(message, text(message.get("responseId")) or content_text(blocks))
+        state.model = records.model(message) or state.model
+        if not state.turn_open:  # An extension can start a turn with no prompt.
+            self.begin_turn(key)
+        state.said_at = number(message.get("timestamp")) or state.ts
+        for place, block in enumerate(blocks):
+            self._block(block, key, place, runs_calls=stop not in ("error", "aborted"))
+        self._response_usage(key, message, state.ts)
+        if stop == "error":
+            error = text(message.get("errorMessage")) or "The request failed"
+            state.failure = _Failure(key, state.ts, error, state.model)
+        elif stop == "aborted":
+            self.end_turn("cancelled", "Interrupted by the user")
+        elif stop != "deferred" and not any(block.get("type") == "toolCall" for block in blocks):
+            self.end_turn()
+
+    def _block(self, block: Record, response: str, place: int, runs_calls: bool) -> None:
+        state, kind = self.state, block.get("type")
+        if kind in ("text", "thinking"):
+            if (content := text(block.get(kind))).strip():
+                self.emit("message" if kind == "text" else "thought", (response, place), body=content)
+        elif kind != "toolCall":
+            self.unknown("content block", kind)
+        elif runs_calls:
+            call_id = state.call_ids.new(text(block.get("id")), response, place)
+            tool, arguments = text(block.get("name")), mapping(block.get("arguments"))
+            written = prefixed("+", text(arguments.get("content"))) if tool == "write" else ""
+            remember(state.calls, call_id, _Call(state.ts, text(arguments.get("path")), written))
+            self.emit("tool_call", call_id, call_id=call_id, tool=tool, **input_fields(arguments))
+
+    def _result(self, message: Record) -> None:
+        state, tool, details = self.state, text(message.get("toolName")), mapping(message.get("details"))
+        call_id = state.call_ids.answered(text(message.get("toolCallId")))
+        call, output = state.calls.pop(call_id, None), content_text(message.get("content"))
+        state.said_at = number(message.get("timestamp")) or state.ts
+        status, code = records.outcome(message, output)
+        duration = seconds(message.get("durationMs"))
+        if duration is None and call:
+            duration = max(0, state.ts - max(call.at, state.result_at))
+        about: Record = {"call_id": call_id, "tool": tool}
+        self.emit(
+            "tool_result", call_id, status=status, body=output, duration_s=duration, data={"exit_code": code}, **about
+        )
+        if status == "ok" and call and call.path and (hunks := records.edit_hunks(details) or call.written):
+            self.emit("diff", call_id, **about, **diff_fields(call.path, hunks))
+        if status == "ok" and tool == "todo" and "todos" in details:
+            self.emit("plan", call_id, **about, **plan_fields(records.todo_steps(details)))
+        self._nested_usage(message, details, call_id)
+
+    def _nested_usage(self, result: Record, details: Record, call_id: str) -> None:
+        """Count the model's work inside a tool, unless another log has it."""
+        if responses := records.unlogged_responses(details):
+            for place, response in enumerate(responses):
+                self._response_usage(self._key(result, call_id, place), response, None)
+        elif not records.has_logged_subagents(details):
+            self._usage(self._key(result, call_id), result, data={"summed": True})
+
+    def _response_usage(self, key: str, message: Record, ended_at: float | None) -> None:
+        duration, asked_at = seconds(message.get("durationMs")), seconds(message.get("timestamp"))
+        if duration is None and asked_at and ended_at:
+            duration = max(0, ended_at - asked_at)
+        self._usage(key, message, records.model(message), duration_s=duration)
+
+    def _usage(
+        self, key: str, holder: Record, model: str = "", duration_s: float | None = None, data: EventData | None = None
+    ) -> None:
+        usage = mapping(holder.get("usage"))
+        tokens, cost = records.tokens(usage), records.cost(usage)
+        if any(tokens) or cost:
+            fields: Record = {"model": model or self.state.model, "tokens": tokens, "cost_usd": cost}
+            self.emit("usage", digest(key, *tokens), duration_s=duration_s, data=data, **fields)
+
+    def _settle_failure(self, kind: object, role: object) -> None:
+        """The entry after a failure tells whether pi went on. Older releases write none before the next response."""
+        state = self.state
+        if kind == "context_edit" or role == "assistant":
+            self._report_failure(retried=True)
+            state.failure, state.turn_open = None, True
+        elif kind not in ("custom", "compaction", "usage") and role not in ("system", "toolResult"):
+            self.give_up()
+            state.failure = None
+
+    def _report_failure(self, retried: bool) -> None:
+        if failure := self.state.failure:
+            data = EventData(retried=retried or None, http_status=records.http_status(failure.message))
+            fields: Record = {"status": "error", "body": failure.message, "model": failure.model}
+            self.emit("error", failure.key, ts=failure.at, data=data, **fields)
+
+    def give_up(self) -> None:
+        """Report that the last request failed for good, if that is still to be done."""
+        if (failure := self.state.failure) and self.state.turn_open:
+            self._report_failure(retried=False)
+            self.end_turn("error", failure.message, ts=failure.at)

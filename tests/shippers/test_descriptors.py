@@ -25,7 +25,7 @@ NAMESAKES = [
 
 def words_of(text):
     """Return the text as lower-case words between spaces, both as it is and with `camelCase` taken apart."""
-    split = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
+    split = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text)
     return [" " + " ".join(re.findall(r"[a-z]+", each.lower())) + " " for each in (text, split)]
 
 
@@ -60,6 +60,8 @@ def test_no_source_names_a_harness_outside_its_folder_and_the_demo():
     [
         ("collector/agenttrail_collector/sessions/state.py", 'if event.harness == "codex":'),
         ("viewer/web/src/session/resume.ts", "const isClaudeCode = true;"),
+        ("viewer/web/src/session/resume.ts", "const isPi = true;"),
+        ("core/agenttrail/events.py", "PI_HOME = 1"),
         ("grafana/agenttrail_dashboards/boards.py", "# As OpenCode does."),
         ("shippers/agenttrail_shippers/hooks/spool.py", "AGENT_EVENTS = 1"),
         ("core/agenttrail/otlp/encoding.py", 'PROVIDERS = {"claude": "anthropic"} if name == "gemini" else {}'),
@@ -71,6 +73,13 @@ def test_a_name_in_the_wrong_place_is_found(tmp_path, file, line):
     (tmp_path / file).write_text(f"nothing here\n{line}\n")
 
     assert mentions(tmp_path) == [f"{file}:2"]
+
+
+def test_a_short_name_inside_another_word_is_not_a_mention(tmp_path):
+    (tmp_path / "core/agenttrail").mkdir(parents=True)
+    (tmp_path / "core/agenttrail/events.py").write_text("PyPI = api_pid.pipe(copies, pinnedPixels)\n")
+
+    assert mentions(tmp_path) == []
 
 
 @pytest.mark.parametrize(("place", "namesake"), NAMESAKES)

@@ -12,6 +12,7 @@ import pytest
 from agenttrail_shippers.processes import holders
 from agenttrail_shippers.processes.monitor import BEAT_S, ProcessWatcher
 from support.harnesses.logs import START, Claude, Codex, Log, stamp
+from support.harnesses.pi import Pi
 from support.world import eventually
 
 # It runs each line that it is given, and answers with an empty one.
@@ -166,6 +167,16 @@ def test_a_harness_that_holds_no_file_is_known_by_its_name_and_folder(world):
         poll(1)
 
     assert {name: row["state"] for name, row in world.sessions().items()} == {"here": "lost", "elsewhere": "working"}
+
+
+def test_a_program_whose_name_only_contains_a_harnesss_does_not_keep_its_session_alive(world):
+    _, process = agent(world, name="pip"), agent(world, name="pi")
+    Pi(world.home, now(), cwd=str(world.home)).user(now(), "Go")
+    with watching(world) as poll:
+        poll()
+        kill(process)
+
+        assert poll(1) == [("lost", "Its process ended in the middle of a turn")]
 
 
 def test_processes_are_not_searched_while_no_log_changes(world, monkeypatch):

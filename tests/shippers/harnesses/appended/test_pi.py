@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from agenttrail_shippers.acp.agents import identify
-from agenttrail_shippers.jsonl import SettlingReader
 from support.harnesses.logs import SONNET, START, Log, stamp
 from support.harnesses.pi import USAGE, Pi
 
@@ -112,7 +111,6 @@ def test_a_fresh_failure_waits_for_the_mark_of_a_retry(world, monkeypatch):
         events, _ = reader.read(2**20)
         reader.close()
 
-    assert isinstance(reader, SettlingReader)
     assert ([event.kind for event in events], reader.resume_at is None) == (["session_start", "prompt"], False)
 
 

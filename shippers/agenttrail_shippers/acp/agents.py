@@ -19,6 +19,11 @@ class Agent(NamedTuple):
     tool_in_call_id: bool = False
     unique_ids: bool = False
 
+    @property
+    def logs_requests(self) -> bool:
+        """Whether its own log shows a request for permission too."""
+        return self.harness in _LOG_REQUESTS
+
 
 _AGENTS = {
     harness.command: Agent(harness.name, *(getattr(harness.acp, trait) for trait in Agent._fields[1:]))
@@ -26,6 +31,7 @@ _AGENTS = {
     if harness.acp
 }
 _TRAITS = [harness.acp for harness in all_harnesses() if harness.acp]
+_LOG_REQUESTS = {harness.name for harness in all_harnesses() if harness.coverage and harness.coverage.approvals is True}
 _LAUNCHER = re.compile(r"(?:bunx?|deno|env|node|npx|pipx|pnpm|python[\d.]*|uvx?|dlx|exec|run|-.*|\w+=.*)")
 
 

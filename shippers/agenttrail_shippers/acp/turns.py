@@ -204,6 +204,8 @@ class Turns(Parser[TurnsState]):
                 fields["data"] = copy_of("status", within_s=5, subagents=True)
             elif kind != "permission_request":
                 fields["data"] = fields.get("data", {}) | filler()
+            elif self._agent.logs_requests:
+                fields["data"] = copy_of(within_s=5, subagents=True)
         self.emit(kind, key or call["key"], tool=call["tool"], call_id=call["id"], turn_id=call["turn"], **fields)
 
     def _call(self, update: Record) -> _Call:

@@ -106,7 +106,7 @@ class Calls(Parser[S]):
     def resolution(self, record: Record) -> None:
         state, key, response = self.state, text(record["id"]), mapping(record.get("response"))
         if request := state.requests.pop(key, None):
-            waited = state.ts - request.at
+            waited = round(state.ts - request.at, 3)
             if request.is_approval:
                 self._decision(key, request.call_id, response, waited)
             else:

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support.harnesses.acp import Exchange
 from support.harnesses.kimi_code import USAGE, Kimi, milliseconds
 from support.harnesses.logs import START, Log
 
@@ -80,6 +81,23 @@ def test_it_waits_at_an_approval_and_each_answer_goes_to_its_own_call(world):
         ("permission_decision", "denied", "Bash", 1, "Denied"),
         ("tool_result", "denied", "Bash", None, "Not run"),
     ]
+
+
+@pytest.mark.parametrize("log_first", [True, False])
+def test_an_approval_in_an_editor_counts_once_and_ends_the_wait(world, log_first):
+    session = "session_3b550260-0646-4bc0-8aa0-30a56396d7c6"
+    log = Kimi(world.home, session).prompt(1, "Go").step(2).request(2, "a", "make").decide(4, 2, "a", "approved")
+    log.call(4, "a", "Bash", command="make")
+    world.now = START + 5
+    if log_first:
+        world.sync()
+    Exchange("Kimi Code CLI", session).prompt(1, "Go").call(2, "0:a", "make").ask(2.1, "0:a").allow(3.9).deliver(world)
+    world.sync()
+
+    assert (world.session(session, "state", "tool_calls"), world.texts("permission_request")) == (
+        ("working", 1),
+        ["make"],
+    )
 
 
 def test_it_waits_at_a_question(world):

@@ -25,7 +25,7 @@ def shown(screen, at_cursor=True):
         ("┃ Permission required\n┃  Allow once   Allow always   Reject     enter confirm", ""),
         ("  > Yes\n    No\n    Always\n    Auto LOW/MED" + "\n the input box and the footer" * 5, ""),
         ("    Auto LOW/MED" + "\nmore output" * 7, None),
-        ("   ▶ 1. Approve once\n     2. Reject\n   ↑/↓ select · 1/2 choose · ↵ confirm\n ───\n model\n context: 3%", ""),
+        ("   ▶ 1. Approve once\n ↑/↓ select · 1/2 choose · ↵ confirm\n ───\n model\n context: 3%", ""),
         ("Execute code? [Y/n/e/?] ", ""),
         ("Overwrite? (yes/no): y", ""),
         (f"{MENU}\n───\n{POINTER}\n───", None),  # Quoted, above the input box.

@@ -58,9 +58,7 @@ class Calls(Parser[SessionState]):
         state, given = self.state, records.arguments(request)
         tool, fields = text(request.get("name") or request.get("toolName")), records.call_fields(given)
         call_id = state.call_ids.new(text(request.get("toolCallId")), key, place)
-        call = Call(
-            tool, fields["detail"][:1000], state.turn, state.ts, records.edits_files(tool, given), is_the_models
-        )
+        call = Call(tool, fields["detail"], state.turn, state.ts, records.edits_files(tool, given), is_the_models)
         if tool == "sql" and "todos" in text(given.get("query")).lower():
             call.query = given["query"]
         remember(state.calls, call_id, call)

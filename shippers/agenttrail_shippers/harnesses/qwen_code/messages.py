@@ -1,7 +1,6 @@
 """What the parsers of a chat and of a subagent share: replies, calls and results."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from agenttrail.event_data import EventData
 from agenttrail.events import Status
@@ -54,13 +53,13 @@ class Messages(Parser[ChatState]):
     state_type = ChatState
     logs_diffs = True
 
-    def reply(self, record: Record, **message_fields: Any) -> None:
+    def reply(self, record: Record, model: str | None = None) -> None:
         """Report what the model thought, said and called."""
         key, parts = key_of(record), mappings(nested(record, ("message", "parts")))
         if thought := "".join(text(part.get("text")) for part in parts if part.get("thought")).strip():
             self.emit("thought", key, body=thought)
         if said := "".join(text(part.get("text")) for part in parts if not part.get("thought")).strip():
-            self.emit("message", key, body=said, **message_fields)
+            self.emit("message", key, body=said, model=model)
         calls = [mapping(part["functionCall"]) for part in parts if "functionCall" in part]
         for place, call in enumerate(calls):
             self._call(call, key, place)

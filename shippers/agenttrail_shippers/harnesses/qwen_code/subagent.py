@@ -38,8 +38,8 @@ class Subagent(Messages):
             self.begin_turn(key_of(record))
         if kind == "user":
             self.emit("message", key_of(record), body=records.input_text(record), data=EventData(sender="parent"))
-        elif kind == "assistant":  # A response's calls are on lines of their own, after its text.
-            self.reply(record, data=EventData(may_end_turn=None if self.context["status"] else True))
+        elif kind == "assistant":
+            self.reply(record)
         else:
             self.results(record)
         self._report_end()

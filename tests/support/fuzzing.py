@@ -276,6 +276,8 @@ _FOLDERS = {
     "goose": ".local/share/goose",
     "openhands": ".openhands",
     "mistral-vibe": ".vibe",
+    "copilot-cli": ".copilot",
+    "qwen-code": ".qwen",
     "gptme-sessions": ".local/share/gptme-sessions",
     "agent-events": "state",
 }

@@ -3,12 +3,14 @@
 import json
 
 from support.harnesses.acp import Exchange
+from support.harnesses.copilot_cli import write_copilot
 from support.harnesses.gemini_cli import Gemini
 from support.harnesses.goose import Goose
 from support.harnesses.logs import SONNET, Claude, Codex, EventsDb, Gptme, Records
 from support.harnesses.mistral_vibe import EarlyVibe, Vibe
 from support.harnesses.opencode import Kilo, OpenCode
 from support.harnesses.openhands import OpenHands
+from support.harnesses.qwen_code import write_qwen
 from support.harnesses.signals import Hooks, Telemetry
 
 PATCH = "Index: a.py\n--- a.py\n+++ a.py\n@@ -1 +1 @@\n-old\n+new\n"
@@ -38,6 +40,8 @@ def write_logs(home, text):
     vibe.call(4, "file_system.bash", run).ask(4).answer(5, "approve").result(6, 4, {"stdout": text})
     early = EarlyVibe(home, "early-vibe").add("user", text).call("todo", steps | {"action": "write"}, text)
     early.add("assistant", text).save(5)
+    write_copilot(home, text)
+    write_qwen(home, text)
     Records(home).add("record", 70, harness="codex", outcome="failed", error=text, duration_seconds=5, input_tokens=1)
     events = EventsDb(home).add(0, "session_start", backend="gptme", session_id="events")
     events.add(1, "error", session_id="events", content={"text": text})

@@ -1,8 +1,12 @@
 """Qwen Code's chats."""
 
+import json
+
 import pytest
 
-from support.harnesses.logs import START
+from agenttrail_shippers.harnesses.qwen_code.logs import QwenCode
+from agenttrail_shippers.source import Machine
+from support.harnesses.logs import START, Log
 from support.harnesses.qwen_code import MODEL, Qwen
 
 TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens")
@@ -179,3 +183,15 @@ def test_an_archived_chat_in_a_moved_folder_is_read(world, variable):
     path.rename(path.with_name("archive") / path.name)
 
     assert (world.skipped(), world.session("qwen", "prompts")) == ({}, (1,))
+
+
+def test_a_registered_process_has_the_chat_whose_runtime_file_names_it(world, log):
+    source, runtime = QwenCode(Machine("laptop", world.home, world.home)), log.path.with_suffix(".runtime.json")
+    runtime.write_text(json.dumps({"pid": 7, "started_at": START}))
+    assert source.notes() == []
+
+    Log(world.home / ".qwen/sessions/7.json").raw(b"")
+    assert [(note.pid, note.log_name) for note in source.notes()] == [(7, "qwen.jsonl")]
+    assert (source.logs_of(7, START - 5, []), source.logs_of(7, START + 60, [])) == ([str(log.path)], [])
+    runtime.rename(runtime.with_name("cleared.runtime.json"))
+    assert [note.log_name for note in source.notes()] == ["cleared.jsonl"]

@@ -160,7 +160,7 @@ def test_a_harness_that_holds_no_file_is_known_by_its_name_and_folder(world):
         log = Log(world.home / f".gemini/tmp/{name}/chats/session-{name}.jsonl")
         (log.path.parents[1] / ".project_root").write_text(str(project))
         log.write(sessionId=name, projectHash="0", startTime=stamp(now()), kind="main")
-        log.write(id="1", timestamp=stamp(now()), type="user", content=[{"text": "Go"}])
+        log.write(id=name, timestamp=stamp(now()), type="user", content=[{"text": "Go"}])
     with watching(world) as poll:
         poll()
         kill(process)

@@ -100,9 +100,13 @@ def test_the_record_of_what_setup_added(tmp_path):
 @pytest.mark.parametrize(
     ("state", "names"),
     [
-        (ChatState, "header responses calls requested_at reopened replaying rewound"),
+        (
+            ChatState,
+            "header responses calls call_fact requested_at responded_at snapshot after_context has_edits reopened "
+            "replaying rewound",
+        ),
         (ConversationState, "messages version started_at stamps calls"),
-        (MessagesState, "replying_until resumes"),
+        (MessagesState, "replying_until resumes by_user turn_mark prompt"),
         (
             RolloutState,
             "timed records created_at written_at own_from_ordinal may_copy copied_turn_at copied_seq delegated_since "
@@ -150,6 +154,7 @@ CODEX_CALL = {
     "failure": "Failed: ls",
     "child": "s",
 }
+GEMINI_CALL = {"id": "c", "fact": "f", "asked": 1.5, "turn": "t", "ended": 2.5}
 GPTME_CALL = {"id": "c", "tool": "save", "path": "a.py", "hunks": "+1", "stage": 0, "duration_s": None}
 UNPLACED = {
     "kind": "error",
@@ -200,7 +205,7 @@ ABOUT = {
     ("state", "stored"),
     [
         (State, {"about": ABOUT}),
-        (ChatState, {"header": {"id": "s", "ts": None}, "calls": {"c": {"asked": 1.5, "turn": "t", "finished": True}}}),
+        (ChatState, {"header": {"id": "s", "ts": None}, "calls": {"c": GEMINI_CALL}}),
         (ConversationState, {"stamps": {"user": ["2026-12-31T09:00:00", 2]}, "calls": [GPTME_CALL]}),
         (RolloutState, {"calls": {"c": CODEX_CALL}, "totals": [1, 2, 3, 4, 0], "response": [1.5, 2.5]}),
         (RowsState, {"runs": {"s": RUN}}),

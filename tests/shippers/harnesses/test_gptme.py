@@ -195,3 +195,15 @@ def test_the_same_name_in_two_folders_is_two_sessions_and_a_backup_is_none(world
 
     with world.queries() as queries:
         assert [(row["title"], row["outcome"]) for row in queries.sessions()] == [("Other", "noop"), ("Usual", None)]
+
+
+def test_calls_that_the_model_gave_one_id_each_keep_their_own_result(world):
+    log = Gptme(world.home).message(0, "user", "Go")
+    log.reply(1, '@shell(call_0): {"command": "a"}\n@shell(call_0): {"command": "b"}')
+    log.message(2, "system", "Ran command: a", call_id="call_0").message(3, "system", "Error: b", call_id="call_0")
+    log.reply(4, '@shell(call_0): {"command": "c"}').message(5, "system", "Ran command: c", call_id="call_0")
+    world.sync()
+
+    calls = {row["call_id"]: row["detail"] for row in world.events(kind="tool_call")}
+    results = [(calls[row["call_id"]], row["body"]) for row in world.events(kind="tool_result")]
+    assert results == [("a", "Ran command: a"), ("b", "Error: b"), ("c", "Ran command: c")]

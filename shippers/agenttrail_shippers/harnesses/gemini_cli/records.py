@@ -6,6 +6,7 @@ from agenttrail.events import Status, Tokens
 from agenttrail_shippers.bodies import arguments_text
 from agenttrail_shippers.values import Record, count, items, mapping, mappings, text
 
+INTERRUPTION = "[The previous response was interrupted before it completed.]"  # No model wrote it.
 _EXIT_CODE = re.compile(
     r"^Exit Code: (-?\d{1,9})(?:\n(?:Signal|Background PIDs|Process Group PGID): .*)*\s*\Z", re.MULTILINE
 )
@@ -25,6 +26,12 @@ def parts_text(content: object) -> str:
         elif not fields.get("thought"):
             pieces.append(text(part) or text(fields.get("text")))
     return "\n".join(filter(None, pieces))
+
+
+def is_tool_output(content: object) -> bool:
+    """Say whether a user's message only takes results back to the model. The oldest chats have them as text."""
+    has_part = any("functionResponse" in part for part in mappings(content))
+    return has_part or text(content).startswith("[Function Response: ")
 
 
 def tokens(counts: Record) -> Tokens:

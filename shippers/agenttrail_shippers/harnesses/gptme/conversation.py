@@ -12,6 +12,7 @@ from typing import NamedTuple, NotRequired, TypedDict
 from agenttrail.event_data import EventData
 from agenttrail.events import Status, Tokens
 from agenttrail.ids import digest
+from agenttrail.pairing import as_logged
 from agenttrail.times import parse_time
 from agenttrail_shippers.bodies import diff_fields, plan_fields
 from agenttrail_shippers.harnesses.gptme import HARNESS, replies
@@ -153,7 +154,7 @@ class Conversation(Parser[ConversationState]):
             if isinstance(part, replies.Prose):
                 self.emit(part.kind, (key, index), body=part.text)
                 continue
-            call_id = part.id or f"{key}-{len(state.calls)}"
+            call_id = state.call_ids.new(part.id, key, index) if part.id else f"{key}-{len(state.calls)}"
             state.calls.append(
                 {"id": call_id, "tool": part.tool, "path": part.argument, "hunks": part.hunks, "stage": _UNANSWERED}
             )
@@ -189,7 +190,7 @@ class Conversation(Parser[ConversationState]):
         """Return the call that a system message answers, and how sure that is."""
         waiting = [call for call in self.state.calls if call["stage"] != _ANSWERED]
         if call_id:
-            waiting = [call for call in waiting if call["id"] == call_id]
+            waiting = [call for call in waiting if as_logged(call["id"]) == call_id]
         elif content.startswith("<"):
             return None
         for call in waiting:

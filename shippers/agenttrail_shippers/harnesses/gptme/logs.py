@@ -49,7 +49,7 @@ def scope_of(machine: Machine, folder: str, other_roots: Collection[str]) -> str
 
 class Gptme(JsonlSource):
     name = HARNESS.name
-    version = 1
+    version = 2
     pattern = re.compile(r"(?:[^/]+/)?conversation\.jsonl")
     side_files = re.compile(r"[^/]+/(?!conversation\.)[^/]+")
     depth = 1

@@ -66,6 +66,11 @@ class Documents:
         self.bytes_read += len(content)
         return content, age_s
 
+    def wait_after(self, changed_at: float) -> None:
+        """Put the pass off for a moment if that time has only just gone by, since more is about to be written."""
+        if self.patient and abs(time.time() - changed_at) < _STILL_WRITING_S:
+            raise _StillWritingError
+
     def read_lines(self, path: str | Path) -> list[Record]:
         """Return the objects in a file that has one on each line. A last line that is not whole may yet be finished."""
         content, _ = self._content(path) or (b"", 0)

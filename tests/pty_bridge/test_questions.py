@@ -26,6 +26,8 @@ def shown(screen, at_cursor=True):
         ("  > Yes\n    No\n    Always\n    Auto LOW/MED" + "\n the input box and the footer" * 5, ""),
         ("    Auto LOW/MED" + "\nmore output" * 7, None),
         ("   ▶ 1. Approve once\n ↑/↓ select · 1/2 choose · ↵ confirm\n ───\n model\n context: 3%", ""),
+        ("Approve tool call?\n  [y] Approve   [n] Deny\nmodel\nshop (main)\nAuto-approve all disabled", ""),
+        ("Which fruit?\n > Apple\n   Type a response...\nmodel\nshop (main)\nAuto-approve all disabled", ""),
         ("Execute code? [Y/n/e/?] ", ""),
         ("Overwrite? (yes/no): y", ""),
         (f"{MENU}\n───\n{POINTER}\n───", None),  # Quoted, above the input box.

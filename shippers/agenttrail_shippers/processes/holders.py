@@ -76,6 +76,10 @@ def _programs(process: psutil.Process) -> set[str]:
     return {os.path.basename(word).lstrip(".").partition(".")[0] for word in words}
 
 
+def _is_daemon(process: psutil.Process, source: Source) -> bool:
+    return bool(source.daemon_option) and source.daemon_option in process.cmdline()
+
+
 def _is_ours(process: psutil.Process) -> bool:
     return process.pid != os.getpid() and os.getuid() in (0, process.uids().real)
 
@@ -129,7 +133,8 @@ def search(
                 continue
             programs = _programs(process) if by_name else set()
             for source, processes in by_name.items():
-                processes += [process] if source.program in programs or known_sources.get(process) is source else []
+                is_its_own = source.program in programs or known_sources.get(process) is source
+                processes += [process] if is_its_own and not _is_daemon(process, source) else []
             if _may_hold(process, sources, roots):
                 files = written_files(process)
                 for source in sources.keys() - by_name.keys():

@@ -146,7 +146,7 @@ class ProcessWatcher:
 
     def _still_holds(self, log: Log, watch: _Watch) -> bool:
         if log.source.program:
-            return log.path in self._find_holders()
+            return bool(holders.noted(self._notes_on(log))) or log.path in self._find_holders()
         return bool(self._notes_on(log)) or any(holders.holds(each, log) for each in watch.processes)
 
     def _has_moved_on(self, log: Log, watch: _Watch) -> bool:

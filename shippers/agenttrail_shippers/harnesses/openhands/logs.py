@@ -112,10 +112,9 @@ class OpenHands(DocumentSource):
         remember(self._spawn_calls, path, call)
         return {"parent_id": _id_of(ancestors[0]), "root_id": _id_of(ancestors[-1]), **call}
 
-    def contents(self, path: str, documents: Documents) -> Contents | None:
-        if not (base := mapping(documents.read(path))):
-            return None
-        folder = Path(path).parent
+    def contents(self, path: str, documents: Documents) -> Contents:
+        # A kill can leave the base state empty, and the events are then read without it.
+        base, folder = mapping(documents.read(path)), Path(path).parent
         files = _event_files(folder)
         responses = responses_in(base, documents.memory, subagents_have_logs=(folder / _SUBAGENTS).is_dir())
         context = {

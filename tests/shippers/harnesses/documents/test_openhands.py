@@ -87,6 +87,15 @@ def test_an_event_that_was_caught_half_written_is_read_once_it_is_whole(world):
     assert (world.skipped(), world.texts("message"), len(world.events(kind="usage"))) == ({}, ["Hi."], 1)
 
 
+def test_an_empty_base_state_costs_only_the_tokens(world):
+    log = OpenHands(world.home).user(1, "Hello").reply(2, "Hi.")
+    (log.folder / "base_state.json").write_bytes(b"")
+    os.utime(log.folder / "base_state.json", (START, START))
+
+    assert world.skipped() == {"empty document": 1}
+    assert world.session(log.id, "prompts", "output_tokens") == (1, None)
+
+
 def test_tokens_that_were_never_saved_are_not_recorded(world):
     log = OpenHands(world.home).user(1, "Go").call(2, "terminal", {"command": "sleep 60"})
     world.sync()

@@ -89,6 +89,7 @@ class Source(ABC):
     side_files: re.Pattern[str] | None = None
     depth: int  # How many folders deep a log can be.
     program = ""  # If set, a process of this name that runs in a session's folder is taken for its own.
+    holder_names: tuple[str, ...] = ()  # Besides `name`, those of the processes that may hold a log or its lock open.
     daemon_option = ""  # With this option the program outlives its sessions, so its name and folder tell nothing.
     written_by_an_agent = True  # Then `run` links terminals to its sessions. False for another tool's summaries.
 

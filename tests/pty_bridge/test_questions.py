@@ -28,6 +28,7 @@ def shown(screen, at_cursor=True):
         ("   ▶ 1. Approve once\n ↑/↓ select · 1/2 choose · ↵ confirm\n ───\n model\n context: 3%", ""),
         ("Approve tool call?\n  [y] Approve   [n] Deny\nmodel\nshop (main)\nAuto-approve all disabled", ""),
         ("Which fruit?\n > Apple\n   Type a response...\nmodel\nshop (main)\nAuto-approve all disabled", ""),
+        ("│   4. Deny  │\n│ ↑↓/jk navigate  Enter select  Esc reject  │\n└───┘\n~/shop", ""),
         ("Execute code? [Y/n/e/?] ", ""),
         ("Overwrite? (yes/no): y", ""),
         (f"{MENU}\n───\n{POINTER}\n───", None),  # Quoted, above the input box.

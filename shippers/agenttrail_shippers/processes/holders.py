@@ -87,7 +87,7 @@ def _is_ours(process: psutil.Process) -> bool:
 def _may_hold(process: psutil.Process, sources: Iterable[Source], roots: tuple[str, ...]) -> bool:
     """Listing a process's open files is slow, so sift the processes first."""
     if not os.path.isdir(folder := f"/proc/{process.pid}/fd"):
-        return not _programs(process).isdisjoint(source.name for source in sources)
+        return not _programs(process).isdisjoint(name for each in sources for name in (each.name, *each.holder_names))
     for name in os.listdir(folder):
         with suppress(OSError):
             if os.readlink(f"{folder}/{name}").startswith(roots):
@@ -165,7 +165,7 @@ class OpenLogs:
         self._seen_once, self._seen_twice = pids, pids & self._seen_once
 
     def find(self, sources: Sequence[Source]) -> set[str]:
-        by_name = {source.name: source for source in sources if not source.program}
+        by_name = {name: each for each in sources if not each.program for name in (each.name, *each.holder_names)}
         if by_name != self._sources:  # A harness has been installed, and may be running already.
             self._sources, self._harnesses, self._seen_twice = by_name, {}, set()
         self._scan_new_processes()

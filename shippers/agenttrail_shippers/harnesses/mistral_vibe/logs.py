@@ -35,6 +35,7 @@ class MistralVibe(DocumentSource):
         rf"{store.FOLDER}/[^/]+/{store.POINTER}|{_STARTED}(?:\.json|(?:/agents/{_STARTED})?/meta\.json)"
     )
     depth = 3
+    holder_names = ("vibe", "vibe-acp", "vibe-app-server")
 
     def _configured_folder(self, home: Path) -> list[Path]:
         try:

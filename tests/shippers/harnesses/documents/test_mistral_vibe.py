@@ -2,9 +2,11 @@
 
 import shutil
 
+import psutil
 import pytest
 
 from agenttrail_shippers.harnesses.mistral_vibe.logs import MistralVibe
+from agenttrail_shippers.processes import holders
 from agenttrail_shippers.source import Machine
 from support.harnesses.logs import START, stamp
 from support.harnesses.mistral_vibe import MODEL, ROOT, EarlyVibe, Vibe
@@ -264,3 +266,17 @@ def test_a_lock_names_the_log_of_the_process_that_holds_it(world):
     locks = [str(world.home / ROOT / f"active/{name}.lock") for name in ("main", "early", "unsaved")]
 
     assert source.logs_of(1, 0, locks) == [str(new.folder / "CURRENT"), str(early.folder / "meta.json")]
+
+
+def test_without_proc_the_holder_of_a_lock_is_known_by_its_name(world, monkeypatch):
+    log, this = Vibe(world.home), psutil.Process()
+    lock = world.home / ROOT / "active/main.lock"
+    lock.parent.mkdir()
+    monkeypatch.setattr(psutil, "pids", lambda: [this.pid])
+    monkeypatch.setattr(psutil.Process, "cmdline", lambda process: ["vibe-app-server"])
+    monkeypatch.setattr(holders, "_is_ours", lambda process: True)
+
+    with lock.open("ab"):
+        found = holders.OpenLogs().find([MistralVibe(Machine("laptop", world.home, world.home))])
+
+    assert found == {str(log.folder / "CURRENT")}

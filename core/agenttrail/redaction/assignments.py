@@ -39,6 +39,8 @@ _TYPE = r"(?:\??:[ \t]{0,9}[\w&][\w&'.\[\]<>|?, ]{0,40}?| {1,40}(?:string|String
 _CONVERSION = r"(?:new )?(?:\[\]byte|Secret\w{0,9}|String::from|Some|Buffer\.from|ConvertTo-SecureString)[( ]"
 _WRAPPER = rf"(?:{_CONVERSION}|Field\((?:default=)?)?"
 _LOOKUP = r"""(?:[\w.]{0,20}(?i:env|environ\.get)\(\\?["']\w{1,60}\\?["'], ?)"""
+_FALLBACK = r"(?:\$\{[\w.]{1,60}:){1,3}(?:-|(?=[A-Za-z]))"  # As a shell or Spring writes it.
+_OR_ELSE = r"(?:\|\||\?[?:]|or|\| ?default\(?|\{|\.(?:unwrap_or|orElse|getOrElse)\()"
 _IN_AN_ELEMENT = rf"(?:{_BREAK}(?<!\d)|{_SPACE})(?:<!\[CDATA\[)?(?=[^\s<]{{1,999}}+ {{0,9}}(?:</|$|{_BREAK}(?:</|$)))"
 _OTHER_FIELDS = rf"(?:{_BREAK}{_CLOSE}(?i:type|description|sensitive)\b[^\n]{{0,200}}+){{0,3}}"
 _VALUE_KEY = r"(?i:(?:parameter|secret|string)?value|default)"
@@ -57,15 +59,16 @@ _FORMS = (
     # name: type = "value"
     (rf"{_CLOSE}(?:{_TYPE})?{_SPACE}(?:[:?]|\|\||\?\?)?={_SPACE}{_WRAPPER}(?=[a-zA-Z@]?{QUOTE})", "", Syntax.LITERAL),
     (  # The default of another variable, which is assigned to this name.
-        rf"{_CLOSE}{_SPACE}(?:=>|[:=]){_SPACE}(?:{_LOOKUP}(?={QUOTE})|(?:{QUOTE})?\$\{{\w{{1,60}}:-)",
+        rf"{_CLOSE}{_SPACE}(?:=>|[:=]){_SPACE}(?:{_LOOKUP}(?={QUOTE})|(?:{QUOTE})?{_FALLBACK})",
         "",
         Syntax.LITERAL,
     ),
+    (rf"{_SPACE}\?={_SPACE}(?=[A-Za-z\d])", "", Syntax.LITERAL),  # A default in a Makefile.
     # name = value, name: value
     (rf"{_CLOSE}{_SPACE}(?::=|\?=|=>|=(?!=)|:(?!:)|<-)(?:\*\*)?{_SPACE}(?![|>]-?\s)(?=\S)", "", Syntax.AMBIGUOUS),
     (rf"{_CLOSE}{_SPACE}[:=](?: [|>]-?| \()?{_BREAK}(?<!\d)", "", Syntax.LOOSE),  # The value is on the next line.
     (  # A default, after the variable has been read.
-        rf"{_CLOSE}\)?{_SPACE}(?:\|\||\?[?:]|or|\| default|\{{|\.(?:unwrap_or|orElse|getOrElse)\(){_SPACE}(?={QUOTE})",
+        rf"{_CLOSE}\)?{_SPACE}{_OR_ELSE}{_SPACE}(?={QUOTE})",
         "",
         Syntax.LITERAL,
     ),

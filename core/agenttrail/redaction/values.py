@@ -8,6 +8,7 @@ _SAMPLE = 64  # This many characters are enough to tell whether a value is rando
 # Words that name a type, a variable or a state, and that nobody would choose for a password by themselves.
 _VOCABULARY_TEXT = """
     true false yes no on off none null nil undefined nan empty blank unset set absent present missing found ok
+    configured defined exists available unavailable loaded notset
     default auto always never inherit include omit read write required optional enabled disabled hidden masked redacted
     filtered sensitive removed invalid valid incorrect correct wrong expired unknown error failed mismatch weak strong
     string str text char bytes byte int uint integer number float bool boolean object any array buffer list dict map

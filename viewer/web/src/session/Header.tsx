@@ -97,6 +97,7 @@ export function Header(props: {
   family: Family;
   title: string;
   buttons: ComponentChildren;
+  helperToggle: ComponentChildren;
   children: ComponentChildren;
 }) {
   const { session } = props;
@@ -125,6 +126,7 @@ export function Header(props: {
             {session.relation === "fork" ? "The session it was forked from" : "Its parent session"}
           </Link>
         )}
+        {props.helperToggle}
         {grafana && (
           <a href={dashboard(grafana, session)} target="_blank" rel="noreferrer">
             Open in Grafana

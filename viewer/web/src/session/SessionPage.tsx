@@ -37,6 +37,7 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
   const withTerminal = terminal && !!session.recording_id;
   const withTime = time && story.turns.length > 0 && (wide || !withTerminal);
   const helpers = countHelpers([...family.values()].filter((each) => each !== session));
+  const helperToggle = <HelperToggle count={helpers} shown={reading.helpers} onChange={reading.showHelpers} />;
   const follow = () => reading.follow(!reading.following);
   useKeys({ t: () => showStrip(!strip), f: follow, Escape: () => reading.setRange(null) });
 
@@ -68,8 +69,7 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
   );
   return (
     <>
-      <Header {...{ session, story, family }} title={titleOf(session)} buttons={buttons}>
-        <HelperToggle count={helpers} shown={reading.helpers} onChange={reading.showHelpers} />
+      <Header {...{ session, story, family }} title={titleOf(session)} buttons={buttons} helperToggle={helperToggle}>
         <Find session={session} reading={reading} text={text} onText={setText} />
         <IconButton icon="follow" label="Follow" text="Follow" pressed={reading.following} onClick={follow} />
       </Header>

@@ -20,6 +20,8 @@ NAMESAKES = [
     ("core/agenttrail/redaction/names.py", "|anthropic|gemini|"),  # Providers, as in GEMINI_API_KEY.
     ("collector/agenttrail_collector/sessions/prices.py", "genai_prices"),  # A library.
     ("collector/agenttrail_collector/sessions/prices.py", "genai-prices"),
+    ("collector/agenttrail_collector/sessions/price_table.py", "genai_prices"),
+    ("collector/agenttrail_collector/sessions/price_table.py", "genai-prices"),
 ]
 
 

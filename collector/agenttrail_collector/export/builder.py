@@ -15,7 +15,7 @@ from agenttrail_collector.export.reader import StoredEvent, StoredRecord, Stored
 from agenttrail_collector.export.timing.log_wait import BESIDE_A_LOG, URGENT, event_wait_s
 from agenttrail_collector.export.wire import Request
 from agenttrail_collector.export.withholding import without_text
-from agenttrail_collector.sessions.prices import BILLION
+from agenttrail_collector.sessions.prices import BILLION, rate_terms
 from agenttrail_collector.sessions.summary import Recorded, StoredSession, counted_tokens
 from agenttrail_collector.store.short_ids import unscoped
 
@@ -171,7 +171,7 @@ class AppendOnlyBuilder(RequestBuilder):
     ) -> None:
         """Send the difference between that spending and what was sent. `change` makes the new event's id unique."""
         if difference := self.ledger.update_spending(event.session.key, event.id, spending):
-            correction = replace(event, id=f"{event.id}+{change}", duration_s=None, body=None, data={})
+            correction = replace(event, id=f"{event.id}+{change}", duration_s=None, body=None, data=rate_terms(event))
             correction.detail = "A change to this response's count"
             self.write(_with_spending(correction, difference), rank_in_time, as_sent)
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from agenttrail.event_data import EventData
 from agenttrail.events import TimelineEvent, Tokens
 from agenttrail.settings import Price
+from agenttrail.times import LATEST
+from agenttrail_collector.sessions.price_table import FAST_SUFFIX, fast_twin, listing_of
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
@@ -37,19 +38,6 @@ class _Rates(NamedTuple):
     file_searches: float | None = None
 
 
-@lru_cache(maxsize=512)
-def _listing(model: str) -> "ModelInfo | None":
-    import genai_prices  # Slow to import, and a `sync` with nothing new does not need it.
-
-    behind_a_gateway = model.rpartition("/")[2], model.rpartition("anthropic.")[2].partition("-v1:")[0]
-    for name in dict.fromkeys((model, *behind_a_gateway)):
-        try:
-            return genai_prices.calc_price(genai_prices.Usage(input_tokens=1), name).model
-        except LookupError:
-            continue
-    return None
-
-
 def _rate(listed: Any, context: int) -> float | None:
     """A tier's rate holds for every token of a request whose context is past the tier's start."""
     if hasattr(listed, "tiers"):
@@ -64,27 +52,48 @@ def _variant(data: EventData) -> dict[str, str]:
     return {name: value for name, value in named.items() if value}
 
 
+def rate_terms(event: TimelineEvent) -> EventData:
+    """Return the keys that give other tokens the same rates as this response's."""
+    data = event.typed_data
+    terms = EventData(speed=data["speed"], service_tier=data["service_tier"], summed=data["summed"])
+    return cast(EventData, {name: value for name, value in terms.items() if value})
+
+
 def _listed_rates(listing: "ModelInfo", ts: float, context: int, variant: Mapping[str, str]) -> _Rates:
     listed = listing.get_prices(datetime.fromtimestamp(ts, UTC), variant)
     return _Rates(*(_rate(getattr(listed, name), context) for name in _LISTED_RATES))
 
 
-def _scaled(own: float | None, standard: float | None, served: float | None) -> float | None:
-    return own * served / standard if own and standard and served is not None else own
+def _factor(standard: float | None, served: float | None) -> float:
+    return served / standard if standard and served is not None else 1
 
 
-def _own_rates(given: Price, standard: _Rates, served: _Rates) -> _Rates:
-    """A user's rates are for standard service. A fast mode or a tier changes them as much as it does the listed."""
-    return _Rates(
-        input=_scaled(given.input, standard.input, served.input),
-        output=_scaled(given.output, standard.output, served.output),
-        cache_read=_scaled(given.cache_read, standard.cache_read or standard.input, served.cache_read or served.input),
-        cache_write=_scaled(
-            given.cache_write, standard.cache_write or standard.input, served.cache_write or served.input
-        ),
-        web_searches=served.web_searches if given.web_searches is None else given.web_searches,
-        file_searches=served.file_searches,
+def _scaled(rates: _Rates, standard: _Rates, served: _Rates) -> _Rates:
+    """Change the rates of tokens by as much as `served` differs from `standard`."""
+    of_input = _factor(standard.input, served.input)
+    of_reads = (
+        _factor(standard.cache_read, served.cache_read) if standard.cache_read and served.cache_read else of_input
     )
+    return rates._replace(
+        input=rates.input and rates.input * of_input,
+        output=rates.output and rates.output * _factor(standard.output, served.output),
+        cache_read=rates.cache_read and rates.cache_read * of_reads,
+        cache_write=rates.cache_write and rates.cache_write * of_input,
+        cache_write_1h=rates.cache_write_1h and rates.cache_write_1h * of_input,
+    )
+
+
+def _served_rates(listing: "ModelInfo", ts: float, context: int, variant: Mapping[str, str]) -> _Rates:
+    """The table has a tier only from the day on which it was added, and drops a fast mode that is withdrawn."""
+    rates = _listed_rates(listing, ts, context, variant)
+    if not variant or rates != _listed_rates(listing, ts, context, {}):
+        return rates
+    standard, served = (_listed_rates(listing, LATEST, context, each) for each in ({}, variant))
+    if served == standard and variant.get("speed") == "fast" and (twin := fast_twin(listing.id)):
+        served = _listed_rates(twin, LATEST, context, {})
+        if _factor(standard.input, served.input) < 1:  # It is a smaller model with such a name.
+            return rates
+    return _scaled(rates, standard, served)
 
 
 def _fee(searches: int | None, per_thousand: float | None) -> float:
@@ -111,14 +120,28 @@ def _dollars(used: Tokens, data: EventData, rates: _Rates) -> float:
 def _rates(model: str, ts: float, used: Tokens, data: EventData, given: Price | None) -> _Rates | None:
     variant = _variant(data)
     needs_table = not given or variant or data["web_searches"] or data["file_searches"]
-    listing = _listing(model) if needs_table else None
+    listing = listing_of(model) if needs_table else None
+    if given:
+        return _own_rates(given, listing, ts, variant)
     if listing is None:
-        return _own_rates(given, _Rates(), _Rates()) if given else None
+        return None
+    if model.endswith(FAST_SUFFIX) and FAST_SUFFIX not in listing.id:
+        variant["speed"] = "fast"
     # A sum does not tell how long any request was, and nearly all are below the long-context rates.
     context = 0 if data["summed"] else used.input + used.cache_read + used.cache_write
-    if given is None:
-        return _listed_rates(listing, ts, context, variant)
-    return _own_rates(given, _listed_rates(listing, ts, 0, {}), _listed_rates(listing, ts, 0, variant))
+    return _served_rates(listing, ts, context, variant)
+
+
+def _own_rates(given: Price, listing: "ModelInfo | None", ts: float, variant: Mapping[str, str]) -> _Rates:
+    """A user's rates are for standard service. A fast mode or a tier changes them as much as it does the listed."""
+    own = _Rates(given.input, given.output, given.cache_read, given.cache_write, web_searches=given.web_searches)
+    if listing is None:
+        return own
+    served = _served_rates(listing, ts, 0, variant)
+    return _scaled(own, _listed_rates(listing, ts, 0, {}), served)._replace(
+        web_searches=served.web_searches if given.web_searches is None else given.web_searches,
+        file_searches=served.file_searches,
+    )
 
 
 def price(event: TimelineEvent, overrides: Mapping[str, Price]) -> int | None:

@@ -8,7 +8,7 @@ from agenttrail.otlp.decoding import decode_logs
 from agenttrail.otlp.encoding import encode_logs
 from agenttrail.settings import Price
 from agenttrail_collector.export.withholding import without_text
-from agenttrail_collector.sessions.prices import price
+from agenttrail_collector.sessions.prices import price, rate_terms
 
 DAY = datetime(2026, 12, 1, tzinfo=UTC)
 OPUS = "claude-opus-4-8"
@@ -77,3 +77,32 @@ def test_a_price_is_the_same_over_otlp_with_its_text_withheld():
     arrived = decode_logs(encode_logs([without_text(each, "salt", None) for each in sent])).events
 
     assert [dollars(each) for each in arrived] == [1.53, 2]
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "per_million"),
+    [
+        ("claude-opus-5[1m]", {}, 5),
+        ("claude-opus-4@20250514", {}, 15),
+        ("gpt-5.5(high)", {}, 5),
+        ("global.anthropic.claude-opus-4-7", {}, 5),
+        ("eu.anthropic.claude-opus-4-7", {}, 5.5),
+        ("openrouter/qwen/qwen3-coder-plus", {}, 0.65),
+        ("glm-4.6", {}, 0.6),
+        ("claude-opus-4.8-fast", {}, 10),
+        ("claude-opus-4-6", {"speed": "fast"}, 30),
+    ],
+)
+def test_a_model_is_found_under_the_names_that_gateways_and_clouds_give_it(model, data, per_million):
+    assert dollars(response(model, Tokens(1000), **data)) == pytest.approx(per_million / 1000)
+
+
+def test_a_tier_costs_more_before_the_day_from_which_the_table_lists_it():
+    early = response("gpt-5.5", service_tier="priority")
+    early.ts = datetime(2026, 7, 1, tzinfo=UTC).timestamp()
+
+    assert dollars(early) == 2
+
+
+def test_a_correction_keeps_the_rates_of_its_response_and_not_its_fees():
+    assert rate_terms(response(OPUS, speed="fast", web_searches=3, ttft_s=1)) == {"speed": "fast"}

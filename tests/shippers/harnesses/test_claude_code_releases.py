@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from support.harnesses.logs import SONNET, Claude, Log
+from agenttrail_shippers.harnesses.claude_code.telemetry import ClaudeCodeTelemetry
+from support.harnesses.logs import SONNET, START, Claude, Log
 
 OPUS = "claude-opus-4-8"
 PLAIN = {"input_tokens": 1000, "output_tokens": 100}
@@ -216,3 +217,19 @@ def test_of_a_desktop_session_only_the_transcript_is_read_and_a_lone_audit_log_i
     assert [each.path for each in shipper.survey.unread] == [
         str(world.home.resolve() / account / "local_2/audit.jsonl")
     ]
+
+
+def test_an_advisor_is_charged_once_when_telemetry_reports_the_whole_cost(world):
+    advice = {"type": "advisor_message", "model": OPUS, "input_tokens": 10_000}
+    message = {"id": "m", "model": SONNET, "content": "Done.", "usage": PLAIN | {"iterations": [advice]}}
+    Claude(world.home).user(0, "Go").line("assistant", 1, message=message, requestId="req")
+    values = PLAIN | {"session.id": "main", "request_id": "req", "model": SONNET, "cost_usd": 0.0545, "speed": "normal"}
+    record = SimpleNamespace(
+        service="claude-code", name="api_request", body="", start=None, ts=START + 1, values=values
+    )
+    with world.store() as store:
+        store.send(list(ClaudeCodeTelemetry()(record, None)))
+    alone = world.session("main", "cost_usd", "input_tokens")
+    world.sync()
+
+    assert (alone, world.session("main", "cost_usd", "input_tokens")) == ((0.0545, 1000), (0.0545, 11_000))

@@ -1,6 +1,7 @@
 """A harness that is not installed costs next to nothing, and is read as soon as it is."""
 
 import os
+import subprocess
 import sys
 from collections import Counter
 from contextlib import closing
@@ -123,3 +124,10 @@ def test_a_missing_folder_is_noticed_long_after_its_parent_last_changed(tmp_path
 
     (tmp_path / "elsewhere/disk/logs").mkdir(parents=True)
     assert missing.has_one_appeared()
+
+
+def test_hook_and_run_start_without_reading_any_descriptor():
+    script = "import sys, agenttrail_cli.running, agenttrail_shippers.hooks.spool; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+
+    assert [name for name in modules if name.startswith("agenttrail_shippers.harnesses")] == []

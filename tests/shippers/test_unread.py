@@ -5,6 +5,7 @@ import os
 import pytest
 
 from support.harnesses.logs import DAY, START, Claude, Codex, Log
+from support.harnesses.opencode import OpenCode
 
 ROLLOUTS = ".codex/sessions/2026/01/02"
 
@@ -70,3 +71,16 @@ def test_side_files_other_files_and_old_files_are_not_counted(world):
         put(world, path, b"{}\n")
 
     assert world.sync().skipped == []
+
+
+def test_a_database_is_counted_until_it_has_a_session(world):
+    emptied = OpenCode(world.home)
+    emptied.db.execute("DELETE FROM session")
+    world.now += 600
+    with world.store() as store, world.shipper(store) as shipper:
+        assert [each.reason for each in shipper.sync().skipped] == ["log that holds no conversation"]
+
+        OpenCode(world.home, "ses_b")
+        shipper.look(str(emptied.path))
+        shipper.step()
+        assert shipper.report().skipped == []

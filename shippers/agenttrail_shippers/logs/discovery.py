@@ -79,7 +79,7 @@ class Survey:
 
     def should_give_a_session(self, log: Log) -> bool:
         if log.path in self.databases or os.path.dirname(log.path) in self.logs:
-            return False  # A database may be empty, and a row in it is not a file.
+            return False  # A database gives its sessions through its rows, and a row is not a file.
         roots = (f"{root}/" for source, root in self.roots if source is log.source)
         return not any(log.source.is_side_file(log.path[len(root) :]) for root in roots if log.path.startswith(root))
 

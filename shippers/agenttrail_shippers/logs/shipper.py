@@ -137,6 +137,7 @@ class Shipper:
             self.survey.logs[path] = log
             self._queue_if_changed(log, live=True)
             for inner, modified_at in log.source.inner_logs(path).items():
+                self.survey.databases.add(path)
                 if modified_at > self._clock() - _INNER_ACTIVE_S:
                     self.look(inner)
             return True

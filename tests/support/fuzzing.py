@@ -278,6 +278,8 @@ _FOLDERS = {
     "mistral-vibe": ".vibe",
     "copilot-cli": ".copilot",
     "qwen-code": ".qwen",
+    "pi": ".pi",
+    "kimi-code": ".kimi-code",
     "gptme-sessions": ".local/share/gptme-sessions",
     "agent-events": "state",
 }

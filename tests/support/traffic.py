@@ -6,10 +6,12 @@ from support.harnesses.acp import Exchange
 from support.harnesses.copilot_cli import write_copilot
 from support.harnesses.gemini_cli import Gemini
 from support.harnesses.goose import Goose
+from support.harnesses.kimi_code import Kimi
 from support.harnesses.logs import SONNET, Claude, Codex, EventsDb, Gptme, Records
 from support.harnesses.mistral_vibe import EarlyVibe, Vibe
 from support.harnesses.opencode import Kilo, OpenCode
 from support.harnesses.openhands import OpenHands
+from support.harnesses.pi import Pi
 from support.harnesses.qwen_code import write_qwen
 from support.harnesses.signals import Hooks, Telemetry
 
@@ -42,6 +44,12 @@ def write_logs(home, text):
     early.add("assistant", text).save(5)
     write_copilot(home, text)
     write_qwen(home, text)
+    pi = Pi(home, session="pi").user(1, text).call(2, "c1", "bash", **run).result(3, "c1", "bash", text)
+    pi.failure(4, text).entry(4, "context_edit").reply(5, text).entry(6, "compaction", summary=text)
+    pi.entry(6, "session_info", name=text).user(7, text).call(8, "open", "write", path="a.py", content=text)
+    kimi = Kimi(home).state(title=text, titleKind="custom").prompt(1, text).step(2).request(2, "c1", text)
+    kimi.decide(3, 2, "c1", "approved").call(3, "c1", "Bash", **run).result(4, "c1", text).reply(5, text)
+    kimi.prompt(6, text).step(7).call(7, "open", "Edit", path="a.py", old_string="", new_string=text)
     Records(home).add("record", 70, harness="codex", outcome="failed", error=text, duration_seconds=5, input_tokens=1)
     events = EventsDb(home).add(0, "session_start", backend="gptme", session_id="events")
     events.add(1, "error", session_id="events", content={"text": text})

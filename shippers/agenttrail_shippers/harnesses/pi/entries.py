@@ -276,5 +276,7 @@ class Entries(Parser[EntriesState]):
     def give_up(self) -> None:
         """Report that the last request failed for good, if that is still to be done."""
         if (failure := self.state.failure) and self.state.turn_open:
+            seq = self.state.seq
             self._report_failure(retried=False)
             self.end_turn("error", failure.message, ts=failure.at)
+            self.state.seq = seq  # A late retry corrects both, and what follows is numbered as if it had come in time.

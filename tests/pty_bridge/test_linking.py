@@ -6,6 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from agenttrail_pty.delivery import linking
+from agenttrail_shippers.harnesses.copilot_cli.logs import CopilotCli
+from agenttrail_shippers.source import Machine
+from support.harnesses.copilot_cli import Copilot
 from support.harnesses.logs import START, Claude, Codex, Gptme, stamp
 from support.terminals.terminal import RUN, Terminal, deliver, piped, python, spools, stored_lines
 from support.world import eventually
@@ -134,3 +138,13 @@ def test_a_program_with_no_log_is_a_session_of_its_own(world):
         3,
     ]
     assert (len(rows), rows["ada"]["harness"], world.session(neighbour.id, "recording_id")) == (3, "terminal", (None,))
+
+
+def test_a_subagent_inside_its_parents_log_does_not_take_the_parents_place(world):
+    log = Copilot(world.home).start().user(1, "Go")
+    log.subagent(2, "child", "c1").turn(3, "Look")
+    source = CopilotCli(Machine("laptop", world.home, world.home))
+    candidate = linking._Candidate(linking.Log(source, str(log.path)))
+    candidate.catch_up(0, lambda session: True, 0)
+
+    assert (candidate.session.id, [each.text for each in candidate.messages]) == ("copilot", ["go"])

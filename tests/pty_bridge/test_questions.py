@@ -29,6 +29,8 @@ def shown(screen, at_cursor=True):
         ("Approve tool call?\n  [y] Approve   [n] Deny\nmodel\nshop (main)\nAuto-approve all disabled", ""),
         ("Which fruit?\n > Apple\n   Type a response...\nmodel\nshop (main)\nAuto-approve all disabled", ""),
         ("│   4. Deny  │\n│ ↑↓/jk navigate  Enter select  Esc reject  │\n└───┘\n~/shop", ""),
+        (f"{POINTER} Red\n  Blue\n ↑/↓ select · enter accept · ctrl+d decline · esc cancel\n───", ""),
+        ("  2. Blue\n ↑/↓: Navigate | Enter: Select\n ⠏ Waiting for user confirmation...", ""),
         ("Execute code? [Y/n/e/?] ", ""),
         ("Overwrite? (yes/no): y", ""),
         (f"{MENU}\n───\n{POINTER}\n───", None),  # Quoted, above the input box.

@@ -13,6 +13,7 @@ from agenttrail_shippers.processes import holders
 from agenttrail_shippers.processes.monitor import BEAT_S, ProcessWatcher
 from support.harnesses.logs import START, Claude, Codex, Log, stamp
 from support.harnesses.pi import Pi
+from support.harnesses.qwen_code import Qwen
 from support.world import eventually
 
 # It runs each line that it is given, and answers with an empty one.
@@ -203,3 +204,19 @@ def test_up_sees_an_agent_wait_and_die_without_the_bridge(world):
 
     states = server.items("states", session=server.items("sessions")[0]["key"])
     assert [row["state"] for row in states] == ["working", "waiting", "lost"]
+
+
+def test_a_note_tells_a_killed_session_from_its_neighbour_in_one_folder(world):
+    processes = {name: agent(world, name="qwen") for name in ("other", "killed")}
+    logs = {name: Qwen(world.home, name).user(now(), "Build it", cwd=str(world.home)) for name in processes}
+    with watching(world) as poll:
+        poll()  # Both are found by their folder.
+        for name, process in processes.items():
+            Log(world.home / f".qwen/sessions/{process.pid}.json").raw(b"")
+            Log(logs[name].path.with_suffix(".runtime.json")).write(pid=process.pid, started_at=time.time())
+            logs[name].usage(now())
+        poll()
+        kill(processes["killed"])
+        poll()
+
+    assert {name: world.session(name, "state") for name in logs} == {"other": ("working",), "killed": ("lost",)}

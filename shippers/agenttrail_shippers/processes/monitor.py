@@ -101,6 +101,9 @@ class ProcessWatcher:
                     pause = max(self._pause_s, _SEARCH_AGAIN_S if path in self._searched else 0)
                     self._search_at = min(self._search_at, self._searched_at + pause)
                     self._searched.add(path)
+            elif self._signatures.get(path) != log.signature and log.source.program:
+                # It may have been found by its folder, before its process had written a note.
+                self._watches[path].processes = holders.noted(self._notes_on(log)) or self._watches[path].processes
         self._signatures = {path: log.signature for path, log in logs.items()}
 
     def _find_holders(self) -> dict[str, holders.Holders]:
@@ -117,9 +120,11 @@ class ProcessWatcher:
         survey, began = self._shipper.survey, time.thread_time()
         found = self._find_holders()
         for path in survey.logs.keys() & (found.keys() | self._watches.keys()):
-            processes = holders.noted(self._notes_on(survey.logs[path])) or found.get(path)
-            if processes:
-                self._adopt(survey.logs[path], processes)
+            log, others = survey.logs[path], found.get(path, [])
+            if log.source.program and self._notes_on(log) and self._have_another_session(log, others):
+                others = []  # They only share a folder with its own process.
+            if processes := holders.noted(self._notes_on(log)) or others:
+                self._adopt(log, processes)
         self._searched_at, self._search_at = now, float("inf")
         self._pause_s = survey_pause(time.thread_time() - began, _SEARCH_SHARE, least_s=0)
         self._searched &= survey.logs.keys()
@@ -149,8 +154,8 @@ class ProcessWatcher:
             return bool(holders.noted(self._notes_on(log))) or log.path in self._find_holders()
         return bool(self._notes_on(log)) or any(holders.holds(each, log) for each in watch.processes)
 
-    def _has_moved_on(self, log: Log, watch: _Watch) -> bool:
-        pids = {each.pid for each in watch.processes}
+    def _have_another_session(self, log: Log, processes: holders.Holders) -> bool:
+        pids = {each.pid for each in processes}
         if any(note.pid in pids for note in self._notes_on(log)):
             return False
         return any(note.pid in pids for notes in self._all_notes().values() for note in notes)
@@ -167,7 +172,7 @@ class ProcessWatcher:
                 ts = now if watch.announced else log.modified_at + _AFTER_THE_LOG_S
                 if watch.announced or watch.waiting is None:
                     yield self._event(watch, ts, "Its process has exited", {"process": "gone"})
-        elif self._has_moved_on(log, watch) or (heartbeat_due and not self._still_holds(log, watch)):
+        elif self._have_another_session(log, watch.processes) or (heartbeat_due and not self._still_holds(log, watch)):
             if not any(map(holders.is_alive, watch.processes)):
                 return  # The next poll finds it gone.
             del self._watches[log.path]

@@ -38,6 +38,7 @@ class CopilotCli(JsonlSource):
     pattern = re.compile(r"[^/]+/events\.jsonl|[^/]+\.jsonl")  # Early releases gave a session no folder.
     side_files = re.compile(r"[^/]+/(?!events\.).+")
     depth = 1
+    holder_names = (HARNESS.command,)
 
     def roots(self, projects: Collection[str]) -> list[Path]:
         home = self.machine.folder("COPILOT_HOME", self.machine.home / ".copilot")

@@ -95,7 +95,7 @@ def test_no_planted_secret_is_kept_or_passed_on_and_code_is_left_alone(world):
 
         eventually(lambda: not spools(world) and not [*world.data.glob("hooks/*.hook")])
         routes = {"claude", "gptme", "gemini", "opencode", "record", "events", "acp", "own", "genai"}
-        routes |= {"kilo", "goose", "pi", "kimi"}
+        routes |= {"kilo", "goose", "pi", "kimi", "cline", "cline__agent", "old-gemini"}
         routes |= {"copilot", "copilot-child", "qwen", "qwen-c3"}
         routes |= {openhands_id("openhands"), "vibe", "early-vibe"}
         routes |= {"claude-hooks", "gemini-hooks", "claude-otlp", "codex-otlp", "gemini-otlp", "gptme-otlp"}

@@ -280,6 +280,7 @@ _FOLDERS = {
     "qwen-code": ".qwen",
     "pi": ".pi",
     "kimi-code": ".kimi-code",
+    "cline": ".cline",
     "gptme-sessions": ".local/share/gptme-sessions",
     "agent-events": "state",
 }

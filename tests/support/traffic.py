@@ -3,8 +3,9 @@
 import json
 
 from support.harnesses.acp import Exchange
+from support.harnesses.cline import write_cline
 from support.harnesses.copilot_cli import write_copilot
-from support.harnesses.gemini_cli import Gemini
+from support.harnesses.gemini_cli import Gemini, write_old_gemini
 from support.harnesses.goose import Goose
 from support.harnesses.kimi_code import Kimi
 from support.harnesses.logs import SONNET, Claude, Codex, EventsDb, Gptme, Records
@@ -42,6 +43,8 @@ def write_logs(home, text):
     vibe.call(4, "file_system.bash", run).ask(4).answer(5, "approve").result(6, 4, {"stdout": text})
     early = EarlyVibe(home, "early-vibe").add("user", text).call("todo", steps | {"action": "write"}, text)
     early.add("assistant", text).save(5)
+    write_cline(home, text)
+    write_old_gemini(home, text)
     write_copilot(home, text)
     write_qwen(home, text)
     pi = Pi(home, session="pi").user(1, text).call(2, "c1", "bash", **run).result(3, "c1", "bash", text)

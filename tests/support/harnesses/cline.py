@@ -59,3 +59,15 @@ def use(tool, call_id="call_0", **arguments):
 
 def ran(output, error=None):
     return [{"query": "", "result": output, "success": not error} | ({"error": error} if error else {})]
+
+
+def write_cline(home, text):
+    """A session and its subagent, with that text in every field that holds free text."""
+    log = Cline(home, "cline", metadata={"title": text}).user(1, text)
+    log.reply(2, text, use("spawn_agent", task=text)).result(5, json.dumps({"text": text}))
+    Cline(home, "cline", agent="agent").message(3, "user", text).reply(4, {"type": "thinking", "thinking": text}, text)
+    for at in (6, 8, 10, 12):  # Enough messages for the parser's state to be saved.
+        log.reply(at, use("editor", path="a.py", new_text=text)).result(at + 1, ran(text))
+    mark = {"kind": "compaction_summary", "summary": text}
+    log.put(".compaction.json", 14, {"updated_at": stamp(14), "messages": [{"role": "user", "metadata": mark}]})
+    log.reply(15, use("run_commands", commands=[text])).status(15, "pending")

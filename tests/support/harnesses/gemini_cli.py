@@ -1,5 +1,7 @@
 """Write a small Gemini CLI chat."""
 
+import json
+
 from support.harnesses.logs import Log, stamp
 
 MODEL = "gemini-2.5-pro"
@@ -39,3 +41,14 @@ class Gemini(Log):
             )
             self.message("user", end, result)
         return self
+
+
+def write_old_gemini(home, text):
+    """A chat that is one document, with that text in every field that holds free text."""
+    call = {"id": "c", "name": "run_shell_command", "args": {"command": text}, "status": "success", "result": text}
+    messages = [
+        {"id": "asked", "timestamp": stamp(1), "type": "user", "content": text},
+        {"id": "said", "timestamp": stamp(2), "type": "gemini", "content": text, "tokens": TOKENS, "toolCalls": [call]},
+    ]
+    chat = {"sessionId": "old-gemini", "projectHash": "0", "startTime": stamp(0), "summary": text, "messages": messages}
+    Log(home / ".gemini/tmp/0/chats/session-old.json").path.write_text(json.dumps(chat))

@@ -121,14 +121,12 @@ export function ComparePage({ query }: { query: URLSearchParams }) {
   const members = sessions.filter((session) => chosen.has(rootOf(session, byKey)));
   const shares = usePerSession("models", members);
   const parts = members.flatMap((session) =>
-    shares
-      .rowsOf(session)
-      .map((share) => ({
-        ...share,
-        session,
-        root: rootOf(session, byKey),
-        folded: session.helper && !query.has("helpers"),
-      })),
+    shares.rowsOf(session).map((share) => ({
+      ...share,
+      session,
+      root: rootOf(session, byKey),
+      folded: session.helper && !query.has("helpers"),
+    })),
   );
   useTitle("Compare");
   useListKeys(".col-name a");

@@ -49,10 +49,10 @@ class CopilotCli(JsonlSource):
         return [os.path.join(folder, "workspace.yaml")] if name == _LOG else []
 
     def logs_of(self, pid: int, started_at: float, open_files: Sequence[str]) -> list[str]:
-        """Copilot keeps no log open, but holds a marker beside each one that it has loaded."""
-        marker = f"/inuse.{pid}.hold"
-        beside = [f"{path.removesuffix(marker)}/{_LOG}" for path in open_files if path.endswith(marker)]
-        return super().logs_of(pid, started_at, beside)
+        """Copilot keeps no log open, but it holds some other file in that folder, and leaves its lock there."""
+        beside = sorted({os.path.join(os.path.dirname(path), _LOG) for path in open_files})
+        logs = super().logs_of(pid, started_at, beside)
+        return [path for path in logs if os.path.exists(path.removesuffix(_LOG) + f"inuse.{pid}.lock")]
 
     def context(self, path: str, previous: Record) -> Record:
         if not (companions := self.companions(path)):

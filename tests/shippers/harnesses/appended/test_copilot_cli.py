@@ -201,9 +201,11 @@ def test_a_moved_home_and_a_log_with_no_folder_or_start_are_read(world):
     assert (world.skipped(), world.session("early", "prompts")) == ({}, (1,))
 
 
-def test_a_process_has_the_logs_beside_the_markers_that_it_holds(world, log):
+@pytest.mark.parametrize("name", ["inuse.7.hold", "session.db"])
+def test_a_process_has_the_log_beside_its_lock_and_an_open_file(world, log, name):
+    log.path.with_name("inuse.7.lock").touch()
     source = CopilotCli(Machine("laptop", world.home, world.home))
-    held = [str(log.path.with_name("inuse.7.hold")), f"{world.home}/.cache/copilot/inuse.7.hold"]
+    held = [str(log.path.with_name(name)), f"{world.home}/.cache/copilot/inuse.7.hold"]
 
     assert (source.logs_of(7, 0, held), source.logs_of(8, 0, held)) == ([str(log.path)], [])
 

@@ -206,8 +206,8 @@ class Linker:
     def _read_candidates(self, last_chance: bool) -> None:
         started_at = self._header.started_at - 1
         if last_chance or time.monotonic() >= self._survey_at:
-            began = time.thread_time()
             self._default_sources = [source.installed() for source in self._default_sources]
+            began = time.thread_time()  # Importing a source is done once, and must not lengthen the pause.
             for path, log in survey(self._default_sources, (), started_at - max(0, self.ahead_s)).logs.items():
                 self._candidates.setdefault(path, _Candidate(log))
             self._survey_at = time.monotonic() + survey_pause(time.thread_time() - began, least_s=0)

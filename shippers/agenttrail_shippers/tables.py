@@ -233,20 +233,27 @@ class SessionReader(_Pass):
     def _read(self, rows: Rows, budget: int) -> tuple[list[TimelineEvent], int]:
         if rows.starts_over:
             self._saved = _Position()
-        parser, spent = self._parser(self._machine, rows.context, self._saved.state), 0
-        for fed, entry in enumerate(rows.entries, 1):
-            if entry.is_early and not self._has_waited:
-                self._has_waited, self.resume_at = True, time.monotonic() + _NEXT_ROW_WITHIN_S
-                break
-            parser.feed(entry.record)
+        parser = self._parser(self._machine, rows.context, self._saved.state)
+        spent, settled_at, unsettled = 0, None, []
+        for taken, entry in enumerate(rows.entries, 1):
             spent += entry.size
+            unsettled.append(entry)
             if entry.cursor and masked(entry.cursor.id) == entry.cursor.id:
-                self._saved = _Position(entry.cursor, parser.save())
+                for each in unsettled:
+                    parser.feed(each.record)
+                settled_at, unsettled = entry.cursor, []
                 if spent >= budget:
-                    self._left = Rows(rows.context, rows.entries[fed:]) if isinstance(rows.entries, list) else None
+                    self._left = Rows(rows.context, rows.entries[taken:]) if isinstance(rows.entries, list) else None
                     break
         else:
             self.done = True
+        if settled_at:
+            self._saved = _Position(settled_at, parser.save())
+        for entry in unsettled:
+            if entry.is_early and not self._has_waited:
+                self.done, self._has_waited, self.resume_at = False, True, time.monotonic() + _NEXT_ROW_WITHIN_S
+                break
+            parser.feed(entry.record)
         parser.announce()
         self._skipped = parser.skipped()
         return parser.take(), spent

@@ -273,7 +273,7 @@ class Conversation(SessionParser[ConversationState]):
         data = EventData(title=title, forked_from=context.get("origin"))
         state.seq, state.ts, state.turn = -2, self._created_at, None
         self.emit("session_start", "", detail=detail or "Session started", data=data)
-        # Only the present settings are kept, and the model only matters here if no response names its own.
-        settings = {"model": None if "model" in state.settings else model, "mode": text(context.get("goose_mode"))}
+        # Only the present settings are kept, and the model matters here only if the responses do not name theirs.
+        settings = {"model": None if "in_ledger" in context else model, "mode": text(context.get("goose_mode"))}
         if shown := ", ".join(f"{name}: {value}" for name, value in settings.items() if value):
             self.emit("config", "", detail=shown, model=settings["model"], data=EventData(model=settings["model"]))

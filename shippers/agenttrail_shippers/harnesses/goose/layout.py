@@ -9,17 +9,19 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC
+from itertools import islice
 
 from agenttrail.ids import digest
 from agenttrail.times import LATEST, parse_time
 from agenttrail_shippers.tables import Cursor, Entry
-from agenttrail_shippers.values import Record, count, json_object, mapping, mappings, nested, text
+from agenttrail_shippers.values import Record, count, json_object, mapping, mappings, text
 
 CALLS = ("toolRequest", "frontendToolRequest")
 _APPROVALS = ("toolConfirmation", "toolConfirmationResponse")
 _AFTER_A_SUMMARY = "Your context was compacted"
 _ON_REQUEST = f"{_AFTER_A_SUMMARY} at the user's request"
 _JUST_WRITTEN_S = 3
+_MOST_WITHOUT_A_MESSAGE = 16  # Of the ledger's rows in a row. A summary's is one such.
 
 
 def blocks_of(content: object) -> list[Record]:
@@ -131,9 +133,14 @@ def _usage(spent: Record, about: Record) -> Entry:
     return Entry({"role": "ledger", "spent": spent, "about": about}, 0)
 
 
-def _is_its_usage(row: _Row, spent: Record) -> bool:
-    noted = nested(row.metadata, ("usage", "inputTokens")), nested(row.metadata, ("usage", "outputTokens"))
-    return noted == (spent["input_tokens"], spent["output_tokens"]) and count(spent["created_timestamp"]) >= row.created
+def _place_of_usage(row: _Row, unspent: deque[Record]) -> int:
+    """Return the index of the ledger's row that paid for the message, or -1. A copied message has none."""
+    if noted := mapping(row.metadata.get("usage")):
+        tokens = noted.get("inputTokens"), noted.get("outputTokens")
+        for index, spent in enumerate(islice(unspent, _MOST_WITHOUT_A_MESSAGE)):
+            if tokens == (spent["input_tokens"], spent["output_tokens"]):
+                return index if count(spent["created_timestamp"]) >= row.created else -1
+    return -1
 
 
 def entries(messages: Sequence[Record], ledger: Sequence[Record], after: Cursor) -> Iterator[Entry]:
@@ -147,11 +154,9 @@ def entries(messages: Sequence[Record], ledger: Sequence[Record], after: Cursor)
         while unspent and count(unspent[0]["created_timestamp"]) < row.created and row.is_typed and row.is_shown:
             last_spent = unspent[0]["id"]
             yield _usage(unspent.popleft(), {})
-        is_paid = row.metadata.get("usage") and any(_is_its_usage(row, each) for each in unspent)
-        while is_paid:
-            spent = unspent.popleft()
-            last_spent, is_paid = spent["id"], not _is_its_usage(row, spent)
-            yield _usage(spent, {} if is_paid else mapping(row.metadata["usage"]))
+        for rows_before in range(_place_of_usage(row, unspent), -1, -1):
+            last_spent = unspent[0]["id"]
+            yield _usage(unspent.popleft(), {} if rows_before else row.metadata["usage"])
         record = {name: getattr(row, name) for name in ("blocks", "metadata", "created", "text", "ends_turn")}
         record |= {"is_shown": row.is_shown, "is_summary": row.is_summary, "is_typed": row.is_typed}
         record |= {"role": row.columns["role"], "key": digest(name, row.created, row.text)}

@@ -214,7 +214,10 @@ class Messages(SessionParser[MessagesState]):
                 self.end_turn(ts=at)
         elif any(text(call.get("error")) == f"{_REFUSALS[0]} to use this specific tool call." for call in calls):
             self.end_turn("cancelled", "Stopped at a refusal", ts=at)
-        elif "finish" not in message or not (calls or message["finish"] in ("tool-calls", "unknown")):
+        elif "finish" not in message:
+            if message["parts"]:  # With none, the request was too long, and a compaction follows.
+                self.end_turn(ts=at)
+        elif not (calls or message["finish"] in ("tool-calls", "unknown")):
             self.end_turn(ts=at)
 
     def _part(self, part: Record, message: Record) -> None:

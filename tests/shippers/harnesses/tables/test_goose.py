@@ -187,3 +187,19 @@ def test_a_request_for_approval_is_open_until_its_answer(world):
     log.db.execute("UPDATE messages SET timestamp = ? WHERE content_json LIKE '%a.py%'", [utc(9)])
     world.sync()
     assert world.story()[-1] == ("tool_result", "ok", "shell", 4, "a.py")
+
+
+@both_releases
+def test_a_session_that_is_read_a_row_at_a_time_gives_the_same(world, new_world, ledger):
+    log = Goose(world.home, ledger=ledger).user(1, "Go").call(2, 4, "shell", {}, "ok", "Running.").compact(5, "Go")
+    log.reply(6, "Done.").user(7, "More").reply(8, "Yes.")
+    other = new_world()
+    other.home, other.now = world.home, world.now
+    other.sync()
+    with world.store() as store, world.shipper(store) as shipper:
+        shipper.sweep()
+        while shipper.busy:
+            shipper.step(1)
+
+    assert world.contents() == other.contents()
+    assert world.session(FIRST, *COUNTS) == (2, 1, 0, 20)

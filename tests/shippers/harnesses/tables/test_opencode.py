@@ -169,7 +169,8 @@ def test_a_typed_command_is_no_call_and_an_aborted_one_is_cancelled(world):
 
 
 def test_a_prompt_that_a_compaction_sends_again_counts_once(world):
-    log = OpenCode(world.home).user(1, "Go").message(2, "user").part(2, "compaction", auto=True, overflow=True)
+    log = OpenCode(world.home).user(1, "Go").message(1.5, "assistant", 1.8)
+    log.message(2, "user").part(2, "compaction", auto=True, overflow=True)
     log.reply(3, "Summary.", summary=True).user(5, "Go").reply(6, "Done.").user(8, "Go").reply(9, "Done.")
     world.sync()
 

@@ -4,6 +4,7 @@ import { BookmarksPage } from "./bookmarks/BookmarksPage";
 import { ComparePage } from "./compare/ComparePage";
 import { Header, SignedOutHeader } from "./shell/Header";
 import { connect } from "./api/live";
+import { useKeptScroll } from "./common/place";
 import { placeOf, useLocation } from "./common/router";
 import { SessionPage } from "./session/SessionPage";
 import { SignInPage, useSignedIn } from "./signIn/SignInPage";
@@ -30,6 +31,7 @@ function Page({ url }: { url: URL }) {
 
 function App() {
   const url = useLocation();
+  useKeptScroll();
   if (!useSignedIn())
     return (
       <>

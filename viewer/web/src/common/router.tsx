@@ -25,7 +25,7 @@ export function setQuery(changes: Record<string, string>): void {
     if (value) url.searchParams.set(name, value);
     else url.searchParams.delete(name);
   }
-  history.replaceState(null, "", url);
+  history.replaceState(history.state, "", url);
   announceChange();
 }
 
@@ -43,8 +43,15 @@ export function useTitle(name: string): void {
 /** Put the number of agents that need a person before the title of every page. */
 export const setTitleCount = (count: number) => retitle({ count });
 
-export function sessionPath(key: string, eventId?: string): string {
-  return `/sessions/${key}${eventId ? `?event=${encodeURIComponent(eventId)}` : ""}`;
+/** A path with a query, from which empty values are left out. */
+export function withQuery(path: string, parameters: [name: string, value: string][]): string {
+  const query = String(new URLSearchParams(parameters.filter(([, value]) => value)));
+  return query ? `${path}?${query}` : path;
+}
+
+/** The session, at one of its events if that is given, and with `text` to find in it. */
+export function sessionPath(key: string, eventId = "", text = ""): string {
+  return withQuery(`/sessions/${key}`, Object.entries({ event: eventId, q: text }));
 }
 
 /** The session, scrolled to its first entry at or after a time. */
@@ -59,7 +66,6 @@ export function Link(props: AnchorHTMLAttributes<HTMLAnchorElement> & { href: st
     if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
     history.pushState(null, "", props.href);
-    scrollTo(0, 0);
     announceChange();
   };
   return <a {...props} onClick={follow} />;

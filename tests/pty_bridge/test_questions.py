@@ -31,6 +31,8 @@ def shown(screen, at_cursor=True):
         ("│   4. Deny  │\n│ ↑↓/jk navigate  Enter select  Esc reject  │\n└───┘\n~/shop", ""),
         (f"{POINTER} Red\n  Blue\n ↑/↓ select · enter accept · ctrl+d decline · esc cancel\n───", ""),
         ("  2. Blue\n ↑/↓: Navigate | Enter: Select\n ⠏ Waiting for user confirmation...", ""),
+        ("│  ● Allow (Allow the tool call once)\n│  ○ Always Allow\n│  ○ Deny\n│  ○ Cancel\n└", ""),
+        ("◇  Do you allow?\n│  Deny\n│", None),
         ("Execute code? [Y/n/e/?] ", ""),
         ("Overwrite? (yes/no): y", ""),
         (f"{MENU}\n───\n{POINTER}\n───", None),  # Quoted, above the input box.

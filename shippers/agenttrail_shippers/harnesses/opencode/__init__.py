@@ -12,6 +12,7 @@ HARNESS = Harness(
         checked_against=("1.1.65", "1.2.27", "1.19.5"),
         tokens=True,
         tool_durations="With the wait",
+        approvals="Only refusals",
         fatal_errors=True,
         turn_end=True,
     ),

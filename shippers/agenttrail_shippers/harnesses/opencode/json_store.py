@@ -13,6 +13,7 @@ from pathlib import Path
 from agenttrail.ids import digest
 from agenttrail_shippers.documents import Documents
 from agenttrail_shippers.harnesses.opencode.tables import UNSETTLED, Message, Parts, entries
+from agenttrail_shippers.parser import LEFT_OUT
 from agenttrail_shippers.source import Stamp
 from agenttrail_shippers.tables import Cursor, Entry, Rows
 from agenttrail_shippers.values import Record, count, mapping, nested, text
@@ -58,12 +59,13 @@ class StoredSession:
         return Stamp(max(each.st_mtime for each in statuses), signature)
 
     def _read(self, path: Path, documents: Documents) -> Record:
-        """A file that is not whole gives an empty record, which the parser counts as left out."""
+        """A file that is not whole gives a record with only the reason, for the parser to count."""
+        documents.left_out.clear()
         record = documents.read(path)
         if record is None:
             with suppress(FileNotFoundError):
                 self._is_being_written |= abs(time.time() - path.stat().st_mtime) < _STILL_WRITING_S
-        return mapping(record)
+        return {LEFT_OUT: documents.left_out[0]} if documents.left_out else mapping(record)
 
     def _parts(self, message: str) -> Parts:
         documents, files = Documents(), _files(self.storage / "part" / message)
@@ -83,4 +85,4 @@ class StoredSession:
         session = self._read(self._path, Documents())
         context = {name: session.get(name) for name in ("directory", "title", "version")}
         context |= {"id": self.id, "time_created": nested(session, ("time", "created")), "lineage": self.lineage()}
-        yield Rows(context | known, self._entries(after)) if session else None
+        yield Rows(context | known, self._entries(after)) if session and LEFT_OUT not in session else None

@@ -8,7 +8,7 @@ from agenttrail.events import Status, TimelineEvent, Tokens
 from agenttrail.ids import digest
 from agenttrail.times import LATEST
 from agenttrail_shippers.bodies import arguments_text, diff_fields, headline, hunks_of, plan_fields, prefixed
-from agenttrail_shippers.parser import State
+from agenttrail_shippers.parser import LEFT_OUT, State
 from agenttrail_shippers.tables import SessionParser
 from agenttrail_shippers.values import Record, count, mapping, mappings, nested, number, seconds, text
 
@@ -83,7 +83,7 @@ class Messages(SessionParser[MessagesState]):
     def handle(self, record: Record) -> None:
         state, context, role = self.state, self.context, record.get("role")
         if role not in ("user", "assistant"):
-            self.unknown("role", role)
+            self._leave_out(record, "role", role)
             return
         state.ts = seconds(record["time"]["created"]) or state.ts
         is_copy = state.ts < (seconds(context["time_created"]) or 0)
@@ -102,6 +102,12 @@ class Messages(SessionParser[MessagesState]):
         else:
             state.copied = is_copy
             self._assistant(record)
+
+    def _leave_out(self, record: Record, what: str, name: object) -> None:
+        if reason := text(record.get(LEFT_OUT)):
+            self.skip(reason)
+        else:
+            self.unknown(what, name)
 
     def announce(self) -> None:
         """Report the session's start, with its present title, once it has any event."""
@@ -234,7 +240,7 @@ class Messages(SessionParser[MessagesState]):
             reason = text(mapping(mapping(part.get("error")).get("data")).get("message"))
             self.emit("error", part["id"], ts=_began(part), status="error", body=reason, data={"retried": True})
         elif kind not in _IGNORED:
-            self.unknown("part type", kind)
+            self._leave_out(part, "part type", kind)
 
     def _call(self, part: Record, call: Record) -> None:
         call_id = self.state.call_ids.new(text(part.get("callID")) or part["id"], self.state.ts, self._place)

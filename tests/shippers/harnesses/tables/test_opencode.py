@@ -251,3 +251,12 @@ def test_a_file_of_the_json_store_that_is_caught_half_written_is_not_lost(world,
     prompt.write_text(whole)
     assert (world.skipped(), world.texts("prompt")) == ({}, ["Fix it."])
     assert world.texts("turn_end") == ["Turn finished"]
+
+
+def test_a_damaged_file_of_the_json_store_costs_only_itself(world, new_world):
+    storage = busy_session(new_world().home).as_json(world.home)
+    next(storage.glob(f"message/*/msg_{ms(7)}*")).write_text("{")
+    next(storage.glob(f"part/*/prt_{ms(3)}*")).write_text("")
+
+    assert world.skipped() == {"document that is not whole JSON": 1, "empty document": 1}
+    assert world.session("ses_a", "prompts", "tool_calls", "output_tokens") == (1, 1, 14)

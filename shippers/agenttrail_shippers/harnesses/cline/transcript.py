@@ -82,6 +82,8 @@ class Transcript(Parser[TranscriptState]):
             self._close_turn()
         state.ts = seconds(message.get("ts")) or state.ts
         state.copied = state.messages <= self.context["copied"]
+        if state.copied:  # The fork's own start is later, and must not become the end of a copied turn.
+            state.latest = state.ts
         for block in mappings(message.get("content")):
             if block.get("type") not in _BLOCKS:
                 self.unknown("block type", block.get("type"))

@@ -185,6 +185,7 @@ def test_a_fork_counts_neither_its_origins_messages_nor_its_compaction(world, me
     assert world.session(origin.id, *COUNTS, "compactions") == (1, 1, 0, 20, 200, 10, 1)
     assert world.session(fork.id, *COUNTS, "compactions") == (1, 0, 0, 10, 100, 5, 0)
     assert world.events(fork.id, "session_start")[0]["detail"] == "Session forked"
+    assert [row["duration_s"] for row in world.events(fork.id, "turn_end")] == [1]
 
 
 def test_what_cannot_be_understood_is_counted_and_costs_only_itself(world):

@@ -219,7 +219,7 @@ def test_calls_side_by_side_count_once_and_a_long_absence_is_left_out(reader, st
     script.add("command", 90, "!git status").add("turn_end", 91).send(studio.store)
     page = reader.open("parallel").page
 
-    expect(page.locator(".waterfall .split dd")).to_have_text(["40s 50%", "40s 50%", "0s 0%"])
+    expect(page.locator(".waterfall .split dd")).to_have_text(["40s 44%", "41s 45%", "10s 11%"])
     expect(page.locator(".waterfall > .aside")).to_have_text("1d of idle time is left out.")
     expect(reader.glyph("phantom")).to_have_count(0)
 

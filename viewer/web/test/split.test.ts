@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import type { Harness, State } from "../src/api/rows";
-import { overlaps, type Span } from "../src/common/span";
+import type { Harness, State, StateChange } from "../src/api/rows";
+import type { Span } from "../src/common/span";
 import type { Story } from "../src/session/story/story";
 import { learnTools } from "../src/session/story/tools";
+import { pausesOf, subagentWork } from "../src/session/time/pauses";
+import { percentages, type Work } from "../src/session/time/segments";
 import { split, timeTurn } from "../src/session/time/split";
 import { stepsOf } from "../src/session/time/steps";
 import { call, decision, event, HOUR, request, result, seconds, session, span, story, subagent } from "./events";
@@ -14,10 +16,11 @@ const timeTurns = (of: Story, state: State = "idle", now = 0) =>
 const segments = (of: Story, state?: State, now?: number) =>
   timeTurns(of, state, now).map((turn) => turn.segments.map((segment) => `${segment.phase} ${seconds(segment)}`));
 
-/** The split in seconds, of the turns that the page would list for this range. */
-function totals(of: Story, range: Span | null = null) {
-  const turns = timeTurns(of).filter((turn) => !range || overlaps(turn, range));
-  return Object.fromEntries(Object.entries(split(of, turns, range)).map(([phase, total]) => [phase, total / 1000]));
+/** The split in seconds. */
+function totals(of: Story, range: Span | null = null, background: Work[] = []) {
+  const turns = timeTurns(of);
+  const shares = split(turns, pausesOf(of, turns, background), range);
+  return Object.fromEntries(Object.entries(shares).map(([phase, total]) => [phase, total / 1000]));
 }
 
 const THREE_TURNS = story(
@@ -154,4 +157,98 @@ test("the model's steps are the harness's own requests if it timed every one", (
 
   assert.deepEqual(stepsWith(2000), ["1-4", "7-9"]);
   assert.deepEqual(stepsWith(null), ["0-9"]);
+});
+
+/** Two turns of 10 s each, with these events in the 90 s between them. */
+const around = (...items: Parameters<typeof story>) =>
+  story(
+    event("prompt", 0, { turnId: "first" }),
+    event("turn_end", 10, { turnId: "first" }),
+    ...items,
+    event("prompt", 100),
+    event("turn_end", 110),
+  );
+
+test("a compaction between turns is the model's time, however the harness shows its length", () => {
+  const own = { turnId: "own" };
+  const compactions = [
+    [event("command", 20, own), event("compaction", 50, { duration: 30_000, turnId: "first" })],
+    [event("command", 20, own), event("compaction", 50, own)],
+    [event("usage", 50, { duration: 30_000 }), event("compaction", 50)],
+    [event("compaction", 50), event("usage", 50, { duration: 30_000 })],
+    [event("compaction", 50, own), event("turn_end", 50, { ...own, duration: 30_000 })],
+  ];
+
+  for (const items of compactions)
+    assert.deepEqual(totals(around(...items)), { model: 50, tools: 0, person: 60, away: 0 });
+});
+
+test("an earlier command does not date a compaction that was not timed", () => {
+  const first = { turnId: "first" };
+  const built = around(event("command", 20, first), event("compaction", 50, first));
+
+  assert.deepEqual(totals(built), { model: 20, tools: 0, person: 90, away: 0 });
+});
+
+test("a compaction after the last turn counts, and so does the wait for it", () => {
+  const built = story(event("prompt", 0), event("turn_end", 10), event("compaction", 50, { duration: 30_000 }));
+
+  assert.deepEqual(totals(built), { model: 40, tools: 0, person: 10, away: 0 });
+});
+
+test("a person's own command is the tools' time, whether or not the harness makes a turn of it", () => {
+  const alone = around(event("command", 50, { duration: 30_000 }));
+  const asTurn = around(event("command", 49, { duration: 25_000 }), event("turn_end", 50, { duration: 30_000 }));
+
+  for (const built of [alone, asTurn]) assert.deepEqual(totals(built), { model: 20, tools: 30, person: 60, away: 0 });
+});
+
+test("a subagent in the background is the tools' time while it works, and a person's while it waits for one", () => {
+  const history = Object.entries({
+    5: "working",
+    20: "waiting",
+    30: "working",
+    40: "ended",
+    60: "working",
+    900: "ended",
+  });
+  const changes = history.map(([at, state]) => ({ state, since: new Date(+at * 1000).toISOString() }) as StateChange);
+  const work = subagentWork(subagent("counter", 5, 70), changes, 0);
+  const notified = story(
+    event("prompt", 0),
+    event("turn_end", 10),
+    event("message", 70.5, { sender: "harness" }),
+    event("message", 80),
+  );
+
+  assert.deepEqual(work.map(seconds), ["5-20", "20-30", "30-40", "60-70"]);
+  assert.deepEqual(totals(notified, null, work), { model: 20, tools: 30, person: 10, away: 20 });
+  assert.deepEqual(totals(around(), null, work), { model: 20, tools: 30, person: 60, away: 0 });
+});
+
+test("a subagent that is still at work after the last turn counts until now", () => {
+  const changes = [{ state: "working", since: new Date(5000).toISOString() } as StateChange];
+  const work = subagentWork(subagent("counter", 5, 7, { state: "working" }), changes, 60_000);
+  const built = story(event("prompt", 0), event("turn_end", 10));
+
+  assert.deepEqual(totals(built, null, work), { model: 10, tools: 50, person: 0, away: 0 });
+});
+
+test("turns whose recorded lengths overlap keep them, and each moment still counts once", () => {
+  const built = story(
+    event("prompt", 0),
+    event("turn_end", 10),
+    event("prompt", 11),
+    event("turn_end", 20, { duration: 15_000 }),
+  );
+
+  assert.deepEqual(timeTurns(built).map(seconds), ["0-10", "5-20"]);
+  assert.deepEqual(totals(built), { model: 20, tools: 0, person: 0, away: 0 });
+});
+
+test("the percentages add up to 100", () => {
+  assert.deepEqual(percentages([1, 1, 1]), [34, 33, 33]);
+  assert.deepEqual(percentages([335, 335, 330]), [34, 33, 33]);
+  assert.deepEqual(percentages([0, 2, 1]), [0, 67, 33]);
+  assert.deepEqual(percentages([0, 0, 0]), [0, 0, 0]);
 });

@@ -71,6 +71,39 @@ test("a prompt or a late event that names a turn joins it, and the late one does
   assert.deepEqual(entries(built), ["1: 0-0 prompt@0", "1: 1-1 prompt@1", "1: 4-4 turn_end@4", "1: 6-6 message@6"]);
 });
 
+test("a turn is as long as its end says, and takes in what happened in that time", () => {
+  const built = story(event("compaction", 2), event("prompt", 3), event("turn_end", 9, { duration: 8000 }));
+
+  assert.deepEqual(turns(built), ["1-9, closed, the agent gave no reply"]);
+  assert.equal(built.turns[0]!.entries.length, 3);
+});
+
+test("a turn with no prompt starts at the notification or the command that led to it, even before it ends", () => {
+  const [turnId, sender] = ["t", "harness"];
+  const openings = [
+    [event("command", 1, { turnId: "other" }), event("command", 2, { turnId }), event("message", 5, { turnId })],
+    [event("message", 2, { turnId, sender }), event("usage", 4, { turnId }), event("message", 5, { turnId })],
+    [event("message", 1, { sender }), event("message", 2, { sender }), event("message", 5)],
+  ];
+
+  for (const items of openings) assert.deepEqual(turns(story(...items)), ["2-5, open"]);
+  assert.deepEqual(turns(story(event("command", 1, { turnId }), event("prompt", 5, { turnId }))), ["5-5, open"]);
+});
+
+test("a turn of only a command or a compaction needs no reply, and has its own usage", () => {
+  const [first, second] = [{ turnId: "a" }, { turnId: "b" }];
+  const built = story(
+    event("command", 1, first),
+    event("turn_end", 2, first),
+    event("usage", 5, { ...second, duration: 2000 }),
+    event("compaction", 6, second),
+    event("turn_end", 7, second),
+  );
+
+  assert.deepEqual(turns(built), ["1-2, closed", "3-7, closed"]);
+  assert.equal(entries(built)[2], "2: 5-5 usage@5");
+});
+
 test("a message from its parent opens a subagent's turn", () => {
   const fromParent = { sender: "parent" };
   const built = story(

@@ -20,6 +20,7 @@ export interface Entry extends Span {
   decision?: Item;
 }
 
+/** If its end has a duration, that is its length, so that it is the same wherever it is shown. */
 export interface Turn extends Span {
   /** The first turn is number 1. */
   number: number;
@@ -40,7 +41,8 @@ export interface Story {
 
 /** After this much silence we assume that nobody is there. The state `ended` uses the same limit. */
 export const AWAY_MS = 30 * 60_000;
-const CLOCK_SLACK_MS = 1000; // Two routes stamp the same moment a little differently.
+/** Two routes stamp the same moment a little differently. */
+export const CLOCK_SLACK_MS = 1000;
 const CALL_PARTS = new Map<EventKind, "call" | "result" | "request" | "decision">([
   ["tool_call", "call"],
   ["tool_result", "result"],
@@ -52,12 +54,14 @@ const OUTSIDE_TURNS = new Set<EventKind>(["session_start", "session_end", "confi
 const ROUTES_WITH_REPLIES = ["log", "acp"];
 const BUSY_STATES: State[] = ["working", "waiting", "looping", "stalled"];
 
-export const isBusy = (session: Session) => BUSY_STATES.includes(session.state);
+export const isBusy = ({ state }: Pick<Session, "state">) => BUSY_STATES.includes(state);
 /** An event that has a duration is stamped with the time at which it ended. */
 export const startOf = (item: Item) => item.ts - (item.duration ?? 0);
 export const isTool = (entry: Entry) => !!(entry.call ?? entry.result);
 /** Whether an event is a call, its result, or a question or decision about one. */
 export const isCallPart = (item: Item) => CALL_PARTS.has(item.kind);
+/** Whether an event is a command that a person typed, and not one that ran inside a call. */
+export const isOwnCommand = (item: Item) => item.kind === "command" && !item.callId;
 export const isCallOrPermission = (entry: Entry) => !!(entry.call ?? entry.result ?? entry.request ?? entry.decision);
 /** Usage and observations are shown only where they have an entry of their own. */
 export const visibleItems = (entry: Entry) =>
@@ -71,22 +75,28 @@ export const outcomeOf = (entry: Entry) =>
 const isInput = (item: Item) => item.kind === "prompt" || (item.kind === "message" && item.sender === "parent");
 const isReply = (item: Item) => item.kind === "message" && !item.sender;
 const namesTurn = (item: Item, turn: Turn) => !!item.turnId && item.turnId === turn.id;
+const isOfLaterTurn = (item: Item, turn: Turn | undefined) =>
+  !!(turn?.closing && turn.id && item.turnId) && !namesTurn(item, turn);
 
-function opensTurn(item: Item, turn: Turn | undefined, last: Entry | undefined): boolean {
-  // Some harnesses end a turn after a person's own command. That is no turn of the agent's, and needs no reply.
-  if (item.kind === "turn_end" && last && !last.turn && ["command", "compaction"].includes(leadItem(last).kind))
-    return false;
+/** The entry that says what a turn is about. A compaction may come before its prompt. */
+export const openingOf = ({ entries }: Turn) =>
+  entries.find((entry) => isInput(leadItem(entry))) ?? entries.find((entry) => leadItem(entry).kind !== "usage");
+
+/** Some harnesses make a turn of a person's own command or of a compaction. It asks the model for no reply. */
+export const consistsOf = ({ entries }: Turn, ...kinds: EventKind[]) =>
+  entries.length > 1 && entries.every((entry) => ["turn_end", "usage", ...kinds].includes(leadItem(entry).kind));
+
+function opensTurn(item: Item, turn: Turn | undefined): boolean {
   if (turn && namesTurn(item, turn)) return false;
   if (isInput(item)) return true;
   return (!turn || !!turn.closing) && (isReply(item) || ONLY_IN_TURNS.has(item.kind));
 }
 
 /** Return the turn that the next event belongs to, if any. The event may open, lengthen or close it. */
-function advanceTurn(turns: Turn[], item: Item, last: Entry | undefined): Turn | undefined {
+function advanceTurn(turns: Turn[], item: Item): Turn | undefined {
   let turn = turns.at(-1);
-  if (opensTurn(item, turn, last)) {
-    const start = item.kind === "turn_end" ? Math.max(startOf(item), turn?.end ?? 0) : item.ts;
-    turn = { number: turns.length + 1, id: item.turnId, start, end: item.ts, entries: [] };
+  if (opensTurn(item, turn)) {
+    turn = { number: turns.length + 1, id: item.turnId, start: item.ts, end: item.ts, entries: [] };
     turns.push(turn);
   }
   // A turn that has ended still takes late events that name it, but they do not lengthen it.
@@ -96,8 +106,31 @@ function advanceTurn(turns: Turn[], item: Item, last: Entry | undefined): Turn |
   return turn;
 }
 
-function phantomReason({ closing, entries }: Turn): string | undefined {
-  if (!closing || closing.status === "error") return undefined;
+/**
+ * Move a turn's start back to what began it. A notification or a command need not lead to a turn, so it is taken into
+ * one only afterwards. `loose` are the entries that lie between the turn and the one before.
+ */
+function findStart(turn: Turn, loose: Entry[]): void {
+  const { closing, entries } = turn;
+  const recorded = closing && closing.duration !== null ? startOf(closing) : undefined;
+  const first = entries[0] && leadItem(entries[0]);
+  const isUnprompted = !!first && !isInput(first);
+  const beginsIt = (entry: Entry) => {
+    const item = leadItem(entry);
+    if (recorded !== undefined && item.ts >= recorded) return true;
+    if (!isUnprompted || first.ts - item.ts > AWAY_MS) return false;
+    if (item.turnId && turn.id) return namesTurn(item, turn);
+    return entry === loose.at(-1) && (first === closing || item.kind === "message");
+  };
+  const taken = loose.slice(loose.findLastIndex((entry) => !beginsIt(entry)) + 1);
+  for (const entry of taken) entry.turn = turn;
+  turn.entries = [...taken, ...entries];
+  turn.start = recorded ?? (taken[0] ? startOf(leadItem(taken[0])) : turn.start);
+}
+
+function phantomReason(turn: Turn): string | undefined {
+  const { closing, entries } = turn;
+  if (!closing || closing.status === "error" || consistsOf(turn, "command", "compaction")) return undefined;
   const isUnanswered = (entry: Entry) => entry.call && (outcomeOf(entry)?.ts ?? Infinity) > closing.ts + CLOCK_SLACK_MS;
   if (entries.some(isUnanswered)) return "a tool call was left unanswered";
   // An agent that was stopped in the middle of its calls had no chance to say more.
@@ -112,6 +145,7 @@ export function buildStory(session: string, items: Item[]): Story {
   const turns: Turn[] = [];
   const byCallId = new Map<string, Entry>();
   const latestByTool = new Map<string | null, Entry>();
+  const looseAfter: Entry[][] = []; // The entries that are in no turn, by the number of the turn before them.
 
   /** The entry of the call that an event is about. Without an id, that is its tool's latest call, if unfinished. */
   const callOf = (item: Item) => {
@@ -122,22 +156,29 @@ export function buildStory(session: string, items: Item[]): Story {
 
   for (const item of items) {
     const last = entries.at(-1);
-    const turn = advanceTurn(turns, item, last);
+    const turn = advanceTurn(turns, item);
     const part = CALL_PARTS.get(item.kind);
     // Usage, and what was observed during a call, join the entry before them without lengthening it.
-    const joinsLast = item.kind === "usage" || (item.kind === "state" && !!last && isCallOrPermission(last));
+    const joinsLast =
+      item.kind === "usage"
+        ? !isOfLaterTurn(item, last?.turn)
+        : item.kind === "state" && !!last && isCallOrPermission(last);
     let entry = joinsLast ? last : callOf(item);
     if (!entry || (part && entry[part])) {
       entry = { key: `${session}/${item.id}`, session, items: [item], start: item.ts, end: item.ts, turn };
       entries.push(entry);
-      turn?.entries.push(entry);
+      if (turn) turn.entries.push(entry);
+      else if (!OUTSIDE_TURNS.has(item.kind)) (looseAfter[turns.length] ??= []).push(entry);
       if (item.callId) byCallId.set(item.callId, entry);
       if (part) latestByTool.set(item.tool, entry);
     } else entry.items.push(item);
     if (part) entry[part] = item;
     if (!joinsLast) entry.end = item.ts;
   }
-  for (const turn of turns) turn.phantom = phantomReason(turn);
+  for (const turn of turns) {
+    findStart(turn, looseAfter[turn.number - 1] ?? []);
+    turn.phantom = phantomReason(turn);
+  }
   return { session, items, entries, turns };
 }
 

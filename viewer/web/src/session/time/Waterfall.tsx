@@ -1,17 +1,21 @@
 // Where the time went: the split between the model, tools and people, and a waterfall of the turns.
 
 import { useMemo, useState } from "preact/hooks";
+import { usePerSession } from "../../api/perSession";
 import type { Session } from "../../api/rows";
 import { clock, dollars, duration } from "../../common/format";
+import { useNow } from "../../common/rerender";
 import { useDetails } from "../story/details";
 import type { Reading } from "../reading";
-import { lifetime, subagentsOf, type Family } from "../story/rows";
+import { lifetime, subagentsOf, withSubagents, type Family } from "../story/rows";
 import { overlaps, type Span } from "../../common/span";
-import { outcomeOf, leadItem, type Story } from "../story/story";
+import { isBusy, leadItem, openingOf, outcomeOf, type Story } from "../story/story";
 import { useScale } from "../strip/scale";
 import { toolClass } from "../story/tools";
 import { Windowed, type Scroll } from "../../common/Windowed";
-import { PHASES, split, timeTurn, type Phase, type Split, type TimedTurn } from "./split";
+import { pausesOf, subagentWork } from "./pauses";
+import { percentages, PHASES, type Phase, type Split, type Work } from "./segments";
+import { split, timeTurn, type TimedTurn } from "./split";
 import { stepsOf, type Step } from "./steps";
 
 const ROW_PX = 24;
@@ -32,21 +36,20 @@ const Shares = ({ totals }: { totals: Split }) =>
   SHOWN.map((phase) => totals[phase] > 0 && <i data-phase={phase} style={{ flexGrow: totals[phase] }} />);
 
 function Summary({ totals }: { totals: Split }) {
-  const whole = SHOWN.reduce((sum, phase) => sum + totals[phase], 0);
+  const percents = percentages(SHOWN.map((phase) => totals[phase]));
   return (
     <>
       <div class="shares" aria-hidden="true">
         <Shares totals={totals} />
       </div>
       <dl class="split">
-        {SHOWN.map((phase) => (
+        {SHOWN.map((phase, index) => (
           <div>
             <dt>
               <i data-phase={phase} /> {PHASES[phase]}
             </dt>
             <dd>
-              {totals[phase] ? duration(totals[phase] / 1000) : "0s"}{" "}
-              <span class="muted">{Math.round((100 * totals[phase]) / (whole || 1))}%</span>
+              {totals[phase] ? duration(totals[phase] / 1000) : "0s"} <span class="muted">{percents[index]}%</span>
             </dd>
           </div>
         ))}
@@ -58,7 +61,8 @@ function Summary({ totals }: { totals: Split }) {
 
 function TurnRow(props: { timed: TimedTurn; story: Story; share: Span; open: boolean; toggle: () => void }) {
   const { timed, share } = props;
-  const first = timed.turn.entries[0] && leadItem(timed.turn.entries[0]);
+  const opening = openingOf(timed.turn);
+  const first = opening && leadItem(opening);
   const event = useDetails(props.story.session, first ? [first] : [])(first);
   const costs = timed.turn.entries.flatMap((entry) => entry.items.flatMap((item) => item.cost ?? []));
   return (
@@ -90,7 +94,8 @@ function StepRow({ step, reading }: { step: Step; reading: Reading }) {
   const { entry, subagent, phase, timed } = step;
   const item = entry && phase !== "model" ? leadItem(entry) : undefined;
   const event = useDetails(entry?.session ?? "", item ? [item] : [])(item);
-  const name = subagent ? "Subagent" : phase === "model" ? "Model" : phase === "person" ? "Waiting" : item?.tool;
+  const tool = item?.kind === "command" ? "Command" : item?.tool;
+  const name = subagent ? "Subagent" : phase === "model" ? "Model" : phase === "person" ? "Waiting" : tool;
   const detail = subagent?.title ?? (phase === "person" ? item?.tool : event?.detail);
   const status = phase === "tools" && entry && outcomeOf(entry)?.status;
   const share = (time: number) => (time - timed.start) / (timed.end - timed.start);
@@ -108,12 +113,27 @@ function StepRow({ step, reading }: { step: Step; reading: Reading }) {
       <span class="track">
         <i
           data-phase={phase}
-          class={phase === "tools" ? (subagent ? "tool-agent" : toolClass(item!.tool)) : undefined}
+          class={phase === "tools" ? (subagent ? "tool-agent" : toolClass(tool ?? null)) : undefined}
           style={barStyle(share(step.start), share(step.end))}
         />
       </span>
       <span class="took">{lengthOf(step)}</span>
     </button>
+  );
+}
+
+/** What the session's subagents did, at any depth. A helper is the harness's own, and nobody waits for it. */
+function useBackground(session: Session, family: Family): Work[] {
+  const subagents = useMemo(
+    () => withSubagents(session, family).filter((each) => each !== session && !each.helper),
+    [session, family],
+  );
+  const history = usePerSession("states", subagents);
+  const second = Math.floor(useNow() / 1000);
+  const now = subagents.some(isBusy) ? second * 1000 : 0;
+  return useMemo(
+    () => subagents.flatMap((each) => subagentWork(each, history.rowsOf(each), now)),
+    [history.version, subagents, now],
   );
 }
 
@@ -127,8 +147,11 @@ export function Waterfall(props: { session: Session; story: Story; family: Famil
   const latest = useMemo(() => timeTurn(story.turns.at(-1)!, story, session, now), [story, now, session.state]);
 
   const inFocus = reading.focused?.session === story.session ? reading.focused.turn?.number : undefined;
-  const turns = useMemo(() => [...past, latest].filter((each) => !range || overlaps(each, range)), [latest, range]);
-  const totals = useMemo(() => split(story, turns, range), [turns]);
+  const allTurns = useMemo(() => [...past, latest], [latest]);
+  const turns = useMemo(() => allTurns.filter((each) => !range || overlaps(each, range)), [allTurns, range]);
+  const background = useBackground(session, family);
+  const pauses = useMemo(() => pausesOf(story, allTurns, background), [allTurns, background]);
+  const totals = useMemo(() => split(allTurns, pauses, range), [pauses, range]);
   const few = turns.reduce((sum, each) => sum + each.turn.entries.length, 0) <= OPEN_UP_TO_ENTRIES;
   const isOpen = ({ turn }: TimedTurn) =>
     chosen.get(turn.number) ?? (few || turns.length === 1 || turn.number === inFocus);

@@ -2,22 +2,14 @@
 
 import type { Session } from "../../api/rows";
 import type { Span } from "../../common/span";
-import { AWAY_MS, isCallOrPermission, leadItem, type Entry, type Story, type Turn } from "../story/story";
+import { AWAY_MS, consistsOf, isCallOrPermission, isOwnCommand, leadItem, startOf } from "../story/story";
+import type { Entry, Story, Turn } from "../story/story";
 import { isUnderWay, timingOf } from "../story/timing";
 import { asksAPerson } from "../story/tools";
+import { cover, totalsOf, type Segment, type Split, type Work } from "./segments";
 
-export const PHASES = { model: "Model", tools: "Tools", person: "Waiting for a person" };
-export type Phase = keyof typeof PHASES;
-/** Milliseconds by phase. `away` is idle time, which is not shown as a share. */
-export type Split = Record<Phase | "away", number>;
-
-export interface Segment extends Span {
-  phase: keyof Split;
-}
-
-/** A call's run, or its wait for a person. */
-export interface Activity extends Span {
-  phase: Phase;
+/** A call's run, its wait for a person, or the run of a person's own command. */
+export interface Activity extends Work {
   entry: Entry;
 }
 
@@ -34,40 +26,27 @@ function activitiesOf(turn: Turn, end: number, story: Story, session: Session): 
   const activities: Activity[] = [];
   const endOf = (span: Span) => (span.end === Infinity ? end : span.end);
   for (const entry of turn.entries) {
+    const item = leadItem(entry);
+    if (isOwnCommand(item) && item.duration && item.ts <= end)
+      activities.push({ start: startOf(item), end: item.ts, phase: "tools", entry });
     if (!isCallOrPermission(entry)) continue;
     const { wait, run } = timingOf(entry, story, session);
     if (wait && endOf(wait) > wait.start)
       activities.push({ start: wait.start, end: endOf(wait), phase: "person", entry });
-    const phase = asksAPerson(leadItem(entry).tool) ? "person" : "tools";
+    const phase = asksAPerson(item.tool) ? "person" : "tools";
     if (run) activities.push({ start: run.start, end: endOf(run), phase, entry });
   }
   return activities;
 }
 
-/** A wait takes precedence over a call. Time that neither covers is the model's, unless it is a long silence. */
+/** Time that no wait or call covers is the model's, unless it is a long silence or the turn only ran a command. */
 function segmentsOf(turn: Turn, end: number, activities: Activity[]): Segment[] {
-  // Each entry ends a silence. Only a long turn can hold a long silence, so a short one needs no edges for them.
-  const entries = end - turn.start > AWAY_MS ? turn.entries : [];
-  const edges = entries.map((entry) => ({ time: entry.start, phase: "model", change: 0 }));
-  for (const { start, end, phase } of activities)
-    edges.push({ time: start, phase, change: 1 }, { time: end, phase, change: -1 });
-  edges.push({ time: end, phase: "model", change: 0 });
-  const segments: Segment[] = [];
-  let reached = turn.start;
-  let openWaits = 0;
-  let openRuns = 0;
-  for (const edge of edges.sort((a, b) => a.time - b.time)) {
-    const time = Math.min(edge.time, end);
-    if (time > reached) {
-      const phase = openWaits ? "person" : openRuns ? "tools" : time - reached > AWAY_MS ? "away" : "model";
-      if (segments.at(-1)?.phase === phase) segments.at(-1)!.end = time;
-      else segments.push({ phase, start: reached, end: time });
-      reached = time;
-    }
-    if (edge.phase === "person") openWaits += edge.change;
-    if (edge.phase === "tools") openRuns += edge.change;
-  }
-  return segments;
+  // Each entry ends a silence. Only a long turn can hold a long silence, so a short one needs no cuts.
+  const cuts = end - turn.start > AWAY_MS ? turn.entries.map((entry) => entry.start) : [];
+  const rest = consistsOf(turn, "command") ? "tools" : "model";
+  return cover({ start: turn.start, end }, activities, cuts, ({ start, end }) =>
+    end - start > AWAY_MS ? "away" : rest,
+  );
 }
 
 export function timeTurn(turn: Turn, story: Story, session: Session, now: number): TimedTurn {
@@ -77,34 +56,15 @@ export function timeTurn(turn: Turn, story: Story, session: Session, now: number
   return { turn, start: turn.start, end, activities, segments, totals: totalsOf(segments, null) };
 }
 
-/** The pause before each turn. It counts as waiting for a person if a prompt ends it within `AWAY_MS`. */
-function pauses(turns: Turn[]): Segment[] {
-  return turns.slice(1).map((turn, index) => {
-    const start = turns[index]!.end;
-    const end = turn.start;
-    const first = turn.entries[0];
-    return {
-      start,
-      end,
-      phase: first && leadItem(first).kind === "prompt" && end - start <= AWAY_MS ? "person" : "away",
-    };
+/** The split of all of a story's turns and pauses, within a range. Where recorded turns overlap, the first counts. */
+export function split(turns: TimedTurn[], pauses: Segment[], range: Span | null): Split {
+  const totals = totalsOf(pauses, range);
+  turns.forEach((turn, index) => {
+    const start = Math.max(range?.start ?? -Infinity, turns[index - 1]?.end ?? -Infinity);
+    const end = range?.end ?? Infinity;
+    if (turn.end < start || turn.start > end) return;
+    const counted = turn.start < start || turn.end > end ? totalsOf(turn.segments, { start, end }) : turn.totals;
+    for (const phase of Object.keys(counted) as (keyof Split)[]) totals[phase] += counted[phase];
   });
-}
-
-function totalsOf(segments: Segment[], range: Span | null): Split {
-  const totals = { model: 0, tools: 0, person: 0, away: 0 };
-  for (const { phase, start, end } of segments)
-    totals[phase] += Math.max(0, Math.min(end, range?.end ?? end) - Math.max(start, range?.start ?? start));
-  return totals;
-}
-
-/** The split of these turns, and of the pauses between all of the story's, within a range. */
-export function split(story: Story, turns: TimedTurn[], range: Span | null): Split {
-  const totals = totalsOf(pauses(story.turns), range);
-  for (const turn of turns) {
-    const inRange =
-      range && (turn.start < range.start || turn.end > range.end) ? totalsOf(turn.segments, range) : turn.totals;
-    for (const phase of Object.keys(inRange) as (keyof Split)[]) totals[phase] += inRange[phase];
-  }
   return totals;
 }

@@ -20,8 +20,9 @@ _IS_SHARED = """fact NOT NULL AND (
     EXISTS (SELECT 1 FROM events AS other WHERE other.fact = events.fact AND other.number != events.number)
     OR EXISTS (SELECT 1 FROM withdrawn WHERE withdrawn.fact = events.fact))"""
 _CLAIM = "session, id, fact, kind, ts, seq, tokens, json_extract(data, '$.copied')"
-_CLAIMS = f"""WITH shared AS (SELECT fact FROM events WHERE session = ?1 AND {_IS_SHARED}
-        UNION SELECT fact FROM withdrawn WHERE session = ?1 AND fact NOT NULL)
+_SHARED_FACTS = f"""SELECT fact FROM events WHERE session = ?1 AND {_IS_SHARED}
+    UNION SELECT fact FROM withdrawn WHERE session = ?1 AND fact NOT NULL"""
+_CLAIMS = f"""WITH shared AS (SELECT value FROM json_each(?))
     SELECT {_CLAIM}, 1 FROM events WHERE fact IN shared AND {_IN_USE}
     UNION ALL SELECT {_CLAIM}, 0 FROM withdrawn WHERE fact IN shared AND {_IN_USE}"""
 _FIRST_IN = "SELECT (SELECT ts FROM {} WHERE session = ?1 AND ts > ?2 AND +fact NOT NULL ORDER BY ts LIMIT 1) AS ts"
@@ -54,6 +55,14 @@ class _Standing(NamedTuple):
 class _Holder(NamedTuple):
     is_subagent: bool
     key: str
+
+
+class _Contest(NamedTuple):
+    """A claim that could win an event which another session has too."""
+
+    claim: Claim
+    sessions: frozenset[int]  # All that have the event.
+    is_rivalled: bool  # Another session could win it too.
 
 
 @dataclass
@@ -101,11 +110,12 @@ class _Judge:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self._claims: dict[int, list[Claim]] = {}  # By fact.
-        self._facts: dict[int, set[int]] = {}  # Those that each loaded session shares.
+        self._loaded: set[int] = set()  # The sessions whose shared facts are all among those.
         self._holder = cache(self._read_holder)
         self._lineage = cache(self._read_lineage)
         self._standing = cache(self._read_standing)
         self._events_of = cache(self._split)
+        self._contests = cache(self._find_contests)
 
     def _read_holder(self, session: int) -> _Holder:
         key, description = self._db.execute("SELECT key, about FROM sessions WHERE number = ?", (session,)).fetchone()
@@ -129,13 +139,19 @@ class _Judge:
             session, standing.shared_until, standing.marked_until
         )
 
-    def _load(self, session: int) -> None:
-        """Read the claims to all the facts that a session shares, and join its lineage to those of its kin."""
+    def _load(self, sessions: Collection[int]) -> None:
+        """Read the claims to all the facts that the sessions share, and join their lineages to those of their kin.
+
+        Many sessions can share one history, so each fact is read once for all of them.
+        """
+        self._loaded.update(sessions)
+        facts = {fact for session in sessions for (fact,) in self._db.execute(_SHARED_FACTS, (session,))}
+        if not (unread := facts - self._claims.keys()):
+            return
         found: dict[int, list[Claim]] = {}
-        for claim in map(Claim._make, self._db.execute(_CLAIMS, (session,))):
+        for claim in map(Claim._make, self._db.execute(_CLAIMS, (json.dumps([*unread]),))):
             found.setdefault(claim.fact, []).append(claim)
         self._claims |= found
-        self._facts[session] = set(found)
         families = {
             frozenset(claim.session for claim in group)
             for claims in found.values()
@@ -149,6 +165,7 @@ class _Judge:
             self._db.execute(update, (min(lineages), json.dumps([*lineages - {min(lineages)}])))
         self._lineage.cache_clear()
         self._events_of.cache_clear()
+        self._contests.cache_clear()
 
     def _enrol(self, sessions: Iterable[int]) -> None:
         # A session's number can be used again after it has expired, so a lineage has a number of its own.
@@ -171,26 +188,20 @@ class _Judge:
     def _contenders(self, group: Sequence[Claim]) -> Sequence[Claim]:
         return [claim for claim in group if not self._holder(claim.session).is_subagent] or group
 
-    def _contests(self, session: int) -> list[list[Claim]]:
-        """Return the events that the session shares with another, and could win."""
-        return [
-            group
-            for fact in self._facts[session]
-            for group in self._events_of(fact)
-            if any(claim.session == session for claim in self._contenders(group))
-            and any(claim.session != session for claim in group)
-        ]
+    def _find_contests(self) -> dict[int, list[_Contest]]:
+        """Return them by the session that makes the claim."""
+        contests: dict[int, list[_Contest]] = {}
+        for group in (group for fact in self._claims for group in self._events_of(fact)):
+            if len(sessions := frozenset(claim.session for claim in group)) > 1:
+                contenders = self._contenders(group)
+                is_rivalled = len({claim.session for claim in contenders}) > 1
+                for claim in contenders:
+                    contests.setdefault(claim.session, []).append(_Contest(claim, sessions, is_rivalled))
+        return contests
 
     def _update_standing(self, session: int) -> None:
         """Only what it shares with another contender counts, so a new helper changes nothing for its parent."""
-        rivalled = (self._contenders(group) for group in self._contests(session))
-        ours = [
-            claim
-            for contenders in rivalled
-            if any(claim.session != session for claim in contenders)
-            for claim in contenders
-            if claim.session == session
-        ]
+        ours = [contest.claim for contest in self._contests().get(session, ()) if contest.is_rivalled]
         marked_until = max((claim.ts for claim in ours if claim.is_marked), default=0)
         standing = self._measured(session, max(claim.ts for claim in ours), marked_until) if ours else _Standing()
         self._enrol([session] if ours else [])
@@ -202,15 +213,13 @@ class _Judge:
         return claim.ts <= standing.marked_until, standing, self._holder(claim.session).key, claim.seq, claim.id
 
     def decide(self, sessions: Collection[int]) -> Verdict:
-        for session in sessions:
-            self._load(session)
-        rivals = {claim.session for session in sessions for group in self._contests(session) for claim in group}
-        for session in rivals.difference(sessions):
-            self._load(session)
-        for session in self._facts:
+        self._load(sessions)
+        sharers = {contest.sessions for session in sessions for contest in self._contests().get(session, ())}
+        self._load({rival for each in sharers for rival in each}.difference(sessions))
+        for session in sorted(self._loaded):
             self._update_standing(session)
         self._standing.cache_clear()
-        verdict = Verdict(sessions=set(self._facts))
+        verdict = Verdict(sessions=set(self._loaded))
         for fact, claims in self._claims.items():
             # With none shown, the origin has expired, and its history has gone with it.
             if shown := next((claim for claim in claims if claim.is_shown), None):

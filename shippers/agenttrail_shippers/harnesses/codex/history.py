@@ -2,13 +2,17 @@
 
 A copy is stamped anew and may leave out records, such as a subagent's tool calls. But a turn keeps its id, and the
 id holds its true time. So an event's fact is its turn and its content, and the store keeps each fact once.
+
+A thread can start hundreds of subagents that each replay all of it. Its own log is always read along with theirs, so
+while that log exists, the turns that are older than a subagent are not reported again.
 """
 
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from agenttrail.events import Kind, TimelineEvent
 from agenttrail.ids import digest
+from agenttrail.pairing import as_logged
 from agenttrail.times import parse_time
 from agenttrail_shippers.harnesses.codex import records
 from agenttrail_shippers.parser import Parser, State
@@ -16,7 +20,14 @@ from agenttrail_shippers.values import Record, count, number, text
 
 TURN_STARTS = ("task_started", "turn_started")
 _COPY_PAUSE_S = 1
-_MOST_CONTENTS = 32
+_CONTENTS_IN_A_RUN = 32
+
+
+class _Run(NamedTuple):
+    """A turn's events of one kind are taken in runs, so that the state stays small. It is saved as a list."""
+
+    number: int
+    contents: list[int]  # A hash of each event's.
 
 
 @dataclass
@@ -32,7 +43,7 @@ class HistoryState(State):
     delegated_since: float | None = None  # From then on, the turns in this history are a subagent's.
     place: str = ""  # Names the turn in every log that has it.
     place_is_an_id: bool = False  # If not, it is a digest of the first thread's id and of the turns and inputs since.
-    contents: dict[str, int] = field(default_factory=dict)  # How often the turn has had each of its latest contents.
+    contents: dict[str, _Run] = field(default_factory=dict)  # By kind. They tell apart the events that say the same.
 
 
 H = TypeVar("H", bound=HistoryState)
@@ -90,6 +101,9 @@ class History(Parser[H], Generic[H]):
     def _is_restamped(self) -> bool:
         return self.state.copied and self.state.written_at >= self.state.created_at
 
+    def is_left_to_parent(self) -> bool:
+        return bool(self.state.copied and self.state.copied_turn_at and self.context.get("has_parent_log"))
+
     def is_delegated(self) -> bool:
         """Return whether the input in hand came from another agent, in the thread that first had it."""
         state = self.state
@@ -103,8 +117,9 @@ class History(Parser[H], Generic[H]):
 
     def enter_turn(self, logged_id: str) -> None:
         state = self.state
-        state.place_is_an_id, state.contents = records.is_uuid(logged_id), {}
-        state.place = logged_id if state.place_is_an_id else digest(state.place, logged_id)
+        if logged_id != state.place:
+            state.place_is_an_id, state.contents = records.is_uuid(logged_id), {}
+            state.place = logged_id if state.place_is_an_id else digest(state.place, logged_id)
 
     def enter_input(self, content: str) -> None:
         if not self.state.place_is_an_id:
@@ -112,21 +127,21 @@ class History(Parser[H], Generic[H]):
 
     def fact(self, event: TimelineEvent, key: object) -> object:
         state = self.state
-        if event.call_id:
-            return state.place, key
         if event.kind in ("turn_end", "error"):
             return state.place
-        content = digest(event.kind, event.tokens or event.detail, size=5)
-        state.contents[content] = repeats = state.contents.pop(content, 0) + 1
-        if len(state.contents) > _MOST_CONTENTS:
-            del state.contents[next(iter(state.contents))]
-        return state.place, content, repeats
+        # The suffix of a reused call id depends on earlier turns, which a copy may not have.
+        said = as_logged(event.call_id) if event.call_id else event.tokens or event.detail
+        content, run = int(digest(said, size=6), 16), state.contents.get(event.kind) or _Run(0, [])
+        state.contents[event.kind] = run if len(run.contents) < _CONTENTS_IN_A_RUN else _Run(run.number + 1, [])
+        number, contents = state.contents[event.kind]
+        contents.append(content)
+        return state.place, number, content, contents.count(content)
 
     def emit(self, kind: Kind, key: object, **fields: Any) -> None:
         state = self.state
         if not state.copied:
             super().emit(kind, key, **fields)
-        elif kind != "config":  # The store would not know that for a copy.
+        elif kind != "config" and not self.is_left_to_parent():  # The store would not know settings for a copy.
             if self._is_restamped():
                 fields["duration_s"] = None
             own_seq, state.seq = state.seq, state.copied_seq

@@ -6,8 +6,10 @@ changes, the key is the record's time with its text or its running totals.
 `history.py` says what names an event in a copy.
 """
 
+import glob
 import os
 import re
+import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -33,6 +35,17 @@ def thread_id(path: str) -> str:
 @lru_cache(maxsize=2**14)
 def _family(path: str, is_empty: bool) -> str:
     return lineage(mapping(first_record(path).get("payload"))).get("root_id") or thread_id(path)
+
+
+def _has_parent_log(path: str) -> bool:
+    """Return whether this is a subagent's log, and its parent's is beside it or in the folder of the day it began."""
+    related = lineage(mapping(first_record(path).get("payload")))
+    if related.get("relation") != "subagent" or not (began := created_at(parent := related["parent_id"])):
+        return False
+    folder = Path(path).parent
+    folders = {folder, *(each / time.strftime("%Y/%m/%d", time.localtime(began)) for each in folder.parents[2:3])}
+    patterns = (f"rollout-*-{glob.escape(parent)}{ending}" for ending in (".jsonl", ".jsonl.zst"))
+    return any(any(each.glob(pattern)) for pattern in patterns for each in folders)
 
 
 class _RolloutReader(JsonlReader):
@@ -86,7 +99,9 @@ class Codex(JsonlSource):
                 yield path, active[family]
 
     def context(self, path: str, previous: Record) -> Record:
-        return {"id": thread_id(path)}
+        # What has been reported stays as it is if the parent's log comes or goes later.
+        has_parent_log = previous.get("has_parent_log") if previous.get("begun") else _has_parent_log(path)
+        return {"id": thread_id(path), "has_parent_log": has_parent_log}
 
     def parser(self, path: str) -> type[Parser[Any]]:
         return Rollout

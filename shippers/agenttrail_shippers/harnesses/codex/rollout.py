@@ -97,7 +97,8 @@ class Rollout(Usage[RolloutState]):
     def _record(self, record: Record, payload: Record) -> None:
         state, kind = self.state, record.get("type")
         if kind == "response_item":
-            self._response_item(payload, mapping(record.get("metadata")))
+            if not self.is_left_to_parent():
+                self._response_item(payload, mapping(record.get("metadata")))
         elif kind == "event_msg":
             self._event(payload)
         elif kind == "token_usage_record":

@@ -33,6 +33,14 @@ def spawned_by(parent, depth=1):
     return {"source": {"subagent": {"thread_spawn": {"parent_thread_id": parent.id, "depth": depth}}}}
 
 
+def sync_without(world, *logs):
+    for log in logs:
+        log.path.rename(log.path.with_suffix(".away"))
+    world.sync()
+    for log in logs:
+        log.path.with_suffix(".away").rename(log.path)
+
+
 def counts(world, *logs):
     return [world.session(log.id, *COUNTS) for log in logs]
 
@@ -93,12 +101,16 @@ def test_turn_ids_that_hold_no_time_neither_hide_a_copy_nor_join_strangers(world
     ],
     ids=["without calls", "unannounced", "migrated", "without usage"],
 )
-def test_subagents_that_replay_their_parent_count_their_own_work(world, meta, without):
+@pytest.mark.parametrize("parent_is_late", [False, True])
+def test_subagents_that_replay_their_parent_count_their_own_work(world, meta, without, parent_is_late):
     parent = work(Codex(world.home), 1, "First", 0).begin(5, "Delegate").say(6, "Delegating.")
     meta = meta | spawned_by(parent) | ({"forked_from_id": parent.id} if meta.get("forked") else {})
     children = [replay(Codex(world.home, at, **meta), parent, at, without) for at in (7, 7.1)]
     for child, at in zip(children, (7.2, 7.3), strict=True):
         work(child.event(at, "turn_aborted"), at, "Test", 2)
+    if parent_is_late:
+        sync_without(world, parent)
+        assert [len(world.texts("message", child.id)) for child in children] == [4, 2]
     world.sync()
 
     assert counts(world, parent, *children) == [(2, 1, 2), (0, 1, 2), (0, 1, 2)]
@@ -106,11 +118,23 @@ def test_subagents_that_replay_their_parent_count_their_own_work(world, meta, wi
     assert [row["status"] for row in world.events(children[0].id, "turn_end")] == ["ok"]
 
 
+def test_a_replay_is_not_even_sent_while_the_parents_log_is_there(world, monkeypatch):
+    parent, sent = work(Codex(world.home), 1, "Go", 0), []
+    child = Codex(world.home, 10, forked_from_id=parent.id, **spawned_by(parent)).copy_of(parent, 10).turn(11, "Task")
+    with world.store() as store, world.shipper(store) as shipper:
+        monkeypatch.setattr(store, "send", lambda events: sent.extend(events) or {})
+        shipper.sync()
+
+    kinds = [event.kind for event in sent if event.session.id == child.id]
+    assert kinds == ["session_start", "config", "message", "message", "usage", "turn_end"]
+
+
 def test_a_subagents_task_is_no_prompt_in_the_history_of_its_own_subagent(world):
     top = work(Codex(world.home), 1, "First", 0)
     child = work(Codex(world.home, 10, forked_from_id=top.id, **spawned_by(top)).copy_of(top, 10), 11, "Task", 2)
     meta = {"forked_from_id": child.id, "session_id": top.id, **spawned_by(child, 2)}
     grandchild = work(Codex(world.home, 20, **meta).copy_of(child, 20), 21, "Part", 4)
+    sync_without(world, child)
     world.sync()
 
     assert counts(world, top, child, grandchild) == [(1, 1, 2), (0, 1, 2), (0, 1, 2)]
@@ -123,6 +147,7 @@ def test_a_replay_of_token_counts_matches_its_origins_usage_records(world):
         Codex(world.home, 5, forked_from_id=parent.id, **spawned_by(parent)), parent, 5, ["token_usage_record"]
     )
     child.turn(6, "Task")
+    sync_without(world, parent)
     world.sync()
 
     assert counts(world, parent, child) == [(1, 0, 5), (0, 0, 5)]
@@ -145,3 +170,14 @@ def test_turns_that_were_imported_from_another_harness_are_shown_and_are_no_prom
 
     assert counts(world, log) == [(1, 1, 2)]
     assert world.texts("message") == ["Typed elsewhere", "Answered elsewhere", "Done."]
+
+
+def test_events_that_say_the_same_far_apart_in_a_long_turn_are_no_copies_of_each_other(world):
+    origin = Codex(world.home).begin(1, "Go")
+    for at in range(2, 82):
+        origin.say(at, f"Step {at % 40}").usage(at, fresh=at % 40, output=1)
+    fork = Codex(world.home, 100, forked_from_id=origin.id).copy_of(origin, 100)
+    world.sync()
+
+    assert counts(world, origin, fork) == [(1, 0, 80), (0, 0, 0)]
+    assert len(world.texts("message")) == 80

@@ -63,7 +63,9 @@ export function Card({ session, workingSubagents, now }: { session: Session; wor
             </span>
           </span>
         </header>
-        <p title={session.title ?? ""}>{session.title ?? session.session_id}</p>
+        <p title={session.title ?? ""}>
+          <Link href={sessionPath(session.key)}>{session.title ?? session.session_id}</Link>
+        </p>
         <p class="doing" title={session.state_reason}>
           {session.state_reason}
         </p>

@@ -1,4 +1,4 @@
-// Tools are coloured by what they do, so that a colour means the same in every session and harness.
+// Tools are drawn by what they do, so that a colour and a shape mean the same in every session and harness.
 
 import type { Harness } from "../../api/rows";
 
@@ -12,7 +12,7 @@ const COMMON_WORDS = {
   read: "read|view|grep|glob|search|find|list|^ls$",
 };
 
-export const TOOL_FAMILIES = [...Object.keys(COMMON_WORDS), "other"];
+export type ToolFamily = keyof typeof COMMON_WORDS | "other";
 
 const anyOf = (patterns: (string | null | undefined)[]) => new RegExp(patterns.filter(Boolean).join("|") || "(?!)");
 

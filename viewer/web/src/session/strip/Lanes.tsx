@@ -10,6 +10,7 @@ function Drawn({ name, boxes, tint = "" }: { name: string; boxes: (Box & { crowd
   return (
     <>
       <path data-glyph={name} class={name.startsWith("tool-") ? name : tint} d={boxes.map(path).join("")} />
+      {tint && <path class={`stripes ${tint}`} d={boxes.map(SHAPES[tint]!.path).join("")} />}
       {ink && <path class="ink" d={boxes.map(ink).join("")} />}
     </>
   );

@@ -1,6 +1,6 @@
 // How each sort of glyph is drawn. Each has a shape of its own; glyphs.css gives the colours.
 
-import { TOOL_FAMILIES } from "../story/tools";
+import type { ToolFamily } from "../story/tools";
 
 /** From the top down. */
 export const LANES = ["Conversation", "Tools", "Permissions", "Lifecycle", "Metadata"] as const;
@@ -68,14 +68,27 @@ function sign(lane: Lane, label: string, path: Shape["path"], more: Partial<Shap
   return { lane, label, width: 12, height: 12, path, ...more };
 }
 
-const bar = (label: string, width = 3): Shape => ({
-  lane: "Tools",
-  label,
-  width,
-  height: 14,
-  bar: true,
-  path: rectangle,
-});
+const BAR_PX = 14;
+
+/** The stripes of each family's bar, in pixels from its top. They run along it, so the shortest bar shows them too. */
+const STRIPES: Record<ToolFamily, [from: number, to: number][]> = {
+  shell: [[0, 14]],
+  edit: [[0, 6], [8, 14]],
+  read: [[7, 14]],
+  web: [[0, 7]],
+  agent: [[0, 2], [4, 10], [12, 14]],
+  plan: [[0, 2], [4, 6], [8, 10], [12, 14]],
+  other: [[5, 9]],
+}; // prettier-ignore
+
+const striped = (stripes: [number, number][]) => (box: Box) => {
+  const unit = box.height / BAR_PX;
+  const middleOf = (from: number, to: number) => box.y + ((from + to - BAR_PX) / 2) * unit;
+  return stripes.map(([from, to]) => rectangle({ ...box, y: middleOf(from, to), height: (to - from) * unit })).join("");
+};
+
+const bar = (label: string, width: number, path = rectangle) =>
+  sign("Tools", label, path, { width, height: BAR_PX, bar: true });
 const note = (label: string, commands: string) =>
   sign("Metadata", label, figure(commands), { width: 10, height: 10, drop: -3, minor: true });
 
@@ -88,7 +101,9 @@ export const SHAPES: Record<string, Shape> = {
   plan: note("Plan change", "m-4 -3.5h8m-8 3.5h8m-8 3.5h5"),
   thought: sign("Conversation", "Thought", pill, { width: 12, height: 6, drop: 5, minor: true }),
   message: sign("Conversation", "Agent message", pill, { width: 12, height: 6, drop: -3 }),
-  ...Object.fromEntries(TOOL_FAMILIES.map((family) => [`tool-${family}`, bar(`Tool: ${family}`)])),
+  ...Object.fromEntries(
+    Object.entries(STRIPES).map(([family, stripes]) => [`tool-${family}`, bar(`Tool: ${family}`, 3, striped(stripes))]),
+  ),
   unanswered: bar("Call with no result", 6),
   running: bar("Running call", 8),
   state: sign("Lifecycle", "State change", figure(disc(2)), { width: 6, height: 6, minor: true }),

@@ -47,6 +47,9 @@ def test_a_real_run_is_listed_and_its_lines_are_paged_once_each_in_either_order(
     assert [len(page) for page in pages(server, "terminal", session=row["key"], limit=50)] == [50, 50, 21]
     assert every(server, "terminal", "text", session=row["key"], limit=7) == lines
     assert every(server, "terminal", "text", recording=row["recording_id"], limit=7, newest_first=True) == lines[::-1]
+    begun = {"recording": row["recording_id"], "seq": server.items("terminal", session=row["key"])[9]["seq"]}
+    assert every(server, "terminal", "text", limit=50, **begun) == lines[9:]
+    assert every(server, "terminal", "text", limit=7, newest_first=True, **begun) == lines[9::-1]
     assert every(server, "search", "body", q="line", limit=7) == lines[-2::-1]
     (recording,) = server.items("recordings", session=row["key"])
     assert (recording["recording_id"], recording["live"], recording["exit_code"]) == (row["recording_id"], True, None)

@@ -40,6 +40,7 @@ class ClipParameters(PageParameters):
 
 class LineParameters(ClipParameters):
     newest_first: bool = False
+    seq: int | None = Field(None, ge=0, lt=2**62, description="Begin at the line with this `seq`.")
 
 
 class FrameParameters(PageParameters):
@@ -110,9 +111,8 @@ def terminal_routes(store: Store) -> APIRouter:
         if not parameters.session and not parameters.recording:
             raise AgenttrailError("Name a `session` or a `recording`.")
         with view(store) as queries:
-            rows = queries.recordings.lines(
-                _clips(queries, parameters), decode_cursor(parameters.cursor, LINE_CURSOR), parameters.newest_first
-            )
+            after = decode_cursor(parameters.cursor, LINE_CURSOR)
+            rows = queries.recordings.lines(_clips(queries, parameters), after, parameters.newest_first, parameters.seq)
             return JSONResponse(page(rows, parameters.limit))
 
     @router.get("/recordings/{recording}/frames", response_model=Page[FrameRow])

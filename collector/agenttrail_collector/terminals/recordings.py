@@ -138,20 +138,25 @@ class Recordings:
         return found
 
     def lines(
-        self, clips: Sequence[Clip], after: tuple[int, int] | None = None, backwards: bool = False
+        self,
+        clips: Sequence[Clip],
+        after: tuple[int, int] | None = None,
+        backwards: bool = False,
+        first_seq: int | None = None,
     ) -> Iterator[tuple[tuple[int, int], LineRow]]:
         """Yield the lines of these clips in the order in which they appeared, each after its position.
 
-        A position is the index of the line's clip, and the line's seq.
+        A position is the index of the line's clip, and the line's seq. Each clip is read from `first_seq` on.
         """
         select = f"""SELECT seq, ts, text FROM lines WHERE recording = ? AND seq {"<" if backwards else ">"} ?
             AND ts >= ? AND ts < ? ORDER BY seq {"DESC" if backwards else ""}"""
         sign = -1 if backwards else 1
         before_all = -sign * 2**62
+        before_first = before_all if first_seq is None else first_seq - sign
         after_index, after_seq = after or (before_all, before_all)
         for index, clip in list(enumerate(clips))[::sign]:
             if sign * index >= sign * after_index:
-                start = after_seq if index == after_index else before_all
+                start = after_seq if index == after_index else before_first
                 times = microseconds(max(clip.since, clip.floor)), microseconds(clip.until or LATEST)
                 for seq, ts, text in self._db.execute(select, (clip.number, start, *times)):
                     yield (

@@ -2145,6 +2145,8 @@ export interface operations {
                 /** @description A recording's id. */
                 recording?: string | null;
                 newest_first?: boolean;
+                /** @description Begin at the line with this `seq`. */
+                seq?: number | null;
             };
             header?: never;
             path?: never;

@@ -16,6 +16,8 @@ const UPPER_SHARE = 0.25; // Scrolling to `upper` puts a row this far down the w
 export interface Scroll {
   key?: string;
   to: "upper" | "nearest";
+  /** With `upper`, a point this far down the row must be in view too, so a tall row may start above the window. */
+  depth?: number;
   focus?: boolean;
 }
 
@@ -95,7 +97,8 @@ export function Windowed<Row extends { key: string }>(props: Props<Row>) {
     const above = tops[index]! - top;
     const height = tops[index + 1]! - tops[index]!;
     const nearest = Math.max(8, Math.min(above, state.height - height - 48));
-    anchorAt(index, scroll.to === "upper" ? state.height * UPPER_SHARE : nearest || 0);
+    const upper = Math.min(state.height * UPPER_SHARE, state.height / 2 - (scroll.depth ?? 0));
+    anchorAt(index, scroll.to === "upper" ? upper : nearest || 0);
     state.handledScroll = scroll;
     state.focus = scroll.focus ? scroll.key : undefined;
   }

@@ -1,4 +1,4 @@
-import { useMemo, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import type { Bookmark, Session } from "../api/rows";
 import { countHelpers, HelperToggle } from "../common/helpers";
 import { useKeys } from "../common/keys";
@@ -7,7 +7,7 @@ import { Problem } from "../common/parts";
 import { useTitle } from "../common/router";
 import { TerminalPane } from "../terminal/Pane";
 import { BookmarkPopover, type Editing } from "./BookmarkPopover";
-import { Find, termsOf } from "./Find";
+import { Find } from "./find/Find";
 import { Header } from "./Header";
 import { IconButton } from "./icons";
 import { useMedia } from "../common/media";
@@ -32,8 +32,7 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
   const [terminal, showTerminal] = useState(wide || session.harness === "terminal");
   const [playhead, setPlayhead] = useState<number | null>(null);
   const [editing, edit] = useState<Editing | null>(null);
-  const [text, setText] = useState("");
-  const terms = useMemo(() => termsOf(text), [text]);
+  useLayoutEffect(() => void (reading.moment?.line && showTerminal(true)), [reading.moment]);
   const withTerminal = terminal && !!session.recording_id;
   const withTime = time && story.turns.length > 0 && (wide || !withTerminal);
   const helpers = countHelpers([...family.values()].filter((each) => each !== session));
@@ -70,14 +69,14 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
   return (
     <>
       <Header {...{ session, story, family }} title={titleOf(session)} buttons={buttons} helperToggle={helperToggle}>
-        <Find session={session} reading={reading} text={text} onText={setText} />
+        <Find {...{ session, family, reading }} />
         <IconButton icon="follow" label="Follow" text="Follow" pressed={reading.following} onClick={follow} />
       </Header>
       {strip && story.items.length > 0 && (
         <Strip {...{ session, story, reading, bookmarks, edit }} playhead={withTerminal ? playhead : null} />
       )}
       <div class={`panes ${withTerminal ? "with-terminal" : ""} ${story.turns.length ? "" : "no-turns"}`}>
-        <Transcript {...{ session, family, reading, bookmarks, terms, edit }} />
+        <Transcript {...{ session, family, reading, bookmarks, edit }} />
         {(withTerminal || withTime) && (
           <div class="side">
             {withTerminal && (

@@ -1,4 +1,4 @@
-// The part of the session page's state that is in its URL: the range, and the entry in focus.
+// The part of the session page's state that is in its URL: the range, the entry in focus, and the text in Find.
 
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { setQuery } from "../common/router";
@@ -11,20 +11,31 @@ export interface Target {
   session?: string | null;
   event?: string | null;
   at?: number;
+  /** The event is known to be stored, so it is waited for if the page does not have it yet. */
+  stored?: boolean;
 }
 
-export function readAddress(): { range: Span | null; target: Target | null } {
+export function readAddress(): { range: Span | null; target: Target | null; query: string } {
   const query = new URLSearchParams(location.search);
   const time = (name: string) => Date.parse(query.get(name) ?? "");
   const start = time("from");
   const end = time("to");
   const at = time("at");
   const target = { session: query.get("in"), event: query.get("event"), at: Number.isNaN(at) ? undefined : at };
-  return { range: start <= end ? { start, end } : null, target: target.event || target.at ? target : null };
+  return {
+    range: start <= end ? { start, end } : null,
+    target: target.event || target.at ? target : null,
+    query: query.get("q") ?? "",
+  };
 }
 
 /** Keep the URL in step, unless `focus` is yet to be found. `onChange` is called when something else changes it. */
-export function useAddress(range: Span | null, focus: Target | null | undefined, onChange: () => void): void {
+export function useAddress(
+  range: Span | null,
+  focus: Target | null | undefined,
+  q: string,
+  onChange: () => void,
+): void {
   const last = useRef({ search: location.search, at: -Infinity }).current;
   useLayoutEffect(() => {
     if (location.search !== last.search) {
@@ -34,7 +45,13 @@ export function useAddress(range: Span | null, focus: Target | null | undefined,
   }, [location.search]);
 
   const iso = (time: number | undefined) => (time === undefined ? "" : new Date(time).toISOString());
-  const query = { from: iso(range?.start), to: iso(range?.end), event: focus?.event ?? "", in: focus?.session ?? "" };
+  const query = {
+    from: iso(range?.start),
+    to: iso(range?.end),
+    event: focus?.event ?? "",
+    in: focus?.session ?? "",
+    q,
+  };
   useEffect(() => {
     if (focus === undefined) return;
     const path = location.pathname;

@@ -8,8 +8,20 @@ import { isEntry, rowsOf, subagentPath, type Family } from "./story/rows";
 import { overlaps, type Span } from "../common/span";
 import { entryAt, entryWith, outcomeOf, leadItem, type Entry } from "./story/story";
 import type { Scroll } from "../common/Windowed";
+import type { FoundLine } from "../terminal/lines";
 
 const DRAWN_WITHIN_MS = 300; // A program logs what happened, and shows it a moment later.
+
+/** The match that Find has gone to. Each new object is landed on once. */
+export interface Sought {
+  session: string;
+  /** The ids of the entry's events that match, and of the one to begin with. */
+  events: string[];
+  first?: string;
+  terms: string[];
+  /** Which of the matches in the entry, counted from 0. */
+  place: number;
+}
 
 interface State {
   range: Span | null;
@@ -19,8 +31,15 @@ interface State {
   scroll: Scroll | null;
   /** The key of the entry that was gone to, which opens by itself. */
   revealed: string | null;
-  /** The time that the terminal is asked to show. */
-  moment: { time: number } | null;
+  /** The time that the terminal is asked to show, and a line to mark. */
+  moment: { time: number; line?: FoundLine } | null;
+  /** The text in Find. */
+  query: string;
+  /** Where the link led that gave the query, until another is typed. */
+  arrival: Target | null;
+  sought: Sought | null;
+  /** How many matches the sought entry has. */
+  places: number;
   /** Until the reader chooses, a session that is still open is followed. */
   following: boolean | null;
   subagents: string[];
@@ -29,8 +48,8 @@ interface State {
 }
 
 function fromAddress(): State {
-  const { range, target } = readAddress();
-  const following = range || target ? false : null;
+  const { range, target, query } = readAddress();
+  const following = range || target || query ? false : null;
   return {
     range,
     pendingTarget: target,
@@ -38,6 +57,10 @@ function fromAddress(): State {
     scroll: null,
     revealed: null,
     moment: null,
+    query,
+    arrival: target,
+    sought: null,
+    places: 0,
     following,
     subagents: [],
     helpers: false,
@@ -65,6 +88,7 @@ export function useReading(reference: string, session: Session | undefined, fami
 
   const pointAt = (entry: Entry) => ({
     focus: { session: entry.session, event: leadItem(entry).id },
+    pendingTarget: null,
     following: false,
   });
   const select = (entry: Entry, more: Partial<State> = {}) =>
@@ -88,11 +112,11 @@ export function useReading(reference: string, session: Session | undefined, fami
     const { at } = pendingTarget;
     const entry = entryWith(story, pendingTarget.event) ?? (at === undefined ? undefined : entryAt(story, at));
     if (entry) reveal(entry);
-    change({ pendingTarget: null });
-  }, [root, pendingTarget, stories, subagents]);
+    else if (!pendingTarget.stored) change({ pendingTarget: null });
+  }, [root, pendingTarget, stories, subagents, family.size]);
 
   const inAddress = focus && { event: focus.event, session: focus.session === root ? null : focus.session };
-  useAddress(range, pendingTarget ? undefined : inAddress, () => setState(fromAddress));
+  useAddress(range, pendingTarget ? undefined : inAddress, state.query, () => setState(fromAddress));
 
   return {
     ...state,
@@ -104,7 +128,22 @@ export function useReading(reference: string, session: Session | undefined, fami
     focused,
     select,
     reveal,
-    showScreen: (time: number) => change({ moment: { time }, following: false }),
+    setQuery: (query: string) =>
+      change({
+        query,
+        ...(query.trim() !== state.query.trim() && { arrival: null, sought: null, pendingTarget: null }),
+      }),
+    find: (sought: Sought) =>
+      change({
+        sought,
+        places: sought.events === state.sought?.events ? state.places : 0,
+        pendingTarget: { session: sought.session, event: sought.events[0], stored: true },
+        following: false,
+      }),
+    /** The match has been drawn. Scroll to it, unless the reader has gone elsewhere meanwhile. */
+    land: (scroll: Scroll, places: number) =>
+      setState((old) => ({ ...old, places, ...(old.scroll?.key === scroll.key && !old.following && { scroll }) })),
+    showLine: (time: number, line: FoundLine) => change({ moment: { time, line }, sought: null, following: false }),
     seek: (target: Target) => change({ pendingTarget: target, following: false }),
     setRange: (chosen: Span | null) => {
       const kept = focused && (!chosen || overlaps(focused, chosen)) ? focused : undefined;

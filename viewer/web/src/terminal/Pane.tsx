@@ -8,33 +8,43 @@ import { useLive } from "../api/live";
 import { Problem } from "../common/parts";
 import { Link, replayPath } from "../common/router";
 import { Controls, seconds } from "./Controls";
+import type { FoundLine } from "./lines";
 import { Player, defaultPace, type Position } from "./player";
-import { Screen } from "./Screen";
+import { Screen, SCROLLBACK } from "./Screen";
 import { watch } from "./stream";
 
 const SLACK_S = 5; // A session's first and last events may fall just outside what its terminal printed.
 
+interface Moment {
+  time: number;
+  line?: FoundLine;
+}
+
 interface Props {
   session: string;
   /** Each new object is a time to show. With none, it shows the latest screen. */
-  moment: { time: number } | null;
+  moment: Moment | null;
   onShown: (time: number | null) => void;
   /** The reader has scrubbed or played to this time. */
   onMoved: (time: number) => void;
   onLive: () => void;
 }
 
-const clipAt = (clips: Clip[], time: number) =>
-  clips.findLast((each) => seconds(each.started_at) - SLACK_S <= time) ?? clips[0]!;
+function clipAt(clips: Clip[], { time, line }: Moment): Clip {
+  const own = clips.filter((each) => each.recording_id === line?.recording);
+  if (own.length) return own.findLast((each) => Date.parse(each.started_at) <= time) ?? own[0]!;
+  return clips.findLast((each) => seconds(each.started_at) - SLACK_S <= time / 1000) ?? clips[0]!;
+}
 
 function Synced({ clips, moment, ...props }: Props & { clips: Clip[] }) {
   const last = clips.at(-1)!;
   const player = useRef<Player | null>(null);
   const played = useRef(false);
+  const marked = useRef<FoundLine>(undefined);
   const pace = useRef(defaultPace()).current;
   // With no position it is live, or at the end.
   const [position, setPosition] = useState<Position | null>(moment && { time: moment.time / 1000, playing: false });
-  const [picked, pick] = useState(() => (moment ? clipAt(clips, moment.time / 1000) : last).started_at);
+  const [picked, pick] = useState(() => (moment ? clipAt(clips, moment) : last).started_at);
   const shown = (position && clips.find((each) => each.started_at === picked)) || last;
   const start = seconds(shown.started_at);
   const end = seconds(shown.last_output_at);
@@ -44,17 +54,18 @@ function Synced({ clips, moment, ...props }: Props & { clips: Clip[] }) {
   const unrecorded =
     wanted < start - SLACK_S || (!shown.live && wanted > Math.max(end, seconds(shown.ended_at ?? "") || 0) + SLACK_S);
 
-  const show = (clip: Clip, at: number, playing = false) => {
+  const show = (clip: Clip, at: number, playing = false, line?: FoundLine) => {
+    marked.current = line;
     // Another recording gets a new screen, which seeks when it is made.
     const reused = clip.recording_id === shown.recording_id ? player.current : null;
-    reused?.seek(Math.max(seconds(clip.started_at), Math.min(at, seconds(clip.last_output_at))));
+    reused?.seek(line ? at : Math.max(seconds(clip.started_at), Math.min(at, seconds(clip.last_output_at))), line);
     reused?.play(playing);
     pick(clip.started_at);
     setPosition({ time: at, playing });
   };
   useLayoutEffect(() => {
     played.current = false;
-    if (moment) show(clipAt(clips, moment.time / 1000), moment.time / 1000);
+    if (moment) show(clipAt(clips, moment), moment.time / 1000, false, moment.line);
     else if (last.live) setPosition(null);
   }, [moment]);
   useLayoutEffect(() => {
@@ -80,9 +91,10 @@ function Synced({ clips, moment, ...props }: Props & { clips: Clip[] }) {
         ) : (
           <Screen
             key={shown.recording_id}
+            scrollback={SCROLLBACK}
             attach={(display) => {
               const created = (player.current = new Player(shown.recording_id, display, setPosition, pace));
-              created.seek(time);
+              created.seek(marked.current ? wanted : time, marked.current);
               if (position?.playing) created.play(true);
               setPosition(position);
               return () => {

@@ -5,11 +5,17 @@ import { dayAndClock, duration } from "../common/format";
 import { useLive } from "../api/live";
 import { Problem } from "../common/parts";
 import { Link, sessionPath, setQuery, useTitle } from "../common/router";
+import { termsOf } from "../search/matches";
 import { Controls, seconds } from "./Controls";
+import type { FoundLine } from "./lines";
 import { Player, defaultPace, type Position } from "./player";
-import { Screen } from "./Screen";
+import { Screen, SCROLLBACK } from "./Screen";
 
-const SCROLLBACK = 50_000; // More rows than one frame can hold.
+function lineInAddress(recording: string): FoundLine | undefined {
+  const query = new URLSearchParams(location.search);
+  const seq = query.get("line") ?? "";
+  return /^\d{1,15}$/.test(seq) ? { recording, seq: Number(seq), terms: termsOf(query.get("q") ?? "") } : undefined;
+}
 
 function Replay({ id, clips, at }: { id: string; clips: Clip[]; at: number }) {
   const start = seconds(clips[0]!.started_at);
@@ -22,7 +28,7 @@ function Replay({ id, clips, at }: { id: string; clips: Clip[]; at: number }) {
   });
   const shown = clips.findLast((each) => seconds(each.started_at) <= position.time) ?? clips[0]!;
   const last = clips.at(-1)!;
-  const remember = (time: number) => setQuery({ at: new Date(Math.round(time * 1000)).toISOString(), line: "" });
+  const remember = (time: number) => setQuery({ at: new Date(Math.round(time * 1000)).toISOString(), line: "", q: "" });
   const toggle = () => {
     if (position.playing) remember(position.time);
     else if (position.time >= end) player.current!.seek(start);
@@ -57,7 +63,7 @@ function Replay({ id, clips, at }: { id: string; clips: Clip[]; at: number }) {
         scrollback={SCROLLBACK}
         attach={(display) => {
           const created = (player.current = new Player(id, display, setPosition, pace));
-          created.seek(position.time, new URLSearchParams(location.search).get("line"));
+          created.seek(position.time, lineInAddress(id));
           if (Number.isNaN(at)) created.play(true);
           return () => created.close();
         }}

@@ -5,20 +5,25 @@ import { Terminal } from "@xterm/xterm";
 import "@xterm/xterm/css/xterm.css";
 import { useEffect, useRef } from "preact/hooks";
 import type { Frame } from "../api/rows";
+import { placesIn } from "../search/matches";
+import { rowsShowing, type Line } from "./rows";
 
 export interface Display {
   /** Resolves when the frames have been taken in. */
   show(frames: Frame[]): Promise<void>;
   reset(): void;
-  /** Scroll to the last row that opens this line, and mark it. */
-  reveal(line: string): void;
+  /** Mark a line, and scroll to the terms in it. Return whether the line is there. */
+  reveal(line: Line, terms: string[]): boolean;
 }
 
+export const SCROLLBACK = 50_000; // More rows than one frame can hold.
 const MOST_SCALE = 1.25; // Unless the box sets `--most-scale`.
 const THEME = {
   background: "#101312",
   foreground: "#dde2e0",
-  selectionBackground: "#5c4d12",
+  selectionBackground: "#fcd34d",
+  selectionInactiveBackground: "#fcd34d",
+  selectionForeground: "#1d2120",
   red: "#f47067",
   green: "#6bcf7f",
   yellow: "#e3b341",
@@ -47,18 +52,18 @@ function display(terminal: Terminal): Display {
         write("", done);
       }),
     reset: () => write("\x1bc", () => terminal.clearSelection()),
-    reveal: (line) => {
+    reveal: (line, terms) => {
       const buffer = terminal.buffer.active;
-      const bare = (text: string) => text.replace(/\s/g, "");
-      const textAt = (row: number) => bare(buffer.getLine(row)?.translateToString() ?? "");
-      const rows = [...Array(buffer.length).keys()];
-      const wanted = bare(line);
-      const row =
-        rows.findLast((each) => textAt(each) === wanted) ??
-        rows.findLast((each) => textAt(each) && (textAt(each) + textAt(each + 1)).startsWith(wanted));
-      if (row === undefined) return;
+      const rows = Array.from({ length: buffer.length }, (_, row) => buffer.getLine(row)!.translateToString(true));
+      const found = rowsShowing(line, rows);
+      if (!found) return false;
+      // A line can be taller than the screen.
+      const own = rows.slice(found.first, found.last + 1);
+      let before = placesIn(own.join(""), terms)[0]?.[0]?.start ?? 0;
+      const row = found.first + own.findIndex((text) => (before -= text.length) < 0);
       if (row < buffer.baseY) terminal.scrollToLine(Math.max(0, row - (terminal.rows >> 1)));
-      terminal.selectLines(row, row);
+      terminal.selectLines(found.first, found.last);
+      return true;
     },
   };
 }

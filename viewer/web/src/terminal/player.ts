@@ -2,6 +2,7 @@
 
 import { get } from "../api/client";
 import type { Frame } from "../api/rows";
+import { fetchLine, type FoundLine } from "./lines";
 import type { Display } from "./Screen";
 
 const FRAMES_PER_PAGE = 400;
@@ -40,31 +41,50 @@ export class Player {
     this.report((this.position = { ...this.position, ...change }));
   }
 
-  private async load(parameters: { at: string } | { cursor: string }, take: (frames: Frame[]) => void): Promise<void> {
+  private async load(
+    parameters: { at: string } | { cursor: string },
+    take: (frames: Frame[], signal: AbortSignal) => unknown,
+  ): Promise<void> {
     this.loading?.abort();
     const loading = (this.loading = new AbortController());
     try {
       const request = { recording: this.recording, limit: FRAMES_PER_PAGE, ...parameters };
       const page = await get("recordings/{recording}/frames", request, loading.signal);
       this.cursor = page.next;
-      take(page.items);
+      await take(page.items, loading.signal);
     } catch (error) {
       if (!loading.signal.aborted) this.move({ playing: false, error: String((error as Error).message) });
     }
     if (this.loading === loading) this.loading = null;
   }
 
-  /** `line` appeared at that time, and may have scrolled off within the same frame. */
-  seek(time: number, line?: string | null): void {
+  /** `line` appeared at that time, and is marked. */
+  seek(time: number, line?: FoundLine): void {
     this.waiting = [];
     this.cursor = null;
     this.move({ time, error: undefined });
-    this.load({ at: new Date(Math.round(time * 1000) - (line ? 2 : 0)).toISOString() }, (frames) => {
-      const due = Math.max(1, line ? frames.filter((frame) => frame.ts <= time + 0.001).length : 0);
-      this.display.reset();
-      this.display.show(frames.slice(0, due)).then(() => line && this.display.reveal(line));
-      this.waiting = frames.slice(due);
-    });
+    this.load({ at: new Date(Math.round(time * 1000) - (line ? 2 : 0)).toISOString() }, (frames, signal) =>
+      line ? this.showLine(line, frames, time, signal) : this.begin(frames, 1),
+    );
+  }
+
+  /** Show the first of these frames on an empty display, and keep the others for playing. */
+  private begin(frames: Frame[], count: number): Promise<void> {
+    this.waiting = frames.slice(count);
+    this.display.reset();
+    return this.display.show(frames.slice(0, count));
+  }
+
+  /** Within its own millisecond a line may have scrolled off, or been erased by a later frame. */
+  private async showLine(found: FoundLine, frames: Frame[], time: number, signal: AbortSignal): Promise<void> {
+    const line = await fetchLine(found, signal);
+    const due = Math.max(1, frames.filter((frame) => frame.ts <= time + 0.001).length);
+    for (let count = due; line && count; count--) {
+      await this.begin(frames, count);
+      if (signal.aborted || this.display.reveal(line, found.terms)) return;
+    }
+    await this.begin(frames, due);
+    if (!signal.aborted) this.move({ error: "That line is not among the recorded screens. This is the nearest one." });
   }
 
   play(playing: boolean): void {

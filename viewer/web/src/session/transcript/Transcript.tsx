@@ -6,10 +6,10 @@ import { clock, day, duration, plural } from "../../common/format";
 import { useKeys } from "../../common/keys";
 import { Cost, StateBadge } from "../../common/parts";
 import { Link, sessionPath } from "../../common/router";
-import { SearchTerms } from "./Body";
 import { under, type Editing } from "../BookmarkPopover";
 import { useDetails } from "../story/details";
 import { EventView } from "./EventView";
+import { Landing } from "./Landing";
 import type { Reading } from "../reading";
 import { subagentsAndHelpers } from "../../common/helpers";
 import { isEntry, lifetime, rolledUp, subagentPath, withSubagents, type Family, type Row } from "../story/rows";
@@ -25,7 +25,6 @@ interface Props {
   family: Family;
   reading: Reading;
   bookmarks: Bookmark[];
-  terms: RegExp | null;
   edit: (editing: Editing) => void;
 }
 
@@ -92,7 +91,7 @@ function Card({ entry, marks, ...props }: Props & { entry: Entry; marks: Bookmar
             <bdi>{bookmark.label}</bdi>
           </button>
         ))}
-        <SearchTerms.Provider value={revealed ? props.terms : null}>{content}</SearchTerms.Provider>
+        <Landing {...{ entry, reading }}>{content}</Landing>
       </div>
       <button
         type="button"

@@ -13,8 +13,8 @@ from agenttrail.terminal import Frame, TerminalRecord
 from agenttrail_collector.receivers.pipeline import SIGNALS
 from support import traffic
 from support.harnesses.logs import START, Claude, event, stamp
-from support.harnesses.openhands import openhands_id
 from support.harnesses.signals import Hooks, put
+from support.harnesses.writers.openhands import openhands_id
 from support.leaks import readable
 from support.stack.receivers import Gateway, Loki, Receiver, Tempo
 from support.terminals.terminal import piped, spools

@@ -9,8 +9,8 @@ import pytest
 from agenttrail_pty.delivery import linking
 from agenttrail_shippers.harnesses.copilot_cli.logs import CopilotCli
 from agenttrail_shippers.source import Machine
-from support.harnesses.copilot_cli import Copilot
 from support.harnesses.logs import START, Claude, Codex, Gptme, stamp
+from support.harnesses.writers.copilot_cli import Copilot
 from support.terminals.terminal import RUN, Terminal, deliver, piped, python, spools, stored_lines
 from support.world import eventually
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.exports import export
-from support.harnesses.families import COUNTS, Families
+from support.harnesses.writers.families import COUNTS, Families
 from support.stack.receivers import Loki
 from support.world import World
 

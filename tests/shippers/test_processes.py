@@ -12,8 +12,8 @@ import pytest
 from agenttrail_shippers.processes import holders
 from agenttrail_shippers.processes.monitor import BEAT_S, ProcessWatcher
 from support.harnesses.logs import START, Claude, Codex, Log, stamp
-from support.harnesses.pi import Pi
-from support.harnesses.qwen_code import Qwen
+from support.harnesses.writers.pi import Pi
+from support.harnesses.writers.qwen_code import Qwen
 from support.world import eventually
 
 # It runs each line that it is given, and answers with an empty one.

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support.harnesses.logs import DAY, START, Claude, Codex, Log
-from support.harnesses.opencode import OpenCode
+from support.harnesses.writers.opencode import OpenCode
 
 ROLLOUTS = ".codex/sessions/2026/01/02"
 

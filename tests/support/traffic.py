@@ -3,18 +3,18 @@
 import json
 
 from support.harnesses.acp import Exchange
-from support.harnesses.cline import write_cline
-from support.harnesses.copilot_cli import write_copilot
-from support.harnesses.gemini_cli import Gemini, write_old_gemini
-from support.harnesses.goose import Goose
-from support.harnesses.kimi_code import Kimi
 from support.harnesses.logs import SONNET, Claude, Codex, EventsDb, Gptme, Records
-from support.harnesses.mistral_vibe import EarlyVibe, Vibe
-from support.harnesses.opencode import Kilo, OpenCode
-from support.harnesses.openhands import OpenHands
-from support.harnesses.pi import Pi
-from support.harnesses.qwen_code import write_qwen
 from support.harnesses.signals import Hooks, Telemetry
+from support.harnesses.writers.cline import write_cline
+from support.harnesses.writers.copilot_cli import write_copilot
+from support.harnesses.writers.gemini_cli import Gemini, write_old_gemini
+from support.harnesses.writers.goose import Goose
+from support.harnesses.writers.kimi_code import Kimi
+from support.harnesses.writers.mistral_vibe import EarlyVibe, Vibe
+from support.harnesses.writers.opencode import Kilo, OpenCode
+from support.harnesses.writers.openhands import OpenHands
+from support.harnesses.writers.pi import Pi
+from support.harnesses.writers.qwen_code import write_qwen
 
 PATCH = "Index: a.py\n--- a.py\n+++ a.py\n@@ -1 +1 @@\n-old\n+new\n"
 

@@ -6,9 +6,9 @@ import pytest
 
 from agenttrail_shippers.acp.agents import identify
 from support.harnesses.acp import Exchange
-from support.harnesses.gemini_cli import Gemini
 from support.harnesses.logs import SONNET, START, Claude, Codex, Gptme, stamp
-from support.harnesses.opencode import OpenCode
+from support.harnesses.writers.gemini_cli import Gemini
+from support.harnesses.writers.opencode import OpenCode
 
 
 def busy_exchange():

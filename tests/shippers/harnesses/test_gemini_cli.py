@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from support.harnesses.gemini_cli import Gemini
 from support.harnesses.logs import DAY, Claude, Log, stamp
+from support.harnesses.writers.gemini_cli import Gemini
 
 COUNTS = ("prompts", "tool_calls", "tool_errors", "input_tokens", "cache_read_tokens", "output_tokens")
 FAILED = "<untrusted_context>\nOutput: boom\nExit Code: 2\nProcess Group PGID: 56\n</untrusted_context>"

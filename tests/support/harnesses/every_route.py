@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from support.harnesses.gemini_cli import MODEL, Gemini
 from support.harnesses.logs import SONNET, Claude, Codex, Log, codex_usage, stamp, uuid7
 from support.harnesses.signals import Hooks, Telemetry
+from support.harnesses.writers.gemini_cli import MODEL, Gemini
 
 REMOVE = {"command": "rm notes.txt"}
 

@@ -5,8 +5,8 @@ import pytest
 from agenttrail_shippers.harnesses.copilot_cli import todos
 from agenttrail_shippers.harnesses.copilot_cli.logs import CopilotCli
 from agenttrail_shippers.source import Machine
-from support.harnesses.copilot_cli import Copilot, diff_of
 from support.harnesses.logs import SONNET, START, Log, stamp
+from support.harnesses.writers.copilot_cli import Copilot, diff_of
 
 TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 ORIGIN = "00000000-0000-4000-8000-000000000001"

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from support.harnesses.acp import Exchange
-from support.harnesses.kimi_code import USAGE, Kimi, milliseconds
 from support.harnesses.logs import START, Log
+from support.harnesses.writers.kimi_code import USAGE, Kimi, milliseconds
 
 COUNTS = ("prompts", "tool_calls", "input_tokens")
 

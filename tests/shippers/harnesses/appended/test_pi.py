@@ -7,7 +7,7 @@ import pytest
 
 from agenttrail_shippers.acp.agents import identify
 from support.harnesses.logs import SONNET, START, Log, stamp
-from support.harnesses.pi import USAGE, Pi
+from support.harnesses.writers.pi import USAGE, Pi
 
 COUNTS = ("prompts", "tool_calls", "input_tokens")
 OLD_ID = "81aa78a3-23af-4c0f-a2ac-ee9b3ff2d30b"

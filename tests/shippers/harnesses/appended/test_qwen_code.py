@@ -7,7 +7,7 @@ import pytest
 from agenttrail_shippers.harnesses.qwen_code.logs import QwenCode
 from agenttrail_shippers.source import Machine
 from support.harnesses.logs import START, Log
-from support.harnesses.qwen_code import MODEL, Qwen
+from support.harnesses.writers.qwen_code import MODEL, Qwen
 
 TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens")
 SHELL = "run_shell_command"

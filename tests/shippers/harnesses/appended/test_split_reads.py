@@ -2,9 +2,9 @@
 
 import pytest
 
-from support.harnesses.copilot_cli import write_copilot
 from support.harnesses.logs import Log
-from support.harnesses.qwen_code import write_qwen
+from support.harnesses.writers.copilot_cli import write_copilot
+from support.harnesses.writers.qwen_code import write_qwen
 
 PIECE_BYTES = 900
 

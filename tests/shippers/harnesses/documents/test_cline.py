@@ -7,8 +7,8 @@ import pytest
 from agenttrail_shippers.harnesses.cline.logs import Cline as Source
 from agenttrail_shippers.processes import holders
 from agenttrail_shippers.source import Machine
-from support.harnesses.cline import Cline, ran, use
 from support.harnesses.logs import START, stamp
+from support.harnesses.writers.cline import Cline, ran, use
 
 COUNTS = ("prompts", "tool_calls", "tool_errors", "input_tokens", "cache_read_tokens", "output_tokens")
 MAKE = use("run_commands", commands=["make", "make test"])

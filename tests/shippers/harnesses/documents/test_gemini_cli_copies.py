@@ -5,8 +5,8 @@ from hashlib import sha256
 
 import pytest
 
-from support.harnesses.gemini_cli import MODEL, TOKENS, Gemini
 from support.harnesses.logs import START, Log, stamp
+from support.harnesses.writers.gemini_cli import MODEL, TOKENS, Gemini
 
 HASH = sha256(b"/work/shop").hexdigest()
 NAME = "session-2026-01-01T00-00-old"

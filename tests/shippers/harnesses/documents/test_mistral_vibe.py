@@ -9,7 +9,7 @@ from agenttrail_shippers.harnesses.mistral_vibe.logs import MistralVibe
 from agenttrail_shippers.processes import holders
 from agenttrail_shippers.source import Machine
 from support.harnesses.logs import START, stamp
-from support.harnesses.mistral_vibe import MODEL, ROOT, EarlyVibe, Vibe
+from support.harnesses.writers.mistral_vibe import MODEL, ROOT, EarlyVibe, Vibe
 
 TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens")
 BASH = "file_system.bash"

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from support.harnesses.logs import SONNET, START, stamp
-from support.harnesses.openhands import OpenHands, words
+from support.harnesses.writers.openhands import OpenHands, words
 
 TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 

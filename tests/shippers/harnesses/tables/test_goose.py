@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from support.harnesses.goose import HIDDEN, Goose, said, utc
 from support.harnesses.logs import SONNET, START
+from support.harnesses.writers.goose import HIDDEN, Goose, said, utc
 
 FIRST = "20270101_1"
 COUNTS = ("prompts", "tool_calls", "tool_errors", "output_tokens")

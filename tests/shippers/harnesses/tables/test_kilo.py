@@ -1,4 +1,4 @@
-from support.harnesses.opencode import Kilo, OpenCode
+from support.harnesses.writers.opencode import Kilo, OpenCode
 
 TRANSIENT = {"metadata": {"kilocode.lifecycle": "transient"}}
 

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from support.harnesses.logs import DAY, START
-from support.harnesses.opencode import OpenCode, ms
+from support.harnesses.writers.opencode import OpenCode, ms
 from support.terminals.terminal import RUN, Terminal, python
 from support.world import eventually
 

@@ -126,6 +126,7 @@ class TimelineEvent:
     cost_usd: float | None = None  # As the harness reported it.
     data: Mapping[str, object] = field(default_factory=dict)  # Write an `EventData`, and read `typed_data`.
     fact: int | None = None  # The same in every log that repeats this event, as a fork's does.
+    alias: int | None = None  # Another name for the fact, for copies that would give another. It is not stored.
     edition: int | None = None  # The version of the parser, if its log keeps all that was ever written to it.
 
     @property

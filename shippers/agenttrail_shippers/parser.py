@@ -84,6 +84,10 @@ def recall(recent: Record, key: str, kind: type[T]) -> T | None:
         return None
 
 
+def _number(*parts: object) -> int:
+    return int(digest(*parts, size=7), 16)
+
+
 def masked(value: Any) -> Any:
     """Return a copy of a JSON value that is safe to save."""
     if isinstance(value, str):
@@ -186,7 +190,9 @@ class Parser(ABC, Generic[S]):
             self._session, digest(named_as or kind, key), ts, kind, seq=state.seq, data=data or {}, **fields
         )
         if self.shares_history and kind not in _NEVER_COPIED and (fact := self.fact(event, key)) is not None:
-            event.fact = int(digest(self._session.harness, named_as or kind, fact, size=7), 16)
+            event.fact = _number(event.harness, named_as or kind, fact)
+            if alias := self.alias(event, key):
+                event.alias = _number(event.harness, named_as or kind, alias)
             if state.copied:
                 event.data = {**event.data, **EventData(copied=True)}
         if clean(event):
@@ -199,6 +205,10 @@ class Parser(ABC, Generic[S]):
         For any kind but `usage`, a rare coincidence is harmless. None stands for an event that is never repeated.
         """
         return key, event.ts
+
+    def alias(self, event: TimelineEvent, key: object) -> object:
+        """Return a second name for the event, if some copies change what its fact is made from and keep this."""
+        return None
 
     def begin_turn(self, turn: str, *, busy: bool = True) -> None:
         """Start a turn, and close one that the log left open. One that is not `busy` may never reach a model."""

@@ -224,6 +224,8 @@ MIGRATIONS = [
             dated_to INTEGER NOT NULL DEFAULT 0
         )""",
         "CREATE INDEX kin_by_lineage ON kin (lineage)",
+        # See aliases.py.
+        "CREATE TABLE aliases (alias INTEGER PRIMARY KEY, fact INTEGER NOT NULL, session_key TEXT NOT NULL)",
         # See mending.py.
         "CREATE TABLE rereadings (session INTEGER PRIMARY KEY, edition INTEGER NOT NULL, since INTEGER NOT NULL)",
         """CREATE TRIGGER forget_withdrawn AFTER DELETE ON sessions BEGIN

@@ -16,7 +16,7 @@ from agenttrail_collector.database.session_codec import pack_session
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.prices import price
 from agenttrail_collector.sessions.summary import LABELLING, StoredSession, Summary, pack_summary, stored_session
-from agenttrail_collector.store import forks, mending, repeated_history, short_ids
+from agenttrail_collector.store import aliases, forks, mending, repeated_history, short_ids
 from agenttrail_collector.store.deduplication import EventKey, Retired, deduplicate, key_of
 
 CREATE_STAGING_TABLE = "CREATE TEMP TABLE unindexed (number INTEGER PRIMARY KEY, text TEXT NOT NULL)"
@@ -76,7 +76,7 @@ class EventWriter:
 
     def write(self, events: Sequence[TimelineEvent]) -> bool:
         """Return whether anything changed."""
-        events, misplaced = short_ids.join(self.db, events)
+        events, misplaced = short_ids.join(self.db, aliases.resolved(self.db, events))
         for key, ids in misplaced.items():
             if (stored := stored_session(self.db, key)) and self._withdraw(stored, ids, are_mistakes=True):
                 self._save(stored, stored.session, relabel=True)
@@ -246,7 +246,7 @@ class EventWriter:
             new = arrived[old.event.id]
             if new.kind == "session_start" and mending.is_newer(new, old.event):
                 mending.begin(self.db, session_number, new)
-            new = arrived[new.id] = new if overwrite else merge(old.event, new)
+            new = arrived[new.id] = new if overwrite else merge(old.event, forks.as_dated_before(new, old.event))
             if replace(new, session=old.event.session) == old.event and price(new, self.prices) == old.price:
                 del arrived[new.id]
             else:

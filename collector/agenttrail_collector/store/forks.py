@@ -36,6 +36,16 @@ def _dated(event: TimelineEvent, begins: float, origin_id: str | None) -> Timeli
     return replace(event, ts=max(logged_at, begins), detail=detail, data=data)
 
 
+def as_dated_before(arrived: TimelineEvent, stored: TimelineEvent) -> TimelineEvent:
+    """Return a report that has been made again with what the store did to it, so that it is seen to be no change."""
+    data = stored.typed_data
+    if data["logged_at"] != arrived.ts or arrived.route != "log":
+        return arrived
+    kept = {name: value for name in ("logged_at", "repeats") if (value := stored.data.get(name))}
+    detail = stored.detail if arrived.detail == _STARTED else arrived.detail
+    return replace(arrived, ts=stored.ts, detail=detail, data={**arrived.data, **kept})
+
+
 def _starts_after(db: sqlite3.Connection, number: int, session: Session, ts_us: int) -> bool:
     """A log that dates its own start after the history that it repeats needs no help."""
     stored = db.execute(_START, (number,)).fetchone()

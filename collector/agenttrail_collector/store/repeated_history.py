@@ -99,9 +99,9 @@ def _groups(claims: Sequence[Claim], links: Callable[[Claim], Iterable[Hashable]
 
 
 def _response_links(claim: Claim) -> Iterable[Hashable]:
-    """A relay can give one id to unrelated responses, but they differ in all of these. A copy may lack some output."""
+    """A relay can give one id to unrelated responses, but they differ in both of these. A copy may lack some output."""
     used = Tokens(*map(int, (claim.tokens or "").split()))
-    return ("id", claim.id), ("ts", claim.ts), ("input", used._replace(output=0))
+    return ("ts", claim.ts), ("input", used._replace(output=0))
 
 
 class _Judge:

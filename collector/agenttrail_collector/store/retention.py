@@ -75,6 +75,8 @@ def retire(store: Store) -> int:
         db.execute(
             "DELETE FROM bookmarks WHERE changed_at < ? AND session_key NOT IN (SELECT key FROM sessions)", (floor,)
         )
+        if retired:
+            db.execute("DELETE FROM aliases WHERE session_key NOT IN (SELECT key FROM sessions)")
         db.execute("DELETE FROM shippers WHERE reported_at < ?", (floor,))
     store.retention_lowered = False
     return retired

@@ -33,6 +33,7 @@ EVENT_ATTRIBUTES: dict[str, tuple[str, type | tuple[type, ...]]] = {
     "model": ("gen_ai.request.model", str),
     "cost_usd": ("agenttrail.cost_usd", (int, float)),
     "fact": ("agenttrail.fact", int),
+    "alias": ("agenttrail.alias", int),
     "edition": ("agenttrail.edition", int),
 }
 

@@ -111,7 +111,7 @@ def test_responses_that_have_nothing_in_common_but_a_relays_id_all_count(world):
 
 
 def test_history_goes_when_its_origin_expires_and_the_rest_when_the_fork_does(world):
-    send(world, log("origin", 0), log("fork", 0, 10), [event("message", 5 * DAY, "fork")])
+    send(world, log("origin", 0), log("fork", 0, 10), [event("message", 5 * DAY, "fork", fact=8, alias=9)])
     world.let_pass(8 * DAY + GRACE_S)
     world.sync()
     send(world, [event("prompt", 6 * DAY, "fork", fact=7, body="Prompt 99")])
@@ -120,8 +120,9 @@ def test_history_goes_when_its_origin_expires_and_the_rest_when_the_fork_does(wo
     for _ in range(2):  # The store believes one jump of the clock at a time.
         world.let_pass(8 * DAY)
     world.sync()
+    tables = ("withdrawn", "kin", "aliases")
     with world.queries() as queries:
-        assert [queries.db.execute(f"SELECT * FROM {table}").fetchall() for table in ("withdrawn", "kin")] == [[], []]
+        assert [queries.db.execute(f"SELECT * FROM {table}").fetchall() for table in tables] == [[], [], []]
 
 
 def test_loki_and_tempo_have_the_stores_sums_after_a_copy_was_sent_before_its_origin(world):

@@ -245,6 +245,17 @@ def test_a_fork_shows_what_it_copied_until_its_origin_is_found(world, way, compa
     assert world.session("main", "relation", "prompts", "tool_errors", "compactions") == (None, 2, 1, compacted)
 
 
+def test_a_resume_that_gives_its_copies_new_times_and_no_request_ids_counts_once(world):
+    origin = Claude(world.home).user(0, "First").reply(1, "One.", response="msg_01AbCdEfGhIjKl", requestId="req_1")
+    Claude(world.home, "resumed").copy_of(origin, lambda _: {"timestamp": stamp(9), "requestId": None}).turn(
+        10, "Second"
+    )
+    world.sync()
+
+    assert [world.texts(kind) for kind in ("prompt", "message")] == [["First", "Second"], ["One.", "Done."]]
+    assert {name: row["output_tokens"] for name, row in world.sessions().items()} == {"main": 5, "resumed": 5}
+
+
 def test_a_log_that_opens_with_a_compaction_is_a_session(world):
     Claude(world.home).line("system", 0, subtype="compact_boundary").user(1, "So far.", isCompactSummary=True).turn(
         2, "Go"

@@ -4,15 +4,26 @@ Anthropic's API gives each response ids of its own. A relay may give all of them
 then only the order of the lines and their counts tell them apart.
 """
 
+import re
+
 from agenttrail.ids import digest
 from agenttrail_shippers.harnesses.claude_code import usage
 from agenttrail_shippers.harnesses.claude_code.state import Response, TranscriptState
 from agenttrail_shippers.values import Record, mapping, mappings, text
 
+_TAIL = re.compile(r"[A-Za-z0-9]{12,}$")
+_FEWEST_DISTINCT = 7
+
 
 def short_digest(*parts: object) -> int:
     """Return a digest as a number, which is saved as it is."""
     return int(digest(*parts, size=6), 16)
+
+
+def _looks_random(message_id: str) -> bool:
+    """A relay's fixed id is a word, or a placeholder such as a row of zeros."""
+    tail = _TAIL.search(message_id)
+    return tail is not None and len(set(tail[0])) >= _FEWEST_DISTINCT
 
 
 def _input_of(message: Record) -> int:
@@ -41,13 +52,15 @@ def take_line(state: TranscriptState, record: Record, record_key: str) -> None:
     logged_id = request_id or message_id or record_key
     is_same_id = logged_id == previous.get("logged_id")
     is_relayed = not is_same_id and message_id == previous.get("message_id")
-    is_unique = request_id.startswith("req_") and message_id.startswith("msg_") and not is_relayed
-    if not (is_same_id and (is_unique or _continues(previous, message, state.turn))):
+    is_anthropics = request_id.startswith("req_") and message_id.startswith("msg_") and not is_relayed
+    if not (is_same_id and (is_anthropics or _continues(previous, message, state.turn))):
+        own_id = logged_id if is_anthropics else state.response_ids.new(logged_id, record_key)
+        is_unique = is_anthropics or (_looks_random(message_id) and own_id == logged_id and not is_relayed)
         state.response = Response(
-            id=logged_id if is_unique else state.response_ids.new(logged_id, state.ts),
+            id=own_id,
             logged_id=logged_id,
             message_id=message_id,
-            # A copy keeps the message's id and its time, and may have another request id.
+            # A copy keeps the message's id, and may have another request id or none.
             fact=short_digest(message_id) if is_unique else short_digest(message_id, state.ts),
             turn=state.turn,
             requested_at=state.requested_at,

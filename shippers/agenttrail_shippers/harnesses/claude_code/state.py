@@ -77,4 +77,4 @@ class TranscriptState(State):
     title: str = ""
     named: bool = False  # A person chose the title.
     inline: dict[str, "TranscriptState"] = field(default_factory=dict)  # The open subagents that this file holds.
-    last_record: str = ""  # The `uuid` of such a subagent's latest record.
+    last_record: str = ""  # The `uuid` of the latest record that has one.

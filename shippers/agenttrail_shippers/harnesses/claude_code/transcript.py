@@ -35,6 +35,12 @@ class Transcript(Parser[TranscriptState]):
             return state.response["fact"], opening
         return event.ts, opening if event.kind in ("prompt", "message") else event.detail
 
+    def alias(self, event: TimelineEvent, key: object) -> object:
+        """Release 1.0 gives its copies new times, and keeps their `uuid`."""
+        if event.kind == "turn_end":
+            return self.state.last_record
+        return key if isinstance(key, str) and not event.call_id and event.kind != "usage" else None
+
     def handle(self, record: Record) -> None:
         state = self.state
         state.signs.note(record)
@@ -87,7 +93,6 @@ class Transcript(Parser[TranscriptState]):
                 call.update({"brief": "", "child": agent})
                 self._start(record, {"agentId": agent, "toolUseId": call_id, "description": call.get("description")})
                 remember(parent.inline, agent, child)
-            child.last_record = text(record.get("uuid"))
             self._own(record)
 
     @property
@@ -106,6 +111,7 @@ class Transcript(Parser[TranscriptState]):
                 state.title, state.named = text(record.get(_TITLES[kind])), kind == "custom-title"
         elif kind in ("user", "assistant", "system", "attachment", "api-request"):
             state.ts = parse_time(record.get("timestamp")) or state.ts
+            state.last_record = text(record.get("uuid")) or state.last_record
             if not state.about:
                 self._start(record, self.context)
             is_forked = state.signs.is_from_a_fork(record, state.ts)
@@ -303,7 +309,7 @@ class Transcript(Parser[TranscriptState]):
             if content := text(block.get("thinking")):
                 self.emit("thought", key, body=content)
         elif kind.endswith("tool_use"):
-            call_id = state.call_ids.new(text(block["id"]), state.response["id"], (state.ts, key[1]))
+            call_id = state.call_ids.new(text(block["id"]), state.response["id"], key)
             tool, arguments = text(block.get("name")), mapping(block.get("input"))
             call = state.calls.get(call_id, {}) | {"tool": tool, "ts": state.ts, "turn": state.turn}
             call.setdefault("fact", self._fact_of_call(text(block["id"])))

@@ -12,7 +12,9 @@ COUNTS = ("prompts", "tool_calls", "tool_errors", "compactions", "input_tokens",
 @dataclass
 class Transcript:
     id: str
-    provider: str  # `anthropic` has request ids, `gateway` estimates first, and `relay` gives every response one id.
+    # `anthropic` has request ids, and so has `old`, which is release 1.0. `gateway` estimates first, and `relay` gives
+    # every response one id.
+    provider: str
     reuses_call_ids: bool
     agent: str | None = None
     lines: list = field(default_factory=list)
@@ -37,10 +39,12 @@ class Families:
         self.chance, self.now, self.serial = chance, 0, 0
         self.transcripts, self.running = [], []
         self.begin()
-        actions = [self.turn] * 3 + [self.compact, self.helper, self.subagent, lambda _: self.begin()]
+        actions = [self.turn] * 3 + [self.compact, self.helper, self.subagent, self.begin]
         actions += [self.resume_as_fork, self.print_fork, self.branch, self.background]
+        old_actions = [self.turn, self.old_resume, self.subagent, self.begin]
         for _ in range(steps):
-            chance.choice(actions)(chance.choice(self.running))
+            log = chance.choice(self.running)
+            chance.choice(old_actions if log.provider == "old" else actions)(log)
 
     def expected(self):
         """Return the totals by top session and subagent."""
@@ -48,7 +52,7 @@ class Families:
 
     def name(self, prefix):
         self.serial += 1
-        return f"{prefix}{self.serial:016x}"
+        return f"{prefix}{self.chance.getrandbits(64):016x}0123456"
 
     def record(self, kind, **fields):
         self.now += 2
@@ -60,8 +64,8 @@ class Families:
         self.running += [] if agent else [made]
         return made
 
-    def begin(self):
-        provider = self.chance.choice(["anthropic", "gateway", "relay"])
+    def begin(self, _=None):
+        provider = self.chance.choice(["anthropic", "old", "gateway", "relay"])
         self.turn(self.new(Transcript("", provider, self.chance.random() < 0.5)))
 
     def prompt(self):
@@ -88,7 +92,7 @@ class Families:
         self.respond(log, [{"type": "text", "text": "Done."}], "end_turn")
 
     def respond(self, log, blocks, stop_reason):
-        ids = {"requestId": self.name("req_")} if log.provider == "anthropic" else {}
+        ids = {"requestId": self.name("req_")} if log.provider in ("anthropic", "old") else {}
         message = {"id": "relay" if log.provider == "relay" else self.name("msg_"), "model": SONNET}
         used = {"input_tokens": self.serial + self.now, "output_tokens": self.chance.randint(2, 9)}
         cached = self.chance.choice([0, 500])
@@ -135,6 +139,14 @@ class Families:
         for record in origin.context:
             fork.add(record | {"sessionKind": "bg"})
         self.turn(fork)
+
+    def old_resume(self, origin):
+        """Release 1.0 dates all its copies to the resume, and leaves out their request ids."""
+        fork, resumed_at = self.new(origin), self.record("")["timestamp"]
+        self.running.remove(origin)
+        for record in origin.context:
+            fork.add({name: value for name, value in record.items() if name != "requestId"} | {"timestamp": resumed_at})
+        self.turn(fork, self.prompt())
 
     def subagent(self, parent):
         """Every parent numbers its subagents from the same start."""

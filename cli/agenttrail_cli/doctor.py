@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime
@@ -15,11 +16,11 @@ from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent
 from agenttrail.sending.destination import Remote, destination_of, own_collector_of
 from agenttrail.sending.drops import read_drops
-from agenttrail.sending.sink import FolderReport, ShipperReport, Skipped, StoreInfo
+from agenttrail.sending.sink import FolderReport, ShipperReport, Skipped, StoreInfo, reach_s
 from agenttrail.settings import Settings
 from agenttrail.times import format_duration
 from agenttrail_cli.listing import store_path
-from agenttrail_cli.printing import plural, progress_bar
+from agenttrail_cli.printing import plural, progress_bar, retention_advice
 from agenttrail_cli.wiring.shipping import collector_sink, open_shipper, this_machine
 from agenttrail_collector.database import schema
 from agenttrail_collector.queries.sessions import reading
@@ -153,13 +154,13 @@ def _examine_spools(settings: Settings, problems: list[str]) -> None:
 def examine(settings: Settings, every_folder: bool) -> bool:
     """Print the findings, and return whether there was no problem. A skipped record is not one."""
     problems: list[str] = []
-    machine, retention_s = this_machine(settings), None
+    machine, retention_s, is_remote = this_machine(settings), None, False
     print(f"Data folder: {settings.home}")
     print(f"Config: {settings.config_file}{'' if settings.config_file.exists() else ' (not there; none is needed)'}")
     _examine_port(settings, problems)
     try:
         stored_retention_s = _examine_store(settings, machine.host, problems)
-        if _sends_elsewhere(settings):
+        if is_remote := _sends_elsewhere(settings):
             retention_s = _examine_collector(settings)
         else:
             retention_s = settings.retention or stored_retention_s
@@ -176,8 +177,8 @@ def examine(settings: Settings, every_folder: bool) -> bool:
     ):
         report = shipper.sync(progress)
     _print_sources(report, None if every_folder else _named_folders(machine, settings))
-    if any(folder.too_old for folder in report.folders):
-        print("\nTo read older logs, raise the retention: `agenttrail sync --retention 30d`.")
+    if needed_s := reach_s(report.folders, time.time()):
+        print(f"\n{retention_advice(format_duration(needed_s), is_remote)}")
     if not any(folder.files for folder in report.folders):
         print(f"\nNo logs were found. Start an agent, or name its folder under [folders] in {settings.config_file}.")
     problems = list(dict.fromkeys([*problems, *report.problems]))

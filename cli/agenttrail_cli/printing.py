@@ -75,3 +75,13 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
         yield update
     finally:
         update(0, 0)
+
+
+def retention_advice(retention: str, is_remote: bool = False) -> str:
+    """Say how to get the logs that are too old. The retention is the collector's, which may be another machine's."""
+    how = (
+        f"start the collector with `--retention {retention}`"
+        if is_remote
+        else f"run `agenttrail sync --retention {retention}`"
+    )
+    return f"To read and keep the older logs, {how}."

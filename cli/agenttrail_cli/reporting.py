@@ -8,23 +8,45 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from agenttrail.config import DEFAULT_RETENTION_S
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent
+from agenttrail.pairing import CALL
+from agenttrail.sending.sink import ShipperReport, reach_s
 from agenttrail.settings import Settings
+from agenttrail.times import format_duration
 from agenttrail_cli.listing import store_path
-from agenttrail_cli.printing import plural
+from agenttrail_cli.printing import note, plural, retention_advice
 from agenttrail_cli.wiring.shipping import open_shipper, read_all, this_machine
 from agenttrail_collector.database import schema
+from agenttrail_collector.export.withholding import without_text
 from agenttrail_collector.queries.sessions import reading
+from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.store.writer import Store
-from agenttrail_viewer.report import ReportRow, render, report_rows
+from agenttrail_shippers.harnesses import volatile_labels
+from agenttrail_viewer.report import Findings, findings_of, joined, render
 
 _MOST_HOURS = 100 * 365 * 24
 
 
+def _textless(event: TimelineEvent, hasher: FailureHasher) -> TimelineEvent:
+    """Keep no text, but a mark for each call and each failure, which is what tells a loop from progress."""
+    bare = without_text(event, "", hasher) if event.kind in CALL else replace(event, body=None, detail="")
+    return replace(bare, tokens=None) if bare.tokens else bare
+
+
 class _TextlessStore(Store):
     def send(self, events: Sequence[TimelineEvent]) -> dict[str, int]:
-        return super().send([replace(event, body=None, detail="", tokens=None) for event in events])
+        return super().send([_textless(event, self.failure_hasher) for event in events])
+
+
+def _advise_on_old_logs(logs: ShipperReport, retention_s: float, now: float) -> None:
+    if not (needed_s := reach_s(logs.folders, now)):
+        return
+    older = plural(sum(each.too_old for each in logs.folders), "older log")
+    note(f"Left out {older}, which `--hours {needed_s // 3600:.0f}` would reach.")
+    if any(each.oldest_too_old and each.oldest_too_old < now - retention_s for each in logs.folders):
+        note(retention_advice(format_duration(needed_s)))
 
 
 def write_report(settings: Settings, hours: float, output: Path, with_helpers: bool) -> None:
@@ -34,22 +56,21 @@ def write_report(settings: Settings, hours: float, output: Path, with_helpers: b
         raise AgenttrailError(f"Cannot write {output}: give --output a file's name in a folder that exists.")
     now, saved = time.time(), settings.home / schema.FILE_NAME
     since = max(0, now - hours * 3600)
-    rows: dict[str, list[ReportRow]] = {}
+    stored, retention_s = Findings({}, {}), DEFAULT_RETENTION_S
     if saved.exists():  # It may hold other machines' sessions, and ones whose logs are gone.
         with reading(store_path(settings), now) as queries:
-            rows = report_rows(queries, since, with_helpers)
+            stored, retention_s = findings_of(queries, since, with_helpers), queries.retention_s
     with (
         tempfile.TemporaryDirectory(prefix="agenttrail-") as folder,
-        closing(_TextlessStore(Path(folder), hours * 3600)) as store,
+        closing(_TextlessStore(Path(folder), hours * 3600, volatile_labels=volatile_labels())) as store,
     ):
         with open_shipper(this_machine(settings), settings, store, Path(folder)) as shipper:
-            read_all(shipper, store.indexing)
+            logs = read_all(shipper, store.indexing)
         with reading(store.path, now) as queries:
-            fresh = report_rows(queries, since, with_helpers)
-    # Where a log is gone and only another tool's record of it remains, the store knows more.
-    rows |= {key: each for key, each in fresh.items() if len(each) >= len(rows.get(key, ()))}
+            rows = joined(stored, findings_of(queries, since, with_helpers))
     try:
         output.write_text(render((row for each in rows.values() for row in each), hours, now), encoding="utf-8")
     except OSError as error:
         raise AgenttrailError(f"Cannot write {output}: {error.strerror}.") from error
     print(f"Wrote {output}: {plural(len(rows), 'session')} in the last {hours:g} hours.")
+    _advise_on_old_logs(logs, settings.retention or retention_s, now)

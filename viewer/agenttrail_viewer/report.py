@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass, fields, replace
 from html import escape
+from typing import NamedTuple
 
 from agenttrail.event_data import read_data
 from agenttrail.events import LANES
@@ -30,6 +31,13 @@ class ReportRow:
     status: str
     outcome: str | None
     category: str | None
+
+
+class Findings(NamedTuple):
+    """What one store knows, by session key."""
+
+    rows: dict[str, list[ReportRow]]  # A session's own row comes first.
+    known_until: dict[str, str]  # The latest activity in each session's family, also for those that have no rows.
 
 
 def _session_row(session: SessionRow) -> ReportRow:
@@ -62,8 +70,16 @@ def _event_row(event: EventRow, session: ReportRow) -> ReportRow:
     )
 
 
-def report_rows(queries: Queries, since: float, with_helpers: bool) -> dict[str, list[ReportRow]]:
-    """Return, by session key, a row for each session open since then and for its lifecycle events since then."""
+def _known_until(sessions: list[SessionRow]) -> dict[str, str]:
+    latest = {
+        each["root_key"]: each["last_activity_at"]
+        for each in sorted(sessions, key=lambda each: each["last_activity_at"])
+    }
+    return {each["key"]: latest[each["root_key"]] for each in sessions}
+
+
+def findings_of(queries: Queries, since: float, with_helpers: bool) -> Findings:
+    """Find a row for each session open since then, and for its lifecycle events since then."""
     listed = fold_helpers(queries.sessions(SessionFilter(since=since)), with_helpers).listed
     sessions = {session["key"]: _session_row(session) for session in listed}
     rows = {key: [row] for key, row in sessions.items()}
@@ -72,6 +88,22 @@ def report_rows(queries: Queries, since: float, with_helpers: bool) -> dict[str,
         repeats_its_session = event["kind"] == "session_start" and event["route"] != "record"
         if key in sessions and event["ts"] >= iso(since) and not repeats_its_session:
             rows[key].append(_event_row(event, sessions[key]))
+    return Findings(rows, _known_until(queries.sessions()))
+
+
+def joined(stored: Findings, logged: Findings) -> dict[str, list[ReportRow]]:
+    """Join what the store holds with what the logs say when they are read afresh.
+
+    The store has also heard hooks and seen processes and terminals, so its state holds unless the logs have gone on.
+    """
+    rows = dict(stored.rows)
+    for key, fresh in logged.rows.items():
+        kept = stored.rows.get(key, [])
+        judged_by = kept if stored.known_until.get(key, "") >= logged.known_until[key] else fresh
+        if judged_by:  # Otherwise the store knows that the session was over before the report's time.
+            # Where a log is gone and only another tool's record of it remains, the store has more events.
+            session, *events = max(fresh, kept, key=len)
+            rows[key] = [replace(session, status=judged_by[0].status), *events]
     return rows
 
 

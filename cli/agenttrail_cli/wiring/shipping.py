@@ -3,6 +3,7 @@
 import gc
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -14,10 +15,10 @@ from agenttrail.config import DEFAULT_RETENTION_S
 from agenttrail.errors import AgenttrailError, retry_after
 from agenttrail.sending.backoff import Backoff
 from agenttrail.sending.destination import destination_of
-from agenttrail.sending.sink import ShipperReport, Sink, TerminalSink
+from agenttrail.sending.sink import ShipperReport, Sink, TerminalSink, reach_s
 from agenttrail.settings import Settings
 from agenttrail.times import format_duration
-from agenttrail_cli.printing import note, plural, progress_bar
+from agenttrail_cli.printing import note, plural, progress_bar, retention_advice
 from agenttrail_cli.wiring.tasks import run_together, stop_on_signals
 from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.store.retention import expire, retire
@@ -112,6 +113,11 @@ def _logs_found(report: ShipperReport, retention_s: float) -> str:
     return f"Checked {plural(files - too_old, 'log')}{older}."
 
 
+def _advise_on_old_logs(report: ShipperReport, is_remote: bool) -> None:
+    if needed_s := reach_s(report.folders, time.time()):
+        note(retention_advice(format_duration(needed_s), is_remote))
+
+
 def sync(settings: Settings) -> None:
     with open_store(settings) as store, open_shipper(this_machine(settings), settings, store, settings.home) as shipper:
         expire(store)
@@ -123,6 +129,7 @@ def sync(settings: Settings) -> None:
                 _logs_found(report, queries.retention_s),
                 f"The store has {plural(queries.status()['sessions'], 'session')}.",
             )
+        _advise_on_old_logs(report, is_remote=False)
 
 
 def collector_sink(settings: Settings) -> "OtlpSink":
@@ -144,7 +151,9 @@ def ship(settings: Settings, once: bool) -> None:
         if once:
             deliver_spools(settings, sink)
             hook_shipper(settings, sink).step()
-            print(_logs_found(read_all(shipper), sink.store_info().retention_s), f"{sink.address} is up to date.")
+            report = read_all(shipper)
+            print(_logs_found(report, sink.store_info().retention_s), f"{sink.address} is up to date.")
+            _advise_on_old_logs(report, is_remote=True)
             return
         stop = stop_on_signals()
         print(f"Shipping to {sink.address}. Press Ctrl-C to stop.", flush=True)

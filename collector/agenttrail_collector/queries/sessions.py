@@ -15,8 +15,8 @@ from typing_extensions import TypedDict
 from agenttrail.bookmarks import Bookmark
 from agenttrail.database import failure
 from agenttrail.errors import AgenttrailError, NotFound, Unavailable
-from agenttrail.sending.sink import ShipperReport
-from agenttrail.times import LATEST, iso
+from agenttrail.sending.sink import ShipperReport, reach_s
+from agenttrail.times import LATEST, format_duration, iso
 from agenttrail_collector.database import changes
 from agenttrail_collector.database.connections import Readers
 from agenttrail_collector.database.session_codec import unpack_session
@@ -72,6 +72,7 @@ class ShipperStatus(TypedDict):
 class Status(TypedDict):
     revision: int
     retention_s: float
+    retention_for_old_logs: str | None
     sessions: int
     drops: dict[str, int]
     shippers: list[ShipperStatus]
@@ -206,12 +207,15 @@ class Queries(EventQueries):
         return [(reported_at, REPORTS.validate_json(report)) for reported_at, report in rows]
 
     def status(self) -> Status:
+        reports = self.shipper_reports()
+        needed_s = reach_s((folder for _, report in reports for folder in report.folders), self._now)
         return {
             "revision": self.revision,
             "retention_s": self.retention_s,
+            "retention_for_old_logs": format_duration(needed_s) if needed_s and needed_s > self.retention_s else None,
             "sessions": self.db.execute(f"SELECT count(*) FROM {KEPT}", (self.floor,)).fetchone()[0],
             "drops": dict(self.db.execute("SELECT reason, count FROM drops")),
-            "shippers": [{"reported_at": iso(at), "report": report} for at, report in self.shipper_reports()],
+            "shippers": [{"reported_at": iso(at), "report": report} for at, report in reports],
         }
 
 

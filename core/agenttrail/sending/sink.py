@@ -1,11 +1,15 @@
 """The seam between a shipper and the collector, whether they share a process or not."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from math import ceil
 from typing import Protocol
 
 from agenttrail.events import TimelineEvent
 from agenttrail.terminal import TerminalRecord
+from agenttrail.times import DAY_S
+
+_REACH_STEP_S = 30 * DAY_S
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,22 @@ class FolderReport:
     files: int = 0
     too_old: int = 0
     newest_too_old: float | None = None
+    oldest_too_old: float | None = None
+
+    def count_too_old(self, active_at: float) -> None:
+        self.too_old += 1
+        self.newest_too_old = max(active_at, self.newest_too_old or active_at)
+        self.oldest_too_old = min(active_at, self.oldest_too_old or active_at)
+
+
+def reach_s(folders: Iterable[FolderReport], now: float) -> float | None:
+    """Return a length of time that reaches back to every log that was too old, with at least a day to spare."""
+    # A shipper of release 0.1.0 reports only the newest.
+    times = [each.oldest_too_old or each.newest_too_old or 0 for each in folders if each.too_old]
+    if not times:
+        return None
+    age_s = now - min(now, max(0, min(times)))  # A report from the network may hold any number.
+    return ceil((age_s + DAY_S) / _REACH_STEP_S) * _REACH_STEP_S
 
 
 @dataclass

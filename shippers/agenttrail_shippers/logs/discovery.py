@@ -2,7 +2,8 @@
 
 import os
 import stat
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import PurePath
@@ -65,6 +66,7 @@ class Survey:
     logs: dict[str, Log] = field(default_factory=dict)
     roots: list[tuple[Source, str]] = field(default_factory=list)  # The folders that exist, links resolved.
     folders: list[FolderReport] = field(default_factory=list)
+    folder_of: dict[str, FolderReport] = field(default_factory=dict)  # By a log's path.
     problems: list[str] = field(default_factory=list)
     unread: list[UnreadFile] = field(default_factory=list)  # They look like logs, but no source takes them.
     databases: set[str] = field(default_factory=set)  # Their sessions are counted as logs, so they themselves are not.
@@ -82,6 +84,22 @@ class Survey:
             return False  # A database gives its sessions through its rows, and a row is not a file.
         roots = (f"{root}/" for source, root in self.roots if source is log.source)
         return not any(log.source.is_side_file(log.path[len(root) :]) for root in roots if log.path.startswith(root))
+
+    def folders_given(self, active_at: Mapping[str, float], floor: float) -> list[FolderReport]:
+        """Return the folders, with the logs counted as too old whose files are new but whose records are not.
+
+        `active_at` has, by path, the time of the latest record of each log that has been read.
+        """
+        old = {path: at for path, at in active_at.items() if at < floor and path in self.folder_of}
+        counted = {id(folder): copy(folder) for folder in self.folders}
+        for source in {self.logs[path].source for path in old}:
+            own = {path: at for path, at in active_at.items() if self.logs[path].source is source}
+            own_old = {path: at for path, at in own.items() if path in old}
+            recent = {path: at for path, at in own.items() if at >= floor}
+            relatives = dict(source.relatives(recent, own_old)) if recent else {}
+            for path in own_old.keys() - relatives.keys():
+                counted[id(self.folder_of[path])].count_too_old(old[path])
+        return list(counted.values())
 
     def woken_by(self, changed: Collection[str]) -> set[str]:
         """Return the logs that have one of these files as a companion, or in a companion that is a folder."""
@@ -162,10 +180,9 @@ def survey(sources: Sequence[Source], projects: Collection[str], floor: float) -
         for path, (folder, at) in found.items():
             folder.files += path not in result.databases
             if path in old and path not in relatives:
-                folder.too_old += 1
-                folder.newest_too_old = max(at, folder.newest_too_old or 0)
+                folder.count_too_old(at)
             elif (log := Log(source, path, relatives.get(path, 0))).refresh(statuses.get(path)):
-                result.logs[path] = log
+                result.logs[path], result.folder_of[path] = log, folder
     if result.unread:  # One source's folder may hold another's logs, and a log's companions are read with it.
         used = {path for log in result.logs.values() for path in (log.path, *log.companions)}
         result.unread = sorted(each for each in result.unread if each.path not in used)

@@ -331,8 +331,11 @@ class Shipper:
 
     def report(self) -> ShipperReport:
         skipped: dict[tuple[str, str], Skipped] = {}
+        active_at: dict[str, float] = {}
         for path, log in self.survey.logs.items():
             checkpoint = self.checkpoints.by_path.get(path)
+            if checkpoint and checkpoint.signature and checkpoint.active_at:  # It has been read to its end.
+                active_at[path] = checkpoint.active_at
             for reason, count in checkpoint.skipped.items() if checkpoint and checkpoint.skipped else ():
                 source = log.source.name
                 skipped.setdefault((source, reason), Skipped(source, reason, 0, name(path))).count += count
@@ -342,7 +345,7 @@ class Shipper:
         done, total = self.progress() if self.busy else (0, 0)
         return ShipperReport(
             host=self.sources[0].machine.host,
-            folders=self.survey.folders,
+            folders=self.survey.folders_given(active_at, self._floor),
             skipped=[*(skipped[key] for key in sorted(skipped)), *refused],
             problems=[name(problem) for problem in (*self.survey.problems, *self._unreadable.values())],
             bytes_done=done,

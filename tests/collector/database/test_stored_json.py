@@ -102,6 +102,7 @@ def test_the_file_of_sleeps():
 
 def test_a_shippers_report(world):
     folder = {"source": "h", "path": "/logs", "exists": True, "files": 1, "too_old": 2, "newest_too_old": 3.5}
+    folder["oldest_too_old"] = 2.5
     skipped = {"source": "h", "reason": "cut", "count": 4, "example": "/logs/a", "whole_files": True}
     report = ShipperReport("box", [FolderReport(*folder.values())], [Skipped(*skipped.values())], ["full"], 6, 5)
     stored = {"host": "box", "folders": [folder], "skipped": [skipped], "problems": ["full"]}

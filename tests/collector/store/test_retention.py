@@ -14,7 +14,7 @@ def test_raising_retention_after_a_first_run_reads_what_was_too_old_and_is_remem
     dated(Claude(world.home, "old").turn(-20 * DAY, "Old"), -20 * DAY)
     Claude(world.home, "copied").turn(-20 * DAY, "Old, in a file with a new date")
     Claude(world.home, "new").turn(0, "New")
-    assert [folder.too_old for folder in world.sync().folders if folder.files] == [1]
+    assert [folder.too_old for folder in world.sync().folders if folder.files] == [2]
     world.now += GRACE_S
     world.sync()
     assert set(world.sessions()) == {"new"}

@@ -11,7 +11,7 @@ from agenttrail_cli import listing
 from agenttrail_collector.alerts.attention import needs
 from agenttrail_collector.queries.sessions import SessionFilter
 from agenttrail_viewer.mcp_server import create_server
-from agenttrail_viewer.report import report_rows
+from agenttrail_viewer.report import findings_of
 from support.harnesses.logs import START, event
 from support.world import run_async
 
@@ -56,7 +56,7 @@ def test_the_report_and_mcp_list_helpers_only_when_asked(stored):
         return run_async(create_server(stored.data / "store.db").call_tool("list_sessions", arguments)).content[0].text
 
     with stored.queries() as queries:
-        assert [len(report_rows(queries, 0, with_helpers)) for with_helpers in (False, True)] == [1, 3]
+        assert [len(findings_of(queries, 0, with_helpers).rows) for with_helpers in (False, True)] == [1, 3]
     assert ("warmup" in listed(), "2 helpers are" in listed(), "warmup" in listed(helpers=True)) == (False, True, True)
 
 

@@ -1,0 +1,44 @@
+"""The advice on logs that are past the retention."""
+
+import os
+import re
+
+import pytest
+
+from agenttrail.sending.sink import FolderReport, reach_s
+from support.harnesses.logs import DAY, START, Claude
+
+
+def test_a_log_is_too_old_by_its_records_unless_its_family_is_still_active(world):
+    Claude(world.home, "copied").turn(-400 * DAY, "Old, in a file with a new date")
+    os.utime(Claude(world.home, "dated").turn(-20 * DAY, "Old").path, (START - 20 * DAY,) * 2)
+    Claude(world.home).turn(-500 * DAY, "Long ago").turn(0, "Today")
+    Claude(world.home, agent="early").turn(-500 * DAY + 5, "Look")
+
+    for _ in ("read", "unchanged"):
+        [folder] = [each for each in world.sync().folders if each.files]
+        assert (folder.too_old, folder.oldest_too_old) == (2, START - 400 * DAY + 1)
+    with world.queries() as queries:
+        assert queries.status()["retention_for_old_logs"] == "420d"
+
+
+@pytest.mark.parametrize(
+    ("oldest", "days"), [(92 * DAY, 30), (71 * DAY, 30), (70.5 * DAY, 60), (float("nan"), 120), (float("inf"), 30)]
+)
+def test_the_reach_has_a_day_to_spare_whatever_a_shipper_reports(oldest, days):
+    assert reach_s([FolderReport("h", "/logs", True, 1, 1, oldest)], 100 * DAY) == days * DAY
+
+
+@pytest.mark.soak
+def test_each_command_names_what_reaches_the_old_logs(world):
+    Claude(world.home, "copied").turn(-400 * DAY, "Old, in a file with a new date")
+    advice = "run `agenttrail sync --retention 420d`"
+
+    assert advice in world.run("doctor").stdout
+    for command in ("report", "sync", "sessions"):
+        assert advice in world.run(command).stderr
+    [hours] = re.findall(r"Left out 1 older log, which `--hours (\d+)`", world.run("report").stderr)
+    assert "1 session in" in world.run("report", "--hours", hours).stdout
+    assert world.run("sync", "--retention", "420d").stderr == ""
+    assert set(world.sessions()) == {"copied"}
+    assert "--retention" not in world.run("report").stderr

@@ -1,0 +1,58 @@
+"""The report's states are the store's, in real Chromium."""
+
+import time
+
+import pytest
+
+from agenttrail.events import Session
+from support.harnesses.logs import START, Claude, event
+from support.harnesses.signals import Hooks
+
+pytestmark = pytest.mark.soak
+
+
+def failing(world, name, at, runs):
+    log = Claude(world.home, name).user(at, "Mend it")
+    for number, (command, output) in enumerate(runs, 1):
+        call = f"{name}-{number}"
+        log.call(at + number, call, "Bash", {"command": command}).result(at + number + 0.5, call, output, True)
+    return log
+
+
+def asking(world, name, at):
+    log = Claude(world.home, name).user(at, "Tidy up").call(at + 1, name, "Bash", {"command": "rm notes"})
+    Hooks("claude-code", name).fire(at + 2, "PermissionRequest", tool_name="Bash").send(world)
+    return log
+
+
+def test_each_session_has_its_true_state(world, page):
+    at = round(time.time() - START) - 60
+    asking(world, "asking", at)
+    answered = asking(world, "answered", at)
+    Claude(world.home, "killed").user(at, "Go")
+    with world.store() as store:
+        store.send(
+            [event("state", at + 5, Session("claude-code", "killed"), route="process", data={"process": "gone"})]
+        )
+    failing(world, "stored-commands", at, [(f"make {number}", "Failed") for number in range(4)])
+    world.sync()
+    answered.result(at + 10, "answered", "Removed")
+    failing(world, "commands", at, [(f"make {number}", "Failed") for number in range(4)])
+    failing(world, "outputs", at, [("make", f"Failed at line {number}") for number in range(4)])
+    failing(world, "loop", at, [("make", f"Failed after {number}s") for number in range(4)])
+    world.run("report")
+    page.goto((world.home / "timeline.html").as_uri())
+    ids, states = (page.locator(f"tr[data-kind=session] td.{name}").all_inner_texts() for name in ("id", "status"))
+
+    assert dict(zip(ids, states, strict=True)) == {
+        "asking": "waiting",
+        "answered": "working",
+        "killed": "lost",
+        "stored-commands": "working",
+        "commands": "working",
+        "outputs": "working",
+        "loop": "looping",
+    }
+    world.now = time.time()
+    world.sync()
+    assert {name: row["state"] for name, row in world.sessions().items()} == dict(zip(ids, states, strict=True))

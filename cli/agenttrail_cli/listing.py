@@ -19,7 +19,7 @@ from agenttrail.database import open_database
 from agenttrail.errors import AgenttrailError
 from agenttrail.settings import Settings
 from agenttrail.times import iso, parse_moment
-from agenttrail_cli.printing import note
+from agenttrail_cli.printing import note, retention_advice
 from agenttrail_collector.database import schema
 from agenttrail_collector.database.changes import ChangeFeed, latest_cursor
 from agenttrail_collector.queries.helpers import fold_helpers
@@ -84,7 +84,7 @@ def _event_line(row: EventRow, text: str | None = None) -> str:
         facts += [row["model"], f"{row['input_tokens']} in, {row['output_tokens']} out"]
     summary = " ".join(fact for fact in facts if fact)
     prefix = f"[{summary}] " if summary else ""
-    what = one_line(prefix + (text or row["detail"]), 300)
+    what = one_line(prefix + (text or (row["kind"] == "tool_result" and row["reason"]) or row["detail"]), 300)
     where = f"{one_line(row['agent'], 14):14} {one_line(row['harness'], 11):11} {row['session_key'][:8]}"
     return f"{_local(row['ts'], '%m-%d %H:%M:%S')} {where} {row['kind']:13} {what}"
 
@@ -144,9 +144,10 @@ def _explain_states(console: Console, rows: Sequence[SessionRow]) -> None:
 def sessions(settings: Settings, chosen: SessionFilter, as_json: bool, with_helpers: bool) -> None:
     with reading(store_path(settings)) as queries:
         rows = queries.sessions(chosen)
-        stored = queries.status()["sessions"]
+        status = queries.status()
     if as_json or not rows:
-        _print(rows, as_json, str, "No session matches." if stored else f"No sessions are stored. {_EMPTY}")
+        advice = retention_advice(needed) if (needed := status["retention_for_old_logs"]) else _EMPTY
+        _print(rows, as_json, str, "No session matches." if status["sessions"] else f"No sessions are stored. {advice}")
         return
     listed, helpers_line = fold_helpers(rows, with_helpers)
     if listed:

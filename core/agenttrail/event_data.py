@@ -63,7 +63,7 @@ class EventData(TypedDict, total=False):
     child_session_id: Annotated[
         str | None, Key("The id of the subagent that the call started.", holds_no_text=True, in_outline=True)
     ]
-    source: Annotated[str | None, Key("Who or what decided on a permission, in the harness's words.")]
+    source: Annotated[str | None, Key("Who or what decided on a permission, in the harness's words.", in_outline=True)]
     retried: Annotated[bool | None, Key("The harness went on after this error.", absence_matters=True)]
     http_status: Annotated[int | None, Key("The status of the failed request to the model.")]
     ttft_s: Annotated[float | None, Key("The time to the response's first token.")]

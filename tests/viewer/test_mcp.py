@@ -70,6 +70,7 @@ def tools(request, world):
             [event("message", at // 3, "talk", f"m{at}", seq=at, body=f"said <{at}> {PADDING}") for at in range(200)]
         )
         store.send([event("tool_result", 0, "long", "big", body=LONG)])
+        store.send([event("tool_result", 0, "failing", "big", status="error", body=f"{LONG}\nError: {PADDING * 2}")])
         store.send([event("prompt", at, Session("many", f"s{at}"), detail=f"<{at}> {PADDING}") for at in range(100)])
         talk = Session("test", "talk")
         marks = [
@@ -95,6 +96,8 @@ def test_the_read_only_tools_page_through_everything_once_in_replies_that_fit(to
     assert tools.numbers("read_terminal", session="rec", from_start=True) == ordered
     assert tools.numbers("list_bookmarks") == ordered[::-1]
     assert f'{stamp(66)} event="m199": <199>' in tools.call("list_bookmarks", session="talk")
+    for scope in ({}, {"event": "big"}):
+        assert "[likely reason: Error: padding" in tools.call("read_events", session="failing", **scope)
     for from_end in (False, True):
         assert (
             tools.numbers("read_events", from_end, session="talk", since=stamp(10), from_end=from_end) == ordered[30:]

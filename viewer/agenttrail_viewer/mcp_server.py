@@ -104,7 +104,10 @@ def _terminal_line(row: LineRow) -> str:
 def _event_text(row: EventRow, start: int, size: int) -> str:
     text = row["body"] or row["detail"]
     rest = f'\n[{len(text) - start - size} more characters: event="{row["id"]}", offset={start + size}]'
-    return f"{_event_head(row)}: {text[start : start + size]}{rest if len(text) > start + size else ''}"
+    shown, reason = text[start : start + size], row["reason"]
+    if reason and not start and reason not in " ".join(shown.split()):
+        rest = f"\n[likely reason: {reason}]{rest}"
+    return f"{_event_head(row)}: {shown}{rest if len(text) > start + size else ''}"
 
 
 def create_server(store_path: Path) -> MCPServer:

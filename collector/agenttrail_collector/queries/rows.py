@@ -12,6 +12,7 @@ from agenttrail.terminal import HARNESS
 from agenttrail.times import iso
 from agenttrail_collector.queries.data_schema import DataSchema
 from agenttrail_collector.sessions.prices import BILLION
+from agenttrail_collector.sessions.reasons import failure_reason
 from agenttrail_collector.sessions.sleeps import Sleeps
 from agenttrail_collector.sessions.state import Context, Phase, State, StateMachine, open_until, running_program
 from agenttrail_collector.sessions.summary import Summary
@@ -74,6 +75,7 @@ class EventRow(TokenCounts):
     session_id: str
     agent: str
     detail: str
+    reason: str | None
     id: str
     session_key: str
     seq: int
@@ -188,6 +190,7 @@ def event_row(event: TimelineEvent, number: int, price: int | None) -> EventRow:
         "session_id": event.session_id,
         "agent": event.agent,
         "detail": event.detail,
+        "reason": failure_reason(event),
         "id": event.id,
         "session_key": event.session.key,
         "seq": event.seq,

@@ -24,6 +24,7 @@ export function event(kind: EventKind, seconds: number, fields: Partial<Item> = 
     callId: null,
     cost: null,
     sender: null,
+    source: null,
     waited: null,
     childSessionId: null,
     ...fields,

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { State } from "../src/api/rows";
 import type { Span } from "../src/common/span";
+import { isAutomatic } from "../src/session/story/decisions";
 import { rowsOf } from "../src/session/story/rows";
 import { buildStory, entryAt, entryWith, outcomeOf, type Story } from "../src/session/story/story";
 import { timingOf } from "../src/session/story/timing";
@@ -173,6 +174,23 @@ test("an approved call waits until the decision and runs from it, and a denied o
     built.entries.map((entry) => outcomeOf(entry)?.id),
     ["tool_result@12", "permission_decision@20"],
   );
+});
+
+test("a decision is automatic if its source says so, or if it does not tell and nobody was asked", () => {
+  const automatic = (source: string | null, asked: boolean, route = "otlp") =>
+    isAutomatic(story(...(asked ? [request("a", 1)] : []), decision("a", 2, { source, route })).entries[0]!);
+  const cases = (source: string | null) => [automatic(source, false), automatic(source, true)];
+
+  for (const source of ["config", "hook", "automatedreviewer"]) assert.deepEqual(cases(source), [true, true]);
+  for (const source of ["user", "user_temporary", "human_response"]) assert.deepEqual(cases(source), [false, false]);
+  for (const source of ["user_permanent", "ada", null]) assert.deepEqual(cases(source), [true, false]);
+  assert.equal(automatic(null, false, "log"), false);
+});
+
+test("nobody waits for an automatic decision", () => {
+  const built = story(call("a", 1), request("a", 1), decision("a", 9, { source: "hook" }), result("a", 12));
+
+  assert.deepEqual(timings(built, "idle"), [{ wait: "9-9", run: "9-12" }]);
 });
 
 test("recorded lengths take precedence over the times of the events", () => {

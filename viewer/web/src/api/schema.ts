@@ -786,6 +786,8 @@ export interface components {
             agent: string;
             /** Detail */
             detail: string;
+            /** Reason */
+            reason: string | null;
             /** Id */
             id: string;
             /** Session Key */
@@ -839,6 +841,8 @@ export interface components {
             too_old: number;
             /** Newest Too Old */
             newest_too_old: number | null;
+            /** Oldest Too Old */
+            oldest_too_old: number | null;
         };
         /**
          * FrameRow
@@ -918,6 +922,8 @@ export interface components {
             agent: string;
             /** Detail */
             detail: string;
+            /** Reason */
+            reason: string | null;
             /** Id */
             id: string;
             /** Session Key */
@@ -1175,6 +1181,8 @@ export interface components {
             waited_s: unknown[];
             /** Child Session Id */
             child_session_id: unknown[];
+            /** Source */
+            source: unknown[];
         };
         /** Page */
         Page_BookmarkRow_: {
@@ -1432,6 +1440,8 @@ export interface components {
             revision: number;
             /** Retention S */
             retention_s: number;
+            /** Retention For Old Logs */
+            retention_for_old_logs: string | null;
             /** Sessions */
             sessions: number;
             /** Drops */

@@ -11,7 +11,7 @@ const EVENTS_SHOWN = 11;
 
 export function summarise(event: TimelineEvent): string {
   if (event.kind === "tool_call") return `${event.tool ?? "tool"} ${event.detail}`;
-  if (event.kind === "tool_result") return `↳ ${event.detail || event.tool || "no output"}`;
+  if (event.kind === "tool_result") return `↳ ${event.reason || event.detail || event.tool || "no output"}`;
   return event.kind === "prompt" ? `› ${event.detail}` : event.detail || words(event.kind);
 }
 

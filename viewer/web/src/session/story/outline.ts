@@ -26,8 +26,9 @@ export interface Item {
   turnId: string | null;
   callId: string | null;
   cost: number | null;
-  // These three come from the event's `data`, where a sender can put a value of any type.
+  // These come from the event's `data`, where a sender can put a value of any type.
   sender: unknown;
+  source: unknown;
   waited: number | null;
   childSessionId: unknown;
 }
@@ -51,6 +52,7 @@ function itemsOf({ columns }: Outline): Item[] {
     callId: columns.call_id[at]!,
     cost: columns.cost_usd[at]!,
     sender: columns.sender[at]!,
+    source: columns.source[at]!,
     waited: milliseconds(columns.waited_s[at]!),
     childSessionId: columns.child_session_id[at]!,
   }));

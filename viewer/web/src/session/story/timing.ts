@@ -2,6 +2,7 @@
 
 import type { Session } from "../../api/rows";
 import type { Span } from "../../common/span";
+import { isAutomatic } from "./decisions";
 import { AWAY_MS, isBusy, outcomeOf, startOf, type Entry, type Story, type Turn } from "./story";
 
 export type Progress = "asking" | "running";
@@ -31,9 +32,10 @@ function finishedRun({ call, result, decision }: Entry): Span | undefined {
   return { start, end: result.ts - start > AWAY_MS ? start : result.ts };
 }
 
-/** When a call waited for a person who has since answered. */
+/** When a call waited for a person who has since answered. An automatic decision makes nobody wait. */
 export function finishedWait(entry: Entry): Span | undefined {
   const { request, decision, result } = entry;
+  if (decision && isAutomatic(entry)) return { start: decision.ts, end: decision.ts };
   if (decision)
     return { start: decision.duration === null && request ? request.ts : startOf(decision), end: decision.ts };
   if (result?.waited) return { start: entry.start, end: entry.start + result.waited };

@@ -65,7 +65,7 @@ export function HoverCard({ glyph, x, y }: { glyph: Glyph; x: number; y: number 
   const now = useNow();
   if (!due || !event) return null;
 
-  const output = lane === "Tools" && other !== item && related?.body ? ` → ${related.body}` : "";
+  const output = lane === "Tools" && other !== item && related?.body ? ` → ${related.reason ?? related.body}` : "";
   const content =
     item.kind === "usage" ? tokenBreakdown(event) : gist((lane === "Permissions" && related) || event) + output;
   const text = [...opening(stripped(content), BODY_CHARACTERS + 1)];

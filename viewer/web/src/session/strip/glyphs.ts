@@ -4,6 +4,7 @@ import type { Session } from "../../api/rows";
 import type { Item } from "../story/outline";
 import type { Span } from "../../common/span";
 import { outcomeOf, isCallOrPermission, isCallPart, type Entry, type Story } from "../story/story";
+import { isAutomatic } from "../story/decisions";
 import { timingOf, type Timing } from "../story/timing";
 import { toolClass } from "../story/tools";
 import { countWhile } from "../../common/sorting";
@@ -79,6 +80,7 @@ function addCall(add: Add, entry: Entry, { progress, wait, run }: Timing): void 
     if (outcome && outcome.status !== "ok")
       add(outcome.status === "error" ? "failure" : "refused", entry, call, run?.end ?? outcome.ts);
   }
+  if (decision?.status === "ok" && isAutomatic(entry)) return;
   if (decision && decision.status !== "cancelled")
     add(decision.status === "ok" ? "approved" : "denied", entry, decision, wait!.start, wait!.end);
   else if (progress === "asking") add("pending", entry, request!, wait!.start, wait!.end);

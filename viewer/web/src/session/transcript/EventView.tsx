@@ -25,6 +25,7 @@ function Line({ name, event }: { name: string; event: TimelineEvent }) {
       <span class="detail">{event.detail}</span>
       <StatusBadge status={event.status} />
       <Took event={event} />
+      {event.reason && <span class="complaint">{event.reason}</span>}
     </>
   );
 }

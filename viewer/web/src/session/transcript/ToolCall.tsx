@@ -2,7 +2,8 @@
 
 import { duration } from "../../common/format";
 import { StatusBadge } from "../../common/parts";
-import { Body, Fold, plain, stripped } from "./Body";
+import { Body, Fold, plain } from "./Body";
+import { isAutomatic } from "../story/decisions";
 import type { Details } from "../story/details";
 import { EventView, Took } from "./EventView";
 import { outcomeOf, isCallPart, isTool, leadItem, visibleItems, type Entry } from "../story/story";
@@ -11,12 +12,6 @@ import { toolClass } from "../story/tools";
 
 const WORTH_MENTIONING_MS = 500;
 const MARKS: Record<string, string> = { error: "✕", denied: "⊘", cancelled: "⊘" };
-
-/** The line of a failed call's output that is likeliest to say why. */
-function likelyReason(output: string): string {
-  const lines = stripped(output).trim().split("\n");
-  return lines.findLast((line) => /error|fail|denied|not found|no such/i.test(line)) ?? lines.at(-1)!;
-}
 
 /** A question about a call that was never logged is shown in the same way. */
 export function ToolCall(props: { entry: Entry; details: Details; progress?: Progress; revealed: boolean }) {
@@ -29,7 +24,8 @@ export function ToolCall(props: { entry: Entry; details: Details; progress?: Pro
   const plan = details(effects.find((item) => item.kind === "plan"));
   const status = outcomeOf(entry)?.status;
   const wait = finishedWait(entry);
-  const why = status === "error" && output?.body && !effects.length ? likelyReason(output.body) : "";
+  const why = !effects.length && output?.reason;
+  const approved = entry.decision?.status === "ok";
   const unanswered = isTool(entry) ? "no result" : entry.decision ? null : "asked";
   const summary = (
     <>
@@ -41,7 +37,7 @@ export function ToolCall(props: { entry: Entry; details: Details; progress?: Pro
       {wait && wait.end - wait.start >= WORTH_MENTIONING_MS && (
         <span class="took wait">waited {duration((wait.end - wait.start) / 1000)}</span>
       )}
-      {entry.decision?.status === "ok" && <span class="badge approved">approved</span>}
+      {approved && !isAutomatic(entry) && <span class="badge approved">approved</span>}
       {status && <StatusBadge status={status} />}
       {progress && (
         <span class={`badge ${progress === "asking" ? "pending" : "running"}`}>
@@ -56,6 +52,7 @@ export function ToolCall(props: { entry: Entry; details: Details; progress?: Pro
   return (
     <>
       <Fold event={first} status={progress === "asking" ? "pending" : status} revealed={revealed} summary={summary}>
+        {approved && isAutomatic(entry) && <p class="muted">Allowed automatically.</p>}
         {input && (input.body || input.detail) && <h2>Input</h2>}
         {input && (input.body ? <Body event={input} as={plain} /> : input.detail && plain(input.detail))}
         {output && (output.body || !effects.length) && <h2>{output.body ? "Output" : output.detail || "No output"}</h2>}

@@ -121,6 +121,10 @@ class Source(ABC):
     @abstractmethod
     def open(self, path: str, saved: Record | None) -> Reader: ...
 
+    def scope(self, session_id: str) -> str:
+        """Return the scope that the log will give a session which the harness begins in this environment."""
+        return self.machine.scope(session_id)
+
     def companions(self, path: str) -> list[str]:
         """Return other files on which the log's events depend."""
         return []

@@ -10,6 +10,7 @@ from agenttrail.events import Status, TimelineEvent
 from agenttrail_shippers.acp import content
 from agenttrail_shippers.acp.agents import identify
 from agenttrail_shippers.acp.turns import Question, Turns
+from agenttrail_shippers.harnesses import session_scope
 from agenttrail_shippers.parser import remember
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, json_object, mapping, mappings, text
@@ -118,7 +119,7 @@ class Connection:
             agent = identify(text(info.get("name")), header["command"])
             context = {"connection": header["id"], "agent": agent, "version": text(info.get("version"))}
             session = self._sessions[session_id] = Turns(self._machine, context, None)
-            scope = "" if agent.unique_ids else self._machine.scope(session_id)
+            scope = "" if agent.unique_ids else session_scope(agent.harness, self._machine, session_id)
             session.describe(harness=agent.harness, id=session_id, scope=scope, project=header["cwd"])
             session.describe(agent=header.get("agent"), ticket=header.get("ticket"))
         session = self._sessions[session_id]

@@ -58,6 +58,12 @@ def agent_sources(machine: "Machine") -> "list[Source]":
     return [_source(harness, machine, None) for harness in agents]
 
 
+def session_scope(name: str, machine: "Machine", session_id: str) -> str:
+    """Return the scope of a session of that harness, so that what another route reports joins its log."""
+    harness = next((each for each in all_harnesses() if each.name == name and each.logs), None)
+    return (_source(harness, machine, None) if harness else machine).scope(session_id)
+
+
 def all_sources(machine: "Machine", settings: "Settings") -> "list[Source]":
     sources = [_source(harness, machine, settings) for harness in all_harnesses() if harness.logs]
     return sorted(sources, key=lambda source: not source.written_by_an_agent)

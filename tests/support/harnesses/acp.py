@@ -58,7 +58,7 @@ class Exchange:
 
     def connection(self, world, saved=None):
         header = {"id": self.id, "command": ["agent"], "cwd": "/"}
-        return Connection(Machine(world.host, world.home, world.home), header, saved)
+        return Connection(Machine(world.host, world.home, world.home, world.environ), header, saved)
 
     def deliver(self, world):
         connection = self.connection(world)

@@ -1,7 +1,7 @@
 """Turn the records of one Goose session into events."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC
 
 from agenttrail.event_data import EventData
@@ -18,6 +18,7 @@ from agenttrail_shippers.values import Record, count, json_object, mapping, mapp
 SUMMED = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost")
 _IGNORED = ("toolResponse", "image", "document", "redactedThinking", "toolConfirmationRequest", "actionRequired")
 _UNTITLED = ("CLI Session", "New Chat", "ACP Session", "Delegated task")
+_IMPORT_TAKES_S = 1
 _REFUSAL = "The user has declined"
 _FAILURE = "Ran into this error"
 _COMMAND = re.compile(r"/[a-z][\w-]*(?:\s|$)")
@@ -31,6 +32,12 @@ class ConversationState(State):
     in_command: bool = False  # The next reply is a slash command's output, and not the model's.
     response_ends_at: float = 0  # When the latest response's tools had finished, in a release that records that.
     unledgered_at: float = 0  # The time of the latest response of the session's own that the ledger does not list.
+    imported: Record = field(default_factory=dict)  # The part of the totals that is its origin's.
+
+
+def session_scope(host: str, database: str) -> str:
+    """The machine's usual database has no name."""
+    return " ".join(filter(None, (host, database)))
 
 
 def _tokens(counts: Record) -> Tokens:
@@ -70,7 +77,7 @@ class Conversation(SessionParser[ConversationState]):
     def _describe(self) -> None:
         """A subagent's parent may be named only once it has finished, so this is done at each read."""
         context = self.context
-        scope = " ".join(filter(None, (self.machine.host, context["database"])))
+        scope = session_scope(self.machine.host, context["database"])
         self.describe(harness=HARNESS.name, id=context["id"], scope=scope, project=text(context.get("working_dir")))
         if context.get("session_type") == "sub_agent":
             ancestors = context["lineage"][1:] or [None]
@@ -82,6 +89,7 @@ class Conversation(SessionParser[ConversationState]):
         state, role = self.state, record["role"]
         if not state.about:
             self._describe()
+            state.imported = self.context.get("imported", {})
         if role == "ledger":
             self._usage(record["spent"], record["about"])
         elif role not in ("user", "assistant"):
@@ -242,12 +250,15 @@ class Conversation(SessionParser[ConversationState]):
     def _report_rest(self, model: str | None) -> None:
         """Report as one sum what the totals have and the ledger does not, which in some releases is everything."""
         state, in_ledger = self.state, self.context.get("in_ledger", {})
+        elsewhere = {name: sum(number(each.get(name)) or 0 for each in (in_ledger, state.imported)) for name in SUMMED}
         rest = {
-            name: max(0, (number(self.context.get(f"accumulated_{name}")) or 0) - (number(in_ledger.get(name)) or 0))
-            for name in SUMMED
+            name: max(0, (number(self.context.get(f"accumulated_{name}")) or 0) - elsewhere[name]) for name in SUMMED
         }
-        # An export that is imported again brings its origin's totals along.
+        # A copy with no response of its own outside the ledger can only have the rest from its origin.
         is_imported = state.about.get("relation") == "fork" and not state.unledgered_at
+        # An import's totals are written before its messages. A session that was cleared has none either, but is older.
+        lasted_s = (parse_time(self.context.get("updated_at"), UTC) or 0) - self._created_at
+        is_imported |= not state.seq and lasted_s <= _IMPORT_TAKES_S
         if any(used := _tokens(rest)) and not is_imported:
             self.emit(
                 "usage",

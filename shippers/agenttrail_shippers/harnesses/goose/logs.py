@@ -9,11 +9,14 @@ import os
 import re
 import sys
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
+from agenttrail.errors import AgenttrailError
 from agenttrail_shippers.harnesses.goose import HARNESS
-from agenttrail_shippers.harnesses.goose.tables import SessionTables
-from agenttrail_shippers.tables import Tables, TableSource
+from agenttrail_shippers.harnesses.goose.conversation import session_scope
+from agenttrail_shippers.harnesses.goose.tables import SessionTables, database_name
+from agenttrail_shippers.tables import Tables, TableSource, borrowed
 
 _DATABASE = "sessions.db"
 _INNER_FOLDERS = ("sessions", "data/sessions")
@@ -38,5 +41,15 @@ class Goose(TableSource):
         extra = self.extra_roots(*_INNER_FOLDERS)
         return [*found, *(place / _DATABASE if os.path.isdir(place) else place for place in extra)]
 
+    def _is_usual(self, database: Path) -> bool:
+        return os.path.realpath(database) in map(os.path.realpath, self._usual())
+
+    def scope(self, session_id: str) -> str:
+        database, name = self.roots(())[0], ""
+        if not self._is_usual(database):
+            with suppress(OSError, AgenttrailError), borrowed(database) as db:
+                name = database_name(db)
+        return session_scope(self.machine.host, name)
+
     def tables(self, database: Path) -> Tables:
-        return SessionTables(is_usual=str(database) in map(os.path.realpath, self._usual()))
+        return SessionTables(self._is_usual(database))

@@ -10,7 +10,7 @@ from agenttrail_shippers.harnesses.goose.conversation import SUMMED, Conversatio
 from agenttrail_shippers.harnesses.goose.layout import blocks_of, entries
 from agenttrail_shippers.source import Stamp
 from agenttrail_shippers.tables import Cursor, Rows, SessionRow, Tables, named_rows
-from agenttrail_shippers.values import Record, nested, text
+from agenttrail_shippers.values import Record, count, json_object, nested, text
 
 _END_OF_A_SECOND_S = 0.999  # Times are whole seconds, and a process must not seem younger than what it wrote.
 _LINK = "subagent_session_id"
@@ -28,6 +28,8 @@ _ORIGIN = """SELECT theirs.session_id FROM messages ours
     WHERE ours.session_id = :id AND sessions.rowid < :number
     AND ours.created_timestamp <= 0 + strftime('%s', :created_at)
     ORDER BY ours.created_timestamp DESC, sessions.rowid LIMIT 1"""
+_SINCE = """SELECT role, metadata_json FROM messages
+    WHERE session_id = ? AND created_timestamp >= 0 + strftime('%s', ?)"""
 
 
 def _columns(db: sqlite3.Connection, table: str) -> set[str]:
@@ -36,6 +38,32 @@ def _columns(db: sqlite3.Connection, table: str) -> set[str]:
 
 def _title(session: Record) -> str:
     return text(session.get("name") or session.get("description"))
+
+
+def _imported_totals(db: sqlite3.Connection, copy: Record) -> Record:
+    """Return the totals that a copy brought along from its origin. An import does that, and a fork does not.
+
+    Nothing says which it is. But each request follows a row of the user's, and until a summary shortens the context,
+    none is longer than the last. A total that those requests cannot explain was imported.
+    """
+    own = db.execute(_SINCE, (copy["id"], copy["created_at"])).fetchall()
+    source = copy
+    if own:
+        [source] = named_rows(db.execute(_SESSION, (copy["origin"],)))
+        has_summary = any(json_object(metadata).get("userVisible") is False for _, metadata in own)
+        at_most = sum(role == "user" for role, _ in own) * count(copy.get("input_tokens"))
+        ours, theirs = (count(each.get("accumulated_input_tokens")) for each in (copy, source))
+        origin_went_on = db.execute(_SINCE, (source["id"], copy["created_at"])).fetchone()
+        if has_summary or origin_went_on or not at_most or ours <= max(at_most, theirs):
+            return {}
+    return {name: source.get(f"accumulated_{name}") for name in SUMMED}
+
+
+def database_name(db: sqlite3.Connection) -> str:
+    """Name a database by when it was made, which stays the same when it is moved."""
+    if not _columns(db, "schema_version"):
+        return ""
+    return digest(db.execute("SELECT min(applied_at) FROM schema_version").fetchone())
 
 
 class _Links:
@@ -92,16 +120,10 @@ class SessionTables(Tables):
     def latest(self, db: sqlite3.Connection, session: str) -> Stamp:
         return Stamp(0, digest(*(db.execute(query, (session,)).fetchall() for query in (_SESSION, _LATEST))))
 
-    def _database(self, db: sqlite3.Connection) -> str:
-        """Name any but the machine's own database by when it was made, which stays the same when it is moved."""
-        if self._is_usual or not _columns(db, "schema_version"):
-            return ""
-        return digest(db.execute("SELECT min(applied_at) FROM schema_version").fetchone())
-
     def rows(self, db: sqlite3.Connection, session: str, after: Cursor) -> Rows | None:
         if not (found := named_rows(db.execute(_SESSION, (session,)))):
             return None
-        context = found[0] | {"title": _title(found[0]), "database": self._database(db)}
+        context = found[0] | {"title": _title(found[0]), "database": "" if self._is_usual else database_name(db)}
         select = "SELECT * FROM messages WHERE session_id = ? AND id = ?"
         last_read = named_rows(db.execute(select, (session, after.order)))
         if starts_over := [text(row.get("message_id")) for row in last_read] != [after.id]:
@@ -112,5 +134,7 @@ class SessionTables(Tables):
         if _columns(db, "usage_ledger"):
             ledger = named_rows(db.execute(f"{_LEDGER} ORDER BY id", (session, after.beside)))
             [context["in_ledger"]] = named_rows(db.execute(_LEDGER_SUMS, (session, -1)))
+        elif context.get("origin"):
+            context["imported"] = _imported_totals(db, context)
         messages = named_rows(db.execute(_MESSAGES, (session, after.order)))
         return Rows(context, list(entries(messages, ledger, after)), starts_over)

@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from support.harnesses.acp import Exchange
 from support.harnesses.logs import SONNET, START
 from support.harnesses.writers.goose import HIDDEN, Goose, said, utc
 
@@ -203,3 +204,46 @@ def test_a_session_that_is_read_a_row_at_a_time_gives_the_same(world, new_world,
 
     assert world.contents() == other.contents()
     assert world.session(FIRST, *COUNTS) == (2, 1, 0, 20)
+
+
+@pytest.mark.parametrize("followed", [False, True])
+def test_an_import_that_goes_on_leaves_out_its_origins_totals_and_a_busy_fork_keeps_its_own(world, followed):
+    log = Goose(world.home, ledger=False).user(1, "Go").reply(2, "Yes.").user(3, "More").reply(4, "No.")
+    totals = {"accumulated_input_tokens": 200, "accumulated_output_tokens": 10, "accumulated_cost": 0.02}
+    imported = Goose(world.home, "20270101_2", 10, ledger=False).copy(log).set(**totals)
+    fork = Goose(world.home, "20270101_3", 10, ledger=False).copy(log)
+    if followed:
+        world.sync()
+        log.user(11, "The origin goes on too")
+    imported.user(12, "Again").reply(13, "Well.")
+    for at in (12, 14, 16, 18):
+        fork.user(at, "Other").reply(at + 1, "Fine.")
+    world.sync()
+
+    assert counts(world, "input_tokens", "output_tokens", "cost_usd") == {
+        FIRST: (200, 10, 0.02),
+        imported.id: (100, 5, 0.01),
+        fork.id: (400, 20, 0.04),
+    }
+
+
+@pytest.mark.parametrize("root", [None, "moved"])
+def test_an_editors_exchange_joins_the_session_wherever_the_database_is(world, root):
+    world.environ = {"GOOSE_PATH_ROOT": f"~/{root}"} if root else {}
+    Goose(world.home, folder=f"{root}/data" if root else ".local/share/goose").user(1, "Go").reply(2, "Yes.")
+    Exchange("goose", FIRST).prompt(1, "Go").say(2, "Yes.").end(2).deliver(world)
+    world.sync()
+
+    with world.queries() as queries:
+        assert [(row["prompts"], row["output_tokens"]) for row in queries.sessions()] == [(1, 5)]
+
+
+@both_releases
+def test_an_import_that_is_seen_before_its_messages_counts_nothing(world, ledger):
+    log = Goose(world.home, ledger=ledger).user(1, "Go").reply(2, "Yes.")
+    imported = Goose(world.home, "20270101_2", 10, ledger=ledger).set(accumulated_output_tokens=5)
+    world.sync()
+    imported.copy(log)
+    world.sync()
+
+    assert counts(world, "output_tokens") == {FIRST: (5,), imported.id: (0,)}

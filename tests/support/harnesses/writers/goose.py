@@ -10,7 +10,7 @@ from support.harnesses.logs import SONNET, START
 SCHEMA = """PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS schema_version (version, applied_at);
 CREATE TABLE IF NOT EXISTS sessions (id PRIMARY KEY, name, session_type, working_dir, created_at, updated_at,
-    model_config_json, goose_mode, accumulated_input_tokens, accumulated_output_tokens, accumulated_cost);
+    model_config_json, goose_mode, input_tokens, accumulated_input_tokens, accumulated_output_tokens, accumulated_cost);
 CREATE TABLE IF NOT EXISTS messages (id INTEGER PRIMARY KEY AUTOINCREMENT, message_id, session_id, role, content_json,
     created_timestamp, timestamp, metadata_json);"""
 LEDGER = """ALTER TABLE sessions ADD accumulated_cache_read_tokens; ALTER TABLE sessions ADD parent_session_id;
@@ -71,6 +71,7 @@ class Goose:
         for name, amount in spent.items():
             total = f"accumulated_{name}"
             self.db.execute(f"UPDATE sessions SET {total} = coalesce({total}, 0) + ? WHERE id = ?", (amount, self.id))
+        self.set(input_tokens=tokens)
         usage = {"inputTokens": tokens, "outputTokens": 5, "elapsedMs": took * 1000 + 250, "timeToFirstTokenMs": 250}
         return {"inference": {"requestedModel": SONNET}, "usage": usage} if self.has_ledger else {}
 

@@ -20,6 +20,7 @@ from agenttrail_shippers.values import Record, count, mapping, mappings, number,
 _IGNORED_ENTRIES = ("session", "custom", "label", "context_edit")
 _IGNORED_ROLES = ("system", "branchSummary", "compactionSummary")
 _CUSTOM_ROLES = ("custom", "hookMessage")
+_RETRIES = 3  # pi's default.
 
 
 class _Call(NamedTuple):
@@ -53,6 +54,8 @@ class EntriesState(State):
     calls: dict[str, _Call] = field(default_factory=dict)  # Those with no result yet.
     result_at: float = 0  # Of the latest entry, if that was a call's result.
     failure: _Failure | None = None  # The last request, if it failed. pi may yet try it again.
+    retries: int = 0  # Of the request in hand.
+    marks_retries: bool = False  # It is of a release that does, which is known by its logging the system prompt.
 
 
 class Entries(Parser[EntriesState]):
@@ -140,7 +143,10 @@ class Entries(Parser[EntriesState]):
 
     def _message(self, message: Record, entry_id: str) -> None:
         state, role = self.state, message.get("role")
-        if role == "user":
+        if role == "system":
+            state.marks_retries = True
+        elif role == "user":
+            state.retries = 0
             self._prompt(message, entry_id)
         elif role == "assistant":
             self._response(message)
@@ -193,6 +199,7 @@ class Entries(Parser[EntriesState]):
         for place, block in enumerate(blocks):
             self._block(block, key, place, runs_calls=stop not in ("error", "aborted"))
         self._response_usage(key, message, state.ts)
+        state.retries = state.retries if stop == "error" else 0
         if stop == "error":
             error = text(message.get("errorMessage")) or "The request failed"
             state.failure = _Failure(key, state.ts, error, state.model)
@@ -263,17 +270,34 @@ class Entries(Parser[EntriesState]):
         if kind == "context_edit" or role == "assistant":
             self._report_failure(retried=True)
             state.failure, state.turn_open = None, True
+            state.retries += 1
         elif kind not in ("custom", "compaction", "usage") and role not in ("system", "toolResult"):
-            self.give_up()
+            self._give_up()
             state.failure = None
+
+    def _expects_retry(self) -> bool:
+        """An older release writes nothing until the next try is over, so the error itself must tell."""
+        state = self.state
+        may_retry = not state.marks_retries and state.retries < _RETRIES
+        return bool(may_retry and state.failure and records.is_transient(state.failure.message))
 
     def _report_failure(self, retried: bool) -> None:
         if failure := self.state.failure:
-            data = EventData(retried=retried or None, http_status=records.http_status(failure.message))
+            data = EventData(http_status=records.http_status(failure.message))
+            if retried or self._expects_retry():  # False corrects a retry that was expected and did not come.
+                data["retried"] = retried
             fields: Record = {"status": "error", "body": failure.message, "model": failure.model}
             self.emit("error", failure.key, ts=failure.at, data=data, **fields)
 
-    def give_up(self) -> None:
+    def settle(self) -> None:
+        """Report a failure that no entry has followed. A later one may correct this."""
+        if self._expects_retry():
+            self._report_failure(retried=True)
+            self.state.seq -= 1  # The correction takes the same number.
+        else:
+            self._give_up()
+
+    def _give_up(self) -> None:
         """Report that the last request failed for good, if that is still to be done."""
         if (failure := self.state.failure) and self.state.turn_open:
             seq = self.state.seq

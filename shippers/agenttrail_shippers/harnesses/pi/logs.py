@@ -31,7 +31,7 @@ def _id_of(folder: Path) -> str:
 
 
 class _EntriesReader(SettlingReader):
-    """pi notes at once that it will try a failed request again, so a failure that stays last is final."""
+    """Newer releases note at once that they will try a failed request again, so a failure waits for that note."""
 
     follows_within_s = 0.3
     _parser: Entries
@@ -40,7 +40,7 @@ class _EntriesReader(SettlingReader):
         return self._parser.state.failure is not None and self._parser.state.turn_open
 
     def settle(self) -> None:
-        self._parser.give_up()
+        self._parser.settle()
 
 
 class Pi(JsonlSource):

@@ -12,6 +12,11 @@ SESSION_NAME = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_(?P<id>.+)")
 _EXIT_CODE = re.compile(r"Command exited with code (-?\d{1,10})\s*\Z")
 _ABORTED = ("Command aborted", "Operation aborted", "Skipped due to queued user message.")
 _HTTP_STATUS = re.compile(r"(?:[\w ]{0,40}\()?([45]\d\d)\b")
+_TRANSIENT = re.compile(
+    r"\b(?:429|50[0234])\b|overloaded|rate.?limit|too many requests|service.?unavailable"
+    r"|(?:server|internal|connection).?error",
+    re.IGNORECASE,
+)
 _NUMBERED_LINE = re.compile(r"^([-+ ]) *\d+ ?", re.MULTILINE)
 _SKILL = re.compile(r'<skill name="([^"]+)" location="')
 _RANDOM_UUID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4")
@@ -45,6 +50,11 @@ def cost(usage: Record) -> float | None:
 def http_status(error: str) -> int | None:
     found = _HTTP_STATUS.match(error)
     return int(found[1]) if found else None
+
+
+def is_transient(error: str) -> bool:
+    """Say whether pi tries a request again after that error."""
+    return bool(_TRANSIENT.search(error))
 
 
 def skill_command(prompt: str) -> str:

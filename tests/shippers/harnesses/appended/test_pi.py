@@ -243,3 +243,33 @@ def test_a_damaged_header_costs_only_itself(world):
 )
 def test_an_acp_agent_is_pi_only_if_that_is_a_word_of_its_name(program, harness):
     assert identify("", ["npx", program]).harness == harness
+
+
+@pytest.mark.parametrize(
+    ("is_new", "failures", "state"),
+    [(False, 1, "working"), (False, 3, "working"), (False, 4, "failed"), (True, 1, "failed")],
+)
+def test_an_older_release_works_until_its_retries_are_used_up(world, is_new, failures, state):
+    log = Pi(world.home)
+    if is_new:
+        log.message(1, "system")
+    log.user(1, "Go")
+    world.now = START + 10
+    for at in range(2, 2 + failures):
+        log.failure(at, "529 Overloaded")
+        world.sync()
+
+    assert world.session(log.id, "state", "errors") == (state, failures)
+
+
+def test_a_retry_that_was_expected_and_never_came_fails_its_turn(world, new_world):
+    log = Pi(world.home).user(1, "Go").failure(2, "Connection error.")
+    world.sync()
+    log.turn(9, "Again")
+    later = new_world()
+    later.home, later.now = world.home, world.now
+    world.sync(), later.sync()
+
+    assert [row["status"] for row in world.events(kind="turn_end")] == ["error", "ok"]
+    assert not world.events(kind="error")[0]["data"].get("retried")
+    assert world.contents() == later.contents()

@@ -220,3 +220,21 @@ def test_a_note_tells_a_killed_session_from_its_neighbour_in_one_folder(world):
         poll()
 
     assert {name: world.session(name, "state") for name in logs} == {"other": ("working",), "killed": ("lost",)}
+
+
+@pytest.mark.parametrize(
+    ("command", "is_pi"),
+    [
+        ("pi --continue", True),
+        ("node /usr/local/bin/pi", True),
+        ("node --no-warnings /opt/lib/node_modules/agent/pi.js", True),
+        ("python3 pi.py", False),
+        ("python3 -u /home/dev/sums/pi.py 1000", False),
+        ("node pi.js", False),
+        ("vim pi", False),
+    ],
+)
+def test_a_persons_own_script_is_not_the_harness_of_that_name(monkeypatch, command, is_pi):
+    monkeypatch.setattr(psutil.Process, "cmdline", lambda process: command.split())
+
+    assert ("pi" in holders._programs(psutil.Process())) == is_pi

@@ -15,6 +15,7 @@ from agenttrail_shippers.source import Source
 Holders = list[psutil.Process]
 # What looking at one process can raise. On macOS, psutil lets the last three through from its system calls.
 UNREADABLE = (psutil.Error, OSError, RuntimeError, SystemError)
+_INSTALLED_IN = frozenset(("bin", "bundle", "dist", "node_modules"))
 _CLOCK_SLACK_S = 2
 _NOTED_WITHIN_S = 120  # Of a process's start.
 
@@ -65,6 +66,12 @@ def holds(process: psutil.Process, log: Log) -> bool:
         return True
 
 
+def _is_installed(script: str) -> bool:
+    """Tell a harness's script from a person's own of that name, such as `pi.py`."""
+    *folders, name = script.split("/")
+    return "." not in name.lstrip(".") or not _INSTALLED_IN.isdisjoint(folders)
+
+
 def _programs(process: psutil.Process) -> set[str]:
     """Return the names that a process goes by. An interpreter may come first, with its options."""
     try:
@@ -73,6 +80,7 @@ def _programs(process: psutil.Process) -> set[str]:
         words = [process.name()]
     if words and not re.match(r"node|bun|deno|python", os.path.basename(words[0]), re.IGNORECASE):
         words = words[:1]
+    words[1:] = filter(_is_installed, words[1:])
     return {os.path.basename(word).lstrip(".").partition(".")[0] for word in words}
 
 

@@ -152,11 +152,15 @@ class Messages(SessionParser[MessagesState]):
             self.emit("prompt", key, body=content)
 
     def _command(self, message: Record) -> None:
-        for call in (mapping(part.get("state")) for part in message["parts"]):
+        """It and its output have the ids of a call and its result, and so replace those in a store of 0.1.0."""
+        for part in message["parts"]:
+            call = mapping(part.get("state"))
             if call.get("status") in ("completed", "error"):
-                at, command = seconds(nested(call, ("time", "end"))), headline(mapping(call.get("input")))
-                body = f"{command}\n{text(call.get('error') or call.get('output'))}"
-                self.emit("command", message["id"], ts=at, status=_status(call), detail=command, body=body)
+                key, at = text(part.get("callID")) or part["id"], seconds(nested(call, ("time", "end")))
+                line, output = f"!{headline(mapping(call.get('input')))}", text(call.get("error") or call.get("output"))
+                self.emit("command", key, ts=at, named_as="tool_call", status=_status(call), body=line)
+                note = EventData(sender="harness", note=True)
+                self.emit("message", key, ts=at, named_as="tool_result", body=output or "(no output)", data=note)
 
     def _assistant(self, message: Record) -> None:
         state, key, model, parts = self.state, message["id"], text(message.get("modelID")), message["parts"]

@@ -163,7 +163,7 @@ def test_a_typed_command_is_no_call_and_an_aborted_one_is_cancelled(world):
     log.user(5, "Wait").response(6, 8).call(7, 8, "bash", {"command": "sleep 9"}, aborted, exit=None)
     world.sync()
 
-    assert world.texts("command") == ["ls\na.py"]
+    assert (world.texts("command"), world.texts("message")) == (["!ls"], ["a.py"])
     assert [row["status"] for row in world.events(kind="tool_result")] == ["cancelled"]
     assert world.session("ses_a", "prompts", "tool_calls") == (1, 1)
 
@@ -260,3 +260,19 @@ def test_a_damaged_file_of_the_json_store_costs_only_itself(world, new_world):
 
     assert world.skipped() == {"document that is not whole JSON": 1, "empty document": 1}
     assert world.session("ses_a", "prompts", "tool_calls", "output_tokens") == (1, 1, 14)
+
+
+def test_a_typed_command_that_was_stored_as_a_call_is_mended(world, monkeypatch):
+    log = OpenCode(world.home).user(1, "The following tool was executed by the user", synthetic=True)
+    log.response(2, 4, tokens={}).call(3, 4, "bash", {"command": "make"}, "boom", exit=2)
+    log.user(5, "Why?").reply(6, "It broke.")
+    with monkeypatch.context() as earlier:
+        earlier.setattr("agenttrail_shippers.harnesses.opencode.messages._TYPED_COMMAND", "")
+        world.sync()
+    assert world.session("ses_a", "tool_calls", "tool_errors") == (1, 1)
+
+    (world.data / "checkpoints.db").unlink()
+    world.sync()
+
+    assert world.session("ses_a", "tool_calls", "tool_errors") == (0, 0)
+    assert (world.texts("command"), world.texts("message")) == (["!make"], ["boom", "It broke."])

@@ -7,6 +7,7 @@ changes, the key is the record's time with its text or its running totals.
 """
 
 import glob
+import math
 import os
 import re
 import time
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from agenttrail.ids import digest
+from agenttrail.times import parse_time
 from agenttrail_shippers.harnesses.codex import HARNESS, names
 from agenttrail_shippers.harnesses.codex.records import created_at, lineage
 from agenttrail_shippers.harnesses.codex.rollout import Rollout
@@ -25,6 +27,8 @@ from agenttrail_shippers.source import Machine, Reader
 from agenttrail_shippers.values import Record, mapping
 
 _FOLDERS = ("sessions", "archived_sessions")
+_STAMP = re.compile(rb'^\{"timestamp": ?"([^"]+)"', re.MULTILINE)
+_TAIL_BYTES = 2**18
 
 
 def thread_id(path: str) -> str:
@@ -37,15 +41,34 @@ def _family(path: str, is_empty: bool) -> str:
     return lineage(mapping(first_record(path).get("payload"))).get("root_id") or thread_id(path)
 
 
+def _is_whole_until(log: Path, thread: str, ts: float) -> bool:
+    """Return whether a thread's log has its beginning, and goes on to that time. A compressed one is finished."""
+    if mapping(first_record(str(log)).get("payload")).get("id") != thread:
+        return False
+    if log.suffix == ".zst":
+        return True
+    try:
+        with log.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            stamps = _STAMP.findall(file.read(_TAIL_BYTES))
+    except OSError:
+        return False
+    return bool(stamps) and (parse_time(stamps[-1].decode(errors="replace")) or 0) >= ts
+
+
 def _has_parent_log(path: str) -> bool:
-    """Return whether this is a subagent's log, and its parent's is beside it or in the folder of the day it began."""
+    """Return whether this is a subagent's log, and its parent's has all that it can have replayed.
+
+    That log is looked for beside this one, and in the folder of the day it began.
+    """
     related = lineage(mapping(first_record(path).get("payload")))
     if related.get("relation") != "subagent" or not (began := created_at(parent := related["parent_id"])):
         return False
     folder = Path(path).parent
     folders = {folder, *(each / time.strftime("%Y/%m/%d", time.localtime(began)) for each in folder.parents[2:3])}
     patterns = (f"rollout-*-{glob.escape(parent)}{ending}" for ending in (".jsonl", ".jsonl.zst"))
-    return any(any(each.glob(pattern)) for pattern in patterns for each in folders)
+    logs = (log for pattern in patterns for each in folders for log in each.glob(pattern))
+    return any(_is_whole_until(log, parent, created_at(thread_id(path)) or math.inf) for log in logs)
 
 
 class _RolloutReader(JsonlReader):
@@ -93,7 +116,7 @@ class Codex(JsonlSource):
 
     def relatives(self, recent: Mapping[str, float], old: Mapping[str, float]) -> Iterable[tuple[str, float]]:
         active = {self.family(path): at for path, at in sorted(recent.items(), key=lambda item: item[1])}
-        since = min(created_at(root) or float("inf") for root in active)  # No relative is older than its root.
+        since = min(created_at(root) or math.inf for root in active)  # No relative is older than its root.
         for path, at in old.items():
             if (family := self.family(path) if at >= since else thread_id(path)) in active:
                 yield path, active[family]

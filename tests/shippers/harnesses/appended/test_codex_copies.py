@@ -121,6 +121,7 @@ def test_subagents_that_replay_their_parent_count_their_own_work(world, meta, wi
 def test_a_replay_is_not_even_sent_while_the_parents_log_is_there(world, monkeypatch):
     parent, sent = work(Codex(world.home), 1, "Go", 0), []
     child = Codex(world.home, 10, forked_from_id=parent.id, **spawned_by(parent)).copy_of(parent, 10).turn(11, "Task")
+    parent.turn(12, "Go on")
     with world.store() as store, world.shipper(store) as shipper:
         monkeypatch.setattr(store, "send", lambda events: sent.extend(events) or {})
         shipper.sync()
@@ -181,3 +182,18 @@ def test_events_that_say_the_same_far_apart_in_a_long_turn_are_no_copies_of_each
 
     assert counts(world, origin, fork) == [(1, 0, 80), (0, 0, 0)]
     assert len(world.texts("message")) == 80
+
+
+@pytest.mark.parametrize("lost", ["end", "everything"])
+def test_a_replay_shows_what_its_parents_truncated_log_has_lost(world, lost):
+    parent = work(Codex(world.home), 1, "First", 0)
+    kept = parent.path.read_bytes() if lost == "end" else b""
+    work(parent, 5, "Second", 2)
+    child = work(
+        Codex(world.home, 10, forked_from_id=parent.id, **spawned_by(parent)).copy_of(parent, 10), 11, "Task", 4
+    )
+    parent.path.write_bytes(kept)
+    world.sync()
+
+    assert sum(row["tool_calls"] for row in world.sessions().values()) == 3
+    assert world.session(child.id, "tool_calls") == (2 if kept else 3,)

@@ -76,14 +76,21 @@ def _carried_over(path: Path, meta: Record, messages: list[Record]) -> Totals:
     return Totals()
 
 
+def _has_restarted(totals: Totals, last: Totals, new_steps: int) -> bool:
+    """A resumed run may already have overtaken the last one. Its steps are then those of the new messages alone."""
+    has_fallen = totals.steps < last.steps or totals.prompt < last.prompt
+    return has_fallen or (totals.steps == new_steps and last.steps > 1)
+
+
 def _own_totals(path: Path, meta: Record, messages: list[Record], memory: Record) -> Totals:
     """Some releases count from zero again when a session is resumed, so what was seen before that is added."""
     totals, last = _totals(meta), recall(memory, "last", Totals)
     earlier, carried = recall(memory, "earlier", Totals) or Totals(), recall(memory, "carried", Totals)
     carried = carried or _carried_over(path, meta, messages)
-    if last and (totals.steps < last.steps or totals.prompt < last.prompt):
+    steps = sum(each.get("role") != "tool" for each in messages)
+    if last and _has_restarted(totals, last, steps - (recall(memory, "steps", int) or steps)):
         earlier = earlier.plus(last)
-    memory.update(last=totals, earlier=earlier, carried=carried)
+    memory.update(last=totals, earlier=earlier, carried=carried, steps=steps)
     return totals.plus(earlier).plus(carried, -1)
 
 

@@ -280,3 +280,15 @@ def test_without_proc_the_holder_of_a_lock_is_known_by_its_name(world, monkeypat
         found = holders.OpenLogs().find([MistralVibe(Machine("laptop", world.home, world.home))])
 
     assert found == {str(log.folder / "CURRENT")}
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_an_early_run_that_overtakes_the_last_between_two_readings_adds_up(world, restarts):
+    log = EarlyVibe(world.home).turn(2, "One")
+    world.sync()
+    if restarts:
+        log.stats.clear()
+    log.turn(9, "Two").turn(11, "Three")
+    world.sync(), log.save(12), world.sync()
+
+    assert world.session(log.id, "output_tokens") == (15,)

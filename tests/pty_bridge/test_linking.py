@@ -3,11 +3,14 @@
 import struct
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from agenttrail_pty.delivery import linking
+from agenttrail_shippers.harnesses.copilot_cli import HARNESS
 from agenttrail_shippers.harnesses.copilot_cli.logs import CopilotCli
+from agenttrail_shippers.logs.absent import AbsentSource
 from agenttrail_shippers.source import Machine
 from support.harnesses.logs import START, Claude, Codex, Gptme, stamp
 from support.harnesses.writers.copilot_cli import Copilot
@@ -148,3 +151,21 @@ def test_a_subagent_inside_its_parents_log_does_not_take_the_parents_place(world
     candidate.catch_up(0, lambda session: True, 0)
 
     assert (candidate.session.id, [each.text for each in candidate.messages]) == ("copilot", ["go"])
+
+
+def test_the_import_of_a_newly_installed_harness_does_not_put_off_the_next_search(world, monkeypatch):
+    machine, spent_s = Machine("laptop", world.home, world.home), [0.0]
+
+    def load():
+        spent_s[0] += 1
+        return CopilotCli(machine)
+
+    monkeypatch.setattr(linking.time, "thread_time", lambda: spent_s[0])
+    absent = AbsentSource(HARNESS, machine, [world.home], load)
+    header = SimpleNamespace(command=["copilot"], cwd=str(world.home), started_at=START)
+    linker = linking.Linker(header, machine, lambda _: [absent], [])
+    linker._read_candidates(last_chance=False)
+    log = Copilot(world.home).start().user(1, "Go")
+    linker._read_candidates(last_chance=False)
+
+    assert list(linker._candidates) == [str(log.path)]

@@ -97,23 +97,25 @@ def _bounded(value: Any, depth: int = 0) -> Any:
     return None
 
 
-def _amount(value: float | None, digits: int, most: float) -> float | None:
-    return round(float(value), digits) if value is not None and math.isfinite(value) and 0 <= value <= most else None
+def _amount(value: float, digits: int, most: float) -> float | None:
+    return round(float(value), digits) if math.isfinite(value) and 0 <= value <= most else None
 
 
 def clean(event: TimelineEvent) -> bool:
     """Clean the event in place, and return whether its body was cut. An empty detail is filled from the body."""
     body = safe_text(event.body) if event.body else ""
-    cut = len(body) > MAX_BODY
-    if cut:
+    if cut := len(body) > MAX_BODY:
         head = MAX_BODY - _BODY_TAIL - 100
         body = f"{body[:head]}\n[cut: {len(body) - head - _BODY_TAIL} characters]\n{body[-_BODY_TAIL:]}"
     event.body = body or None
-    event.detail = safe_line(safe_text(event.detail) if event.detail else body)
+    if event.detail or body:
+        event.detail = safe_line(safe_text(event.detail) if event.detail else body)
     event.session = clean_session(event.session)
     event.ts = microseconds(event.ts) / 1_000_000
-    event.duration_s = _amount(event.duration_s, 6, 10**8)
-    event.cost_usd = _amount(event.cost_usd, 9, 10**5)
+    if event.duration_s is not None:
+        event.duration_s = _amount(event.duration_s, 6, 10**8)
+    if event.cost_usd is not None:
+        event.cost_usd = _amount(event.cost_usd, 9, 10**5)
     event.tool = (event.tool and name(event.tool)) or None
     event.model = (event.model and name(event.model)) or None
     event.turn_id = (event.turn_id and name(event.turn_id)) or None

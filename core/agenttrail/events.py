@@ -137,7 +137,7 @@ class TimelineEvent:
     @property
     def is_copy(self) -> bool:
         """Whether a better route may report the same fact under another id."""
-        return self.typed_data["match"] is not None
+        return "match" in self.data and self.typed_data["match"] is not None
 
     @property
     def harness(self) -> str:

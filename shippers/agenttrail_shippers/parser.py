@@ -15,7 +15,7 @@ import msgspec
 from agenttrail.cleaning import MAX_BODY, clean, one_line, safe_text
 from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Relation, Session, Status, TimelineEvent
-from agenttrail.ids import digest
+from agenttrail.ids import digest, digest_number
 from agenttrail.times import EARLIEST, LATEST
 from agenttrail_shippers.reused_ids import ReusedIds
 from agenttrail_shippers.source import Machine
@@ -84,16 +84,12 @@ def recall(recent: Record, key: str, kind: type[T]) -> T | None:
         return None
 
 
-def _number(*parts: object) -> int:
-    return int(digest(*parts, size=7), 16)
-
-
 def masked(value: Any) -> Any:
     """Return a copy of a JSON value that is safe to save."""
     if isinstance(value, str):
         return safe_text(value)
     if isinstance(value, list | tuple):
-        return [masked(item) for item in value]
+        return [item if type(item) is int else masked(item) for item in value]
     return {safe_text(str(key)): masked(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 
@@ -190,9 +186,9 @@ class Parser(ABC, Generic[S]):
             self._session, digest(named_as or kind, key), ts, kind, seq=state.seq, data=data or {}, **fields
         )
         if self.shares_history and kind not in _NEVER_COPIED and (fact := self.fact(event, key)) is not None:
-            event.fact = _number(event.harness, named_as or kind, fact)
+            event.fact = digest_number(self._session.harness, named_as or kind, fact)
             if alias := self.alias(event, key):
-                event.alias = _number(event.harness, named_as or kind, alias)
+                event.alias = digest_number(self._session.harness, named_as or kind, alias)
             if state.copied:
                 event.data = {**event.data, **EventData(copied=True)}
         if clean(event):

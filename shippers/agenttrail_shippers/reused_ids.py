@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from agenttrail.ids import digest
+from agenttrail.ids import digest_number
 from agenttrail.pairing import REUSED
 
 _MOST_RECENT = 64
@@ -25,10 +25,6 @@ class _Uses(NamedTuple):
     open: list[str]  # The suffixes of that response's uses that have no result. The last one stays.
 
 
-def _number(*parts: object) -> int:
-    return int(digest(*parts, size=6), 16)
-
-
 def _stem_and_count(logged_id: str) -> tuple[str, int]:
     stem = logged_id.rstrip(_DIGITS)
     return stem, int(logged_id[len(stem) :][-9:] or 0)
@@ -42,7 +38,8 @@ class ReusedIds:
 
     def new(self, logged_id: str, response: object, place: object = "") -> str:
         """Return the id of its own for a use in that response. `place` tells apart several uses in one response."""
-        in_response, at = _number(response), _number(response, place)
+        at = digest_number(response, place)
+        in_response = at if place == "" else digest_number(response, "")
         uses = self.recent.pop(logged_id, None) or _Uses(None if self._was_counted(logged_id) else at, in_response, [])
         suffix = "" if at == uses.first_place else f"{REUSED}{at:x}"
         still_open = uses.open if uses.response == in_response else []

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from agenttrail.event_data import EventData
@@ -129,7 +130,24 @@ def _rates(model: str, ts: float, used: Tokens, data: EventData, given: Price | 
         variant["speed"] = "fast"
     # A sum does not tell how long any request was, and nearly all are below the long-context rates.
     context = 0 if data["summed"] else used.input + used.cache_read + used.cache_write
-    return _served_rates(listing, ts, context, variant)
+    return _served_rates(listing, ts, context, variant) if variant else _standard_rates(model, ts, context)
+
+
+@lru_cache(maxsize=256)
+def _rates_by_context(model: str, minute: int) -> list[tuple[int, _Rates]]:
+    """Return the standard rates after the least context to which each applies, the highest first.
+
+    The table's prices change at whole minutes, and looking them up for each response would slow an import.
+    """
+    listing = listing_of(model)
+    assert listing, "its caller has found it"
+    listed = listing.get_prices(datetime.fromtimestamp(minute * 60, UTC))
+    starts = {tier.start + 1 for name in _LISTED_RATES for tier in getattr(getattr(listed, name), "tiers", ())}
+    return [(least, _listed_rates(listing, minute * 60, least, {})) for least in sorted({0, *starts}, reverse=True)]
+
+
+def _standard_rates(model: str, ts: float, context: int) -> _Rates:
+    return next(rates for least, rates in _rates_by_context(model, int(ts // 60)) if context >= least)
 
 
 def _own_rates(given: Price, listing: "ModelInfo | None", ts: float, variant: Mapping[str, str]) -> _Rates:

@@ -228,7 +228,7 @@ class EventWriter:
             self._save(stored, session, relabel=bool(mistakes) or any(event.kind in LABELLING for event in events))
         else:
             self._update_families([session.root_key])
-        stand_ins = {key for event in events if (key := event.typed_data["replaces"])} - {session.key}
+        stand_ins = {key for event in events if event.data and (key := event.typed_data["replaces"])} - {session.key}
         db.executemany("INSERT OR IGNORE INTO replaced VALUES (?, ?)", ((key, session.key) for key in stand_ins))
         return changed or bool(mistakes)
 

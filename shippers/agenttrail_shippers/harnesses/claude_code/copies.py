@@ -19,6 +19,8 @@ _SLACK_S = 1  # A prompt's own snapshot is a little newer than the prompt.
 
 def origin_of(record: Record) -> str:
     """Return the id of the session that the record says it was copied from, if any."""
+    if "forkedFrom" not in record and "requestSessionId" not in record:
+        return ""
     origin = text(mapping(record.get("forkedFrom")).get("sessionId")) or text(record.get("requestSessionId"))
     return "" if origin == record.get("sessionId") else origin
 

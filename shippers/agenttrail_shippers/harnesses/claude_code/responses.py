@@ -6,18 +6,13 @@ then only the order of the lines and their counts tell them apart.
 
 import re
 
-from agenttrail.ids import digest
+from agenttrail.ids import digest_number
 from agenttrail_shippers.harnesses.claude_code import usage
 from agenttrail_shippers.harnesses.claude_code.state import Response, TranscriptState
 from agenttrail_shippers.values import Record, mapping, mappings, text
 
 _TAIL = re.compile(r"[A-Za-z0-9]{12,}$")
 _FEWEST_DISTINCT = 7
-
-
-def short_digest(*parts: object) -> int:
-    """Return a digest as a number, which is saved as it is."""
-    return int(digest(*parts, size=6), 16)
 
 
 def _looks_random(message_id: str) -> bool:
@@ -35,7 +30,7 @@ def _continues(response: Response, message: Record, turn: str | None) -> bool:
     """Say whether a line with the same id as the response before it is a further part of that one."""
     if response["turn"] != turn:
         return False
-    if not response["has_results"]:
+    if not response.get("has_results") or "input" not in response:
         return True
     same_input = response["input"] == _input_of(message)
     if response["stop_reason"]:
@@ -61,11 +56,12 @@ def take_line(state: TranscriptState, record: Record, record_key: str) -> None:
             logged_id=logged_id,
             message_id=message_id,
             # A copy keeps the message's id, and may have another request id or none.
-            fact=short_digest(message_id) if is_unique else short_digest(message_id, state.ts),
+            fact=digest_number(message_id) if is_unique else digest_number(message_id, state.ts),
             turn=state.turn,
             requested_at=state.requested_at,
         )
         state.requested_at = None
-    response = state.response
-    response["input"], response["stop_reason"] = _input_of(message), text(message.get("stop_reason"))
-    response["has_results"] = False
+    if not is_anthropics:
+        state.response.update(
+            {"input": _input_of(message), "stop_reason": text(message.get("stop_reason")), "has_results": False}
+        )

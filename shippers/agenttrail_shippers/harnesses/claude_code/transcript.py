@@ -4,7 +4,7 @@ from itertools import count
 
 from agenttrail.event_data import EventData
 from agenttrail.events import TimelineEvent
-from agenttrail.ids import digest
+from agenttrail.ids import digest, digest_number
 from agenttrail.times import parse_time
 from agenttrail_shippers.bodies import arguments_text, content_text, diff_fields, headline, plan_fields
 from agenttrail_shippers.harnesses.claude_code import HARNESS, copies, inputs, records, responses, subagents, usage
@@ -13,6 +13,7 @@ from agenttrail_shippers.parser import Parser, remember
 from agenttrail_shippers.values import Record, mapping, mappings, seconds, text
 
 _TITLES = {"ai-title": "aiTitle", "custom-title": "customTitle"}
+_CONVERSATION = ("user", "assistant", "system", "attachment", "api-request")
 _PLAN_TOOLS = ("TaskCreate", "TaskUpdate", "TodoWrite")
 _AGENT_TOOLS = ("Agent", "Task")
 _TURN_ENDS = ("end_turn", "stop_sequence", "refusal")
@@ -26,11 +27,12 @@ class Transcript(Parser[TranscriptState]):
 
     def fact(self, event: TimelineEvent, key: object) -> object:
         """A copy may have a new `uuid`, so what the model wrote is named by its response, and the rest by its time."""
-        state, opening = self.state, (event.body or "")[:_TELLING_CHARACTERS]
+        state = self.state
         if event.call_id:
             return state.calls.get(event.call_id, {}).get("fact")
         if event.kind == "usage":
             return state.response["fact"], key[1] if isinstance(key, tuple) else ""
+        opening = (event.body or "")[:_TELLING_CHARACTERS]
         if event.kind == "thought" or (event.kind == "message" and "sender" not in event.data):
             return state.response["fact"], opening
         return event.ts, opening if event.kind in ("prompt", "message") else event.detail
@@ -61,14 +63,14 @@ class Transcript(Parser[TranscriptState]):
             self.state = state = TranscriptState(skipped=state.skipped)
         if not state.about and not self._begins(record):
             return
-        held, state.held = state.held, []
-        for each in (*held, record):
-            self._own(each)
+        while state.held:
+            self._own(state.held.pop(0))
+        self._own(record)
 
     def _begins(self, record: Record) -> bool:
         """Hold back what comes before a session's first work. A file that has only commands is no session."""
         kind = record.get("type")
-        if kind not in ("user", "assistant", "system", "attachment", "api-request"):
+        if kind not in _CONVERSATION:
             self._own(record)
             return False
         row = inputs.user_row(record) if kind == "user" else None
@@ -109,7 +111,7 @@ class Transcript(Parser[TranscriptState]):
         if kind in _TITLES:
             if kind == "custom-title" or not state.named:
                 state.title, state.named = text(record.get(_TITLES[kind])), kind == "custom-title"
-        elif kind in ("user", "assistant", "system", "attachment", "api-request"):
+        elif kind in _CONVERSATION:
             state.ts = parse_time(record.get("timestamp")) or state.ts
             state.last_record = text(record.get("uuid")) or state.last_record
             if not state.about:
@@ -279,7 +281,7 @@ class Transcript(Parser[TranscriptState]):
     def _usage(self, model: str, used: Record) -> None:
         """Each line of a response repeats its usage, so they all update one event."""
         state = self.state
-        if "searches" in state.response or any(call.get("tool") == "WebSearch" for call in state.calls.values()):
+        if "searches" in state.response or "WebSearch" in [call.get("tool") for call in state.calls.values()]:
             state.response.update({"model": model, "ts": state.ts, "usage": used})
         self._report_usage(model, state.ts, used)
 
@@ -288,7 +290,7 @@ class Transcript(Parser[TranscriptState]):
         took = ts - started if (started := response["requested_at"]) else None
         terms = usage.terms(used, response.get("searches", 0))
         self.emit("usage", response["id"], ts=ts, model=model, tokens=usage.tokens(used), duration_s=took, data=terms)
-        for index, extra in enumerate(usage.extras(used)):
+        for index, extra in enumerate(usage.extras(used)) if "shares_cost" in terms else ():
             key = (response["id"], index)
             self.emit("usage", key, ts=ts, detail=extra.detail, model=extra.model or model, tokens=extra.tokens)
 
@@ -332,7 +334,7 @@ class Transcript(Parser[TranscriptState]):
     def _fact_of_call(self, logged_id: str) -> int:
         """Several calls in one response may have one id."""
         taken = {call.get("fact") for call in self.state.calls.values()}
-        first = responses.short_digest(self.state.response["fact"], logged_id)
+        first = digest_number(self.state.response["fact"], logged_id)
         return next(fact for fact in count(first) if fact not in taken)
 
     def _result(self, record: Record, block: Record) -> None:

@@ -49,7 +49,8 @@ def service(usage: Record) -> EventData:
 def terms(usage: Record, tool_searches: int) -> EventData:
     """Return all that the price depends on beside the tokens. `tool_searches` were run by the response's calls."""
     data = service(usage)
-    if searches := count(mapping(usage.get("server_tool_use")).get("web_search_requests")) or tool_searches:
+    served = usage.get("server_tool_use")
+    if searches := (served and count(mapping(served).get("web_search_requests"))) or tool_searches:
         data["web_searches"] = searches
     if usage.get("iterations") and any(extras(usage)):
         data["shares_cost"] = True

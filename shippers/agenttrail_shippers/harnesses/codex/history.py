@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from agenttrail.events import Kind, TimelineEvent
-from agenttrail.ids import digest
+from agenttrail.ids import digest, digest_number
 from agenttrail.pairing import as_logged
 from agenttrail.times import parse_time
 from agenttrail_shippers.harnesses.codex import records
@@ -131,7 +131,7 @@ class History(Parser[H], Generic[H]):
             return state.place
         # The suffix of a reused call id depends on earlier turns, which a copy may not have.
         said = as_logged(event.call_id) if event.call_id else event.tokens or event.detail
-        content, run = int(digest(said, size=6), 16), state.contents.get(event.kind) or _Run(0, [])
+        content, run = digest_number(said), state.contents.get(event.kind) or _Run(0, [])
         state.contents[event.kind] = run if len(run.contents) < _CONTENTS_IN_A_RUN else _Run(run.number + 1, [])
         number, contents = state.contents[event.kind]
         contents.append(content)

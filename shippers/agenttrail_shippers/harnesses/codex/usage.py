@@ -99,6 +99,7 @@ class Usage(Calls[U], Generic[U]):
     def _usage(self, key: object, tokens: Tokens, model: str, ts: float) -> None:
         state, started = self.state, self._response_start()
         data = EventData(service_tier=state.service_tier, web_searches=state.web_searches or None)
+        data = data if any(data.values()) else {}
         state.response, state.web_searches = None, 0
         duration = ts - started if started else None
         self.emit("usage", key, ts=ts, model=model or state.model, tokens=tokens, duration_s=duration, data=data)

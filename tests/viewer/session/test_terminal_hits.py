@@ -11,11 +11,14 @@ from support.world import World, eventually
 pytestmark = pytest.mark.soak
 
 PREFIX = "tests/integration/checkout/test_coupons_and_totals.py::TestCart::test_case_"
-FAILED = f"{PREFIX}003 FAILED"  # It is wider than the terminal, so it wraps.
+FAILED = f"{PREFIX}003 FAILED"
+WRAPPED = f"{PREFIX * 3} puffin {PREFIX * 2}"
 TALL = "tall " + "".join(f"{n:05}." for n in range(900)) + "ocelot" + "." * 3000
 OUTPUT = [
     *(FAILED if n == 3 else f"{PREFIX}{n:03} PASSED" for n in range(120)),
     *(line for n in range(3) for line in (f"attempt {n}", "quokka refused", *["waiting"] * 30)),
+    WRAPPED,
+    WRAPPED.replace("puffin", "petrel"),
     "narwhal password=hunter2hunter2hunter2 end",
     TALL,
     *["filler"] * 30,
@@ -62,6 +65,8 @@ def test_find_marks_the_line_in_the_terminal(run, quiet_page, width):
     for attempt in range(3):
         eventually(lambda: marked_rows(page) == [{"text": "quokka refused", "above": f"attempt {attempt}"}])  # noqa: B023
         field.press("Enter")
+    field.fill("puffin")
+    expect_marked(page, WRAPPED)
     field.fill("narwhal")
     expect_marked(page, "narwhal password=[masked] end")
     field.fill("ocelot")

@@ -56,8 +56,9 @@ export function matchesIn(text: string, terms: string[]): Match[] {
     for (let at = haystack.indexOf(needle); needle && at >= 0; at = haystack.indexOf(needle, at + needle.length))
       matches.push({ start: at, end: at + needle.length, term });
   });
-  if (!matches.length) return matches;
-  const unfold = unfolding(text);
+  // Folding only lengthens text that is already composed, so with the same length no offset has moved.
+  const moved = matches.length && (haystack.length !== text.length || text !== text.normalize("NFC"));
+  const unfold = moved ? unfolding(text) : (offset: number) => offset;
   return matches
     .map(({ start, end, term }) => ({ start: unfold(start, "down"), end: unfold(end, "up"), term }))
     .sort((a, b) => a.start - b.start);

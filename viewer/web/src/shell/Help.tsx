@@ -23,6 +23,7 @@ const KEYS: Record<string, Record<string, string>> = {
     f: "Follow new events",
     Enter: "Next match, in the search field",
     "Shift+Enter": "Previous match",
+    "Alt+Enter": "Next match in the same entry",
   },
   "A session's strip": {
     t: "Show or hide it",

@@ -1,4 +1,4 @@
-"""The plain-text forms that tool inputs, plans and diffs take, whichever harness they come from."""
+"""The plain-text forms that tool inputs, plans, diffs and starts take, whichever harness they come from."""
 
 import json
 import re
@@ -12,6 +12,8 @@ from agenttrail_shippers.values import Record, mappings, text
 
 _PATHS = ("file_path", "filePath", "path", "dir_path")
 _HEADLINES = ("command", "cmd", "code", *_PATHS, "pattern", "query", "url", "subject", "description")
+_BRIEFS = ("task", "instructions", "question")
+_STARTS = {"subagent": "Subagent started", "fork": "Session forked"}
 _MARKS = {"completed": "x", "in_progress": ">"}
 _MOST_LINES_COMPARED = 2000
 _CONTEXT_LINES = 3
@@ -30,7 +32,11 @@ def arguments_text(arguments: Record) -> str:
 
 def headline(arguments: Record) -> str:
     """Return the argument that best says what a call does, if there is one."""
-    return next((value for name in _HEADLINES if (value := text(arguments.get(name)))), "")
+    return next((value for name in (*_HEADLINES, *_BRIEFS) if (value := text(arguments.get(name)))), "")
+
+
+def start_detail(relation: str | None) -> str:
+    return _STARTS.get(relation or "", "Session started")
 
 
 def content_text(content: object) -> str:

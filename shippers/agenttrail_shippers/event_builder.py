@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from agenttrail.event_data import EventData
 from agenttrail.events import TEXT_NOT_SENT, Kind, Route, Session, TimelineEvent
 from agenttrail.ids import digest
-from agenttrail_shippers.bodies import arguments_text, headline
+from agenttrail_shippers.bodies import arguments_text, headline, start_detail
 from agenttrail_shippers.values import Record, number, text
 
 # The order of events that one record gives the same time.
@@ -43,8 +43,7 @@ class EventBuilder:
         return TimelineEvent(self.session, event_id, ts, kind, route=self.route, seq=seq, data=data or {}, **fields)
 
     def start(self, ts: float | None = None, **data: Unpack[EventData]) -> TimelineEvent:
-        detail = "Subagent started" if self.session.relation == "subagent" else "Session started"
-        return self.event("session_start", "", ts=ts, detail=detail, data=data)
+        return self.event("session_start", "", ts=ts, detail=start_detail(self.session.relation), data=data)
 
     def of_call(
         self, kind: Kind, call_id: str, tool: str, *, data: EventData | None = None, **fields: Any

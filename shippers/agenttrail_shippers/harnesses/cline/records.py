@@ -66,7 +66,7 @@ def summary(arguments: Record) -> str:
     """Return what a call does. Most tools take a list of commands, files or queries."""
     listed = next((items(arguments[name]) or [arguments[name]] for name in _LISTS if arguments.get(name)), [])
     parts = "; ".join(filter(None, (text(each) or headline(mapping(each)) for each in listed)))
-    return parts or headline(arguments) or text(arguments.get("task") or arguments.get("question"))
+    return parts or headline(arguments)
 
 
 def changes(tool: str, arguments: Record) -> dict[str, str]:

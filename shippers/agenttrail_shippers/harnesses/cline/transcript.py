@@ -7,7 +7,7 @@ from agenttrail.event_data import EventData
 from agenttrail.events import Status, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
-from agenttrail_shippers.bodies import arguments_text, diff_fields
+from agenttrail_shippers.bodies import arguments_text, diff_fields, start_detail
 from agenttrail_shippers.harnesses.cline import HARNESS, records
 from agenttrail_shippers.parser import Parser, State
 from agenttrail_shippers.values import Record, count, mapping, mappings, nested, number, seconds, text
@@ -68,8 +68,7 @@ class Transcript(Parser[TranscriptState]):
         data = EventData(
             version=context["version"] or None, branch=context["branch"] or None, forked_from=origin or None
         )
-        detail = "Subagent started" if parent else "Session forked" if origin else "Session started"
-        self.emit("session_start", "", detail=detail, data=data)
+        self.emit("session_start", "", detail=start_detail(state.about.get("relation")), data=data)
 
     def _message(self, message: Record) -> None:
         state, metadata = self.state, mapping(message.get("metadata"))

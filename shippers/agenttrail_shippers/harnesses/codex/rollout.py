@@ -10,7 +10,7 @@ from agenttrail.cleaning import safe_text
 from agenttrail.event_data import EventData
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
-from agenttrail_shippers.bodies import content_text
+from agenttrail_shippers.bodies import content_text, start_detail
 from agenttrail_shippers.harnesses.codex import HARNESS, records
 from agenttrail_shippers.harnesses.codex.history import TURN_STARTS
 from agenttrail_shippers.harnesses.codex.ignored import (
@@ -89,8 +89,7 @@ class Rollout(Usage[RolloutState]):
             helper=records.is_helper(meta) or None,
             forked_from=lineage["parent_id"] if lineage.get("relation") == "fork" else None,
         )
-        detail = {"fork": "Session forked", "subagent": "Subagent started"}.get(lineage.get("relation", ""))
-        self.emit("session_start", "", ts=ts, detail=detail or "Session started", data=data)
+        self.emit("session_start", "", ts=ts, detail=start_detail(lineage.get("relation")), data=data)
         self.begin_history(meta, thread, ts)
         state.inherits_totals = meta.get("history_base") is not None
 

@@ -11,7 +11,7 @@ from agenttrail.event_data import EventData
 from agenttrail.events import TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
-from agenttrail_shippers.bodies import arguments_text, diff_fields, headline, hunks_of, plan_fields
+from agenttrail_shippers.bodies import arguments_text, diff_fields, headline, hunks_of, plan_fields, start_detail
 from agenttrail_shippers.harnesses.gemini_cli import HARNESS, records
 from agenttrail_shippers.parser import Parser, State, remember
 from agenttrail_shippers.values import Record, mapping, mappings, number, text
@@ -112,7 +112,7 @@ class Chat(Parser[ChatState]):
             raise ValueError("A chat opens with its header.")
         self.describe(harness=HARNESS.name, id=self.context["id"] or header["id"], project=self.context["project"])
         self.describe(relation=parent and "subagent", parent_id=parent, root_id=parent)
-        self.emit("session_start", "", ts=header["ts"], detail="Subagent started" if parent else "Session started")
+        self.emit("session_start", "", ts=header["ts"], detail=start_detail(self.state.about.get("relation")))
 
     def _message(self, record: Record, key: str) -> None:
         kind, content = record["type"], records.parts_text(record.get("content"))

@@ -7,7 +7,15 @@ from datetime import UTC
 from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Status, TimelineEvent, Tokens
 from agenttrail.times import parse_time
-from agenttrail_shippers.bodies import arguments_text, content_text, diff_fields, headline, hunks_between, plan_fields
+from agenttrail_shippers.bodies import (
+    arguments_text,
+    content_text,
+    diff_fields,
+    headline,
+    hunks_between,
+    plan_fields,
+    start_detail,
+)
 from agenttrail_shippers.harnesses.goose import HARNESS
 from agenttrail_shippers.harnesses.goose.layout import CALLS
 from agenttrail_shippers.parser import State
@@ -279,11 +287,11 @@ class Conversation(SessionParser[ConversationState]):
         self._report_rest(model)
         if not state.seq:
             return
-        detail = {"subagent": "Subagent started", "fork": "Session forked"}.get(state.about.get("relation") or "")
+        detail = start_detail(state.about.get("relation"))
         title = None if context["title"] in _UNTITLED else context["title"] or None
         data = EventData(title=title, forked_from=context.get("origin"))
         state.seq, state.ts, state.turn = -2, self._created_at, None
-        self.emit("session_start", "", detail=detail or "Session started", data=data)
+        self.emit("session_start", "", detail=detail, data=data)
         # Only the present settings are kept, and the model matters here only if the responses do not name theirs.
         settings = {"model": None if "in_ledger" in context else model, "mode": text(context.get("goose_mode"))}
         if shown := ", ".join(f"{name}: {value}" for name, value in settings.items() if value):

@@ -4,12 +4,13 @@ A call that needs approval is logged only once that is given or refused, so unti
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from agenttrail.event_data import EventData
 from agenttrail.events import Status
-from agenttrail_shippers.bodies import content_text, diff_fields, headline, hunks_between
+from agenttrail_shippers.bodies import content_text, diff_fields, headline, hunks_between, plan_fields
 from agenttrail_shippers.event_builder import input_fields
 from agenttrail_shippers.parser import Parser, State, remember
 from agenttrail_shippers.values import Record, mapping, mappings, seconds, text
@@ -19,6 +20,7 @@ _SUBAGENT = re.compile(r"^agent_id: (\S+)$", re.MULTILINE)
 _BACKGROUND = re.compile(r"^task_id: ", re.MULTILINE)
 _DECISIONS: dict[str, Status] = {"approved": "ok", "rejected": "denied"}
 _DECISION_DETAILS = {"ok": "Approved", "denied": "Denied", "cancelled": "Cancelled"}
+_TODO_TOOL = "TodoList"
 _HEAD = 400
 _TAIL = 400
 
@@ -141,6 +143,11 @@ class Calls(Parser[S]):
             body=text(response.get("feedback")),
             duration_s=waited,
         )
+
+    def plan(self, key: str, steps: Iterable[tuple[str, str]]) -> None:
+        """The record of a new list does not name the call that set it."""
+        call_id = next((name for name, call in self.state.calls.items() if call.tool == _TODO_TOOL), None)
+        self.emit("plan", key, call_id=call_id, tool=call_id and _TODO_TOOL, **plan_fields(steps))
 
     def result(self, logged_id: str, result: Record, timed: bool = True) -> None:
         state, output = self.state, content_text(result.get("output"))

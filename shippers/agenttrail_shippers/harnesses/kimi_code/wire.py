@@ -10,7 +10,7 @@ from typing import NamedTuple
 from agenttrail.event_data import EventData
 from agenttrail.events import Status, TimelineEvent
 from agenttrail.ids import digest
-from agenttrail_shippers.bodies import content_text, plan_fields
+from agenttrail_shippers.bodies import content_text, start_detail
 from agenttrail_shippers.harnesses.kimi_code import HARNESS, records
 from agenttrail_shippers.harnesses.kimi_code.calls import Calls, CallsState, exit_code
 from agenttrail_shippers.parser import remember
@@ -93,7 +93,7 @@ class Wire(Calls[WireState]):
             return
         origin = None if self._is_subagent else context.get("forked_from")
         data = EventData(version=version or None, title=context.get("title") or None, forked_from=origin or None)
-        detail = "Subagent started" if self._is_subagent else "Session forked" if origin else "Session started"
+        detail = start_detail(state.about.get("relation"))
         self.emit("session_start", "", ts=self._own_time(), turn_id=None, detail=detail, data=data)
         state.started = True
         self._configure({})
@@ -139,7 +139,7 @@ class Wire(Calls[WireState]):
         elif kind == "subagent.spawned":
             self._spawned(record)
         elif kind == "tools.update_store" and record.get("key") == "todo":
-            self.emit("plan", self._key(), **plan_fields(records.todo_steps(record.get("value"))))
+            self.plan(self._key(), records.todo_steps(record.get("value")))
         elif not records.is_ignored(kind):
             self.unknown("record type", record.get("type"))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Status, TimelineEvent, Tokens
 from agenttrail.ids import digest
-from agenttrail_shippers.bodies import content_text
+from agenttrail_shippers.bodies import content_text, start_detail
 from agenttrail_shippers.event_builder import input_fields
 from agenttrail_shippers.harnesses.mistral_vibe import HARNESS, tools
 from agenttrail_shippers.harnesses.mistral_vibe.early_files import STANDING, Totals
@@ -71,15 +71,15 @@ class Messages(Parser[MessagesState]):
             self.unknown("role", role)
 
     def _start(self) -> None:
-        context, parent, detail = self.context, self.context["parent"], "Session started"
+        context, parent = self.context, self.context["parent"]
         data = EventData(branch=context["branch"] or None)
         self.describe(harness=HARNESS.name, id=context["id"], project=context["project"], parent_id=parent)
         if context["is_subagent"]:
             self.describe(relation="subagent", root_id=parent, spawn_call_id=context["spawn_call_id"])
-            detail = "Subagent started"
         elif parent:
             self.describe(relation="fork")
-            detail, data["forked_from"] = "Session forked", parent
+            data["forked_from"] = parent
+        detail = start_detail(self.state.about.get("relation"))
         self.emit("session_start", "", ts=context["started_at"], detail=detail, data=data)
 
     def _end(self, status: Status, detail: str) -> None:

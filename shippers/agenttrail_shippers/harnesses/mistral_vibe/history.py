@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from agenttrail.event_data import EventData
 from agenttrail.events import Status, Tokens
-from agenttrail_shippers.bodies import arguments_text, content_text
+from agenttrail_shippers.bodies import arguments_text, content_text, start_detail
 from agenttrail_shippers.event_builder import input_fields, required
 from agenttrail_shippers.harnesses.mistral_vibe import HARNESS, tools
 from agenttrail_shippers.harnesses.mistral_vibe.store import STANDING, TURN
@@ -69,15 +69,15 @@ class History(Parser[HistoryState]):
             self.unknown("type of entry", kind)
 
     def _start(self) -> None:
-        context, parent, detail, data = self.context, self.context["parent"], "Session started", EventData()
+        context, parent, data = self.context, self.context["parent"], EventData()
         self.describe(harness=HARNESS.name, id=context["id"], project=context["project"], parent_id=parent)
         if context["is_subagent"]:
             spawn_call = context["spawn_key"] and f"effect-{context['spawn_key']}"
             self.describe(relation="subagent", root_id=parent, spawn_call_id=spawn_call)
-            detail = "Subagent started"
         elif parent:
             self.describe(relation="fork")
-            detail, data = "Session forked", EventData(forked_from=parent)
+            data["forked_from"] = parent
+        detail = start_detail(self.state.about.get("relation"))
         self.emit("session_start", "", ts=seconds(context["created_at"]), detail=detail, data=data)
 
     def _responded(self, key: str) -> None:
@@ -115,7 +115,6 @@ class History(Parser[HistoryState]):
         self._responded(key)
         common: Record = {"tool": tool, "call_id": key}
         fields = input_fields(arguments)
-        fields["detail"] = fields["detail"] or text(arguments.get("task"))
         self.emit("tool_call", key, **common, **fields)
         waited_s = self._question(mapping(record.get("question")), ended_at if status else None, common, fields)
         if not status:
@@ -127,7 +126,7 @@ class History(Parser[HistoryState]):
             ts=ended_at,
             status="denied" if is_refused else status,
             body=body,
-            duration_s=ended_at - self.state.ts,
+            duration_s=None if is_refused else ended_at - self.state.ts,
             data=EventData(
                 exit_code=code, waited_s=waited_s, child_session_id=text(detail.get("childSessionId")) or None
             ),

@@ -7,7 +7,15 @@ from agenttrail.event_data import EventData
 from agenttrail.events import Status, TimelineEvent, Tokens
 from agenttrail.ids import digest
 from agenttrail.times import LATEST
-from agenttrail_shippers.bodies import arguments_text, diff_fields, headline, hunks_of, plan_fields, prefixed
+from agenttrail_shippers.bodies import (
+    arguments_text,
+    diff_fields,
+    headline,
+    hunks_of,
+    plan_fields,
+    prefixed,
+    start_detail,
+)
 from agenttrail_shippers.parser import LEFT_OUT, State
 from agenttrail_shippers.tables import SessionParser
 from agenttrail_shippers.values import Record, count, mapping, mappings, nested, number, seconds, text
@@ -17,6 +25,7 @@ _REFUSALS = ("The user rejected permission", "The user has specified a rule", "T
 _UNTITLED = ("New session - ", "Child session - ")
 _TYPED_COMMAND = "The following tool was executed by the user"
 _ABORTED = re.compile(r"\nUser aborted the command\n</\w+_metadata>$")
+_QUOTED = re.compile(r'"([^" ]* [^"]*)"')  # `run` puts quotes around an argument that has a space.
 _SESSION_ID = re.compile(r"ses_\w+")
 _EVENTS_OF_A_PART = 1000  # Each part has its own range of `seq`, so a late result renumbers nothing.
 
@@ -113,12 +122,12 @@ class Messages(SessionParser[MessagesState]):
         """Report the session's start, with its present title, once it has any event."""
         state, title = self.state, text(self.context["title"])
         if state.seq:
-            detail = {"subagent": "Subagent started", "fork": "Session forked"}.get(state.about.get("relation") or "")
+            detail = start_detail(state.about.get("relation"))
             data = EventData(title=None if title.startswith(_UNTITLED) else title, version=self.context["version"])
             if state.about.get("parent_id"):  # Kilo's forks copy the subagents too, and most copies never run.
                 data["helper"] = state.copied
             state.seq, ts = -1, seconds(self.context["time_created"])
-            self.emit("session_start", "", ts=ts, turn_id=None, detail=detail or "Session started", data=data)
+            self.emit("session_start", "", ts=ts, turn_id=None, detail=detail, data=data)
 
     def _begin(self, turn: str, content: str = "", busy: bool = True) -> None:
         state = self.state
@@ -149,7 +158,8 @@ class Messages(SessionParser[MessagesState]):
         if state.about.get("parent_id"):
             self.emit("message", key, body=content, data={"sender": "parent"})
         else:
-            self.emit("prompt", key, body=content)
+            quoted = _QUOTED.fullmatch(content)
+            self.emit("prompt", key, detail=quoted[1] if quoted else "", body=content)
 
     def _command(self, message: Record) -> None:
         """It and its output have the ids of a call and its result, and so replace those in a store of 0.1.0."""

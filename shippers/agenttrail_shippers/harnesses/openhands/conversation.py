@@ -13,7 +13,7 @@ from agenttrail.event_data import EventData
 from agenttrail.events import Status
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
-from agenttrail_shippers.bodies import content_text, diff_fields, headline, hunks_between, plan_fields
+from agenttrail_shippers.bodies import content_text, diff_fields, headline, hunks_between, plan_fields, start_detail
 from agenttrail_shippers.event_builder import input_fields, required
 from agenttrail_shippers.harnesses.openhands import HARNESS
 from agenttrail_shippers.harnesses.openhands.responses import Response
@@ -118,7 +118,7 @@ class Conversation(Parser[ConversationState]):
         self.describe(harness=HARNESS.name, id=context["id"], project=context["project"])
         self.describe(relation=parent and "subagent", parent_id=parent, root_id=context.get("root_id"))
         self.describe(spawn_call_id=context.get("spawn_call_id"))
-        detail = "Subagent started" if parent else "Session started"
+        detail = start_detail(self.state.about.get("relation"))
         self.emit("session_start", "", detail=detail, data=EventData(title=context.get("title") or None))
 
     def _note_response(self, record: Record) -> None:
@@ -177,7 +177,7 @@ class Conversation(Parser[ConversationState]):
         key = text(record.get("action_id")) or (waiting[-1] if waiting else record["id"])
         call = calls.pop(key, None)
         common: Record = {"tool": text(record.get("tool_name")), "call_id": key}
-        duration = self.state.ts - call.ts if call else None
+        duration = self.state.ts - call.ts if call and status != "denied" else None
         data = EventData(exit_code=exit_code)
         self.emit("tool_result", key, status=status, body=body, duration_s=duration, data=data, **common)
         return common

@@ -11,7 +11,7 @@ from agenttrail.event_data import EventData
 from agenttrail.events import TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
-from agenttrail_shippers.bodies import content_text, diff_fields, plan_fields, prefixed
+from agenttrail_shippers.bodies import content_text, diff_fields, plan_fields, prefixed, start_detail
 from agenttrail_shippers.event_builder import input_fields
 from agenttrail_shippers.harnesses.pi import HARNESS, records
 from agenttrail_shippers.parser import Parser, State, remember
@@ -97,15 +97,13 @@ class Entries(Parser[EntriesState]):
         state.forked_at = state.ts if origin else 0
         scope = self.machine.scope(context.get("root") or session)
         self.describe(harness=HARNESS.name, id=session, scope=scope, project=text(header.get("cwd")))
+        data = EventData()
         if context.get("parent"):
             self.describe(relation="subagent", parent_id=context["parent"], root_id=context["root"])
-            self.emit("session_start", "", detail="Subagent started")
         elif origin:
-            forked_from = records.id_in_name(origin) or None
+            data["forked_from"] = records.id_in_name(origin) or None
             self.describe(relation="fork")
-            self.emit("session_start", "", detail="Session forked", data={"forked_from": forked_from})
-        else:
-            self.emit("session_start", "", detail="Session started")
+        self.emit("session_start", "", detail=start_detail(state.about.get("relation")), data=data)
         self._configure(header)  # Only format 1 has settings here.
         return True
 

@@ -237,3 +237,11 @@ def test_logs_are_found_in_a_moved_home(world):
     Kimi(world.home, folder="other/sessions/wd_shop_1").turn(1, "Go")
 
     assert (world.skipped(), world.texts("prompt")) == ({}, ["Go"])
+
+
+def test_a_plan_belongs_to_the_call_that_set_it(world):
+    log = Kimi(world.home).prompt(1, "Go").step(2).call(2, "a", "Bash", command="ls").call(2, "b", "TodoList")
+    log.line(3, "tools.update_store", key="todo", value=[{"title": "Fix", "status": "done"}])
+    world.sync()
+
+    assert [(row["call_id"], row["tool"]) for row in world.events(kind="plan")] == [("b", "TodoList")]

@@ -126,7 +126,10 @@ def test_it_waits_at_an_approval_until_the_answer(world):
         ("ok", BASH, 4, "make"),
         ("denied", BASH, 3, "rm a"),
     ]
-    assert [row["status"] for row in world.events(kind="tool_result")] == ["ok", "denied"]
+    assert [(row["status"], row["duration_s"]) for row in world.events(kind="tool_result")] == [
+        ("ok", 7),
+        ("denied", None),
+    ]
 
 
 def test_a_grant_that_was_not_followed_has_no_wait(world):

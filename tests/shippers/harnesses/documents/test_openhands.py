@@ -158,7 +158,7 @@ def test_a_refusal_an_invalid_call_and_a_pause(world):
     assert [row for row in world.story() if row[0] not in ("usage", "tool_call")][3:] == [
         ("permission_request", "pending", "terminal", None, "rm a"),
         ("permission_decision", "denied", "terminal", 4, "No"),
-        ("tool_result", "denied", "terminal", 4, "No"),
+        ("tool_result", "denied", "terminal", None, "No"),
         ("tool_result", "error", "nosuch", 1, "Unknown"),
         ("turn_end", "cancelled", None, 8, "Paused"),
     ]

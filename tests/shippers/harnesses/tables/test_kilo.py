@@ -44,3 +44,11 @@ def test_its_variable_names_a_database_that_opencode_does_not_read(world):
     world.sync()
 
     assert list(world.sessions()) == ["ses_kilo"]
+
+
+def test_the_quotes_that_run_adds_are_left_out_of_the_title(world):
+    Kilo(world.home).user(1, '"Fix the build"').user(2, '"This" or "that"')
+    world.sync()
+
+    assert world.session("ses_a", "title") == ("Fix the build",)
+    assert [row["detail"] for row in world.events(kind="prompt")] == ["Fix the build", '"This" or "that"']

@@ -41,7 +41,7 @@ function App() {
     );
   return (
     <>
-      <Header path={url.pathname} />
+      <Header url={url} />
       <Page url={url} />
     </>
   );

@@ -6,8 +6,8 @@ import type { Bookmark } from "../api/rows";
 import { dayAndClock, plural } from "../common/format";
 import { useListKeys } from "../common/keys";
 import { useBookmarks } from "../api/hooks";
-import { Problem } from "../common/parts";
-import { Link, momentPath, setQuery, useTitle } from "../common/router";
+import { Problem, SearchField } from "../common/parts";
+import { Link, momentPath, useTitle } from "../common/router";
 
 const MAX_LABEL = 200;
 
@@ -109,13 +109,7 @@ export function BookmarksPage({ query }: { query: URLSearchParams }) {
       <Problem message={error} />
       {all.length > 0 && (
         <div class="filters" role="search">
-          <input
-            type="search"
-            aria-label="Filter bookmarks"
-            placeholder="Search labels, sessions, agents…"
-            value={text}
-            onInput={(event) => setQuery({ q: event.currentTarget.value })}
-          />
+          <SearchField query={query} label="Filter bookmarks" placeholder="Search labels, sessions, agents…" />
         </div>
       )}
       {shown.length > 0 ? (

@@ -8,6 +8,7 @@ const DAY_FORMAT = new Intl.DateTimeFormat(undefined, { month: "short", day: "nu
 const CLOCK_FORMAT = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const MINUTE_FORMAT = new Intl.DateTimeFormat(undefined, { timeStyle: "short", hourCycle: "h23" });
 const COMPACT_FORMAT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const SMALL_FORMAT = new Intl.NumberFormat("en", { maximumSignificantDigits: 1 });
 
 export const clock = (time: string | number) => CLOCK_FORMAT.format(new Date(time));
 export const day = (time: string | number) => DAY_FORMAT.format(new Date(time));
@@ -47,6 +48,11 @@ export function ago(time: string, now: number): string {
 
 export function dollars(amount: number): string {
   return amount > 0 && amount < 0.005 ? "<$0.01" : `$${amount.toFixed(2)}`;
+}
+
+/** A sum that leaves out some costs. A small one keeps a digit, since "≥ <$0.01" would say nothing. */
+export function dollarsAtLeast(amount: number): string {
+  return `≥ ${amount > 0 && amount < 0.01 ? `$${SMALL_FORMAT.format(amount)}` : dollars(amount)}`;
 }
 
 export function totalTokens(row: Tokens): number | null {

@@ -1,10 +1,14 @@
 // Small pieces that several pages use.
 
 import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import type { EventStatus, Session } from "../api/rows";
-import { dollars, NOT_RECORDED, plural } from "./format";
+import { dollars, dollarsAtLeast, NOT_RECORDED, plural } from "./format";
 import { setQuery } from "./router";
 import { compare, type SortValue } from "./sorting";
+
+const TYPING_MS = 150;
+const LONGEST_SEARCH = 500;
 
 export function StateBadge({ session }: { session: Session }) {
   return (
@@ -30,7 +34,7 @@ export function Cost({ session }: { session: Session }) {
   const unpriced = session.unpriced_responses;
   if (!unpriced) return session.cost_usd === null ? <Missing /> : <>{dollars(session.cost_usd)}</>;
   const why = `${plural(unpriced, "response")} from a model with no known price. Add it under [prices] in config.toml.`;
-  return <span title={why}>{session.cost_usd === null ? "no price" : `≥ ${dollars(session.cost_usd)}`}</span>;
+  return <span title={why}>{session.cost_usd === null ? "no price" : dollarsAtLeast(session.cost_usd)}</span>;
 }
 
 export function Problem({ message }: { message: string | undefined }) {
@@ -39,6 +43,42 @@ export function Problem({ message }: { message: string | undefined }) {
       {message}
     </p>
   ) : null;
+}
+
+/**
+ * A field for the address's `q`. The address follows the typing after a pause, and so is often behind it. Its text
+ * is therefore put in the field only when something else has changed it, such as Back.
+ */
+export function SearchField(props: { query: URLSearchParams; label: string; placeholder: string }) {
+  const text = props.query.get("q") ?? "";
+  const field = useRef<HTMLInputElement>(null);
+  const typing = useRef({ written: "", timer: 0 }).current;
+  const cancel = () => clearTimeout(typing.timer);
+  const write = () => {
+    cancel();
+    typing.written = field.current!.value;
+    setQuery({ q: typing.written });
+  };
+  useLayoutEffect(() => {
+    if (text === typing.written) return;
+    cancel();
+    field.current!.value = typing.written = text;
+  }, [text]);
+  useLayoutEffect(() => cancel, []);
+  return (
+    <input
+      ref={field}
+      type="search"
+      aria-label={props.label}
+      placeholder={props.placeholder}
+      maxLength={LONGEST_SEARCH}
+      onInput={() => {
+        cancel();
+        typing.timer = window.setTimeout(write, TYPING_MS);
+      }}
+      onKeyDown={(event) => event.key === "Enter" && write()}
+    />
+  );
 }
 
 export interface Column<Row> {

@@ -1,8 +1,10 @@
 export type SortValue = string | number | null;
 
+const isMissing = (value: SortValue) => value === null || value === "" || Number.isNaN(value);
+
 /** Compare two cells. A missing value goes last in either direction. */
 export function compare(a: SortValue, b: SortValue, descending: boolean): number {
-  if (a === null || b === null) return Number(a === null) - Number(b === null);
+  if (isMissing(a) || isMissing(b)) return Number(isMissing(a)) - Number(isMissing(b));
   const order = typeof a === "number" && typeof b === "number" ? a - b : String(a).localeCompare(String(b));
   return descending ? -order : order;
 }

@@ -1,31 +1,47 @@
 // Harnesses and models side by side, by cost, time and failure rate.
 
-import type { ComponentChildren } from "preact";
-import { dollars, duration, NOT_RECORDED, plural } from "../common/format";
+import { dollars, dollarsAtLeast, duration, NOT_RECORDED } from "../common/format";
 import { useListKeys } from "../common/keys";
 import { Cells, Headings, Problem, sorted, sortIn, type Column } from "../common/parts";
 import { usePerSession } from "../api/perSession";
-import { Link, useTitle } from "../common/router";
+import { Link, useTitle, withQuery } from "../common/router";
 import { Filters } from "../timeline/Filters";
-import { listed, useSelection } from "../timeline/selection";
-import { rootOf, totalsBy, type Rate, type Totals } from "./totals";
+import { bounds, filtersIn, hasFacet, listed } from "../timeline/filtering";
+import { useSelection } from "../timeline/selection";
+import { totalsBy, type Rate, type Totals } from "./totals";
+
+type Facet = "harness" | "model";
 
 const unknown = <span class="muted">{NOT_RECORDED}</span>;
 
-/** A column of numbers, each over a bar that is scaled to `most`. */
+/** A column of numbers, each over a bar that is scaled to `most`, and after a `note` in small type. */
 function measure(
   rows: Totals[],
   name: string,
   label: string,
   value: (row: Totals) => number | null,
-  show: (amount: number, row: Totals) => ComponentChildren,
-  most = Math.max(...rows.map((row) => value(row) ?? 0)),
+  show: (amount: number, row: Totals) => string,
+  {
+    most = Math.max(...rows.map((row) => value(row) ?? 0)),
+    note,
+  }: { most?: number; note?: (row: Totals) => string } = {},
 ): Column<Totals> {
   const cell = (row: Totals) => {
     const amount = value(row);
     return (
       <span class="measure" data-label={label} style={{ "--share": amount && most ? amount / most : 0 }}>
-        {amount === null ? unknown : show(amount, row)}
+        {amount === null ? (
+          unknown
+        ) : (
+          <>
+            {note?.(row) && (
+              <>
+                <small>{note(row)}</small>{" "}
+              </>
+            )}
+            <span class="figure">{show(amount, row)}</span>
+          </>
+        )}
       </span>
     );
   };
@@ -34,33 +50,31 @@ function measure(
 
 function rate(rows: Totals[], name: string, label: string, pick: (row: Totals) => Rate): Column<Totals> {
   const percent = (row: Totals) => (pick(row).of ? (100 * pick(row).failed) / pick(row).of : null);
-  const show = (amount: number, row: Totals) => (
-    <>
-      <small>
-        {pick(row).failed} of {pick(row).of}
-      </small>{" "}
-      {amount > 0 && amount < 1 ? "<1" : amount > 99 ? Math.floor(amount) : Math.round(amount)}%
-    </>
-  );
-  return measure(rows, `failed-${name}`, label, percent, show, 100);
+  const show = (amount: number) =>
+    `${amount > 0 && amount < 1 ? "<1" : amount > 99 ? Math.floor(amount) : Math.round(amount)}%`;
+  const note = (row: Totals) => `${pick(row).failed} of ${pick(row).of}`;
+  return measure(rows, `failed-${name}`, label, percent, show, { most: 100, note });
 }
 
-function Comparison({ facet, rows, query }: { facet: "harness" | "model"; rows: Totals[]; query: URLSearchParams }) {
-  const partly = (row: Totals) => row.costedSessions < row.sessions;
-  const sessionsOf = (name: string) => {
-    const filters = [...query].filter(([key]) => key !== facet && key !== "sort");
-    return `/timeline?${new URLSearchParams([...filters, [facet, name]])}`;
-  };
+interface Props {
+  facet: Facet;
+  rows: Totals[];
+  query: URLSearchParams;
+  pathTo: (facet: Facet, name: string, sessions: number) => string;
+}
+
+function Comparison({ facet, rows, query, pathTo }: Props) {
+  const howManyKnown = (row: Totals) => (row.costedSessions < row.sessions ? `${row.costedSessions} known` : "");
   const columns: Column<Totals>[] = [
     {
       name: "name",
       label: facet === "model" ? "Model" : "Harness",
       value: (row) => row.name,
-      cell: ({ name }) =>
+      cell: ({ name, sessions }) =>
         name === null ? (
           <span class="muted">model {NOT_RECORDED}</span>
         ) : (
-          <Link href={sessionsOf(name)} title={name}>
+          <Link href={pathTo(facet, name, sessions)} title={name}>
             {name}
           </Link>
         ),
@@ -71,19 +85,9 @@ function Comparison({ facet, rows, query }: { facet: "harness" | "model"; rows: 
       "cost",
       "Cost",
       (row) => row.cost,
-      (cost, row) => `${row.costIsPartial ? "≥ " : ""}${dollars(cost)}`,
+      (cost, row) => (row.costIsPartial ? dollarsAtLeast : dollars)(cost),
     ),
-    measure(
-      rows,
-      "each",
-      "Cost per session",
-      (row) => row.costPerSession,
-      (cost, row) => (
-        <>
-          {partly(row) && <small>{row.costedSessions} known</small>} {dollars(cost)}
-        </>
-      ),
-    ),
+    measure(rows, "each", "Cost per session", (row) => row.costPerSession, dollars, { note: howManyKnown }),
     measure(rows, "turn", "Median turn", (row) => row.turnSeconds, duration),
     measure(rows, "length", "Median session", (row) => row.sessionSeconds, duration),
     rate(rows, "sessions", "Failed sessions", (row) => row.failedSessions),
@@ -115,19 +119,29 @@ function Comparison({ facet, rows, query }: { facet: "harness" | "model"; rows: 
 }
 
 export function ComparePage({ query }: { query: URLSearchParams }) {
-  const { sessions, shown, searching, loaded, error } = useSelection(query);
-  const byKey = new Map(sessions.map((session) => [session.key, session]));
-  const chosen = new Set(shown.map((session) => rootOf(session, byKey)));
-  const members = sessions.filter((session) => chosen.has(rootOf(session, byKey)));
+  const { sessions, families, shown, searching, known, ifEmpty, now, loaded, error } = useSelection(query);
+  const members = families.membersWith(shown);
   const shares = usePerSession("models", members);
   const parts = members.flatMap((session) =>
     shares.rowsOf(session).map((share) => ({
       ...share,
       session,
-      root: rootOf(session, byKey),
+      root: families.rootOf(session),
       folded: session.helper && !query.has("helpers"),
     })),
   );
+  // The timeline's filters choose a subagent apart from its parent, so a plain filter may list fewer than a row counts.
+  const passingRoots = listed(families.rootsAmong(shown), query);
+  const pathTo = (facet: Facet, name: string, count: number) => {
+    const isPlain =
+      !query.has("whole") &&
+      (query.get(facet) ?? name) === name &&
+      passingRoots.filter((root) => hasFacet(root, facet, name)).length === count;
+    const kept = filtersIn(query).filter(([key]) => !(isPlain && key === facet));
+    const added: [string, string] = isPlain ? [facet, name] : ["whole", `${facet}:${name}`];
+    return withQuery("/timeline", [...kept, added, ["helpers", query.get("helpers") ?? ""]]);
+  };
+  const { since, until } = bounds(query, now);
   useTitle("Compare");
   useListKeys(".col-name a");
 
@@ -135,9 +149,10 @@ export function ComparePage({ query }: { query: URLSearchParams }) {
     <main class="compare" aria-busy={!loaded || searching || !shares.complete}>
       <div class="heading">
         <h1>Compare</h1>
-        {loaded && (
+        {loaded && known && (
           <p class="muted">
-            {plural(listed([...chosen], query).length, "session")}, with their subagents
+            {families.count(listed(members, query))}
+            {!!(since || until) && ", counted from start to end, not only in this range"}
             {!shares.complete && " · adding up…"}
           </p>
         )}
@@ -146,19 +161,18 @@ export function ComparePage({ query }: { query: URLSearchParams }) {
       {sessions.length > 0 && <Filters sessions={sessions} shown={members} query={query} />}
       {parts.length > 0 && (
         <>
-          <Comparison facet="harness" rows={totalsBy(parts, (part) => part.session.harness)} query={query} />
-          <Comparison facet="model" rows={totalsBy(parts, (part) => part.model)} query={query} />
+          <Comparison facet="harness" rows={totalsBy(parts, (part) => part.session.harness)} {...{ query, pathTo }} />
+          <Comparison facet="model" rows={totalsBy(parts, (part) => part.model)} {...{ query, pathTo }} />
           <p class="muted note">
-            Costs are list prices; “≥” means that some are not known. A session that used several models counts under
-            each, with only that model's cost, turns and tool calls. A denied or cancelled call is not a failure. The
-            tasks differed, so this says what happened, and not which is better.
+            A subagent counts as part of its session. Costs are list prices; “≥” means that some are not known. A
+            session that used several models counts under each, with only that model's cost, turns and tool calls. A
+            denied or cancelled call is not a failure. The tasks differed, so this says what happened, and not which is
+            better.
           </p>
         </>
       )}
       {loaded && !members.length && (
-        <p class="nothing muted">
-          {sessions.length ? "No session matches these filters." : "There are no sessions to compare yet."}
-        </p>
+        <p class="nothing muted">{sessions.length ? ifEmpty : "There are no sessions to compare yet."}</p>
       )}
     </main>
   );

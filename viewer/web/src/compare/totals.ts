@@ -35,12 +35,6 @@ function median(values: number[]): number | null {
   return values.length ? (ordered[Math.floor(middle)]! + ordered[Math.ceil(middle)]!) / 2 : null;
 }
 
-export function rootOf(session: Session, byKey: Map<string, Session>): Session {
-  const ancestry = new Set([session]);
-  for (const each of ancestry) if (each.relation === "subagent") ancestry.add(byKey.get(each.parent_key ?? "") ?? each);
-  return [...ancestry].at(-1)!;
-}
-
 function totalsOf(name: string | null, parts: SessionShare[]): Totals {
   // A helper that names no parent is its own root, and no session of a person's.
   const roots = [...new Set(parts.filter((part) => !(part.folded && part.root.helper)).map((part) => part.root))];

@@ -5,10 +5,11 @@ import { STATES, type Session } from "../api/rows";
 import { plural } from "../common/format";
 import { Problem } from "../common/parts";
 import { usePerSession } from "../api/perSession";
+import { useKept } from "../common/place";
 import { Link, momentPath, setQuery } from "../common/router";
 import { covering, overlaps, type Span } from "../common/span";
-import { bounds } from "../timeline/selection";
-import { agentRows, barsOf, describe, extent, HOUR_MS, iso, padded, place } from "./layout";
+import { bounds } from "../timeline/filtering";
+import { agentRows, barsOf, describe, extent, fitted, HOUR_MS, iso, padded, place } from "./layout";
 import type { Bar } from "./layout";
 import { Plot } from "./Plot";
 
@@ -21,13 +22,18 @@ const SPANS: Record<string, number> = {
   "24h": 24 * HOUR_MS,
   all: Infinity,
 };
-const DEFAULT_SPAN = "24h";
+const FIT = "fit";
 
 /** `chosen` is a key of `SPANS`, which counts back from the end of `all`, or two times joined by `_`. */
-function viewOf(chosen: string, all: Span): Span {
+function viewOf(chosen: string, all: Span): Span | null {
+  if (Object.hasOwn(SPANS, chosen)) return { start: Math.max(all.start, all.end - SPANS[chosen]!), end: all.end };
   const [start = NaN, end = NaN] = chosen.split("_").map(Date.parse);
-  const span = SPANS[Object.hasOwn(SPANS, chosen) ? chosen : DEFAULT_SPAN]!;
-  return padded(start < end ? { start, end } : { start: Math.max(all.start, all.end - span), end: all.end });
+  return start < end ? { start, end } : null;
+}
+
+/** Reach back to the start of the range too, or the table would list sessions that the chart leaves out. */
+function fitWith(range: Span | null, fit: Span, all: Span): Span {
+  return range ? { start: Math.max(all.start, Math.min(fit.start, range.start)), end: fit.end } : fit;
 }
 
 function Zoom({ chosen, range }: { chosen: string; range: Span | null }) {
@@ -38,12 +44,12 @@ function Zoom({ chosen, range }: { chosen: string; range: Span | null }) {
           Zoom to range
         </button>
       )}
-      {Object.keys(SPANS).map((span) => (
+      {[FIT, ...Object.keys(SPANS)].map((span) => (
         <button
           type="button"
           key={span}
           aria-pressed={span === chosen}
-          onClick={() => setQuery({ view: span === DEFAULT_SPAN ? "" : span })}
+          onClick={() => setQuery({ view: span === FIT ? "" : span })}
         >
           {span}
         </button>
@@ -80,15 +86,21 @@ function Rows({ rows, view }: { rows: { agent: string; lanes: Bar[][] }[]; view:
           </div>
         </div>
       ))}
-      {!rows.length && <p class="muted vacant">No session was open at this time.</p>}
     </div>
   );
 }
 
-export function Gantt({ sessions, query, now }: { sessions: Session[]; query: URLSearchParams; now: number }) {
+interface Props {
+  sessions: Session[];
+  query: URLSearchParams;
+  now: number;
+  ifEmpty?: string;
+}
+
+export function Gantt({ sessions, query, now, ifEmpty = "No session was open at this time." }: Props) {
   const ruler = useRef<HTMLDivElement>(null);
   const [width, setWidth] = useState(1000);
-  const [everyRow, setEveryRow] = useState(false);
+  const [everyRow, setEveryRow] = useKept("everyAgent", false);
   useLayoutEffect(() => {
     const observer = new ResizeObserver(([entry]) => setWidth(Math.max(1, entry!.contentRect.width)));
     observer.observe(ruler.current!);
@@ -98,15 +110,17 @@ export function Gantt({ sessions, query, now }: { sessions: Session[]; query: UR
   const keys = new Set(sessions.map(({ key }) => key));
   const charted = sessions.filter((each) => each.relation !== "subagent" || !keys.has(each.parent_key ?? ""));
   const all = charted.length ? covering(charted.map((each) => extent(each, now))) : { start: now - HOUR_MS, end: now };
-  const chosen = query.get("view") ?? DEFAULT_SPAN;
-  const view = viewOf(chosen, all);
+  const { since, until } = bounds(query, now);
+  const asked = { start: since || all.start, end: until || now };
+  const range = (since || until) && asked.start <= asked.end ? asked : null;
+  const chosen = query.get("view") ?? FIT;
+  const view = padded(viewOf(chosen, all) ?? fitWith(range, charted.length ? fitted(charted, now) : all, all));
   const inView = charted.filter((each) => overlaps(extent(each, now), view));
   const agents = agentRows(inView, now);
   const listed = everyRow ? agents : agents.slice(0, FIRST_ROWS);
   const drawn = listed.flatMap((row) => row.lanes.flat());
   const history = usePerSession("states", drawn);
-  const { since, until } = bounds(query, now);
-  const range = since || until ? { start: since || all.start, end: until || now } : null;
+  const earlier = charted.filter((each) => extent(each, now).end < view.start).length;
 
   // There can be thousands of bars, so time alone draws them again only when they have moved by about a pixel.
   const pixel = (view.end - view.start) / width;
@@ -130,10 +144,18 @@ export function Gantt({ sessions, query, now }: { sessions: Session[]; query: UR
             </li>
           ))}
         </ul>
+        {earlier > 0 && (
+          <button type="button" class="link" onClick={() => setQuery({ view: "all" })}>
+            Show {plural(earlier, "earlier session")}
+          </button>
+        )}
         <Zoom chosen={chosen} range={range} />
       </header>
       <Problem message={history.error} />
-      <Plot {...{ view, range, lanes, ruler, width, now }}>{bars}</Plot>
+      <Plot {...{ view, range, lanes, ruler, width, now }}>
+        {bars}
+        {!agents.length && <p class="muted vacant">{ifEmpty}</p>}
+      </Plot>
       {agents.length > FIRST_ROWS && (
         <button type="button" class="more" onClick={() => setEveryRow(!everyRow)}>
           {everyRow ? "Show fewer agents" : `Show ${plural(agents.length - FIRST_ROWS, "more agent")}`}

@@ -9,6 +9,7 @@ import { describe, iso, percent, place, ticks, type Bar } from "./layout";
 import { useBrush } from "./useBrush";
 
 const TICK_PX = 90;
+const LABEL_OVERHANG_PX = 16; // How much further than the plot's padding half of a tick's label can reach.
 
 function choose(range: Span | null): void {
   if (!range) return setQuery({ since: "", until: "" });
@@ -56,6 +57,8 @@ export function Plot({ view, lanes, ruler, width, now, children, ...props }: Pro
     return view.start + (view.end - view.start) * Math.min(1, Math.max(0, (clientX - box.left) / box.width));
   }, choose);
   const range = brush.draft ?? props.range;
+  const overhang = (view.end - view.start) * Math.min(0.25, LABEL_OVERHANG_PX / width);
+  const labelled = { start: view.start + overhang, end: view.end - overhang };
 
   const onKeyDown = (event: KeyboardEvent) => {
     const bar = find((event.target as Element).id);
@@ -79,7 +82,7 @@ export function Plot({ view, lanes, ruler, width, now, children, ...props }: Pro
         {...brush.handlers}
       >
         <div class="ruler" ref={ruler} aria-hidden="true">
-          {ticks(view, Math.max(1, width / TICK_PX)).map(({ at, label }) => (
+          {ticks(labelled, Math.max(1, width / TICK_PX)).map(({ at, label }) => (
             <span key={at} style={{ left: `${percent(at, view)}%` }}>
               {label}
             </span>

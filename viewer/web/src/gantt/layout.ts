@@ -2,8 +2,8 @@
 
 import type { Session, StateChange } from "../api/rows";
 import { clock, day, dayAndClock, duration, minute } from "../common/format";
-import { overlaps, type Span } from "../common/span";
-import { endOf, isOver } from "../timeline/selection";
+import { covering, overlaps, type Span } from "../common/span";
+import { endOf, isOver } from "../timeline/filtering";
 
 export interface Bar extends Span {
   id: string;
@@ -14,6 +14,9 @@ export interface Bar extends Span {
 
 export const HOUR_MS = 3600e3;
 const SHORTEST_VIEW_MS = 10e3;
+const LONGEST_FIT_MS = 24 * HOUR_MS;
+const SHORTEST_REACH_MS = 5 * 60e3;
+const OPEN_SHARE = 1 / 20; // A typical open session then has at least half of this share of the width.
 const TICK_STEPS_S = [1, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200];
 const DAY_S = 86_400;
 
@@ -41,6 +44,19 @@ export function describe({ session, change, start, end, ongoing }: Bar): string 
 export function padded({ start, end }: Span): Span {
   const margin = Math.max((end - start) / 50, (SHORTEST_VIEW_MS - (end - start)) / 2);
   return { start: start - margin, end: end + margin };
+}
+
+/** The latest activity, as far back as leaves the open sessions wide enough to read. There must be a session. */
+export function fitted(sessions: Session[], now: number): Span {
+  const spans = sessions.map((each) => extent(each, now));
+  const openLengths = spans.filter((_, index) => !isOver(sessions[index]!.state)).map(({ start, end }) => end - start);
+  const typical = openLengths.sort((a, b) => a - b)[(openLengths.length - 1) >> 1] ?? Infinity;
+  // The reach grows in steps, or the scale would change with every second that the sessions run.
+  const doublings = Math.ceil(Math.log2(Math.max(1, typical / OPEN_SHARE / SHORTEST_REACH_MS)));
+  const reach = Math.min(LONGEST_FIT_MS, SHORTEST_REACH_MS * 2 ** doublings);
+  const { end } = covering(spans);
+  const reached = covering(spans.filter((span) => span.end >= end - reach));
+  return { start: Math.max(reached.start, end - reach), end };
 }
 
 /** Group by agent, with the most recently active first. Sessions of one agent that overlap get lanes of their own. */

@@ -1,11 +1,19 @@
 import { Help } from "./Help";
 import { useConnected } from "../api/live";
 import { useGrafana } from "../api/hooks";
-import { Link } from "../common/router";
+import { Link, withQuery } from "../common/router";
+import { filtersIn } from "../timeline/filtering";
 import { ThemeButton } from "./Theme";
 import { Bell } from "../wall/Bell";
 
 const PAGES = { "/": "Wall", "/timeline": "Timeline", "/compare": "Compare", "/bookmarks": "Bookmarks" };
+const FILTERED_PAGES = ["/timeline", "/compare"];
+
+/** The timeline and the comparison take the filters along from each other, and from the wall. */
+function pathFrom({ pathname, searchParams }: URL, page: string): string {
+  if (!FILTERED_PAGES.includes(page) || !["/", ...FILTERED_PAGES].includes(pathname)) return page;
+  return withQuery(page, [...filtersIn(searchParams), ["helpers", searchParams.get("helpers") ?? ""]]);
+}
 
 function Brand() {
   return (
@@ -32,7 +40,7 @@ export function SignedOutHeader() {
   );
 }
 
-export function Header({ path }: { path: string }) {
+export function Header({ url }: { url: URL }) {
   const connected = useConnected();
   const grafana = useGrafana();
   return (
@@ -42,7 +50,7 @@ export function Header({ path }: { path: string }) {
       </Link>
       <nav aria-label="Pages">
         {Object.entries(PAGES).map(([href, name]) => (
-          <Link href={href} aria-current={path === href ? "page" : undefined}>
+          <Link href={pathFrom(url, href)} aria-current={url.pathname === href ? "page" : undefined}>
             {name}
           </Link>
         ))}

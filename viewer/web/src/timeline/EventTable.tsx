@@ -1,13 +1,16 @@
 // A session's row, opened: one row for each event.
 
-import { useState } from "preact/hooks";
 import { get } from "../api/client";
 import type { Hit, Session, TimelineEvent } from "../api/rows";
 import { clock, dayAndClock, duration, plural, tokenBreakdown, words } from "../common/format";
 import { useEvents } from "../api/hooks";
 import { useLive } from "../api/live";
 import { Cells, Headings, Problem, sorted, StatusBadge, type Column } from "../common/parts";
-import { Link, replayPath, sessionPath } from "../common/router";
+import { useKept } from "../common/place";
+import { Link, replayPath } from "../common/router";
+import { foundPath, hitPath } from "../search/links";
+import { matchesIn, termsOf } from "../search/matches";
+import { textForEvents } from "./filtering";
 
 const ROWS_AT_A_TIME = 200;
 const MOST_HITS = 1000;
@@ -17,13 +20,21 @@ function describe(event: TimelineEvent | Hit): string {
   return [event.detail, event.model, tokenBreakdown(event)].filter(Boolean).join(" · ");
 }
 
-function destination(event: TimelineEvent): string {
-  return event.kind === "terminal_line"
-    ? `${replayPath(String(event.data.recording), event.ts)}&${new URLSearchParams({ line: event.detail.slice(0, 60) })}`
-    : sessionPath(event.session_key, event.id);
+function Marked({ text, search }: { text: string; search: string }) {
+  const pieces = [];
+  let done = 0;
+  for (const { start, end } of matchesIn(text, termsOf(search))) {
+    if (end <= done) continue; // The matches of two terms can overlap.
+    pieces.push(text.slice(done, start), <mark>{text.slice(Math.max(start, done), end)}</mark>);
+    done = end;
+  }
+  return <>{[...pieces, text.slice(done)]}</>;
 }
 
-const COLUMNS: Column<TimelineEvent>[] = [
+const isHit = (event: TimelineEvent | Hit) => "excerpt" in event;
+
+/** `search` is the text that the hits among the rows hold. */
+const columnsFor = (search: string): Column<TimelineEvent>[] => [
   {
     name: "time",
     label: "Time",
@@ -54,22 +65,39 @@ const COLUMNS: Column<TimelineEvent>[] = [
     name: "detail",
     label: "Detail",
     value: describe,
-    cell: (event) => <Link href={destination(event)}>{describe(event)}</Link>,
+    cell: (event) => (
+      <Link href={hitPath(event, isHit(event) ? search : "")}>
+        {isHit(event) ? <Marked text={describe(event)} search={search} /> : describe(event)}
+      </Link>
+    ),
   },
 ];
 
+/** The session's hits, oldest first, and the part of the search that they hold. */
+function useHits(session: Session, text: string) {
+  const { exact, sure } = textForEvents(session, text);
+  return useLive(JSON.stringify([exact, sure]), async (signal) => {
+    for (const q of text ? new Set([exact, sure]) : []) {
+      const { items } = await get("search", { q, session: session.key, limit: MOST_HITS, body_limit: 0 }, signal);
+      if (items.length) return { search: q, hits: items.reverse() };
+    }
+    return { search: "", hits: [] };
+  });
+}
+
 export function EventTable({ session, text }: { session: Session; text: string }) {
   const events = useEvents(session.key);
-  const hits = useLive(text, async (signal) => {
-    const parameters = { q: text, session: session.key, limit: MOST_HITS, body_limit: 0 };
-    return text ? (await get("search", parameters, signal)).items.reverse() : [];
-  }).data;
-  const [sort, setSort] = useState({ name: "time", descending: false });
-  const [limit, setLimit] = useState(ROWS_AT_A_TIME);
-  const [everything, setEverything] = useState(false);
+  const found = useHits(session, text);
+  const { search = "", hits = [] } = found.data ?? {};
+  const [sort, setSort] = useKept(`eventOrder ${session.key}`, { name: "time", descending: false });
+  const [limit, setLimit] = useKept(`eventRows ${session.key}`, ROWS_AT_A_TIME);
+  const [everything, setEverything] = useKept(`everyEvent ${session.key}`, false);
 
   const all = events.data?.events ?? [];
-  const rows = sorted(hits?.length && !everything ? hits : all, COLUMNS, sort);
+  const hitsById = new Map(hits.map((hit) => [hit.id, hit]));
+  const onlyHits = text && (!found.data || (hits.length > 0 && !everything));
+  const columns = columnsFor(search);
+  const rows = sorted(onlyHits ? hits : all.map((event) => hitsById.get(event.id) ?? event), columns, sort);
   const fromTheEnd = sort.name === "time" && !sort.descending; // New events must show.
   const more = rows.length > limit && (
     <button type="button" class="more" onClick={() => setLimit(limit + 5 * ROWS_AT_A_TIME)}>
@@ -79,28 +107,31 @@ export function EventTable({ session, text }: { session: Session; text: string }
   return (
     <div class="events">
       <p class="muted">
-        <Link href={sessionPath(session.key)}>Read the transcript</Link>
+        <Link href={foundPath(session.key, search)}>Read the transcript</Link>
         {session.recording_id && <Link href={replayPath(session.recording_id)}>Replay its terminal</Link>}
         <span>{events.data ? plural(all.length, "event") : "Loading…"}</span>
-        {!!hits?.length && (
+        {text && !hits.length && !found.error && <span>{found.data ? "Only its labels match" : "Searching…"}</span>}
+        {hits.length > 0 && (
           <button type="button" class="link" onClick={() => setEverything(!everything)}>
-            {everything ? "Show only the matches" : `Showing ${plural(hits.length, "hit")}. Show all`}
+            {everything
+              ? "Show only the matches"
+              : `Showing ${hits.length < MOST_HITS ? "" : "the last "}${plural(hits.length, "hit")}. Show all`}
           </button>
         )}
         <span>{session.state_reason}</span>
       </p>
-      <Problem message={events.error} />
+      <Problem message={events.error ?? found.error} />
       {fromTheEnd && more}
       <table>
         <thead>
           <tr>
-            <Headings columns={COLUMNS} sort={sort} onSort={setSort} />
+            <Headings columns={columns} sort={sort} onSort={setSort} />
           </tr>
         </thead>
         <tbody>
           {(fromTheEnd ? rows.slice(-limit) : rows.slice(0, limit)).map((event) => (
-            <tr key={event.id} class="event" data-kind={event.kind}>
-              <Cells columns={COLUMNS} row={event} />
+            <tr key={event.id} class={isHit(event) ? "event hit" : "event"} data-kind={event.kind}>
+              <Cells columns={columns} row={event} />
             </tr>
           ))}
         </tbody>

@@ -1,36 +1,15 @@
 // The filter bar. Every choice lives in the URL.
 
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import type { Session } from "../api/rows";
 import { countHelpers, HelperToggle } from "../common/helpers";
+import { Problem, SearchField } from "../common/parts";
 import { setQuery } from "../common/router";
-import { FACETS, parseMoment, UNIT_MS } from "./selection";
+import { FACETS, FILTERS, filtersIn, parseMoment, parseWhole, rangeProblem, UNIT_MS } from "./filtering";
 
 const AGES = { "1h": "Last hour", "6h": "Last 6 hours", "24h": "Last 24 hours", "3d": "Last 3 days" };
-const NAMES = ["q", ...Object.keys(FACETS), "since", "until"];
-const TYPING_MS = 150;
 
-const isFiltered = (query: URLSearchParams) => NAMES.some((name) => query.has(name));
-const clearFilters = () => setQuery(Object.fromEntries(NAMES.map((name) => [name, ""])));
-
-function TextFilter({ value }: { value: string }) {
-  const [typed, setTyped] = useState(value);
-  useEffect(() => setTyped(value), [value]);
-  useEffect(() => {
-    const timer = setTimeout(() => typed !== value && setQuery({ q: typed }), TYPING_MS);
-    return () => clearTimeout(timer);
-  }, [typed]);
-  return (
-    <input
-      type="search"
-      aria-label="Filter by text"
-      placeholder="Search prompts, commands, output…"
-      maxLength={500}
-      value={typed}
-      onInput={(event) => setTyped(event.currentTarget.value)}
-    />
-  );
-}
+const clearFilters = () => setQuery(Object.fromEntries(FILTERS.map((name) => [name, ""])));
 
 function TimeInput({ name, label, query }: { name: string; label: string; query: URLSearchParams }) {
   const time = parseMoment(query.get(name), Date.now());
@@ -82,11 +61,21 @@ function TimeFilter({ query }: { query: URLSearchParams }) {
   );
 }
 
+function WholeFilter({ query }: { query: URLSearchParams }) {
+  const wanted = query.getAll("whole").map(parseWhole);
+  return wanted.length ? (
+    <button type="button" class="set" title="Remove this filter" onClick={() => setQuery({ whole: "" })}>
+      Whole sessions with {wanted.map(({ facet, value }) => `${facet} ${value}`).join(" and ")}{" "}
+      <span aria-hidden="true">×</span>
+    </button>
+  ) : null;
+}
+
 /** `shown` are the sessions that pass the filters. */
 export function Filters({ sessions, shown, query }: { sessions: Session[]; shown: Session[]; query: URLSearchParams }) {
   return (
     <form class="filters" role="search" onSubmit={(event) => event.preventDefault()}>
-      <TextFilter value={query.get("q") ?? ""} />
+      <SearchField query={query} label="Filter by text" placeholder="Search prompts, commands, output…" />
       {Object.entries(FACETS).map(([name, values]) => {
         const chosen = query.get(name) ?? "";
         const options = [...new Set([chosen, ...sessions.flatMap(values)])]
@@ -111,16 +100,18 @@ export function Filters({ sessions, shown, query }: { sessions: Session[]; shown
         );
       })}
       <TimeFilter query={query} />
+      <WholeFilter query={query} />
       <HelperToggle
         count={countHelpers(shown)}
         shown={query.has("helpers")}
         onChange={(unfolded) => setQuery({ helpers: unfolded ? "1" : "" })}
       />
-      {isFiltered(query) && (
+      {filtersIn(query).length > 0 && (
         <button type="button" class="link" onClick={clearFilters}>
           Clear filters
         </button>
       )}
+      <Problem message={rangeProblem(query, Date.now())} />
     </form>
   );
 }

@@ -1,13 +1,19 @@
 import { Fragment } from "preact";
-import { useState } from "preact/hooks";
 import { STATES, type Session } from "../api/rows";
 import { ago, compact, dayAndClock, dayAndMinute, duration, tokenBreakdown, totalTokens } from "../common/format";
 import { Cells, Cost, Headings, Missing, sorted, sortIn, StateBadge, type Column } from "../common/parts";
-import { Link, sessionPath, setQuery } from "../common/router";
+import { useKept } from "../common/place";
+import { Link, setQuery } from "../common/router";
+import { foundPath } from "../search/links";
 import { EventTable } from "./EventTable";
-import { isOver } from "./selection";
+import { isOver, textForEvents } from "./filtering";
+import { useFittingColumns } from "./useFittingColumns";
 
 const ROWS_AT_A_TIME = 150;
+// The order in which columns give way in a narrow window.
+const SPARE_COLUMNS = "started tokens category outcome ticket model duration harness tools agent cost activity".split(
+  " ",
+);
 
 type Row = Session & { depth?: number };
 
@@ -21,11 +27,14 @@ function label(name: "agent" | "ticket" | "harness" | "outcome" | "category"): C
   return { name, label: name[0]!.toUpperCase() + name.slice(1), value: (row) => row[name], cell };
 }
 
-function Title({ row }: { row: Row }) {
+function Title({ row, text }: { row: Row; text: string }) {
   return (
     <span class="title" style={{ paddingLeft: `${Math.min(row.depth ?? 0, 5)}em` }}>
       {row.relation && <span class="badge">{row.helper ? "helper" : row.relation}</span>}
-      <Link href={sessionPath(row.key)} title={`${row.title ?? ""}\n${row.session_id}`.trim()}>
+      <Link
+        href={foundPath(row.key, textForEvents(row, text).sure)}
+        title={`${row.title ?? ""}\n${row.session_id}`.trim()}
+      >
         {row.title ?? row.session_id}
       </Link>
     </span>
@@ -46,14 +55,19 @@ function Tools({ row }: { row: Row }) {
   );
 }
 
-const columnsAt = (now: number): Column<Row>[] => [
+const columnsFor = (text: string, now: number): Column<Row>[] => [
   {
     name: "state",
     label: "State",
     value: (row) => STATES.indexOf(row.state),
     cell: (row) => <StateBadge session={row} />,
   },
-  { name: "title", label: "Session", value: (row) => row.title ?? row.session_id, cell: (row) => <Title row={row} /> },
+  {
+    name: "title",
+    label: "Session",
+    value: (row) => row.title ?? row.session_id,
+    cell: (row) => <Title row={row} text={text} />,
+  },
   label("agent"),
   label("ticket"),
   label("harness"),
@@ -83,7 +97,7 @@ const columnsAt = (now: number): Column<Row>[] => [
     name: "duration",
     label: "Duration",
     numeric: true,
-    value: (row) => row.duration_s,
+    value: (row) => row.duration_s || null,
     cell: (row) => (row.duration_s ? duration(row.duration_s) : <Missing />),
   },
   {
@@ -126,22 +140,34 @@ function nested(rows: Session[]): Row[] {
   return [...placed.values()];
 }
 
-export function SessionTable(props: { sessions: Session[]; query: URLSearchParams; now: number; firstRows: number }) {
-  const { sessions, query, now } = props;
-  const [limit, setLimit] = useState(props.firstRows);
+interface Props {
+  sessions: Session[];
+  query: URLSearchParams;
+  now: number;
+  firstRows: number;
+  ifEmpty: string;
+}
+
+export function SessionTable({ sessions, query, now, firstRows, ifEmpty }: Props) {
+  const text = query.get("q")?.trim() ?? "";
+  const [limit, setLimit] = useKept("sessionRows", firstRows);
   const { sort, onSort, isUsual } = sortIn(query, "-activity");
   const open = new Set(query.get("open")?.split(".") ?? []);
   const toggle = (key: string) => setQuery({ open: [...(open.delete(key) ? open : open.add(key))].join(".") });
 
   // Only some sources record a ticket, an outcome or a category, so those columns come with them.
-  const columns = columnsAt(now).filter(
+  const recorded = columnsFor(text, now).filter(
     ({ name, value }) => !["ticket", "outcome", "category"].includes(name) || sessions.some(value),
   );
+  const { frame, leftOut } = useFittingColumns(
+    SPARE_COLUMNS.filter((name) => name !== sort.name && recorded.some((column) => column.name === name)),
+  );
+  const columns = recorded.filter(({ name }) => !leftOut.includes(name));
   const ordered = sorted(sessions, columns, sort);
   const rows: Row[] = isUsual ? nested(ordered) : ordered;
-  if (!rows.length) return <p class="nothing muted">No session matches these filters.</p>;
+  if (!rows.length) return <p class="nothing muted">{ifEmpty}</p>;
   return (
-    <div class="table-frame">
+    <div class="table-frame" ref={frame}>
       <table class="sessions">
         <thead>
           <tr>
@@ -165,7 +191,7 @@ export function SessionTable(props: { sessions: Session[]; query: URLSearchParam
               {open.has(row.key) && (
                 <tr class="opened">
                   <td colSpan={columns.length + 1}>
-                    <EventTable session={row} text={query.get("q")?.trim() ?? ""} />
+                    <EventTable session={row} text={text} />
                   </td>
                 </tr>
               )}

@@ -4,6 +4,7 @@ import { useHarnesses } from "../api/harnesses";
 import type { ShipperReport, Status } from "../api/rows";
 import { dayAndMinute, duration, plural } from "../common/format";
 import { Problem } from "../common/parts";
+import { useKept } from "../common/place";
 
 const SILENT_MS = 120_000;
 const FOREVER_S = 100 * 365 * 86_400;
@@ -112,12 +113,13 @@ function Problems({ status }: { status: Status }) {
 }
 
 export function Sources({ status }: { status: Status }) {
+  const [open, setOpen] = useKept("sources", false);
   const files = skippedCount(status, true);
   const skipped = skippedCount(status, false) + sum(Object.values(status.drops));
   return (
     <>
       <Problems status={status} />
-      <details class="sources">
+      <details class="sources" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
         <summary class="muted">
           Sources · sessions are kept {keepsForever(status) ? "forever" : `for ${duration(status.retention_s)}`}
           {tooOld(status) > 0 && ` · ${plural(tooOld(status), "older log")} not read`}

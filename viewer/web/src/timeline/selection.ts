@@ -1,54 +1,58 @@
-// Which sessions the filters in the URL let through.
+// The sessions that a page lists, kept fresh.
 
-import type { Session, State } from "../api/rows";
-import { useNow } from "../common/rerender";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { useSessions } from "../api/hooks";
+import { useConnected } from "../api/live";
+import { useNow } from "../common/rerender";
+import { Families, inRange, passesFacets } from "./filtering";
 
-export const FACETS: Record<string, (session: Session) => (string | null)[]> = {
-  harness: (session) => [session.harness],
-  agent: (session) => [session.agent],
-  ticket: (session) => [session.ticket],
-  state: (session) => [session.state],
-  model: (session) => session.models,
-  outcome: (session) => [session.outcome],
-  category: (session) => [session.category],
-};
-export const UNIT_MS: Record<string, number> = { m: 60e3, h: 3600e3, d: 86400e3 };
+const PATIENCE_MS = 500; // The list stays as it was for this long after the search changes, so that it does not flash.
 
-export const isOver = (state: State) => state === "ended" || state === "failed" || state === "lost";
+/** `standIn` is what to say in place of a list, while a search has no answer. */
+function useSearch(text: string) {
+  const { data, error } = useSessions(text ? { q: text } : null);
+  const connected = useConnected();
+  const answered = !text || !!data;
+  const finds = useRef<((key: string) => boolean) | null>(null);
+  const [overdue, setOverdue] = useState(false);
+  useEffect(() => {
+    setOverdue(false);
+    if (answered) return;
+    const timer = setTimeout(() => setOverdue(true), PATIENCE_MS);
+    return () => clearTimeout(timer);
+  }, [answered]);
 
-export function endOf(session: Session, now: number): number {
-  return session.open_until ? Date.parse(session.open_until) : Math.max(Date.parse(session.last_activity_at), now);
+  if (answered) finds.current = (key) => !text || data!.has(key);
+  else if (error || overdue || connected === false) finds.current = null;
+  const waiting =
+    connected === false ? "The collector is not answering. The search will run when it is back." : "Searching…";
+  return {
+    finds: finds.current,
+    searching: !answered && !error,
+    standIn: finds.current ? undefined : error ? "The search failed." : waiting,
+    error,
+  };
 }
-
-/** Read an age, as in `6h`, or a time. NaN means no bound, since every comparison with it is false. */
-export function parseMoment(text: string | null, now: number): number {
-  const age = text?.match(/^(\d{1,5})([mhd])$/);
-  return age ? now - Number(age[1]) * UNIT_MS[age[2]!]! : Date.parse(text ?? "");
-}
-
-export function bounds(query: URLSearchParams, now: number): { since: number; until: number } {
-  return { since: parseMoment(query.get("since"), now), until: parseMoment(query.get("until"), now) };
-}
-
-/** Leave out the helpers, unless the URL unfolds them. */
-export const listed = (sessions: Session[], query: URLSearchParams) =>
-  query.has("helpers") ? sessions : sessions.filter((each) => !each.helper);
 
 /** `atAnyTime` pass every filter but the time range, and `shown` pass that too. */
 export function useSelection(query: URLSearchParams) {
-  const text = query.get("q")?.trim() ?? "";
   const all = useSessions({});
-  const matching = useSessions(text ? { q: text } : null);
+  const search = useSearch(query.get("q")?.trim() ?? "");
   const now = useNow();
   const sessions = [...(all.data?.values() ?? [])].sort((a, b) => b.started_at.localeCompare(a.started_at));
-  const searching = !!text && !matching.data && !matching.error;
-  const atAnyTime = sessions.filter(
-    (session) =>
-      Object.entries(FACETS).every(([name, values]) => !query.get(name) || values(session).includes(query.get(name))) &&
-      (!text || searching || matching.data?.has(session.key)),
-  );
-  const { since, until } = bounds(query, now);
-  const shown = atAnyTime.filter((each) => !(endOf(each, now) < since || Date.parse(each.started_at) > until));
-  return { sessions, atAnyTime, shown, searching, now, loaded: !!all.data, error: all.error ?? matching.error };
+  const families = new Families(sessions);
+  const passing = sessions.filter((session) => passesFacets(session, query) && search.finds?.(session.key));
+  return {
+    sessions,
+    families,
+    atAnyTime: families.chosenBy(passing, query),
+    shown: families.chosenBy(inRange(passing, query, now), query),
+    searching: search.searching,
+    /** It is false while `shown` says nothing of what matches. */
+    known: !search.standIn,
+    ifEmpty: search.standIn ?? "No session matches these filters.",
+    now,
+    loaded: !!all.data,
+    error: all.error ?? search.error,
+  };
 }

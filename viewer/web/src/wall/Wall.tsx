@@ -7,7 +7,7 @@ import { recentEvents } from "./recent";
 import { useLive } from "../api/live";
 import { StatusBadge } from "../common/parts";
 import { Link, sessionPath } from "../common/router";
-import { isOver } from "../timeline/selection";
+import { isOver } from "../timeline/filtering";
 import "./wall.css";
 import { useNeeds } from "./attention";
 import { Card, summarise } from "./Card";

@@ -1,8 +1,10 @@
 """What a model response cost: by the user's own rates, else as the harness reported, else by genai-prices' table."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
+from operator import sub
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from agenttrail.event_data import EventData
@@ -162,11 +164,26 @@ def _own_rates(given: Price, listing: "ModelInfo | None", ts: float, variant: Ma
     )
 
 
+def _price_by_model(event: TimelineEvent, earlier: Mapping[str, object], overrides: Mapping[str, Price]) -> int | None:
+    """Price each earlier model's part of a sum at its own rates, and the rest at those of the event's model."""
+    part, rest = replace(event, data=rate_terms(event)), event.tokens or Tokens()
+    prices = []
+    for model, given in earlier.items():
+        counts = [each if type(each) is int else 0 for each in given] if isinstance(given, list) else []
+        used = Tokens(*(min(max(0, count), left) for count, left in zip(counts, rest, strict=False)))
+        rest = Tokens(*map(sub, rest, used))
+        prices.append(price(replace(part, model=model, tokens=used), overrides))
+    prices.append(price(replace(part, tokens=rest), overrides))
+    return None if None in prices else sum(filter(None, prices))
+
+
 def price(event: TimelineEvent, overrides: Mapping[str, Price]) -> int | None:
     """Return billionths of a dollar, or None if the event has no tokens or its model no known price."""
     dollars, used = event.cost_usd, event.tokens
     if used and event.model:
         data, given = event.typed_data, overrides.get(event.model)
+        if dollars is None and (earlier := data["earlier_tokens"]):
+            return _price_by_model(event, earlier, overrides)
         if (given or dollars is None or data["shares_cost"]) and (
             rates := _rates(event.model, event.ts, used, data, given)
         ):

@@ -106,3 +106,13 @@ def test_a_tier_costs_more_before_the_day_from_which_the_table_lists_it():
 
 def test_a_correction_keeps_the_rates_of_its_response_and_not_its_fees():
     assert rate_terms(response(OPUS, speed="fast", web_searches=3, ttft_s=1)) == {"speed": "fast"}
+
+
+@pytest.mark.parametrize(
+    ("part", "dollars"), [([400], 2.2), ([10**15, -5, 1, 1, 1, 1, 1], 1), ([], 3), (["x"], 3), (7, 3)]
+)
+def test_an_earlier_models_part_of_a_sum_is_never_more_than_the_sum(part, dollars):
+    rates = {"early": Price(input=1000, output=0), "late": Price(input=3000, output=0)}
+    total = response("late", Tokens(1000), earlier_tokens={"early": part})
+
+    assert price(total, rates) == pytest.approx(dollars * 10**9)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from agenttrail.event_data import EventData
-from agenttrail.events import Status, Tokens
+from agenttrail.events import Status
 from agenttrail_shippers.bodies import arguments_text, content_text, start_detail
 from agenttrail_shippers.event_builder import input_fields, required
-from agenttrail_shippers.harnesses.mistral_vibe import HARNESS, tools
+from agenttrail_shippers.harnesses.mistral_vibe import HARNESS, models, tools
 from agenttrail_shippers.harnesses.mistral_vibe.store import STANDING, TURN
 from agenttrail_shippers.parser import Parser, State
 from agenttrail_shippers.values import Record, count, items, mapping, nested, seconds, text
@@ -197,14 +197,12 @@ class History(Parser[HistoryState]):
             at = seconds(self.context["created_at"])
             self.emit("config", "title", ts=at, detail=f"title: {title}", turn_id=None, data=EventData(title=title))
         if usage:
-            cached = count(usage.get("cachedInputTokens"))
-            tokens = Tokens(max(0, count(usage.get("inputTokens")) - cached), count(usage.get("outputTokens")), cached)
             self.emit(
                 "usage",
                 "total",
                 ts=state.responded_at,
                 turn_id=None,
                 model=state.settings.get("model") or record["model"] or None,
-                tokens=tokens,
-                data=EventData(summed=True),
+                tokens=models.tokens(usage),
+                data=EventData(summed=True, earlier_tokens=record["earlier_tokens"] or None),
             )

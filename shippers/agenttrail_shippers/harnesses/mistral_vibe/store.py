@@ -1,7 +1,8 @@
 """Lay out a session of release 3's store: a snapshot of its history, and a journal of what has happened since.
 
 Vibe deletes all but the last two snapshots and their journals. The history and the total of tokens last. How an earlier
-turn ended, when an approval came and which model was used first do not, so they are remembered once they are seen.
+turn ended, when an approval came, which model was used first and what each model used do not, so they are remembered
+once they are seen.
 """
 
 import os
@@ -11,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agenttrail_shippers.documents import Contents, Documents
-from agenttrail_shippers.harnesses.mistral_vibe import early_files
+from agenttrail_shippers.harnesses.mistral_vibe import early_files, models
 from agenttrail_shippers.parser import remember
 from agenttrail_shippers.values import Record, items, mapping, mappings, nested, number, text
 
@@ -30,6 +31,12 @@ def journal_sizes(folder: str) -> str:
     return ""
 
 
+def _latest_turn(snapshot: object) -> Record:
+    """A turn that is over gets the session's `total` of tokens at that time."""
+    turn = mapping(nested(snapshot, ("latestTurn",)))
+    return turn | {"total": turn.get("completedAt") and nested(snapshot, ("session", "tokenUsage"))}
+
+
 @dataclass
 class _Projection:
     """The session as Vibe would show it."""
@@ -44,7 +51,7 @@ class _Projection:
         self.entries |= {text(entry.get("id")): entry for entry in mappings(entries)}
 
     def set_snapshot(self, snapshot: Record) -> None:
-        self.session, turn = mapping(snapshot.get("session")), mapping(snapshot.get("latestTurn"))
+        self.session, turn = mapping(snapshot.get("session")), _latest_turn(snapshot)
         self.latest_turn = text(turn.get("id"))
         self.turns[self.latest_turn] = turn
         self.add_entries(nested(snapshot, ("history", "entries")))
@@ -89,7 +96,7 @@ class _Projection:
 def _earlier_turns(folder: Path, generation: str) -> dict[str, Record]:
     """Return the finished turns that the older snapshots name."""
     paths = sorted(path for path in folder.glob("generations/*/projection-state.json") if path.parent.name < generation)
-    turns = (mapping(nested(Documents().read(path), ("snapshot", "latestTurn"))) for path in paths)
+    turns = (_latest_turn(nested(Documents().read(path), ("snapshot",))) for path in paths)
     return {text(turn.get("id")): turn for turn in turns if turn.get("completedAt")}
 
 
@@ -212,4 +219,5 @@ def contents(path: Path, documents: Documents) -> Contents | None:
         "first_model": text(memory.get("first_model")),
     }
     standing = {"type": STANDING, "model": model, "title": session.get("title"), "usage": session.get("tokenUsage")}
+    standing["earlier_tokens"] = models.earlier_tokens(projection.entries.values(), projection.turns, memory)
     return Contents(context, [*records, standing])

@@ -295,3 +295,24 @@ def test_an_early_run_that_overtakes_the_last_between_two_readings_adds_up(world
     world.sync(), log.save(12), world.sync()
 
     assert world.session(log.id, "output_tokens") == (15,)
+
+
+def test_each_models_part_of_the_total_has_its_own_price_if_it_was_seen(world, later):
+    Vibe(world.home, "dear").user(1, "One").reply(2, "A", fresh=1000)
+    Vibe(world.home, "cheap").use("gpt-5.4").user(1, "One").reply(2, "A", fresh=1000)
+    log = Vibe(world.home)
+    for at, model in enumerate((MODEL, "gpt-5.4", MODEL, "gpt-5.4", "gpt-5.4"), 1):
+        if at in (2, 3, 4):
+            log.entry(10 * at, f"change-{at}", type="checkpoint", kind="model_change", details={"model": model})
+        log.use(model).user(10 * at + 1, "Go").reply(10 * at + 2, "Done.", fresh=1000)
+        world.sync()
+    later.sync()
+
+    (dear,), (cheap,) = (world.session(name, "cost_usd") for name in ("dear", "cheap"))
+    assert dear > cheap
+    assert world.session(log.id, "output_tokens", "cost_usd") == (25, pytest.approx(2 * dear + 3 * cheap))
+    assert later.session(log.id, "output_tokens", "cost_usd") == (25, None)
+
+    (world.data / "checkpoints.db").unlink()
+    world.sync()
+    assert world.session(log.id, "output_tokens") == (25,)

@@ -588,6 +588,13 @@ export interface components {
              */
             summed?: boolean;
             /**
+             * Earlier Tokens
+             * @description The part of a sum that each earlier model used. An empty name stands for an unknown model or part.
+             */
+            earlier_tokens?: {
+                [key: string]: number[];
+            };
+            /**
              * Shares Cost
              * @description The cost that the harness reports for it includes that of other usage events.
              */

@@ -40,6 +40,9 @@ KEY_BLOCK = f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{FILLER}\n{FILLER}"
         ("{token: ", "abc123def456", ", next: 1}"),
         ("curl -s -u bob:", "Hunter2", " https://example.com"),
         ("login --token ", "abcd1234efgh", " --quiet"),
+        ("[db]\nDB_PASSWORD = ", "quincejelly", "\nhost = db"),
+        ("db.password=", "butterfly", ""),
+        ("password = ", "quincejelly", " ; for tests"),
     ],
 )
 def test_a_secret_is_masked_and_its_surroundings_are_kept(before, secret, after):

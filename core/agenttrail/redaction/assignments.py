@@ -92,7 +92,7 @@ _NEXT_FIELD = re.compile(r"[;&,][\w .-]{1,40}+=|</|\]\]>")  # In a query, a conn
 _REST_OF_QUOTED = re.compile(r"""(?:[^\s"'`\\]|\\{1,2}/)*+""")
 _PUNCTUATION = re.compile(r"[,;()\[\]{}<]|&&|\|\||=(?=[^=])")
 _EXPRESSION = re.compile(r"[A-Z]+(?:_[A-Z\d]+)+$|[A-Za-z_]+(?:\.[A-Za-z_]\w*)+(?:$|[(\[])|[a-z_]{3,}[(\[]|!?\w?[,;)}]")
-_AT_THE_END = re.compile(r"""[ \t\r│┃|]{0,300}+(?:\n|$|\\*["']|\#)""")
+_AT_THE_END = re.compile(r"""[ \t\r│┃|]{0,300}+(?:\n|$|\\*["']|\#|(?<=\s);)""")
 _IN_A_LIST_OF_FIELDS = re.compile(r"(?:\w=[^\s,(;]*[; ] ?|[&?=])$")
 
 
@@ -161,6 +161,8 @@ def _value_of(text: str, start: int, end: int) -> Span | None:
     if before.endswith("${"):  # In ${NAME-value}, the hyphen is not part of the name.
         name = name.partition("-")[0] if name[0].isupper() else name
         end = start + len(name)
+        if text.startswith((":+", ":?"), end):  # What follows is a word or a message that says whether it is set.
+            return None
     if kind_of(name) is None:
         return None
     for between, context, syntax in _forms():

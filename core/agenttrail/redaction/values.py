@@ -60,7 +60,9 @@ _PASSPHRASE = re.compile(r"[a-z]+(?: [a-z\d]+){1,7}")
 _DIGIT_FOR_A_LETTER = re.compile(r"[A-Za-z]\d[a-z]")
 _SYMBOL = re.compile(r"[!@#$%^&*+=~]")
 _SYNTAX = re.compile(r"[\[\](){}|\\]")
-_INFLECTED = re.compile(r"[A-Za-z][a-z]{2,}(?:ed|ing|ion|ment|able|ible|ly)")
+# Many nouns and names end in -ly too, so an adverb is known by its adjective's ending.
+_ADVERB = "(?:al|[ae]nt|[ai]b|ari|ate|c[ai]t|ct|ed|ful|ing|ive|less|ous|ure|oper|ck|ong|fe)ly"
+_INFLECTED = re.compile(rf"[A-Za-z][a-z]{{2,}}(?:ed|ing|ion|ment|able|ible)|[A-Za-z][a-z]+{_ADVERB}")
 
 
 def words(text: str) -> list[str]:

@@ -98,10 +98,30 @@ def _groups(claims: Sequence[Claim], links: Callable[[Claim], Iterable[Hashable]
     return list(groups.values())
 
 
+def _used(claim: Claim) -> Tokens:
+    return Tokens(*map(int, (claim.tokens or "").split()))
+
+
 def _response_links(claim: Claim) -> Iterable[Hashable]:
     """A relay can give one id to unrelated responses, but they differ in both of these. A copy may lack some output."""
-    used = Tokens(*map(int, (claim.tokens or "").split()))
-    return ("ts", claim.ts), ("input", used._replace(output=0))
+    return ("ts", claim.ts), ("input", _used(claim)._replace(output=0))
+
+
+def _responses(claims: Sequence[Claim]) -> list[list[Claim]]:
+    """Split the claims to one fact into responses.
+
+    A claim with no output holds an estimate, or counts that were cleared. It joins one that has the count, and
+    cleared counts mark a copy.
+    """
+    counted = [claim for claim in claims if _used(claim).output]
+    if len(counted) in (0, len(claims)):
+        return _groups(claims, _response_links)
+    groups = sorted(_groups(counted, _response_links), key=lambda group: min(claim.ts for claim in group))
+    for claim in claims:
+        if not _used(claim).output:
+            group = next((group for group in groups if any(claim.ts == other.ts for other in group)), groups[0])
+            group.append(claim if any(_used(claim)) else claim._replace(is_marked=True))
+    return groups
 
 
 class _Judge:
@@ -156,7 +176,7 @@ class _Judge:
             frozenset(claim.session for claim in group)
             for claims in found.values()
             if claims[0].kind == "usage"
-            for group in _groups(claims, _response_links)
+            for group in _responses(claims)
         }
         for family in families:
             self._enrol(family)
@@ -175,7 +195,7 @@ class _Judge:
     def _split(self, fact: int) -> list[list[Claim]]:
         claims = self._claims[fact]
         if claims[0].kind == "usage":
-            return _groups(claims, _response_links)
+            return _responses(claims)
         groups = _groups(claims, lambda claim: (("id", claim.id), ("lineage", self._lineage(claim.session))))
         # A marked copy needs no other proof: it may have a new id, and its log may repeat no response.
         strays = [claim for group in groups if all(claim.is_marked for claim in group) for claim in group]

@@ -1,5 +1,6 @@
 """Events that several sessions' logs repeat count once, under the session that made them."""
 
+from dataclasses import replace
 from itertools import permutations
 
 import pytest
@@ -159,3 +160,28 @@ def test_the_counters_see_each_event_once(world):
 
     new = [change.event.body for change in changes if change.event.kind == "prompt" and not change.old]
     assert sorted(new) == ["Prompt 0", "Prompt 50", "Prompt 60"]
+
+
+def uncounted(events, tokens, later_s=0):
+    """Return the events with other counts and times on the first response."""
+    return [replace(each, tokens=tokens, ts=each.ts + later_s) if each.fact == 2000 else each for each in events]
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        uncounted(log("fork", 0, 50), Tokens()),
+        uncounted(log("fork", 0, 50), Tokens(), later_s=2),
+        uncounted(log(HELPER, 0, 50), Tokens(9000), later_s=-0.5),
+    ],
+    ids=["cleared", "cleared and with a new time", "an estimate"],
+)
+def test_a_copy_that_lacks_the_count_neither_replaces_it_nor_adds_to_it(new_world, copy):
+    for logs in permutations([log("origin", 0, 90), copy]):
+        world = send(new_world(), *logs)
+
+        assert [(row["session_id"], row["input_tokens"]) for row in world.events(kind="usage")] == [
+            ("origin", 1),
+            (copy[0].session.id, 51),
+            ("origin", 91),
+        ]

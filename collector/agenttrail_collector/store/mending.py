@@ -11,6 +11,7 @@ from agenttrail.events import TimelineEvent
 from agenttrail.times import microseconds
 
 _OLDER = "FROM events WHERE session = ? AND route = 'log' AND coalesce(edition, 0) < ?"
+_SAME_START = "SELECT 1 FROM events WHERE session = ? AND id = ? AND ts = ?"
 
 
 def is_newer(event: TimelineEvent, stored: TimelineEvent) -> bool:
@@ -18,7 +19,10 @@ def is_newer(event: TimelineEvent, stored: TimelineEvent) -> bool:
 
 
 def begin(db: sqlite3.Connection, session_number: int, start: TimelineEvent) -> None:
+    """Call it while the older start is stored. If the log begins later than that did, a part of it may be gone."""
     since_us = microseconds(start.typed_data["logged_at"] or start.ts)
+    if db.execute(_SAME_START, (session_number, start.id, since_us)).fetchone():
+        since_us = 0  # A fork's copies can be older than its start.
     db.execute("INSERT OR REPLACE INTO rereadings VALUES (?, ?, ?)", (session_number, start.edition, since_us))
 
 

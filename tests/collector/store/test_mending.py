@@ -43,6 +43,12 @@ def test_what_lies_outside_the_log_or_came_by_another_route_stays(world):
     assert ids == ["prompt-1", "permission_request-6", "prompt-7", "prompt-9"]
 
 
+def test_mistakes_that_are_older_than_the_start_go_if_the_log_still_begins_there(world):
+    send(world, [start(5), response(1, "copy", (7, 7)), event("prompt", 6)])
+
+    assert send(world, [start(5, edition=2), event("prompt", 6, edition=2)]) == ["prompt-6"]
+
+
 def test_an_event_that_the_log_has_out_of_order_comes_back_with_its_text(world):
     send(world, [start(), event("prompt", 1, body="Late in the file"), event("prompt", 2)])
 

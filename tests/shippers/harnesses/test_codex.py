@@ -92,6 +92,7 @@ def test_a_session_gives_its_whole_story(world):
         ("Command: sh -c 'make'\nChunk ID: 1\nProcess exited with code 2\nOutput:\nno rule", "error", "no rule"),
         ("Command: cat <<E\nExit code: 1\nOutput:\nE\nWall time: 0 seconds\nExit code: 0\nOutput:\nfine", "ok", "fine"),
         ("Chunk ID: 1\nSandbox: none\nProcess exited with code 2\nOutput:\nOutput:\nx", "error", "Output:\nx"),
+        ("Command: make\nExit code: 2\nWall time: 0 seconds\nOutput:\nno rule", "error", "no rule"),
         ("Command: is how this text begins", "ok", None),
         ("Script failed\nWall time 0.0 seconds\nOutput:\nReferenceError", "error", "ReferenceError"),
         ("apply_patch verification failed: no such line", "error", None),

@@ -13,7 +13,7 @@ _UUID7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # The command that some releases put first can have many lines, and can itself say anything.
 _HEADER = re.compile(
-    r"(?:Command: (?s:.*?)\n(?=Chunk ID: |Wall time: ))?"
+    r"(?:Command: (?s:.*?)\n(?=Chunk ID: |Wall time: |Exit code: -?\d+\nWall time: ))?"
     r"(?P<facts>(?:Chunk ID|Wall time|Exit code|Process|Original token|Total output|Script)[^\n]*\n"
     r"(?:[A-Z][^\n]*\n){0,12}?)Output:\n?"
 )

@@ -186,14 +186,19 @@ def _merged_tokens(winner: TimelineEvent, other: TimelineEvent) -> Tokens | None
         return ours
     # A response's last line has its final count, and an earlier one may have an estimate. Some have no input at all.
     earlier, later = (ours, theirs) if winner.ts < other.ts else (theirs, ours)
-    return (later if any(later._replace(output=0)) else earlier)._replace(output=max(ours.output, theirs.output))
+    output, later_input = max(ours.output, theirs.output), later._replace(output=0)
+    if not any(later_input):
+        return earlier._replace(output=output)
+    was_estimated = later_input != earlier._replace(output=0) and winner.cost_usd is None and other.cost_usd is None
+    return later if was_estimated and later.output else later._replace(output=output)
 
 
 def merge(stored: TimelineEvent, arrived: TimelineEvent) -> TimelineEvent:
     """Join two reports of one event.
 
     The better route wins each field, then the newer edition, and then the later report. The other report fills in what
-    the winner lacks. Output tokens only rise, because a log counts only the first few of a response that was cut off.
+    the winner lacks. Output tokens only rise, because a log counts only the first few of a response that was cut off,
+    unless the earlier counts were an estimate.
     """
     winner, other = (arrived, stored) if _precedence(arrived) <= _precedence(stored) else (stored, arrived)
     pairs = zip(_values(winner), _values(other), strict=True)

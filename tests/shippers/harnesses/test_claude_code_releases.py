@@ -97,6 +97,8 @@ def test_these_records_are_not_prompts(world, content, fields):
             "/prune figs",
         ),
         (['<teammate-message teammate_id="lead">\nGraft them\n</teammate-message>'], "Graft them"),
+        (['<teammate-message summary="a > b">\nGraft them\n</teammate-message>'], "Graft them"),
+        (["Fix the pump\n<ide_opened_file>a.py</ide_opened_file>"], "Fix the pump"),
     ],
 )
 def test_the_title_is_what_first_set_the_model_to_work(world, opening, title):
@@ -233,3 +235,83 @@ def test_an_advisor_is_charged_once_when_telemetry_reports_the_whole_cost(world)
     world.sync()
 
     assert (alone, world.session("main", "cost_usd", "input_tokens")) == ((0.0545, 1000), (0.0545, 11_000))
+
+
+RANDOM_ID = "msg_01XFDUDYJgAACzvnptvVoYEL"
+
+
+def count(log, at, message_id, used, stop=None, call=None, **fields):
+    block = {"type": "tool_use", "id": "c", "name": "Bash", "input": {"command": call}} if call else None
+    usage = dict(zip(PLAIN, used, strict=True))
+    message = {"id": message_id, "model": SONNET, "content": [block or {"type": "text", "text": "Done."}]}
+    log.line("assistant", at, message=message | {"usage": usage, "stop_reason": stop}, **fields)
+    return log.result(at + 1, "c", "") if call else log
+
+
+def counted(world):
+    world.sync()
+    return [(row["input_tokens"], row["output_tokens"]) for row in world.events(kind="usage")]
+
+
+@pytest.mark.parametrize(
+    ("message_id", "stop", "fields"), [("relay", None, {}), ("msg_1", "tool_use", {"requestId": "req_1"})]
+)
+def test_a_relays_responses_each_count_with_no_stop_reason_or_with_one_request_id(world, message_id, stop, fields):
+    log = Claude(world.home).user(0, "Go")
+    for at in (1, 3, 5):
+        count(log, at, message_id, (at, 7), stop, "ls", **fields)
+
+    assert counted(world) == [(1, 7), (3, 7), (5, 7)]
+
+
+def test_a_relays_response_to_a_hidden_input_is_another_one(world):
+    log = count(Claude(world.home).user(0, "Go"), 1, "relay", (10, 7), "end_turn").user(2, "Go on", isMeta=True)
+    count(log, 3, "relay", (20, 7), "end_turn")
+
+    assert counted(world) == [(10, 7), (20, 7)]
+
+
+def test_a_gateways_response_that_a_notification_interrupts_is_one(world):
+    log = count(Claude(world.home).user(0, "Go"), 1, RANDOM_ID, (10, 7), call="ls").user(3, "<task-notification>")
+    count(log, 4, RANDOM_ID, (10, 9), "end_turn")
+
+    assert counted(world) == [(10, 9)]
+
+
+def test_a_gateways_estimate_of_the_output_gives_way_to_a_lower_count(world):
+    count(count(Claude(world.home).user(0, "Go"), 1, "g", (9000, 500)), 2, "g", (200, 20), "end_turn")
+
+    assert counted(world) == [(200, 20)]
+
+
+def test_a_helpers_copy_counts_once_whatever_its_new_request_id_looks_like(world):
+    count(Claude(world.home).user(0, "Go"), 1, "msg_1", (10, 7), requestId="req_1")
+    count(Claude(world.home, agent="acompact-0a1b"), 5, "msg_1", (10, 7), requestId="replay")
+
+    assert counted(world) == [(10, 7)]
+
+
+def test_the_first_calls_of_a_relays_sessions_are_not_copies_of_each_other(world):
+    for at, session in ((1, "one"), (11, "two")):
+        count(Claude(world.home, session).user(at - 1, "Go"), at, RANDOM_ID, (at, 7), call=session)
+    world.sync()
+
+    assert [row["tool_calls"] for row in world.sessions().values()] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("content", "fields"), [("Warmup", {"isSidechain": True}), ("<ide_opened_file>a.py</ide_opened_file>", {})]
+)
+def test_a_session_starts_with_what_came_before_its_prompt_so_that_all_of_it_can_be_mended(world, content, fields):
+    Claude(world.home).user(0, content, **fields).turn(5, "Go")
+    world.sync()
+
+    assert world.events("main", "session_start")[0]["ts"] == min(row["ts"] for row in world.events())
+    assert world.events("main", "session_start")[0]["ts"] < world.events("main", "prompt")[0]["ts"]
+
+
+def test_a_relays_sessions_that_open_with_equal_counts_are_not_copies(world):
+    for at, session in ((1, "one"), (11, "two")):
+        count(Claude(world.home, session).user(at - 1, "Go"), at, "msg_relay", (10, 7), requestId=f"req_{at}")
+
+    assert counted(world) == [(10, 7), (10, 7)]

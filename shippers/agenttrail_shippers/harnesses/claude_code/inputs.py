@@ -28,7 +28,9 @@ _OPENINGS: tuple[tuple[tuple[str, ...], UserRow], ...] = (
 _CONTEXT = re.compile(
     r"[\s\ufeff]*<(ide_\w+|system[-_](?:reminder|instruction)|browser_instruction|uploaded_files|fork-boilerplate)>"
 )
-_ENVELOPE = re.compile(r"<((?:teammate|agent|cross-session)-message)\b[^<>]*>")
+_ENVELOPE = re.compile(r'<((?:teammate|agent|cross-session)-message)\b(?:"[^"]*+"|[^<>"])*+>')
+# An editor may also put its context after the words, or after an image.
+_EDITORS_BLOCK = re.compile(r"^<(ide_\w+)>", re.MULTILINE)
 _BARE_COMPACT = re.compile(r"/compact(?:\s|$)")  # The same command follows in tags once it has run.
 _OUTPUT_TAGS = re.compile(r"</?(?:local-command|bash)-std(?:out|err)>")
 _PEOPLE = ("human", "channel")  # The kinds of `origin` that stand for a person.
@@ -49,6 +51,16 @@ def _without_context(content: str) -> str:
     while (opened := _CONTEXT.match(content, start)) and (end := content.find(f"</{opened[1]}>", opened.end())) >= 0:
         start = end + len(f"</{opened[1]}>")
     return content[start:].lstrip("\ufeff").lstrip()
+
+
+def _without_editors_blocks(content: str) -> str:
+    kept, start = [], 0
+    while (opened := _EDITORS_BLOCK.search(content, start)) and (
+        end := content.find(f"</{opened[1]}>", opened.end())
+    ) >= 0:
+        kept.append(content[start : opened.start()])
+        start = end + len(f"</{opened[1]}>")
+    return "".join([*kept, content[start:]])
 
 
 def user_row(record: Record) -> UserRow:
@@ -86,7 +98,7 @@ def request(content: str) -> str:
 
     It is empty if there is nothing to take away.
     """
-    words = _without_context(content)
+    words = _without_editors_blocks(_without_context(content))
     if words.startswith(_FROM_AN_AGENT) and (opened := _ENVELOPE.search(words)):
         words = words[opened.end() :].partition(f"</{opened[1]}>")[0]
     return "" if len(words) == len(content) else words

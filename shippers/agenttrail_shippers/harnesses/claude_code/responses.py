@@ -12,6 +12,7 @@ from agenttrail_shippers.harnesses.claude_code.state import Response, Transcript
 from agenttrail_shippers.values import Record, mapping, mappings, text
 
 _TAIL = re.compile(r"[A-Za-z0-9]{12,}$")
+_NUMBERED = re.compile(r"msg_.*[1-9]")
 _FEWEST_DISTINCT = 7
 
 
@@ -26,8 +27,9 @@ def _input_of(message: Record) -> int:
     return used.input + used.cache_read + used.cache_write
 
 
-def _continues(response: Response, message: Record, turn: str | None) -> bool:
+def _continues(response: Response, record: Record, turn: str | None) -> bool:
     """Say whether a line with the same id as the response before it is a further part of that one."""
+    message = record["message"]
     if response["turn"] != turn:
         return False
     if not response.get("has_results") or "input" not in response:
@@ -35,9 +37,17 @@ def _continues(response: Response, message: Record, turn: str | None) -> bool:
     same_input = response["input"] == _input_of(message)
     if response["stop_reason"]:
         return same_input and response["stop_reason"] == message.get("stop_reason")
-    # The count so far may have been an estimate. Only calls follow the results of the same response.
+    if same_input or record.get("requestId"):
+        return True
+    # The count so far was an estimate if this line ends the response. Only calls follow the results of the same one.
     only_calls = all(block.get("type") == "tool_use" for block in mappings(message.get("content")))
-    return same_input or (only_calls and response["id"] == response["logged_id"])
+    return only_calls and bool(message.get("stop_reason")) and response["id"] == response["logged_id"]
+
+
+def _occasion(record: Record, ts: float, is_random: bool) -> object:
+    """Return what tells apart the responses with one id, and is the same when the log repeats one of them."""
+    used = _input_of(record["message"])
+    return used if record.get("requestId") or (is_random and used) else (ts, used)
 
 
 def take_line(state: TranscriptState, record: Record, record_key: str) -> None:
@@ -47,10 +57,14 @@ def take_line(state: TranscriptState, record: Record, record_key: str) -> None:
     logged_id = request_id or message_id or record_key
     is_same_id = logged_id == previous.get("logged_id")
     is_relayed = not is_same_id and message_id == previous.get("message_id")
-    is_anthropics = request_id.startswith("req_") and message_id.startswith("msg_") and not is_relayed
-    if not (is_same_id and (is_anthropics or _continues(previous, message, state.turn))):
-        own_id = logged_id if is_anthropics else state.response_ids.new(logged_id, record_key)
-        is_unique = is_anthropics or (_looks_random(message_id) and own_id == logged_id and not is_relayed)
+    is_random = _looks_random(message_id)
+    has_both_ids = bool(request_id and _NUMBERED.match(message_id))
+    is_anthropics = has_both_ids and is_random and request_id.startswith("req_") and not is_relayed
+    if not (is_same_id and (is_anthropics or _continues(previous, record, state.turn))):
+        own_id = logged_id
+        if not is_anthropics:
+            own_id = state.response_ids.new(logged_id, _occasion(record, state.ts, is_random))
+        is_unique = (has_both_ids or is_random) and own_id == logged_id and not is_relayed
         state.response = Response(
             id=own_id,
             logged_id=logged_id,

@@ -36,7 +36,7 @@ class Response(TypedDict, total=False):
     turn: str | None
     input: int  # All the input tokens on its latest line.
     stop_reason: str  # On that line.
-    has_results: bool  # A call's result has followed that line.
+    has_results: bool  # A call's result or another input has followed that line.
     requested_at: float | None
     model: str
     ts: float
@@ -66,6 +66,7 @@ class Compaction(TypedDict):
 class TranscriptState(State):
     signs: CopySigns = field(default_factory=CopySigns)
     held: list[Record] = field(default_factory=list)  # The commands before the first prompt, which make no session.
+    opened_at: float = 0  # When an editor's context or a subagent came before the session's first work.
     first_line: Record | None = None
     calls: dict[str, Call] = field(default_factory=dict)
     tasks: dict[str, Task] = field(default_factory=dict)

@@ -79,11 +79,18 @@ class Transcript(Parser[TranscriptState]):
             return True
         if kind != "attachment" and row != "hidden":
             self.state.held = [*self.state.held[-_MOST_HELD:], record]
+        elif row == "hidden" and not record.get("isMeta"):
+            self._note_opening(record)
         return False
+
+    def _note_opening(self, record: Record) -> None:
+        if not self.state.about and not self.state.held:
+            self.state.opened_at = self.state.opened_at or parse_time(record.get("timestamp")) or 0
 
     def _inline(self, record: Record) -> None:
         """Give a record to the subagent that shares this file with its parent."""
         parent = self.state
+        self._note_opening(record)
         agent = subagents.chain_of(record, {name: each.last_record for name, each in parent.inline.items()})
         child = parent.inline.get(agent) or TranscriptState()
         with self.as_session(child):
@@ -160,7 +167,8 @@ class Transcript(Parser[TranscriptState]):
             data["forked_from"], detail = origin, "Session forked"
         else:
             detail = "Session started"
-        self.emit("session_start", "", detail=detail, data=data)
+        ts = min(self.state.ts, self.state.opened_at or self.state.ts)
+        self.emit("session_start", "", ts=ts, detail=detail, data=data)
 
     def _set_own(self, settings: Record) -> None:
         """The settings on a copy are its origin's."""
@@ -174,6 +182,7 @@ class Transcript(Parser[TranscriptState]):
         state, row, key = self.state, inputs.user_row(record), self._key(record)
         if not state.about.get("project"):
             self.describe(project=text(record.get("cwd")))
+        state.response["has_results"] = True
         if row == "results":
             for block in inputs.results_in(record):
                 self._result(record, block)
@@ -313,8 +322,9 @@ class Transcript(Parser[TranscriptState]):
         elif kind.endswith("tool_use"):
             call_id = state.call_ids.new(text(block["id"]), state.response["id"], key)
             tool, arguments = text(block.get("name")), mapping(block.get("input"))
+            detail = headline(arguments)
             call = state.calls.get(call_id, {}) | {"tool": tool, "ts": state.ts, "turn": state.turn}
-            call.setdefault("fact", self._fact_of_call(text(block["id"])))
+            call.setdefault("fact", self._fact_of_call(text(block["id"]), detail))
             if tool in _PLAN_TOOLS:
                 call["input"] = arguments
             elif tool in _AGENT_TOOLS:
@@ -325,16 +335,16 @@ class Transcript(Parser[TranscriptState]):
             remember(state.calls, call_id, call)
             state.answered = False
             body = arguments_text(arguments)
-            self.emit("tool_call", call_id, tool=tool, call_id=call_id, detail=headline(arguments), body=body)
+            self.emit("tool_call", call_id, tool=tool, call_id=call_id, detail=detail, body=body)
         elif kind.endswith("tool_result"):  # Of a tool that the API itself ran.
             self._result({}, block)
         elif kind not in ("redacted_thinking", "fallback", "compaction"):
             self.unknown("content block", kind)
 
-    def _fact_of_call(self, logged_id: str) -> int:
-        """Several calls in one response may have one id."""
+    def _fact_of_call(self, logged_id: str, detail: str) -> int:
+        """Several calls in one response may have one id, and so may the first calls of a relay's sessions."""
         taken = {call.get("fact") for call in self.state.calls.values()}
-        first = digest_number(self.state.response["fact"], logged_id)
+        first = digest_number(self.state.response["fact"], logged_id, detail)
         return next(fact for fact in count(first) if fact not in taken)
 
     def _result(self, record: Record, block: Record) -> None:
@@ -343,8 +353,6 @@ class Transcript(Parser[TranscriptState]):
         call = state.calls.get(call_id, {})
         if not call and state.about.get("relation") == "fork":  # It closes a call that the origin left open.
             return
-        if record:
-            state.response["has_results"] = True
         content, extra = block.get("content"), mapping(record.get("toolUseResult"))
         output = content_text([content] if isinstance(content, dict) else content)
         if child := state.inline.pop(call.get("child", ""), None):

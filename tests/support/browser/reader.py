@@ -11,6 +11,14 @@ from support.world import eventually
 EDGE_PX = 12
 LANE_PX = 22
 _FOLLOW = "(path) => { history.pushState(null, '', path); dispatchEvent(new Event('popstate')) }"
+_RESTING_TOP = """async (element) => {
+    const top = () => element.getBoundingClientRect().top;
+    for (let still = 0, last; still < 6; last = top()) {
+        await new Promise(requestAnimationFrame);
+        still = top() === last && !document.querySelector(".unloaded") ? still + 1 : 0;
+    }
+    return top();
+}"""
 
 
 def clock(at):
@@ -60,6 +68,21 @@ class Reader:
         mouse.down()
         mouse.move(*self.point(end), steps=3)
         mouse.up()
+
+    def scroll(self, pixels):
+        """Turn the wheel over the transcript, and wait for it to move."""
+        frame = self.page.locator(".transcript")
+        before, box = frame.evaluate("(frame) => frame.scrollTop"), frame.bounding_box()
+        self.page.mouse.move(box["x"] + 2, box["y"] + box["height"] / 2)
+        self.page.mouse.wheel(0, pixels)
+        eventually(lambda: frame.evaluate("(frame) => frame.scrollTop") != before)
+
+    def top_of(self, element):
+        """Where an element is in the window, once it has come to rest."""
+        return element.evaluate(_RESTING_TOP)
+
+    def expect_top(self, element, top):
+        eventually(lambda: abs(self.top_of(element) - top) <= 1)
 
     def query(self):
         return {name: value for name, (value,) in parse_qs(urlsplit(self.page.evaluate("location.href")).query).items()}

@@ -41,15 +41,19 @@ export function currentPlace(): Place {
   return places.get(id)!;
 }
 
+/** An object that is kept in the place under `name`, and is changed where it is. */
+export const kept = <T extends object>(name: string, initially: T) => (currentPlace()[name] ??= initially) as T;
+
 /** Like `useState`, but kept in the place under `name`. */
-export function useKept<T>(name: string, initially: T): [T, (value: T) => void] {
+export function useKept<T>(name: string, initially: T): [T, (value: T | ((old: T) => T)) => void] {
   const place = currentPlace();
   const rerender = useRerender();
-  const keep = (value: T) => {
-    place[name] = value;
+  const read = () => (name in place ? (place[name] as T) : initially);
+  const keep = (value: T | ((old: T) => T)) => {
+    place[name] = value instanceof Function ? value(read()) : value;
     rerender();
   };
-  return [name in place ? (place[name] as T) : initially, keep];
+  return [read(), keep];
 }
 
 /** Keep the window's scroll position. A page grows as its data comes, so hold it there until the reader takes over. */

@@ -4,6 +4,7 @@ import { countHelpers, HelperToggle } from "../common/helpers";
 import { useKeys } from "../common/keys";
 import { useBookmarks, useSessions } from "../api/hooks";
 import { Problem } from "../common/parts";
+import { currentPlace, useKept } from "../common/place";
 import { useTitle } from "../common/router";
 import { TerminalPane } from "../terminal/Pane";
 import { BookmarkPopover, type Editing } from "./BookmarkPopover";
@@ -20,6 +21,7 @@ import { Waterfall } from "./time/Waterfall";
 import { Transcript } from "./transcript/Transcript";
 
 const SIDE_BY_SIDE = "(min-width: 900px)";
+const BACKWARDS = "The range ends before it starts, so the whole session is shown.";
 const NO_FAMILY: Family = new Map();
 
 const titleOf = (session: Session | undefined) => session?.title || session?.session_id || "Session";
@@ -28,8 +30,8 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
   const { session, story, family, reading, bookmarks } = props;
   const wide = useMedia(SIDE_BY_SIDE);
   const [strip, showStrip] = useStored("strip", true);
-  const [time, showTime] = useState(wide && !session.recording_id);
-  const [terminal, showTerminal] = useState(wide || session.harness === "terminal");
+  const [time, showTime] = useKept("time", wide && !session.recording_id);
+  const [terminal, showTerminal] = useKept("terminal", wide || session.harness === "terminal");
   const [playhead, setPlayhead] = useState<number | null>(null);
   const [editing, edit] = useState<Editing | null>(null);
   useLayoutEffect(() => void (reading.moment?.line && showTerminal(true)), [reading.moment]);
@@ -38,7 +40,13 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
   const helpers = countHelpers([...family.values()].filter((each) => each !== session));
   const helperToggle = <HelperToggle count={helpers} shown={reading.helpers} onChange={reading.showHelpers} />;
   const follow = () => reading.follow(!reading.following);
-  useKeys({ t: () => showStrip(!strip), f: follow, Escape: () => reading.setRange(null) });
+  useKeys({
+    t: () => showStrip(!strip),
+    f: follow,
+    "[": () => reading.bound("start"),
+    "]": () => reading.bound("end"),
+    Escape: () => reading.setRange(null),
+  });
 
   const buttons = (
     <>
@@ -97,7 +105,7 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
   );
 }
 
-export function SessionPage({ reference }: { reference: string }) {
+function Visit({ reference }: { reference: string }) {
   const { data: family = NO_FAMILY, error } = useSessions({ session: reference });
   const session = [...family.values()].find(
     (each) => each.relation !== "subagent" || !family.has(each.parent_key ?? ""),
@@ -108,8 +116,13 @@ export function SessionPage({ reference }: { reference: string }) {
   useTitle(titleOf(session));
   return (
     <main class="reader">
-      <Problem message={error ?? reading.error} />
+      <Problem message={error ?? reading.error ?? (reading.backwards ? BACKWARDS : undefined)} />
       {story && <Reader key={session.key} {...{ session, story, family, reading, bookmarks }} />}
     </main>
   );
 }
+
+/** The address is read only as the page opens, so each history entry gets a page of its own. */
+export const SessionPage = ({ reference }: { reference: string }) => (
+  <Visit key={currentPlace()} reference={reference} />
+);

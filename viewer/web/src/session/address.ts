@@ -1,6 +1,7 @@
 // The part of the session page's state that is in its URL: the range, the entry in focus, and the text in Find.
 
-import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
+import { currentPlace } from "../common/place";
 import { setQuery } from "../common/router";
 import type { Span } from "../common/span";
 
@@ -15,7 +16,7 @@ export interface Target {
   stored?: boolean;
 }
 
-export function readAddress(): { range: Span | null; target: Target | null; query: string } {
+export function readAddress(): { range: Span | null; backwards: boolean; target: Target | null; query: string } {
   const query = new URLSearchParams(location.search);
   const time = (name: string) => Date.parse(query.get(name) ?? "");
   const start = time("from");
@@ -24,26 +25,16 @@ export function readAddress(): { range: Span | null; target: Target | null; quer
   const target = { session: query.get("in"), event: query.get("event"), at: Number.isNaN(at) ? undefined : at };
   return {
     range: start <= end ? { start, end } : null,
+    backwards: start > end,
     target: target.event || target.at ? target : null,
     query: query.get("q") ?? "",
   };
 }
 
-/** Keep the URL in step, unless `focus` is yet to be found. `onChange` is called when something else changes it. */
-export function useAddress(
-  range: Span | null,
-  focus: Target | null | undefined,
-  q: string,
-  onChange: () => void,
-): void {
-  const last = useRef({ search: location.search, at: -Infinity }).current;
-  useLayoutEffect(() => {
-    if (location.search !== last.search) {
-      last.search = location.search;
-      onChange();
-    }
-  }, [location.search]);
-
+/** Keep the URL in step, unless `focus` is yet to be found. */
+export function useAddress(range: Span | null, focus: Target | null | undefined, q: string): void {
+  const place = currentPlace();
+  const writtenAt = useRef(-Infinity);
   const iso = (time: number | undefined) => (time === undefined ? "" : new Date(time).toISOString());
   const query = {
     from: iso(range?.start),
@@ -54,13 +45,12 @@ export function useAddress(
   };
   useEffect(() => {
     if (focus === undefined) return;
-    const path = location.pathname;
     const write = () => {
-      if (location.pathname !== path) return;
+      if (currentPlace() !== place) return;
       setQuery({ ...query, at: "" });
-      Object.assign(last, { search: location.search, at: performance.now() });
+      writtenAt.current = performance.now();
     };
-    const timer = setTimeout(write, last.at + WRITE_EVERY_MS - performance.now());
+    const timer = setTimeout(write, writtenAt.current + WRITE_EVERY_MS - performance.now());
     return () => clearTimeout(timer);
   }, [JSON.stringify(query), focus === undefined]);
 }

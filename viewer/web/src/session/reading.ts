@@ -5,11 +5,13 @@ import type { Session } from "../api/rows";
 import { readAddress, useAddress, type Target } from "./address";
 import { useStories } from "./story/outline";
 import { isEntry, rowsOf, subagentPath, type Family } from "./story/rows";
-import { overlaps, type Span } from "../common/span";
+import { covering, overlaps, type Span } from "../common/span";
 import { entryAt, entryWith, outcomeOf, leadItem, type Entry } from "./story/story";
-import type { Scroll } from "../common/Windowed";
+import { currentPlace } from "../common/place";
+import { scrollOf, type Scroll } from "../common/Windowed";
 import type { FoundLine } from "../terminal/lines";
 
+export const TRANSCRIPT = "Transcript"; // The label of its list.
 const DRAWN_WITHIN_MS = 300; // A program logs what happened, and shows it a moment later.
 
 /** The match that Find has gone to. Each new object is landed on once. */
@@ -25,13 +27,15 @@ export interface Sought {
 
 interface State {
   range: Span | null;
+  /** Whether the address gave a range that ends before it starts. */
+  backwards: boolean;
   /** Where to go once its session has been fetched. */
   pendingTarget: Target | null;
   focus: { session: string; event: string } | null;
   scroll: Scroll | null;
-  /** The key of the entry that was gone to, which opens by itself. */
-  revealed: string | null;
-  /** The time that the terminal is asked to show, and a line to mark. */
+  /** The folds that have been opened or closed, by `session/event`. */
+  opened: Record<string, boolean>;
+  /** The time that the terminal shows, also while it is hidden, and a line to mark. */
   moment: { time: number; line?: FoundLine } | null;
   /** The text in Find. */
   query: string;
@@ -48,14 +52,15 @@ interface State {
 }
 
 function fromAddress(): State {
-  const { range, target, query } = readAddress();
+  const { range, backwards, target, query } = readAddress();
   const following = range || target || query ? false : null;
   return {
     range,
+    backwards,
     pendingTarget: target,
     focus: null,
     scroll: null,
-    revealed: null,
+    opened: {},
     moment: null,
     query,
     arrival: target,
@@ -67,10 +72,25 @@ function fromAddress(): State {
   };
 }
 
+/** Back and a reload go on from the state that was left, without repeating its last move. */
+const fromPlace = (): State => ({
+  ...fromAddress(),
+  ...(currentPlace().reading as State | undefined),
+  scroll: null,
+  sought: null,
+});
+
+/** The range of whole milliseconds that holds two times, which may be in either order. */
+export const between = (a: number, b: number): Span => ({
+  start: Math.floor(Math.min(a, b)),
+  end: Math.ceil(Math.max(a, b)),
+});
+
 export type Reading = ReturnType<typeof useReading>;
 
 export function useReading(reference: string, session: Session | undefined, family: Family) {
-  const [state, setState] = useState(fromAddress);
+  const [state, setState] = useState(fromPlace);
+  currentPlace().reading = state;
   const change = (changes: Partial<State>) => setState((old) => ({ ...old, ...changes }));
   const { range, pendingTarget, focus, subagents, helpers } = state;
   const root = session?.key ?? "";
@@ -93,13 +113,21 @@ export function useReading(reference: string, session: Session | undefined, fami
   });
   const select = (entry: Entry, more: Partial<State> = {}) =>
     change({ ...pointAt(entry), moment: { time: (outcomeOf(entry)?.ts ?? entry.end) + DRAWN_WITHIN_MS }, ...more });
-  /** A range that hides the entry gives way. */
-  const reveal = (entry: Entry) =>
-    select(entry, {
-      scroll: { key: entry.key, to: "upper" },
-      revealed: entry.key,
-      range: range && overlaps(entry, range) ? range : null,
-    });
+  const setOpen = (folds: string[], open: boolean) =>
+    setState((old) => ({ ...old, opened: { ...old.opened, ...Object.fromEntries(folds.map((key) => [key, open])) } }));
+  /** Go to the entry and open it. A range that hides it gives way. */
+  const reveal = (entry: Entry) => {
+    select(entry, { scroll: { key: entry.key, to: "upper" }, range: range && overlaps(entry, range) ? range : null });
+    const folds = entry.items.map((item) => `${entry.session}/${item.id}`);
+    setOpen(folds, true);
+  };
+  /** A new range is read from its start, unless the reader is to `stay`. */
+  const setRange = (chosen: Span | null, stay = !chosen) => {
+    const scroll: Scroll | null = stay ? scrollOf(TRANSCRIPT) : { to: "upper" };
+    const hidden = !focused || (chosen && !overlaps(focused, chosen));
+    if (chosen || range)
+      change({ range: chosen, backwards: false, scroll, following: false, ...(hidden && { focus: null }) });
+  };
 
   useLayoutEffect(() => {
     if (session && state.following === null) change({ following: !session.open_until });
@@ -116,7 +144,7 @@ export function useReading(reference: string, session: Session | undefined, fami
   }, [root, pendingTarget, stories, subagents, family.size]);
 
   const inAddress = focus && { event: focus.event, session: focus.session === root ? null : focus.session };
-  useAddress(range, pendingTarget ? undefined : inAddress, state.query, () => setState(fromAddress));
+  useAddress(range, pendingTarget ? undefined : inAddress, state.query);
 
   return {
     ...state,
@@ -128,6 +156,8 @@ export function useReading(reference: string, session: Session | undefined, fami
     focused,
     select,
     reveal,
+    setOpen,
+    setRange,
     setQuery: (query: string) =>
       change({
         query,
@@ -145,11 +175,16 @@ export function useReading(reference: string, session: Session | undefined, fami
       setState((old) => ({ ...old, places, ...(old.scroll?.key === scroll.key && !old.following && { scroll }) })),
     showLine: (time: number, line: FoundLine) => change({ moment: { time, line }, sought: null, following: false }),
     seek: (target: Target) => change({ pendingTarget: target, following: false }),
-    setRange: (chosen: Span | null) => {
-      const kept = focused && (!chosen || overlaps(focused, chosen)) ? focused : undefined;
-      const key = chosen ? undefined : (kept ?? rows[0])?.key;
-      const scroll: Scroll = { key, to: "upper" };
-      if (chosen || range) change({ range: chosen, scroll, following: false, ...(!kept && { focus: null }) });
+    /** Make the entry in focus the first or the last of the range. */
+    bound: (edge: keyof Span) => {
+      if (!focused) return;
+      const { start, end } = range ?? covering(rows.filter(isEntry));
+      setRange(edge === "start" ? between(focused.start, end) : between(start, focused.end), true);
+    },
+    /** Return a function that takes back all that happens after this, and clears the range. */
+    prepareToClear: () => {
+      const scroll = scrollOf(TRANSCRIPT);
+      return () => setState({ ...state, range: null, scroll });
     },
     follow: (following: boolean) => change({ following, ...(following && { range: null, moment: null, focus: null }) }),
     showHelpers: (shown: boolean) =>
@@ -169,6 +204,7 @@ export function useReading(reference: string, session: Session | undefined, fami
     /** The terminal has moved to this time. */
     followTerminal: (time: number) => {
       const entry = rows.findLast((row) => isEntry(row) && row.start <= time) ?? rows[0];
+      change({ moment: { time } });
       if (entry && isEntry(entry) && entry !== focused)
         change({ ...pointAt(entry), scroll: { key: entry.key, to: "upper" } });
     },

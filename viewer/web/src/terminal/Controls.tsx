@@ -8,6 +8,12 @@ const SPEEDS = [0.5, 1, 2, 4, 8, 16];
 
 export const seconds = (time: string) => Date.parse(time) / 1000;
 
+export const LiveButton = ({ live, onClick }: { live: boolean; onClick: () => void }) => (
+  <button type="button" class="go-live" aria-pressed={live} onClick={onClick}>
+    Live
+  </button>
+);
+
 export function Controls(props: {
   start: number;
   end: number;

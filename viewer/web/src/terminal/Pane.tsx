@@ -7,9 +7,9 @@ import { dayAndClock } from "../common/format";
 import { useLive } from "../api/live";
 import { Problem } from "../common/parts";
 import { Link, replayPath } from "../common/router";
-import { Controls, seconds } from "./Controls";
+import { Controls, LiveButton, seconds } from "./Controls";
 import type { FoundLine } from "./lines";
-import { Player, defaultPace, type Position } from "./player";
+import { keptPace, Player, type Position } from "./player";
 import { Screen, SCROLLBACK } from "./Screen";
 import { watch } from "./stream";
 
@@ -40,8 +40,9 @@ function Synced({ clips, moment, ...props }: Props & { clips: Clip[] }) {
   const last = clips.at(-1)!;
   const player = useRef<Player | null>(null);
   const played = useRef(false);
+  const reported = useRef<number>(undefined); // The last time given to `onMoved`, which comes back as the moment.
   const marked = useRef<FoundLine>(undefined);
-  const pace = useRef(defaultPace()).current;
+  const pace = keptPace();
   // With no position it is live, or at the end.
   const [position, setPosition] = useState<Position | null>(moment && { time: moment.time / 1000, playing: false });
   const [picked, pick] = useState(() => (moment ? clipAt(clips, moment) : last).started_at);
@@ -63,14 +64,24 @@ function Synced({ clips, moment, ...props }: Props & { clips: Clip[] }) {
     pick(clip.started_at);
     setPosition({ time: at, playing });
   };
+  const report = (at: number) => props.onMoved((reported.current = at * 1000));
+  const goLive = () => {
+    played.current = false;
+    setPosition(null);
+    props.onLive();
+  };
   useLayoutEffect(() => {
+    if (moment && !moment.line && moment.time === reported.current) return;
+    reported.current = undefined;
     played.current = false;
     if (moment) show(clipAt(clips, moment), moment.time / 1000, false, moment.line);
     else if (last.live) setPosition(null);
+    else if (position) show(last, seconds(last.last_output_at));
   }, [moment]);
   useLayoutEffect(() => {
     props.onShown(position && time * 1000);
-    if (position?.playing || played.current) props.onMoved(time * 1000); // Also when it has just stopped.
+    if (position?.caughtUp && shown === last && last.live) return goLive();
+    if (position?.playing || played.current) report(time); // Also when it has just stopped.
     played.current = !!position?.playing;
     // The rest of the recording shows another session.
     if (position?.playing && wanted > end && !shown.live) player.current?.play(false);
@@ -78,7 +89,7 @@ function Synced({ clips, moment, ...props }: Props & { clips: Clip[] }) {
 
   const scrub = (at: number, clip = shown) => {
     show(clip, at, position?.playing);
-    props.onMoved(at * 1000);
+    report(at);
   };
   const toggle = () =>
     live ? show(shown, end) : show(shown, time >= end && !position?.playing ? start : time, !position?.playing);
@@ -118,19 +129,7 @@ function Synced({ clips, moment, ...props }: Props & { clips: Clip[] }) {
             ))}
           </select>
         )}
-        {last.live && (
-          <button
-            type="button"
-            class="go-live"
-            aria-pressed={live}
-            onClick={() => {
-              setPosition(null);
-              props.onLive();
-            }}
-          >
-            Live
-          </button>
-        )}
+        {last.live && <LiveButton live={live} onClick={goLive} />}
         <Link href={replayPath(shown.recording_id, new Date((position ? time : start) * 1000).toISOString())}>
           Full replay
         </Link>

@@ -1,15 +1,17 @@
-import { useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { download, getAll } from "../api/client";
 import type { Clip } from "../api/rows";
 import { dayAndClock, duration } from "../common/format";
 import { useLive } from "../api/live";
 import { Problem } from "../common/parts";
+import { currentPlace, useKept } from "../common/place";
 import { Link, sessionPath, setQuery, useTitle } from "../common/router";
 import { termsOf } from "../search/matches";
-import { Controls, seconds } from "./Controls";
+import { Controls, LiveButton, seconds } from "./Controls";
 import type { FoundLine } from "./lines";
-import { Player, defaultPace, type Position } from "./player";
-import { Screen, SCROLLBACK } from "./Screen";
+import { keptPace, Player, type Position } from "./player";
+import { Screen, SCROLLBACK, type Display } from "./Screen";
+import { watch } from "./stream";
 
 function lineInAddress(recording: string): FoundLine | undefined {
   const query = new URLSearchParams(location.search);
@@ -21,18 +23,39 @@ function Replay({ id, clips, at }: { id: string; clips: Clip[]; at: number }) {
   const start = seconds(clips[0]!.started_at);
   const end = seconds(clips.at(-1)!.last_output_at);
   const player = useRef<Player>(null);
-  const pace = useRef(defaultPace()).current;
-  const [position, setPosition] = useState<Position>({
-    time: Number.isNaN(at) ? start : Math.min(Math.max(at, start), end),
-    playing: false,
-  });
-  const shown = clips.findLast((each) => seconds(each.started_at) <= position.time) ?? clips[0]!;
+  const [display, setDisplay] = useState<Display>();
+  const pace = keptPace();
+  const linked = Number.isNaN(at) ? start : Math.min(Math.max(at, start), end);
+  const [position, setPosition] = useKept<Position>("position", { time: linked, playing: false });
+  // What the reader chose. The player also stops when a request fails, as it does when the page is reloaded.
+  const [paused, pause] = useKept("paused", !Number.isNaN(at));
+  const [following, follow] = useKept("following", false);
   const last = clips.at(-1)!;
-  const remember = (time: number) => setQuery({ at: new Date(Math.round(time * 1000)).toISOString(), line: "", q: "" });
+  const live = following && last.live;
+  const time = following ? end : position.time;
+  const shown = clips.findLast((each) => seconds(each.started_at) <= time) ?? clips[0]!;
+
+  useLayoutEffect(() => void (position.caughtUp && last.live && follow(true)), [position.caughtUp]);
+  useLayoutEffect(() => {
+    if (!display || !live) return;
+    player.current!.yieldDisplay();
+    return watch(id, display);
+  }, [display, live]);
+  // A program's last frames may arrive after its end.
+  useLayoutEffect(() => void (following && !live && player.current?.seek(end)), [display, live, end]);
+
+  const remember = (to: number) => setQuery({ at: new Date(Math.round(to * 1000)).toISOString(), line: "", q: "" });
+  const seek = (to: number) => {
+    follow(false);
+    player.current!.seek(to);
+  };
+  const playing = live || position.playing;
   const toggle = () => {
-    if (position.playing) remember(position.time);
-    else if (position.time >= end) player.current!.seek(start);
-    player.current!.play(!position.playing);
+    if (live) seek(end);
+    else if (!playing && time >= end && !last.live) seek(start);
+    if (playing) remember(time);
+    pause(playing);
+    player.current!.play(!playing);
   };
   const [saving, setSaving] = useState<{ busy?: boolean; error?: string }>({});
   const save = () => {
@@ -61,19 +84,17 @@ function Replay({ id, clips, at }: { id: string; clips: Clip[]; at: number }) {
       <Problem message={position.error ?? saving.error} />
       <Screen
         scrollback={SCROLLBACK}
-        attach={(display) => {
-          const created = (player.current = new Player(id, display, setPosition, pace));
-          created.seek(position.time, lineInAddress(id));
-          if (Number.isNaN(at)) created.play(true);
+        attach={(made) => {
+          const created = (player.current = new Player(id, made, setPosition, pace));
+          created.seek(time, time === linked ? lineInAddress(id) : undefined);
+          if (!paused) created.play(true);
+          setDisplay(made);
           return () => created.close();
         }}
       />
-      <Controls
-        {...{ start, end, pace, ...position }}
-        onToggle={toggle}
-        onScrub={(time) => player.current!.seek(time)}
-        onScrubbed={remember}
-      />
+      <Controls {...{ start, end, time, playing, pace }} onToggle={toggle} onScrub={seek} onScrubbed={remember}>
+        {last.live && <LiveButton live={live} onClick={() => follow(true)} />}
+      </Controls>
     </>
   );
 }
@@ -84,7 +105,7 @@ export function ReplayPage({ id, at }: { id: string; at: string | null }) {
   return (
     <main class="replay">
       <Problem message={error} />
-      {data && <Replay id={id} clips={data} at={seconds(at ?? "")} />}
+      {data && <Replay key={currentPlace()} id={id} clips={data} at={seconds(at ?? "")} />}
     </main>
   );
 }

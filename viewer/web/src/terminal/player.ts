@@ -2,16 +2,20 @@
 
 import { get } from "../api/client";
 import type { Frame } from "../api/rows";
+import { kept } from "../common/place";
 import { fetchLine, type FoundLine } from "./lines";
 import type { Display } from "./Screen";
 
 const FRAMES_PER_PAGE = 400;
 const TICK_MS = 25;
 const LONGEST_IDLE_S = 1;
+const FRESH_FOR_MS = 1000; // After this, a running program may have printed more than was fetched.
 
 export interface Position {
   time: number;
   playing: boolean;
+  /** It has stopped because it has played all that there is. */
+  caughtUp?: boolean;
   error?: string;
 }
 
@@ -20,13 +24,14 @@ export interface Pace {
   skipIdle: boolean;
 }
 
-export const defaultPace = (): Pace => ({ speed: 1, skipIdle: true });
+export const keptPace = () => kept<Pace>("pace", { speed: 1, skipIdle: true });
 
 export class Player {
   private position: Position = { time: 0, playing: false };
   private waiting: Frame[] = [];
   private cursor: string | null = null;
   private loading: AbortController | null = null;
+  private loadedAt = 0;
   private tickedAt = performance.now();
   private readonly timer = setInterval(() => this.tick(), TICK_MS);
 
@@ -38,7 +43,7 @@ export class Player {
   ) {}
 
   private move(change: Partial<Position>): void {
-    this.report((this.position = { ...this.position, ...change }));
+    this.report((this.position = { ...this.position, caughtUp: false, ...change }));
   }
 
   private async load(
@@ -51,6 +56,7 @@ export class Player {
       const request = { recording: this.recording, limit: FRAMES_PER_PAGE, ...parameters };
       const page = await get("recordings/{recording}/frames", request, loading.signal);
       this.cursor = page.next;
+      this.loadedAt = performance.now();
       await take(page.items, loading.signal);
     } catch (error) {
       if (!loading.signal.aborted) this.move({ playing: false, error: String((error as Error).message) });
@@ -93,6 +99,17 @@ export class Player {
     this.move({ playing });
   }
 
+  /** The frames have run out. Go on with any that have been recorded since they were fetched. */
+  private catchUp(): void {
+    const { time } = this.position;
+    const stop = () => this.move({ playing: false, caughtUp: this.position.playing });
+    if (performance.now() - this.loadedAt < FRESH_FOR_MS) return stop();
+    this.load({ at: new Date(time * 1000).toISOString() }, (frames) => {
+      this.waiting = frames.filter((frame) => frame.ts > time);
+      if (!this.waiting.length) stop();
+    });
+  }
+
   private tick(): void {
     const elapsed = (performance.now() - this.tickedAt) / 1000;
     this.tickedAt = performance.now();
@@ -101,13 +118,19 @@ export class Player {
       this.load({ cursor: this.cursor }, (frames) => this.waiting.push(...frames));
     }
     const next = this.waiting[0];
-    if (!next) return this.loading ? undefined : this.move({ playing: false });
+    if (!next) return this.loading ? undefined : this.catchUp();
     const { speed, skipIdle } = this.pace;
     const time = Math.max(this.position.time + elapsed * speed, skipIdle ? next.ts - LONGEST_IDLE_S : 0);
     const later = this.waiting.findIndex((frame) => frame.ts > time);
     const due = this.waiting.splice(0, later < 0 ? Infinity : later);
     if (due.length) this.display.show(due);
     this.move({ time: later < 0 ? due.at(-1)!.ts : time });
+  }
+
+  /** Leave the display to another writer, until the next seek. */
+  yieldDisplay(): void {
+    this.loading?.abort();
+    this.move({ playing: false, error: undefined });
   }
 
   close(): void {

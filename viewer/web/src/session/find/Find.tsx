@@ -1,8 +1,9 @@
 // Find in a session and its subagents.
 
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Session, TimelineEvent } from "../../api/rows";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import type { Session } from "../../api/rows";
 import { useKeys } from "../../common/keys";
+import { useKept } from "../../common/place";
 import { useMarks } from "../../search/marks";
 import { termsOf } from "../../search/matches";
 import { IconButton } from "../icons";
@@ -19,7 +20,8 @@ export function Find({ session, family, reading }: { session: Session; family: F
   const query = reading.query.trim();
   const input = useRef<HTMLInputElement>(null);
   const { hits, error } = useHits(session, family, reading.stories, query, reading.range);
-  const [current, setCurrent] = useState<TimelineEvent>();
+  // Null until the search has gone anywhere. It is kept, so that Back and a reload do not go there again.
+  const [current, setCurrent] = useKept<{ session?: string; event?: string } | null>("match", null);
   useKeys({
     "/": () => {
       input.current!.focus();
@@ -29,7 +31,7 @@ export function Find({ session, family, reading }: { session: Session; family: F
   useMarks(".transcript .entry > div", query);
 
   const go = (hit: Hit | undefined, preferred?: string | null) => {
-    setCurrent(hit?.[0]);
+    setCurrent({ session: hit?.[0].session_key, event: hit?.[0].id });
     if (!hit) return;
     const [{ kind, ts, seq, data, session_key }] = hit;
     const terms = termsOf(query);
@@ -39,29 +41,27 @@ export function Find({ session, family, reading }: { session: Session; family: F
   };
   const indexOf = (key: string | undefined, ids: unknown[]) =>
     hits?.findIndex((hit) => hit.some((event) => event.session_key === key && ids.includes(event.id))) ?? -1;
-  const at = indexOf(current?.session_key, [current?.id]);
+  const at = indexOf(current?.session, [current?.event]);
   const step = (by: 1 | -1) => hits && go(hits.at(at < 0 ? Math.min(by, 0) : (at + by) % hits.length));
   const stepWithin = (by: 1 | -1) =>
     sought && places > 1 && reading.find({ ...sought, place: (sought.place + by + places) % places });
 
   // A new search goes to its first hit, and a link to an entry stays there. Later results change only the count.
   const answered = !!hits && !error && !reading.pendingTarget;
-  const started = useRef(false);
   useLayoutEffect(() => {
-    started.current = false;
-    setCurrent(undefined);
-  }, [query, arrival]);
-  useLayoutEffect(() => {
-    if (!answered || started.current) return;
-    started.current = true;
+    if (!answered || current) return;
     const linked = () => indexOf(focused?.session, focused?.items.map((item) => item.id) ?? []);
     go(hits[arrival ? linked() : 0], arrival?.event);
-  }, [query, arrival, answered]);
+  }, [answered, current]);
+  const type = (text: string) => {
+    if (text.trim() !== query) setCurrent(null);
+    reading.setQuery(text);
+  };
 
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.key === "Enter" && !event.isComposing) (event.altKey ? stepWithin : step)(event.shiftKey ? -1 : 1);
     if (event.key === "Escape") {
-      reading.setQuery("");
+      type("");
       input.current!.blur();
     }
   };
@@ -76,7 +76,7 @@ export function Find({ session, family, reading }: { session: Session; family: F
         placeholder={reading.range ? "Find in the range" : "Find in session"}
         maxLength={LONGEST_QUERY}
         value={reading.query}
-        onInput={(event) => reading.setQuery(event.currentTarget.value)}
+        onInput={(event) => type(event.currentTarget.value)}
         onKeyDown={onKeyDown}
       />
       <output title={error}>{query && (!hits ? "…" : error ? "Search failed" : tally)}</output>

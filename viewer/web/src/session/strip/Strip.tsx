@@ -12,7 +12,7 @@ import type { Reading } from "../reading";
 import { useStored } from "../../common/stored";
 import type { Span } from "../../common/span";
 import type { Story } from "../story/story";
-import { between, useGestures } from "./gestures";
+import { useGestures } from "./gestures";
 import { glyphsOf, LANE_PX, place } from "./glyphs";
 import { HoverCard } from "./HoverCard";
 import { Key, Lanes } from "./Lanes";
@@ -120,9 +120,8 @@ export function Strip(props: {
 
   useEffect(() => {
     const x = cursor && view.x(cursor);
-    if (x && (x < 0 || x > width)) view.pan(x - width / 2);
+    if (x && width && (x < 0 || x > width)) view.pan(x - width / 2);
   }, [cursor]);
-  const setRange = (a: number, b: number) => reading.setRange(between(a, b));
   const zoomIn = () => view.zoom(2, cursor && view.x(cursor));
   useKeys({
     "+": zoomIn,
@@ -131,8 +130,6 @@ export function Strip(props: {
     "0": () => view.fit(null),
     h: () => view.pan(-width / 4),
     l: () => view.pan(width / 4),
-    "[": () => focused && setRange(focused.start, range?.end ?? scale.timeAt(scale.length)),
-    "]": () => focused && setRange(range?.start ?? scale.timeAt(0), focused.end),
   });
 
   const go = (mark: Bookmark) =>

@@ -2,12 +2,13 @@
 
 import type { TargetedMouseEvent, TargetedPointerEvent, TargetedWheelEvent } from "preact";
 import { useRef, useState } from "preact/hooks";
-import type { Reading } from "../reading";
+import { between, type Reading } from "../reading";
 import type { Span } from "../../common/span";
 import { glyphAt, type Placed } from "./glyphs";
 import type { View } from "./view";
 
 const CLICK_RADIUS_MS = 120_000; // A click chooses this much time on either side of it.
+const SECOND_CLICK_MS = 250; // Most double-clicks are over by then, and so never move the transcript at all.
 const DRAG_PX = 4;
 const HANDLE_PX = 5;
 const WHEEL_PX_TO_DOUBLE = 240;
@@ -20,15 +21,11 @@ export interface Hover {
   y: number;
 }
 
-export const between = (a: number, b: number) => ({
-  start: Math.floor(Math.min(a, b)),
-  end: Math.ceil(Math.max(a, b)),
-});
-
 export function useGestures(view: View, placed: Map<string, Placed[]>, reading: Reading) {
   const [hover, setHover] = useState<Hover | null>(null);
   const [draft, setDraft] = useState<Span | null>(null);
   const press = useRef<{ x: number; anchor: number; panning: boolean; dragged: boolean } | null>(null);
+  const click = useRef({ wanted: false, timer: 0, clear: () => {} }).current;
 
   const pointOf = (event: TargetedMouseEvent<HTMLElement>) => {
     const { left, top, bottom } = event.currentTarget.getBoundingClientRect();
@@ -49,6 +46,8 @@ export function useGestures(view: View, placed: Map<string, Placed[]>, reading: 
 
   const handlers = {
     onPointerDown: (event: TargetedPointerEvent<HTMLElement>) => {
+      click.wanted = false;
+      clearTimeout(click.timer);
       if (event.button > 1 || onMarker(event)) return;
       const { x } = pointOf(event);
       const panning = event.button === 1 || event.shiftKey;
@@ -71,19 +70,28 @@ export function useGestures(view: View, placed: Map<string, Placed[]>, reading: 
       }
     },
     onPointerUp: (event: TargetedPointerEvent<HTMLElement>) => {
-      const { x, y } = pointOf(event);
       const pressed = press.current;
       stop();
       if (!pressed || pressed.panning) return;
-      const time = view.timeAt(x);
+      if (pressed.dragged) reading.setRange(between(pressed.anchor, view.timeAt(pointOf(event).x)));
+      else click.wanted = true;
+    },
+    // A double-click begins with a click, which it takes back. On a glyph with no range to clear, it is just a click.
+    onClick: (event: TargetedMouseEvent<HTMLElement>) => {
+      if (event.detail > 1 || onMarker(event)) return;
+      const { x, y } = pointOf(event);
       const box = glyphAt(placed, x, y);
-      if (pressed.dragged) reading.setRange(between(pressed.anchor, time));
-      else if (box) reading.reveal(box.glyph.entry);
-      else reading.setRange({ start: Math.round(time) - CLICK_RADIUS_MS, end: Math.round(time) + CLICK_RADIUS_MS });
+      click.clear = click.wanted && (reading.range || !box) ? reading.prepareToClear() : () => {};
+      if (!click.wanted) return;
+      const time = Math.round(view.timeAt(x));
+      const choose = () => reading.setRange({ start: time - CLICK_RADIUS_MS, end: time + CLICK_RADIUS_MS });
+      if (box) reading.reveal(box.glyph.entry);
+      else if (reading.range) click.timer = window.setTimeout(choose, SECOND_CLICK_MS);
+      else choose();
     },
     onPointerCancel: stop,
     onPointerLeave: () => setHover(null),
-    onDblClick: (event: Event) => onMarker(event) || reading.setRange(null),
+    onDblClick: (event: Event) => onMarker(event) || click.clear(),
     onWheel: (event: TargetedWheelEvent<HTMLElement>) => {
       event.preventDefault();
       setHover(null);

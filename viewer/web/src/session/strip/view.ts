@@ -1,6 +1,7 @@
 // The part of the scale that the strip shows, and how to zoom and pan it.
 
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
+import { useKept } from "../../common/place";
 import type { Span } from "../../common/span";
 import type { Scale } from "./scale";
 
@@ -17,7 +18,7 @@ export type View = ReturnType<typeof useView>;
 
 export function useView(scale: Scale, width: number) {
   // It is kept as times, which stay put as the session grows and its folds change.
-  const [zoomed, setZoomed] = useState<Span | null>(null);
+  const [zoomed, setZoomed] = useKept<Span | null>("zoom", null);
   return useMemo(() => {
     const bounds = (span: Span | null): Viewport => {
       if (!span) return { start: 0, length: scale.length };

@@ -1,10 +1,11 @@
 // Where the time went: the split between the model, tools and people, and a waterfall of the turns.
 
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { usePerSession } from "../../api/perSession";
 import type { Session } from "../../api/rows";
 import { clock, dollars, duration } from "../../common/format";
 import { useNow } from "../../common/rerender";
+import { useKept } from "../../common/place";
 import { useDetails } from "../story/details";
 import type { Reading } from "../reading";
 import { lifetime, subagentsOf, withSubagents, type Family } from "../story/rows";
@@ -21,6 +22,7 @@ import { stepsOf, type Step } from "./steps";
 const ROW_PX = 24;
 const OPEN_UP_TO_ENTRIES = 60;
 const CASCADE_UP_TO_TURNS = 20; // With more, the bars would be slivers, so they all start at the left.
+const NONE_CHOSEN: Record<number, boolean> = {};
 const SHOWN = Object.keys(PHASES) as Phase[];
 
 const lengthOf = ({ start, end }: Span) => duration((end - start) / 1000);
@@ -141,7 +143,7 @@ export function Waterfall(props: { session: Session; story: Story; family: Famil
   const { session, story, family, reading } = props;
   const { range } = reading;
   const { scale, now } = useScale(story, session);
-  const [chosen, setChosen] = useState(new Map<number, boolean>());
+  const [chosen, setChosen] = useKept("open turns", NONE_CHOSEN);
 
   const past = useMemo(() => story.turns.slice(0, -1).map((turn) => timeTurn(turn, story, session, 0)), [story]);
   const latest = useMemo(() => timeTurn(story.turns.at(-1)!, story, session, now), [story, now, session.state]);
@@ -153,8 +155,7 @@ export function Waterfall(props: { session: Session; story: Story; family: Famil
   const pauses = useMemo(() => pausesOf(story, allTurns, background), [allTurns, background]);
   const totals = useMemo(() => split(allTurns, pauses, range), [pauses, range]);
   const few = turns.reduce((sum, each) => sum + each.turn.entries.length, 0) <= OPEN_UP_TO_ENTRIES;
-  const isOpen = ({ turn }: TimedTurn) =>
-    chosen.get(turn.number) ?? (few || turns.length === 1 || turn.number === inFocus);
+  const isOpen = ({ turn }: TimedTurn) => chosen[turn.number] ?? (few || turns.length === 1 || turn.number === inFocus);
   const subagents = subagentsOf(session.key, family);
   const rows = useMemo(
     () =>
@@ -193,7 +194,7 @@ export function Waterfall(props: { session: Session; story: Story; family: Famil
             ) : (
               <TurnRow
                 {...{ story, share: shareOf(row.timed), timed: row.timed, open: isOpen(row.timed) }}
-                toggle={() => setChosen(new Map(chosen).set(row.timed.turn.number, !isOpen(row.timed)))}
+                toggle={() => setChosen({ ...chosen, [row.timed.turn.number]: !isOpen(row.timed) })}
               />
             )}
           </li>

@@ -46,16 +46,10 @@ function Plan({ event }: { event: TimelineEvent }) {
   );
 }
 
-export function EventView({ event, revealed, phantom }: { event: TimelineEvent; revealed: boolean; phantom?: string }) {
+export function EventView({ event, phantom }: { event: TimelineEvent; phantom?: string }) {
   const sender = String(event.data.sender ?? "");
   const folded = (name: string, as = plain, open = false) => (
-    <Fold
-      event={event}
-      status={event.status}
-      open={open}
-      revealed={revealed}
-      summary={<Line name={name} event={event} />}
-    >
+    <Fold event={event} status={event.status} open={open} summary={<Line name={name} event={event} />}>
       <Body event={event} as={as} />
     </Fold>
   );

@@ -8,7 +8,7 @@ import { missingFrom, placesIn } from "../../search/matches";
 import type { Reading, Sought } from "../reading";
 import { useDetails } from "../story/details";
 import { visibleItems, type Entry } from "../story/story";
-import { fetchWhole, isCut, Searched, wholeOf } from "./Body";
+import { fetchWhole, isCut, wholeOf } from "./Body";
 
 const EXCERPT_MARGIN = 80;
 
@@ -106,9 +106,9 @@ export function Landing(props: { entry: Entry; reading: Reading; children: Compo
   const { sought } = reading;
   const here = sought?.session === entry.session && entry.items.some((item) => sought.events.includes(item.id));
   return (
-    <Searched.Provider value={here ? sought : null}>
+    <>
       {props.children}
       {here && <Marker {...{ entry, sought, reading }} />}
-    </Searched.Provider>
+    </>
   );
 }

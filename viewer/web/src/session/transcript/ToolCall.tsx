@@ -14,8 +14,8 @@ const WORTH_MENTIONING_MS = 500;
 const MARKS: Record<string, string> = { error: "✕", denied: "⊘", cancelled: "⊘" };
 
 /** A question about a call that was never logged is shown in the same way. */
-export function ToolCall(props: { entry: Entry; details: Details; progress?: Progress; revealed: boolean }) {
-  const { entry, details, progress, revealed } = props;
+export function ToolCall(props: { entry: Entry; details: Details; progress?: Progress }) {
+  const { entry, details, progress } = props;
   const first = details(leadItem(entry))!;
   const input = details(entry.call ?? entry.request);
   const output = details(outcomeOf(entry));
@@ -51,7 +51,7 @@ export function ToolCall(props: { entry: Entry; details: Details; progress?: Pro
   );
   return (
     <>
-      <Fold event={first} status={progress === "asking" ? "pending" : status} revealed={revealed} summary={summary}>
+      <Fold event={first} status={progress === "asking" ? "pending" : status} summary={summary}>
         {approved && isAutomatic(entry) && <p class="muted">Allowed automatically.</p>}
         {input && (input.body || input.detail) && <h2>Input</h2>}
         {input && (input.body ? <Body event={input} as={plain} /> : input.detail && plain(input.detail))}
@@ -60,7 +60,7 @@ export function ToolCall(props: { entry: Entry; details: Details; progress?: Pro
       </Fold>
       {effects.length > 0 && (
         <div class="effects">
-          {effects.map(details).map((event) => event && <EventView key={event.id} event={event} revealed={revealed} />)}
+          {effects.map(details).map((event) => event && <EventView key={event.id} event={event} />)}
         </div>
       )}
     </>

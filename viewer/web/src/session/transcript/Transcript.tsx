@@ -10,7 +10,8 @@ import { under, type Editing } from "../BookmarkPopover";
 import { useDetails } from "../story/details";
 import { EventView } from "./EventView";
 import { Landing } from "./Landing";
-import type { Reading } from "../reading";
+import { Folds } from "./Body";
+import { TRANSCRIPT, type Reading } from "../reading";
 import { subagentsAndHelpers } from "../../common/helpers";
 import { isEntry, lifetime, rolledUp, subagentPath, withSubagents, type Family, type Row } from "../story/rows";
 import { AWAY_MS, entryAt, entryWith, isCallOrPermission, leadItem, visibleItems, type Entry } from "../story/story";
@@ -51,14 +52,12 @@ function Subagent(props: { session: Session; family: Family; open: boolean; togg
   );
 }
 
-function Content({ entry, progress, revealed }: { entry: Entry; progress?: Progress; revealed: boolean }) {
+function Content({ entry, progress }: { entry: Entry; progress?: Progress }) {
   const items = visibleItems(entry);
   const details = useDetails(entry.session, items);
   if (!details(leadItem(entry))) return <div class="unloaded" />;
-  if (isCallOrPermission(entry)) return <ToolCall {...{ entry, details, progress, revealed }} />;
-  return items
-    .map(details)
-    .map((event) => event && <EventView event={event} revealed={revealed} phantom={entry.turn?.phantom} />);
+  if (isCallOrPermission(entry)) return <ToolCall {...{ entry, details, progress }} />;
+  return items.map(details).map((event) => event && <EventView event={event} phantom={entry.turn?.phantom} />);
 }
 
 function Card({ entry, marks, ...props }: Props & { entry: Entry; marks: Bookmark[] | undefined }) {
@@ -68,9 +67,8 @@ function Card({ entry, marks, ...props }: Props & { entry: Entry; marks: Bookmar
     reading.stories.get(entry.session)!,
     props.family.get(entry.session) ?? props.session,
   );
-  const revealed = reading.revealed === entry.key;
   const version = `${entry.items.map((item) => item.number)} ${entry.turn?.phantom}`;
-  const content = useMemo(() => <Content {...{ entry, progress, revealed }} />, [version, progress, revealed]);
+  const content = useMemo(() => <Content {...{ entry, progress }} />, [version, progress]);
   const onContextMenu = (event: MouseEvent) => {
     if (event.shiftKey || (event.target as Element).closest("a")) return; // These keep the browser's own menu.
     event.preventDefault();
@@ -153,6 +151,8 @@ export function Transcript(props: Props) {
     return byEntry;
   }, [stories, JSON.stringify(bookmarks)]);
 
+  const folds = useMemo(() => ({ opened: reading.opened, setOpen: reading.setOpen }), [reading.opened]);
+
   // Focus the transcript, so that Page Down and the arrow keys scroll it without a click first.
   useEffect(() => {
     if (document.activeElement === document.body)
@@ -206,17 +206,19 @@ export function Transcript(props: Props) {
   return (
     <div class="transcript-pane">
       <RangeNote reading={reading} />
-      <Windowed
-        class="transcript"
-        label="Transcript"
-        rows={rows}
-        estimatedHeight={ESTIMATED_ROW_PX}
-        scroll={reading.scroll}
-        pinned={reading.following}
-        onEnd={(reached) => (!reached || (!session.open_until && !reading.range)) && reading.follow(reached)}
-      >
-        {render}
-      </Windowed>
+      <Folds.Provider value={folds}>
+        <Windowed
+          class="transcript"
+          label={TRANSCRIPT}
+          rows={rows}
+          estimatedHeight={ESTIMATED_ROW_PX}
+          scroll={reading.scroll}
+          pinned={reading.following}
+          onEnd={(reached) => (!reached || (!session.open_until && !reading.range)) && reading.follow(reached)}
+        >
+          {render}
+        </Windowed>
+      </Folds.Provider>
     </div>
   );
 }

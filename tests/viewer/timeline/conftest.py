@@ -38,12 +38,13 @@ def searched(store):
 
 
 def families(store):
-    """Two sessions, of which one has two subagents on a model of their own."""
+    """One session has two subagents on a model of their own. The other is set to one that never answers."""
     parent = spend(Script("parent", agent="lead").add("prompt", 0, "Delegate"), 60, BIG, 29)
     spend(parent, 1500, BIG, 1).add("turn_end", 1800, duration_s=1800).send(store)
     for name in ("first", "second"):
         spend(parent.subagent(name, 100, name), 110, "small", 0.1).add("message", 120, "Found a quokka").send(store)
-    spend(Script("solo", agent="alone").add("prompt", 2000, "Work alone"), 2010, BIG, 2).send(store)
+    solo = spend(Script("solo", agent="alone").add("prompt", 2000, "Work alone"), 2010, BIG, 2)
+    solo.add("config", 2020, data={"model": "mute"}).add("turn_end", 2030, status="error").send(store)
 
 
 def extremes(store, now):

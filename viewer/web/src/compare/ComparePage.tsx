@@ -1,5 +1,6 @@
 // Harnesses and models side by side, by cost, time and failure rate.
 
+import type { Session } from "../api/rows";
 import { dollars, dollarsAtLeast, duration, NOT_RECORDED } from "../common/format";
 import { useListKeys } from "../common/keys";
 import { Cells, Headings, Problem, sorted, sortIn, type Column } from "../common/parts";
@@ -60,26 +61,26 @@ interface Props {
   facet: Facet;
   rows: Totals[];
   query: URLSearchParams;
-  pathTo: (facet: Facet, name: string, sessions: number) => string;
+  pathTo: (facet: Facet, name: string, roots: Session[]) => string;
 }
 
 function Comparison({ facet, rows, query, pathTo }: Props) {
-  const howManyKnown = (row: Totals) => (row.costedSessions < row.sessions ? `${row.costedSessions} known` : "");
+  const howManyKnown = (row: Totals) => (row.costedSessions < row.roots.length ? `${row.costedSessions} known` : "");
   const columns: Column<Totals>[] = [
     {
       name: "name",
       label: facet === "model" ? "Model" : "Harness",
       value: (row) => row.name,
-      cell: ({ name, sessions }) =>
+      cell: ({ name, roots }) =>
         name === null ? (
           <span class="muted">model {NOT_RECORDED}</span>
         ) : (
-          <Link href={pathTo(facet, name, sessions)} title={name}>
+          <Link href={pathTo(facet, name, roots)} title={name}>
             {name}
           </Link>
         ),
     },
-    measure(rows, "sessions", "Sessions", (row) => row.sessions, String),
+    measure(rows, "sessions", "Sessions", (row) => row.roots.length, String),
     measure(
       rows,
       "cost",
@@ -130,13 +131,15 @@ export function ComparePage({ query }: { query: URLSearchParams }) {
       folded: session.helper && !query.has("helpers"),
     })),
   );
-  // The timeline's filters choose a subagent apart from its parent, so a plain filter may list fewer than a row counts.
+  // The timeline's filters choose a subagent apart from its parent, so a plain filter may not list what a row counts.
   const passingRoots = listed(families.rootsAmong(shown), query);
-  const pathTo = (facet: Facet, name: string, count: number) => {
+  const pathTo = (facet: Facet, name: string, roots: Session[]) => {
+    const plainly = new Set(passingRoots.filter((root) => hasFacet(root, facet, name)));
     const isPlain =
       !query.has("whole") &&
       (query.get(facet) ?? name) === name &&
-      passingRoots.filter((root) => hasFacet(root, facet, name)).length === count;
+      plainly.size === roots.length &&
+      roots.every((root) => plainly.has(root));
     const kept = filtersIn(query).filter(([key]) => !(isPlain && key === facet));
     const added: [string, string] = isPlain ? [facet, name] : ["whole", `${facet}:${name}`];
     return withQuery("/timeline", [...kept, added, ["helpers", query.get("helpers") ?? ""]]);

@@ -15,7 +15,7 @@ export interface Rate {
 
 export interface Totals {
   name: string | null;
-  sessions: number;
+  roots: Session[];
   cost: number | null;
   costIsPartial: boolean;
   costedSessions: number; // Those whose whole cost is known.
@@ -51,7 +51,7 @@ function totalsOf(name: string | null, parts: SessionShare[]): Totals {
   const failed = roots.filter(({ state, outcome }) => state === "failed" || state === "lost" || outcome === "failed");
   return {
     name,
-    sessions: roots.length,
+    roots,
     cost: costedSessions || parts.some((part) => part.cost_usd !== null) ? costOf(parts) : null,
     costIsPartial: incomplete.length > 0,
     costedSessions,

@@ -116,11 +116,8 @@ export function Header(props: {
         <span class="where" title={where}>
           {where}
         </span>
-        <span>
-          {[...new Set([session.agent, session.ticket, session.harness, dayAndClock(session.started_at)])]
-            .filter(Boolean)
-            .join(" · ")}
-        </span>
+        <span>{[...new Set([session.agent, session.ticket, session.harness])].filter(Boolean).join(" · ")}</span>
+        <time dateTime={session.started_at}>{dayAndClock(session.started_at)}</time>
         {session.parent_key && (
           <Link href={sessionPath(session.parent_key)}>
             {session.relation === "fork" ? "The session it was forked from" : "Its parent session"}

@@ -89,13 +89,13 @@ export class Families {
   }
 
   /** Apply the address's `whole` to the sessions that pass its other filters. */
-  chosenBy(passing: Session[], query: URLSearchParams): Session[] {
+  chosenBy(passing: Session[], query: URLSearchParams, has = hasFacet): Session[] {
     return query
       .getAll("whole")
       .map(parseWhole)
       .reduce(
         (chosen, { facet, value }) =>
-          this.membersWith(this.membersWith(chosen).filter((each) => hasFacet(each, facet, value))),
+          this.membersWith(this.membersWith(chosen).filter((each) => has(each, facet, value))),
         passing,
       );
   }

@@ -3,8 +3,10 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { useSessions } from "../api/hooks";
 import { useConnected } from "../api/live";
+import { usePerSession } from "../api/perSession";
+import type { Session } from "../api/rows";
 import { useNow } from "../common/rerender";
-import { Families, inRange, passesFacets } from "./filtering";
+import { Families, hasFacet, inRange, parseWhole, passesFacets } from "./filtering";
 
 const PATIENCE_MS = 500; // The list stays as it was for this long after the search changes, so that it does not flash.
 
@@ -42,17 +44,23 @@ export function useSelection(query: URLSearchParams) {
   const sessions = [...(all.data?.values() ?? [])].sort((a, b) => b.started_at.localeCompare(a.started_at));
   const families = new Families(sessions);
   const passing = sessions.filter((session) => passesFacets(session, query) && search.finds?.(session.key));
+  // The comparison also counts a session under a model that was set but never answered, which its row does not name.
+  const byModel = query.getAll("whole").some((each) => parseWhole(each).facet === "model");
+  const shares = usePerSession("models", byModel ? families.membersWith(passing) : []);
+  const has = (session: Session, facet: string, value: string) =>
+    facet === "model" ? shares.rowsOf(session).some(({ model }) => model === value) : hasFacet(session, facet, value);
+  const standIn = search.standIn ?? (shares.complete ? undefined : "Searching…");
   return {
     sessions,
     families,
-    atAnyTime: families.chosenBy(passing, query),
-    shown: families.chosenBy(inRange(passing, query, now), query),
-    searching: search.searching,
-    /** It is false while `shown` says nothing of what matches. */
-    known: !search.standIn,
-    ifEmpty: search.standIn ?? "No session matches these filters.",
+    atAnyTime: families.chosenBy(passing, query, has),
+    shown: families.chosenBy(inRange(passing, query, now), query, has),
+    searching: search.searching || !shares.complete,
+    /** It is false while `shown` may lack sessions that match. */
+    known: !standIn,
+    ifEmpty: standIn ?? "No session matches these filters.",
     now,
     loaded: !!all.data,
-    error: all.error ?? search.error,
+    error: all.error ?? search.error ?? shares.error,
   };
 }

@@ -193,6 +193,12 @@ test("nobody waits for an automatic decision", () => {
   assert.deepEqual(timings(built, "idle"), [{ wait: "9-9", run: "9-12" }]);
 });
 
+test("an approval that was not timed leaves the wait that the result records", () => {
+  const built = story(call("a", 1), decision("a", 8, { source: "user" }), result("a", 9, { waited: 7000 }));
+
+  assert.deepEqual(timings(built, "idle"), [{ wait: "1-8", run: "8-9" }]);
+});
+
 test("recorded lengths take precedence over the times of the events", () => {
   const built = story(
     call("a", 0),

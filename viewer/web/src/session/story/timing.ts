@@ -36,9 +36,10 @@ function finishedRun({ call, result, decision }: Entry): Span | undefined {
 export function finishedWait(entry: Entry): Span | undefined {
   const { request, decision, result } = entry;
   if (decision && isAutomatic(entry)) return { start: decision.ts, end: decision.ts };
-  if (decision)
-    return { start: decision.duration === null && request ? request.ts : startOf(decision), end: decision.ts };
+  if (decision && decision.duration !== null) return { start: startOf(decision), end: decision.ts };
+  if (decision && request) return { start: request.ts, end: decision.ts };
   if (result?.waited) return { start: entry.start, end: entry.start + result.waited };
+  if (decision) return { start: decision.ts, end: decision.ts };
   return request && result && { start: request.ts, end: Math.max(request.ts, startOf(result)) };
 }
 

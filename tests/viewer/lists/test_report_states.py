@@ -1,11 +1,12 @@
-"""The report's states are the store's, in real Chromium."""
+"""The report's states are the store's, and the empty page's advice reaches the old logs. In real Chromium."""
 
 import time
 
 import pytest
+from playwright.sync_api import expect
 
 from agenttrail.events import Session
-from support.harnesses.logs import START, Claude, event
+from support.harnesses.logs import DAY, START, Claude, event
 from support.harnesses.signals import Hooks
 
 pytestmark = pytest.mark.soak
@@ -56,3 +57,13 @@ def test_each_session_has_its_true_state(world, page):
     world.now = time.time()
     world.sync()
     assert {name: row["state"] for name, row in world.sessions().items()} == dict(zip(ids, states, strict=True))
+
+
+def test_the_page_names_a_retention_that_reaches_old_records_in_a_new_file(world, page):
+    Claude(world.home, "copied").turn(-400 * DAY, "Old")
+    page.goto(world.serve().link)
+    expect(page.locator(".empty")).to_contain_text("agenttrail up --retention 420d")
+
+    Claude(world.home).turn(0, "New")
+    page.locator(".sources summary").first.click()
+    expect(page.locator(".sources")).to_contain_text("agenttrail up --retention 420d")

@@ -40,6 +40,8 @@ def test_the_wall_and_the_timeline_show_the_same_reason(reader, studio):
 
     page.goto(studio.server.url)
     expect(page.locator(".card[data-session=failing-now] [data-kind=tool_result]")).to_contain_text(REASON)
+    page.locator("tr.session", has_text="Failing now").get_by_label("Show events").click()
+    expect(page.locator("tr.event[data-kind=tool_result]")).to_contain_text(REASON)
 
 
 def test_only_a_persons_approval_is_marked(world, page):

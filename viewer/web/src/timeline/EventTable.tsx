@@ -16,7 +16,8 @@ const ROWS_AT_A_TIME = 200;
 const MOST_HITS = 1000;
 
 function describe(event: TimelineEvent | Hit): string {
-  if (event.kind !== "usage") return "excerpt" in event ? event.excerpt : event.detail || "(empty)";
+  const reason = event.kind === "tool_result" && event.reason;
+  if (event.kind !== "usage") return "excerpt" in event ? event.excerpt : reason || event.detail || "(empty)";
   return [event.detail, event.model, tokenBreakdown(event)].filter(Boolean).join(" · ");
 }
 

@@ -112,6 +112,15 @@ function Problems({ status }: { status: Status }) {
   );
 }
 
+function OldLogs({ status }: { status: Status }) {
+  return (
+    <>
+      We found {plural(tooOld(status), "log")} too old to show. To read and keep older logs, restart with{" "}
+      <code>agenttrail up --retention {status.retention_for_old_logs}</code>.
+    </>
+  );
+}
+
 export function Sources({ status }: { status: Status }) {
   const [open, setOpen] = useKept("sources", false);
   const files = skippedCount(status, true);
@@ -126,6 +135,11 @@ export function Sources({ status }: { status: Status }) {
           {skipped > 0 && <span class="warning"> · {plural(skipped, "record")} skipped or cut</span>}
           {files > 0 && <span class="warning"> · {plural(files, "file")} with no session</span>}
         </summary>
+        {status.retention_for_old_logs && (
+          <p>
+            <OldLogs status={status} />
+          </p>
+        )}
         <Places status={status} />
       </details>
     </>
@@ -144,10 +158,9 @@ export function Empty({ status }: { status: Status }) {
         {status.shippers.length > 0 && (
           <li>Start {EITHER.format(titles.sort()) || "an agent"}. Its session appears here as it works.</li>
         )}
-        {tooOld(status) > 0 && (
+        {status.retention_for_old_logs && (
           <li>
-            We found {plural(tooOld(status), "log")} too old to show. To keep more, restart with a longer retention, as
-            in <code>agenttrail up --retention 90d</code>.
+            <OldLogs status={status} />
           </li>
         )}
         {status.shippers.length > 0 && (

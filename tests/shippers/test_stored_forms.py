@@ -130,7 +130,7 @@ def test_the_fields_of_a_parsers_state(state, names):
 
 
 CLAUDE_STATE = {
-    "signs": {"opened_at": 1.5, "has_input": True, "has_bookkeeping": False},
+    "signs": {"opened_at": 1.5, "has_input": True, "has_bookkeeping": False, "latest": {"prompt": [1.5, "u", 0]}},
     "held": [{"type": "user"}],
     "call_ids": {"recent": {"Bash:0": [1, 2, ["~3"]]}, "counted": {"Bash:": 7}},
     "calls": {"c": {"tool": "TodoWrite", "ts": 1.5, "turn": None, "started": 2.5, "input": {"todos": 1}}},

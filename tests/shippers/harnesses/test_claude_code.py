@@ -247,12 +247,13 @@ def test_a_fork_shows_what_it_copied_until_its_origin_is_found(world, way, compa
 
 def test_a_resume_that_gives_its_copies_new_times_and_no_request_ids_counts_once(world):
     origin = Claude(world.home).user(0, "First").reply(1, "One.", response="msg_01AbCdEfGhIjKl", requestId="req_1")
+    origin.user(2, "First")
     Claude(world.home, "resumed").copy_of(origin, lambda _: {"timestamp": stamp(9), "requestId": None}).turn(
         10, "Second"
     )
     world.sync()
 
-    assert [world.texts(kind) for kind in ("prompt", "message")] == [["First", "Second"], ["One.", "Done."]]
+    assert [world.texts(kind) for kind in ("prompt", "message")] == [["First", "First", "Second"], ["One.", "Done."]]
     assert {name: row["output_tokens"] for name, row in world.sessions().items()} == {"main": 5, "resumed": 5}
 
 

@@ -8,7 +8,8 @@ own session id. The store finds those by comparing logs. These signs only help i
 - A session that is sent to the background puts `sessionKind` on every record, and copies no bookkeeping.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from agenttrail.times import parse_time
 from agenttrail_shippers.values import Record, mapping, text
@@ -25,11 +26,27 @@ def origin_of(record: Record) -> str:
     return "" if origin == record.get("sessionId") else origin
 
 
+class _Latest(NamedTuple):
+    """The latest event of a kind. It is saved as a list."""
+
+    ts: float
+    record: str
+    rank: int
+
+
 @dataclass
 class CopySigns:
     opened_at: float = 0  # The file was not written before this.
     has_input: bool = False  # A `user` record has been seen, so the file's opening is over.
     has_bookkeeping: bool = False
+    latest: dict[str, _Latest] = field(default_factory=dict)
+
+    def rank_in_time(self, kind: str, ts: float, record: str) -> int:
+        """Return how many earlier events of this kind have the same time, as all the copies of release 1.0 do."""
+        last = self.latest.get(kind)
+        rank = last.rank + (record != last.record) if last and last.ts == ts else 0
+        self.latest[kind] = _Latest(ts, record, rank)
+        return rank
 
     def note(self, record: Record) -> None:
         kind = record.get("type")

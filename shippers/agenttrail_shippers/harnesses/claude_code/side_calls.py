@@ -6,7 +6,7 @@ from typing import TypedDict
 from agenttrail.times import parse_time
 from agenttrail_shippers.harnesses.claude_code import HARNESS
 from agenttrail_shippers.harnesses.claude_code.records import family_scope
-from agenttrail_shippers.harnesses.claude_code.usage import service, tokens
+from agenttrail_shippers.harnesses.claude_code.responses import service, tokens
 from agenttrail_shippers.parser import Parser, State
 from agenttrail_shippers.values import Record, mapping, mappings, text
 

@@ -25,7 +25,7 @@ from agenttrail_shippers.event_builder import (
     text_fields,
     whole_number,
 )
-from agenttrail_shippers.harnesses.claude_code import HARNESS, inputs, records, usage
+from agenttrail_shippers.harnesses.claude_code import HARNESS, inputs, records, responses
 from agenttrail_shippers.harnesses.claude_code.subagents import helper_job
 from agenttrail_shippers.parser import remember
 from agenttrail_shippers.values import Record, json_object, text
@@ -80,7 +80,7 @@ def _api_request(builder: EventBuilder, values: Record) -> Events:
     is_copy = not request and _purpose(values) in ("", _PURPOSES["compact"])
     if builder.session.relation == "subagent":
         yield builder.start(builder.ts - (took or 0), helper=bool(helper_job(builder.session.id, {})) or None)
-    data = usage.service(values) | EventData(ttft_s=from_ms(values.get("ttft_ms")))
+    data = responses.service(values) | EventData(ttft_s=from_ms(values.get("ttft_ms")))
     yield builder.event(
         "usage",
         request or builder.ts,

@@ -1,28 +1,24 @@
 """Turn the records of one Claude Code transcript, a session's or a subagent's, into events."""
 
-from itertools import count
-
 from agenttrail.event_data import EventData
 from agenttrail.events import TimelineEvent
-from agenttrail.ids import digest, digest_number
+from agenttrail.ids import digest
 from agenttrail.times import parse_time
-from agenttrail_shippers.bodies import arguments_text, content_text, diff_fields, headline, plan_fields
-from agenttrail_shippers.harnesses.claude_code import HARNESS, copies, inputs, records, responses, subagents, usage
-from agenttrail_shippers.harnesses.claude_code.state import Task, TranscriptState
-from agenttrail_shippers.parser import Parser, remember
+from agenttrail_shippers.bodies import content_text
+from agenttrail_shippers.harnesses.claude_code import HARNESS, copies, inputs, records, responses, subagents
+from agenttrail_shippers.harnesses.claude_code.calls import Calls
+from agenttrail_shippers.harnesses.claude_code.state import TranscriptState
+from agenttrail_shippers.parser import remember
 from agenttrail_shippers.values import Record, mapping, mappings, seconds, text
 
 _TITLES = {"ai-title": "aiTitle", "custom-title": "customTitle"}
 _CONVERSATION = ("user", "assistant", "system", "attachment", "api-request")
-_PLAN_TOOLS = ("TaskCreate", "TaskUpdate", "TodoWrite")
-_AGENT_TOOLS = ("Agent", "Task")
 _TURN_ENDS = ("end_turn", "stop_sequence", "refusal")
 _MOST_HELD = 50
 _TELLING_CHARACTERS = 200
 
 
-class Transcript(Parser[TranscriptState]):
-    state_type = TranscriptState
+class Transcript(Calls):
     shares_history = True
 
     def fact(self, event: TimelineEvent, key: object) -> object:
@@ -35,7 +31,8 @@ class Transcript(Parser[TranscriptState]):
         opening = (event.body or "")[:_TELLING_CHARACTERS]
         if event.kind == "thought" or (event.kind == "message" and "sender" not in event.data):
             return state.response["fact"], opening
-        return event.ts, opening if event.kind in ("prompt", "message") else event.detail
+        kind, said = ("prompt", opening) if event.kind in ("prompt", "message") else (event.kind, event.detail)
+        return event.ts, said, state.signs.rank_in_time(kind, event.ts, str(self.alias(event, key)))
 
     def alias(self, event: TimelineEvent, key: object) -> object:
         """Release 1.0 gives its copies new times, and keeps their `uuid`."""
@@ -287,29 +284,6 @@ class Transcript(Parser[TranscriptState]):
         if stop_reason in _TURN_ENDS and not any("thinking" in text(block.get("type")) for block in blocks[-1:]):
             self.end_turn()
 
-    def _usage(self, model: str, used: Record) -> None:
-        """Each line of a response repeats its usage, so they all update one event."""
-        state = self.state
-        if "searches" in state.response or "WebSearch" in [call.get("tool") for call in state.calls.values()]:
-            state.response.update({"model": model, "ts": state.ts, "usage": used})
-        self._report_usage(model, state.ts, used)
-
-    def _report_usage(self, model: str, ts: float, used: Record) -> None:
-        response = self.state.response
-        took = ts - started if (started := response["requested_at"]) else None
-        terms = usage.terms(used, response.get("searches", 0))
-        self.emit("usage", response["id"], ts=ts, model=model, tokens=usage.tokens(used), duration_s=took, data=terms)
-        for index, extra in enumerate(usage.extras(used)) if "shares_cost" in terms else ():
-            key = (response["id"], index)
-            self.emit("usage", key, ts=ts, detail=extra.detail, model=extra.model or model, tokens=extra.tokens)
-
-    def _searched(self, searches: int) -> None:
-        """Add the fee for a call's web searches to the response that made the call."""
-        response = self.state.response
-        if searches and "usage" in response:
-            response["searches"] = response.get("searches", 0) + searches
-            self._report_usage(response["model"], response["ts"], response["usage"])
-
     def _block(self, block: Record, key: tuple[str, int], undecided: bool) -> None:
         state, kind = self.state, text(block.get("type"))
         if kind == "text":
@@ -320,83 +294,8 @@ class Transcript(Parser[TranscriptState]):
             if content := text(block.get("thinking")):
                 self.emit("thought", key, body=content)
         elif kind.endswith("tool_use"):
-            call_id = state.call_ids.new(text(block["id"]), state.response["id"], key)
-            tool, arguments = text(block.get("name")), mapping(block.get("input"))
-            detail = headline(arguments)
-            call = state.calls.get(call_id, {}) | {"tool": tool, "ts": state.ts, "turn": state.turn}
-            call.setdefault("fact", self._fact_of_call(text(block["id"]), detail))
-            if tool in _PLAN_TOOLS:
-                call["input"] = arguments
-            elif tool in _AGENT_TOOLS:
-                call["brief"], call["description"] = (
-                    digest(text(arguments.get("prompt"))),
-                    text(arguments.get("description")),
-                )
-            remember(state.calls, call_id, call)
-            state.answered = False
-            body = arguments_text(arguments)
-            self.emit("tool_call", call_id, tool=tool, call_id=call_id, detail=detail, body=body)
+            self._call(block, key)
         elif kind.endswith("tool_result"):  # Of a tool that the API itself ran.
             self._result({}, block)
         elif kind not in ("redacted_thinking", "fallback", "compaction"):
             self.unknown("content block", kind)
-
-    def _fact_of_call(self, logged_id: str, detail: str) -> int:
-        """Several calls in one response may have one id, and so may the first calls of a relay's sessions."""
-        taken = {call.get("fact") for call in self.state.calls.values()}
-        first = digest_number(self.state.response["fact"], logged_id, detail)
-        return next(fact for fact in count(first) if fact not in taken)
-
-    def _result(self, record: Record, block: Record) -> None:
-        state = self.state
-        call_id = state.call_ids.answered(text(block["tool_use_id"]))
-        call = state.calls.get(call_id, {})
-        if not call and state.about.get("relation") == "fork":  # It closes a call that the origin left open.
-            return
-        content, extra = block.get("content"), mapping(record.get("toolUseResult"))
-        output = content_text([content] if isinstance(content, dict) else content)
-        if child := state.inline.pop(call.get("child", ""), None):
-            with self.as_session(child):
-                self.begin_turn(call_id, busy=False)  # This closes its turn, which its own records may not.
-        status = records.result_status(record, block, output)
-        common: Record = {"tool": call.get("tool"), "call_id": call_id, "turn_id": call.get("turn") or state.turn}
-        called_at, started = call.get("ts"), call.get("started") or call.get("ts")
-        if status == "denied":
-            waited = state.ts - called_at if called_at else None
-            self.emit("permission_decision", call_id, status=status, detail="Denied", duration_s=waited, **common)
-        elif mapping(record.get("permissionDecision")).get("source") == "user_temporary":
-            waited = started - called_at if started and called_at and call.get("started") else None
-            self.emit(
-                "permission_decision", call_id, ts=call.get("started"), detail="Approved", duration_s=waited, **common
-            )
-        ran = status != "denied" and record.get("toolCallEnded") != "end_unknown"
-        if "persistedOutputPath" in extra:  # The result is a short preview; `stdout` has much more.
-            output = f"{text(extra.get('stdout'))}\n[The whole output is in {text(extra['persistedOutputPath'])}]"
-        self.emit(
-            "tool_result",
-            call_id,
-            status=status,
-            body=output,
-            duration_s=max(0, state.ts - started) if ran and started else None,
-            data={"child_session_id": child_id}
-            if (child_id := text(extra.get("agentId")) or call.get("child"))
-            else {},
-            **common,
-        )
-        if call.get("tool") == "WebSearch":
-            self._searched(usage.searches_in(extra))
-        if status == "ok" and (hunks := records.hunks(extra)):
-            self.emit("diff", call_id, **diff_fields(text(extra.get("filePath")), hunks), **common)
-        if status == "ok" and "input" in call:
-            self.emit("plan", call_id, **plan_fields(self._plan(call["tool"], call["input"], extra)), **common)
-        state.calls.pop(call_id, None)
-
-    def _plan(self, tool: str, arguments: Record, result: Record) -> list[tuple[str, str]]:
-        if tool == "TodoWrite":
-            return [(text(todo.get("content")), text(todo.get("status"))) for todo in mappings(arguments.get("todos"))]
-        tasks = self.state.tasks
-        task_id = str(arguments.get("taskId") or mapping(result.get("task")).get("id") or len(tasks) + 1)
-        old = tasks.get(task_id, Task(f"Task {task_id}", "pending"))
-        new = Task(text(arguments.get("subject")) or old.subject, text(arguments.get("status")) or old.status)
-        remember(tasks, task_id, new)
-        return [task for task in tasks.values() if task.status != "deleted"]

@@ -140,10 +140,13 @@ class JsonlReader:
             if self._offset == start:
                 raise AgenttrailError(f"it is not whole zstd data ({error})") from error
         self.position = self._file.tell()
+        return self._take(), self._offset - start
+
+    def _take(self) -> list[TimelineEvent]:
         events = self._parser.take()
         for event in events:
             event.edition = self._edition
-        return events, self._offset - start
+        return events
 
     def _read_line(self) -> None:
         chunk = self._lines.readline(LONG_LINE)
@@ -215,4 +218,4 @@ class SettlingReader(JsonlReader, ABC):
         if time.monotonic() >= self.resume_at:
             self.resume_at = None
             self.settle()
-        return events + self._parser.take(), spent
+        return events + self._take(), spent

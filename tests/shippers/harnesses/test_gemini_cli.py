@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from agenttrail_shippers.harnesses.gemini_cli.logs import GeminiCli
 from support.harnesses.logs import DAY, Claude, Log, stamp
 from support.harnesses.writers.gemini_cli import Gemini
 
@@ -119,3 +120,13 @@ def test_a_subagent_is_kept_with_its_parent_wherever_the_home_is(world):
     assert sorted(world.sessions()) == [parent.id, "child"]
     assert world.session("child", "parent_session_id", "prompts", "state") == (parent.id, 0, "ended")
     assert world.texts("plan") == ["[>] Look"]
+
+
+def test_a_newer_parser_keeps_the_end_of_the_last_turn(world, monkeypatch):
+    chat = Gemini(world.home).user(1, "Go").reply(2, "Done.")
+    os.utime(chat.path, (time.time() - 60,) * 2)
+    world.sync()
+    monkeypatch.setattr(GeminiCli, "version", GeminiCli.version + 1)
+    world.sync()
+
+    assert world.texts("turn_end") == ["Turn finished"]

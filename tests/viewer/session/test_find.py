@@ -119,6 +119,20 @@ def test_a_link_with_a_query_lands_on_the_match_and_survives_a_reload(reader):
     expect_landed(reader, "dingo")
 
 
+def test_a_hit_on_the_timeline_and_the_sessions_title_both_land_on_the_match(reader, studio):
+    page = reader.page
+    page.goto(f"{studio.server.url}/timeline?token={studio.server.token}&q=haystack+test_case_0900")
+    expect(page.locator("tr.session")).to_have_count(1)
+    page.get_by_label("Show events").click()
+    page.get_by_role("link", name="test_case_0900").click()
+    expect_landed(reader, "test_case_0900")
+
+    page.go_back()
+    page.locator("tr.session .title a").click()
+    expect(page.get_by_label("Find in session")).to_have_value("test_case_0900")
+    expect_landed(reader, "test_case_0900")
+
+
 def test_a_link_to_an_entry_without_the_query_stays_there(reader):
     reader.open("haystack", q="aardvark", at=stamp(80))
     expect(tally(reader)).to_have_text("1 found")

@@ -73,6 +73,9 @@ def test_find_marks_the_line_in_the_terminal(run, quiet_page, width):
     eventually(lambda: "ocelot" in "".join(row["text"] for row in marked_rows(page)))
     field.fill("marmot")
     expect_marked(page, "brief marmot")
+    page.wait_for_url("**q=marmot*")
+    page.reload()
+    expect_marked(page, "brief marmot")
 
 
 def test_text_that_only_the_terminal_has_is_found_and_shows_the_terminal(reader, studio, width):

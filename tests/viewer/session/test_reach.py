@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from support.harnesses.logs import START
 from support.sessions import Script, checkout, record
+from support.terminals.programs import Recording
 
 pytestmark = pytest.mark.soak
 TOOLS = {"shell": "Bash", "edit": "Edit", "read": "Read", "web": "WebFetch", "agent": "Task", "plan": "TodoWrite"}
@@ -54,6 +55,16 @@ def test_a_phone_with_the_terminal_on_leaves_the_transcript_room(reader, studio,
     assert page.locator(".transcript").bounding_box()["height"] >= height * 0.3
     assert page.locator(".screen").bounding_box()["height"] >= 120
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_a_phone_shows_all_of_a_running_replays_controls(reader, studio):
+    now = round(time.time() - START)
+    Recording(studio.store, "pocket", now).screen(now, "hello")
+    reader.page.set_viewport_size({"width": 390, "height": 664})
+    reader.page.goto(f"{studio.server.url}/recordings/pocket?token={studio.server.token}")
+
+    expect(reader.button("Live")).to_be_in_viewport(ratio=1)
+    assert reader.page.locator(".screen").bounding_box()["height"] >= 300
 
 
 def test_a_cards_title_leads_to_its_session(reader, studio):

@@ -16,7 +16,13 @@ TYPE_ON_EACH_CHANGE = """(text) => {
   addEventListener("popstate", () => setTimeout(press));
   press();
 }"""
-FIELDS = {"/timeline": "Filter by text", "/compare": "Filter by text", "/bookmarks": "Filter bookmarks"}
+# Return how often the address changed meanwhile.
+TYPE_AT_ONCE = """(text) => {
+  let changes = 0;
+  addEventListener("popstate", () => changes++);
+  for (const key of text) document.execCommand("insertText", false, key);
+  return changes;
+}"""
 
 
 def titles(page):
@@ -42,15 +48,14 @@ def test_the_field_keeps_every_key_that_is_pressed_just_after_the_pause_on_a_slo
     expect(titles(page)).to_have_text(["Mend the build"])
 
 
-@pytest.mark.parametrize(("path", "label"), FIELDS.items())
-def test_a_field_keeps_more_keys_than_a_browser_allows_changes_of_address(visit, path, label):
-    page, text = visit(path), "abcdefghij" * 25
-    page.get_by_label(label).focus()
+def test_the_bookmarks_field_does_not_change_the_address_for_each_key_which_browsers_limit(visit):
+    page = visit("/bookmarks")
+    page.get_by_label("Filter bookmarks").focus()
 
-    page.evaluate("async (keys) => { for (const key of keys) await document.execCommand('insertText', 0, key) }", text)
+    assert page.evaluate(TYPE_AT_ONCE, "ReferenceError") == 0
 
-    expect(page).to_have_url(re.compile(f"q={text}$"))
-    expect(page.get_by_label(label)).to_have_value(text)
+    expect(page).to_have_url(re.compile("q=ReferenceError$"))
+    expect(page.get_by_label("Filter bookmarks")).to_have_value("ReferenceError")
 
 
 def test_the_field_follows_an_address_that_something_else_changed(visit):

@@ -4,6 +4,24 @@ import type { AnchorHTMLAttributes } from "preact";
 import { useEffect, useLayoutEffect } from "preact/hooks";
 import { useRerender } from "./rerender";
 
+// WebKit refuses over 100 changes of address in 10 s, which a held key soon makes. So after a burst they are paced.
+const BURST = 20;
+const WRITE_EVERY_MS = 300;
+
+/** `unwritten` is the address while the address bar is behind. Each write moves `busyUntil` on. */
+const pacing = { unwritten: null as string | null, busyUntil: 0, timer: 0 };
+const address = () => new URL(pacing.unwritten ?? location.href);
+
+function writeAddress(): void {
+  if (!pacing.unwritten) return;
+  history.replaceState(history.state, "", pacing.unwritten);
+  pacing.unwritten = null;
+  pacing.busyUntil = Math.max(pacing.busyUntil, performance.now()) + WRITE_EVERY_MS;
+}
+
+// Back and Forward leave the entry that it was meant for.
+addEventListener("popstate", (event) => event.isTrusted && (pacing.unwritten = null));
+
 function announceChange(): void {
   dispatchEvent(new Event("popstate"));
 }
@@ -15,17 +33,21 @@ export function useLocation(): URL {
     addEventListener("popstate", rerender);
     return () => removeEventListener("popstate", rerender);
   }, []);
-  return new URL(location.href);
+  return address();
 }
 
 /** Change the query in place. An empty value removes its parameter. */
 export function setQuery(changes: Record<string, string>): void {
-  const url = new URL(location.href);
+  const url = address();
   for (const [name, value] of Object.entries(changes)) {
     if (value) url.searchParams.set(name, value);
     else url.searchParams.delete(name);
   }
-  history.replaceState(history.state, "", url);
+  pacing.unwritten = url.href;
+  const wait = pacing.busyUntil - BURST * WRITE_EVERY_MS - performance.now();
+  clearTimeout(pacing.timer);
+  if (wait > 0) pacing.timer = window.setTimeout(writeAddress, wait);
+  else writeAddress();
   announceChange();
 }
 
@@ -65,6 +87,7 @@ export function Link(props: AnchorHTMLAttributes<HTMLAnchorElement> & { href: st
   const follow = (event: MouseEvent) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
+    writeAddress();
     history.pushState(null, "", props.href);
     announceChange();
   };

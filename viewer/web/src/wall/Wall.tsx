@@ -29,7 +29,10 @@ function Feed({ sessions }: { sessions: Session[] }) {
           <li key={event.session_key + event.id}>
             <Link href={sessionPath(event.session_key, event.id)}>
               <span class="muted">
-                {clock(event.ts)} · {event.agent} <StatusBadge status={event.status} />
+                <span>
+                  {clock(event.ts)} · {event.agent}
+                </span>{" "}
+                <StatusBadge status={event.status} />
               </span>
               <span>{summarise(event)}</span>
             </Link>

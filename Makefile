@@ -13,7 +13,7 @@ GENERATE_API_TYPES := $(BIN)/python $(GENERATOR)/describe_api.py >$(GENERATOR)/o
 	&& $(GENERATOR)/node_modules/.bin/openapi-typescript $(GENERATOR)/openapi.json --output viewer/web/src/api/schema.ts
 GRAFANA_DATA := tests/support/stack/grafana_data/node_modules
 
-.PHONY: up demo install test test-soak test-portable test-stack faults lint bench dashboards docs api-types fuzz
+.PHONY: up demo install test test-soak test-browsers test-portable test-stack faults lint bench dashboards docs api-types fuzz
 
 up: install
 	@$(BIN)/agenttrail up $(ARGS)
@@ -31,6 +31,9 @@ test:
 
 test-soak: .venv/installed-dev
 	$(BIN)/pytest --numprocesses=3 -m soak $(ARGS)
+
+test-browsers: .venv/installed-browsers
+	.ci/isolated tests/browsers/real_*.py $(ARGS)
 
 # These need no program that a Mac lacks. The few among them that are marked `linux` are skipped elsewhere.
 PORTABLE := tests/core tests/shippers tests/cli/test_commands.py tests/test_installing.py \
@@ -93,6 +96,10 @@ $(BIN)/pip:
 .venv/installed-dev: $(BUILD_INPUTS) | $(BIN)/pip
 	$(INSTALL) --no-compile --editable '.[dev]'
 	@touch .venv/installed $@
+
+.venv/installed-browsers: .venv/installed-dev
+	$(INSTALL) --editable '.[dev,browsers]'
+	@touch $@
 
 .venv/installed-bench: .venv/installed-dev
 	$(INSTALL) --editable '.[dev,bench]'

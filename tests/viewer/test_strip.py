@@ -75,7 +75,7 @@ def test_the_card_comes_after_80_ms_of_hover_and_says_how_long_ago(studio, quiet
     expect(card).to_have_count(0)
     page.clock.run_for(1)
     expect(card.locator("p")).to_have_text(
-        [f"tool call {clock(60)}", "Bash · failed", re.compile("^pytest -x → 1 passed"), "1m 40s 3m 40s ago"]
+        [f"tool call {clock(60)}", "Bash · failed", "pytest -x → AssertionError: 90 != 81", "1m 40s 3m 40s ago"]
     )
 
 

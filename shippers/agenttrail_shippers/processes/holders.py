@@ -67,7 +67,7 @@ def holds(process: psutil.Process, log: Log) -> bool:
 
 
 def _is_installed(script: str) -> bool:
-    """Tell a harness's script from a person's own of that name, such as `pi.py`."""
+    """Tell a harness's script from a person's own that has its name and an extension."""
     *folders, name = script.split("/")
     return "." not in name.lstrip(".") or not _INSTALLED_IN.isdisjoint(folders)
 

@@ -64,7 +64,7 @@ export function Card({ session, workingSubagents, now }: { session: Session; wor
           </span>
         </header>
         <p title={session.title ?? ""}>
-          <Link href={sessionPath(session.key)}>{session.title ?? session.session_id}</Link>
+          <Link href={sessionPath(session.key)}>{session.title || session.session_id}</Link>
         </p>
         <p class="doing" title={session.state_reason}>
           {session.state_reason}

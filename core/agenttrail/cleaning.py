@@ -21,7 +21,8 @@ _BODY_TAIL = 20_000
 _MAX_ITEMS = 200
 _MAX_DEPTH = 4
 _CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x00-\x08\x0e-\x1f\x7f-\x9f]")
-_COLOURS = re.compile(r"\x1b\[[0-9;:]*[mK]")
+# Colours, cursor moves and modes, and the choice of a character set, with which `tput` ends a colour.
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[@-~]|\x1b\([0B]")
 
 
 def repair(text: str) -> str:
@@ -35,9 +36,9 @@ def repair(text: str) -> str:
 
 
 def safe_text(text: str) -> str:
-    """Mask secrets. Colour codes are dropped first, because one can split a secret."""
+    """Mask secrets. A terminal's codes are dropped first, because one can split a secret or hide a word's start."""
     if "\x1b" in text:
-        text = _COLOURS.sub("", text)
+        text = _TERMINAL_CODES.sub("", text)
     return mask(repair(text))
 
 

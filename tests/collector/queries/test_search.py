@@ -1,7 +1,7 @@
 import pytest
 
 from agenttrail.errors import AgenttrailError
-from support.harnesses.logs import event
+from support.harnesses.logs import Claude, event
 
 BODIES = {
     "japanese": "明日の配送設定を確認してください。",
@@ -63,3 +63,11 @@ def test_an_empty_or_overlong_search_is_refused(world, text, message):
 
     with pytest.raises(AgenttrailError, match=message):
         world.search(text)
+
+
+@pytest.mark.parametrize("code", ["\x1b[1;31m", "\x1b[m\x1b(B", "\x1b(B\x1b[m", "\x1b[2K\x1b[1G", "\x1b[?25h"])
+def test_a_word_is_found_directly_after_a_terminals_code(world, code):
+    Claude(world.home).turn(0, "Far past its first line. " * 50 + f"The build {code}crashed today")
+    world.sync()
+
+    assert len(world.search("crashed")) == len(world.search('"build crashed"')) == 1

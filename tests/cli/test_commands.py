@@ -61,6 +61,7 @@ def test_listings_are_readable_and_cannot_drive_the_terminal(world):
         assert ("Fix [bold]it[/oops] --force now" in output, "\x1b" in output) == (True, False)
     assert world.json("sessions", "--harness", "codex") == []
     assert "There is no state 'busy'" in world.run("sessions", "--state", "busy", status=1).stderr
+    assert "ends before it starts" in world.run("sessions", "--since", "1h", "--until", "2h", status=1).stderr
 
 
 def test_tail_prints_the_latest_events_and_then_new_ones(world):

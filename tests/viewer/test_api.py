@@ -71,6 +71,7 @@ def test_sessions_can_be_filtered(server, parameters, found):
         ("events?cursor=nonsense", 400),
         ("changes?after=99999999999999999999", 422),
         ("sessions?since=soon", 400),
+        ("sessions?since=1h&until=2h", 400),
         ("sessions?limit=0", 422),
         ("search?q=", 400),
     ],

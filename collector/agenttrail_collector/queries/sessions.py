@@ -55,6 +55,12 @@ class SessionFilter:
     since: float | None = None
     until: float | None = None
 
+    def __post_init__(self) -> None:
+        if self.since is not None and self.until is not None and self.until < self.since:
+            raise AgenttrailError(
+                f"The range ends before it starts: `since` is {iso(self.since)} and `until` is {iso(self.until)}."
+            )
+
     def passes(self, row: SessionRow, now: str) -> bool:
         for name, wanted in self.values.items():
             if wanted and not any(value in wanted for value in (row["models"] if name == "model" else [row.get(name)])):

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from agenttrail.sending.sink import FolderReport, reach_s
+from agenttrail_shippers.logs.dating import last_written_at
 from support.harnesses.logs import DAY, START, Claude
 
 
@@ -20,6 +21,35 @@ def test_a_log_is_too_old_by_its_records_unless_its_family_is_still_active(world
         assert (folder.too_old, folder.oldest_too_old) == (2, START - 400 * DAY + 1)
     with world.queries() as queries:
         assert queries.status()["retention_for_old_logs"] == "420d"
+
+
+def test_the_advice_reaches_the_records_of_a_file_that_is_itself_too_old(world):
+    copied = Claude(world.home, "copied").turn(-500 * DAY, "Begun").turn(-400 * DAY, "Copied long afterwards")
+    os.utime(copied.path, (START - 20 * DAY,) * 2)
+    world.sync()
+
+    with world.queries() as queries:
+        assert queries.status()["retention_for_old_logs"] == "420d"
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ('{"timestamp":"2020-01-01T00:00:00Z"}\n{"timestamp":"2020-01-01T00:00:09Z"}', 1577836809),
+        ('{"startTime": "2020-01-01T00:00:00Z", "text": "' + "long " * 9000 + '"}', 1577836800),
+        ('{"created_at":1577836800000}', 1577836800),
+        ('{"time": 1577836800.5}', 1577836800),
+        ('{"text": "{\\"time\\": 1577836800}", "format": 1577836800, "time": "2020-99-99T00:00:00"}', START),
+        ('{"timestamp":"2099-01-01T00:00:00Z"}', START),
+        ("", START),
+    ],
+    ids=["the last", "only at the start", "milliseconds", "seconds", "no time", "after the file's date", "empty"],
+)
+def test_an_old_file_is_dated_by_a_time_at_one_of_its_ends(tmp_path, content, expected):
+    (tmp_path / "log").write_text(content)
+
+    assert last_written_at(str(tmp_path / "log"), START) == expected
+    assert last_written_at(str(tmp_path / "gone"), START) == START
 
 
 @pytest.mark.parametrize(
@@ -42,3 +72,20 @@ def test_each_command_names_what_reaches_the_old_logs(world):
     assert world.run("sync", "--retention", "420d").stderr == ""
     assert set(world.sessions()) == {"copied"}
     assert "--retention" not in world.run("report").stderr
+
+
+@pytest.mark.soak
+def test_a_shipper_says_how_to_start_the_collector_so_that_it_takes_the_old_logs(world, new_world):
+    Claude(world.home, "copied").turn(-400 * DAY, "Old, in a file with a new date")
+    remote = new_world()
+
+    def ship_to(*options):
+        server = remote.serve("collect", *options)
+        said = world.run("ship", "--once", AGENTTRAIL_URL=server.url, AGENTTRAIL_TOKEN=server.token).stderr
+        server.process.terminate()
+        server.process.wait()
+        return said
+
+    assert "start the collector with `--retention 420d`" in ship_to()
+    assert ship_to("--retention", "420d") == ""
+    assert set(remote.sessions()) == {"copied"}

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from agenttrail.cleaning import name
 from agenttrail.sending.sink import FolderReport
 from agenttrail_shippers.logs.absent import AbsentSource
+from agenttrail_shippers.logs.dating import last_written_at
 from agenttrail_shippers.logs.unread import why_not_read
 from agenttrail_shippers.source import Source
 
@@ -67,6 +68,7 @@ class Survey:
     roots: list[tuple[Source, str]] = field(default_factory=list)  # The folders that exist, links resolved.
     folders: list[FolderReport] = field(default_factory=list)
     folder_of: dict[str, FolderReport] = field(default_factory=dict)  # By a log's path.
+    old_files: dict[str, float] = field(default_factory=dict)  # The date of each that is too old to read, by path.
     problems: list[str] = field(default_factory=list)
     unread: list[UnreadFile] = field(default_factory=list)  # They look like logs, but no source takes them.
     databases: set[str] = field(default_factory=set)  # Their sessions are counted as logs, so they themselves are not.
@@ -86,12 +88,15 @@ class Survey:
         return not any(log.source.is_side_file(log.path[len(root) :]) for root in roots if log.path.startswith(root))
 
     def folders_given(self, active_at: Mapping[str, float], floor: float) -> list[FolderReport]:
-        """Return the folders, with the logs counted as too old whose files are new but whose records are not.
+        """Return the folders, with the logs that are too old counted by the time of their records.
 
         `active_at` has, by path, the time of the latest record of each log that has been read.
         """
         old = {path: at for path, at in active_at.items() if at < floor and path in self.folder_of}
         counted = {id(folder): copy(folder) for folder in self.folders}
+        for path, modified_at in self.old_files.items():
+            if path not in self.logs:  # It may have been written to since the survey.
+                counted[id(self.folder_of[path])].count_too_old(last_written_at(path, modified_at))
         for source in {self.logs[path].source for path in old}:
             own = {path: at for path, at in active_at.items() if self.logs[path].source is source}
             own_old = {path: at for path, at in own.items() if path in old}
@@ -179,10 +184,14 @@ def survey(sources: Sequence[Source], projects: Collection[str], floor: float) -
         relatives = dict(source.relatives(recent, old)) if recent and old else {}
         for path, (folder, at) in found.items():
             folder.files += path not in result.databases
-            if path in old and path not in relatives:
+            result.folder_of[path] = folder
+            if path in recent or path in relatives:
+                if (log := Log(source, path, relatives.get(path, 0))).refresh(statuses.get(path)):
+                    result.logs[path] = log
+            elif path in statuses:
+                result.old_files[path] = at
+            else:  # A database, or a session in one, which has its own time.
                 folder.count_too_old(at)
-            elif (log := Log(source, path, relatives.get(path, 0))).refresh(statuses.get(path)):
-                result.logs[path], result.folder_of[path] = log, folder
     if result.unread:  # One source's folder may hold another's logs, and a log's companions are read with it.
         used = {path for log in result.logs.values() for path in (log.path, *log.companions)}
         result.unread = sorted(each for each in result.unread if each.path not in used)

@@ -14,6 +14,12 @@ OUTPUTS = {
     "before a count of none": ("fatal: no branch\nChecked, with 0 errors\nfailures: 0", "fatal: no branch"),
     "beside a count of none": ("2 failed, 0 errors\nBye", "2 failed, 0 errors"),
     "before the exit status": ("KeyError: 'id'\nCommand failed with exit code: 1.", "KeyError: 'id'"),
+    "before Go's verdict": ("FAIL\tshop/cart\t0.1s\nok  \tshop/errors\t0.1s\nFAIL", "FAIL shop/cart 0.1s"),
+    "before npm's log": (
+        "npm error Missing script: lint\nnpm error A complete log of this run can be found in: /tmp/debug.log",
+        "npm error Missing script: lint",
+    ),
+    "after a file of tests that passed": ("tests/test_errors.py ..s.   [ 40%]\nKilled", "Killed"),
     "with no word of trouble": ("Building\n\x1b[1mOut of disk\x1b[0m\n", "Out of disk"),
     "after a progress bar": ("10%\r20%\rConnection timed out", "Connection timed out"),
     "far into one line": ("x" * 30_000 + " Error: full", "…" + "x" * 49 + " Error: full"),

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from agenttrail.config import DEFAULT_RETENTION_S
@@ -40,6 +41,11 @@ class _TextlessStore(Store):
         return super().send([_textless(event, self.failure_hasher) for event in events])
 
 
+def _count(keys: set[str], subagents: set[str]) -> str:
+    sessions = plural(len(keys - subagents), "session")
+    return f"{sessions} and {plural(len(keys & subagents), 'subagent')}" if keys & subagents else sessions
+
+
 def _advise_on_old_logs(logs: ShipperReport, retention_s: float, now: float) -> None:
     if not (needed_s := reach_s(logs.folders, now)):
         return
@@ -56,7 +62,7 @@ def write_report(settings: Settings, hours: float, output: Path, with_helpers: b
         raise AgenttrailError(f"Cannot write {output}: give --output a file's name in a folder that exists.")
     now, saved = time.time(), settings.home / schema.FILE_NAME
     since = max(0, now - hours * 3600)
-    stored, retention_s = Findings({}, {}), DEFAULT_RETENTION_S
+    stored, retention_s = Findings({}, {}, set()), DEFAULT_RETENTION_S
     if saved.exists():  # It may hold other machines' sessions, and ones whose logs are gone.
         with reading(store_path(settings), now) as queries:
             stored, retention_s = findings_of(queries, since, with_helpers), queries.retention_s
@@ -67,10 +73,12 @@ def write_report(settings: Settings, hours: float, output: Path, with_helpers: b
         with open_shipper(this_machine(settings), settings, store, Path(folder)) as shipper:
             logs = read_all(shipper, store.indexing)
         with reading(store.path, now) as queries:
-            rows = joined(stored, findings_of(queries, since, with_helpers))
+            logged = findings_of(queries, since, with_helpers)
+    rows = joined(stored, logged)
+    count = _count(set(rows), stored.subagents | logged.subagents)
     try:
-        output.write_text(render((row for each in rows.values() for row in each), hours, now), encoding="utf-8")
+        output.write_text(render(chain(*rows.values()), count, hours, now), encoding="utf-8")
     except OSError as error:
         raise AgenttrailError(f"Cannot write {output}: {error.strerror}.") from error
-    print(f"Wrote {output}: {plural(len(rows), 'session')} in the last {hours:g} hours.")
+    print(f"Wrote {output}: {count} in the last {hours:g} hours.")
     _advise_on_old_logs(logs, settings.retention or retention_s, now)

@@ -38,6 +38,7 @@ class Findings(NamedTuple):
 
     rows: dict[str, list[ReportRow]]  # A session's own row comes first.
     known_until: dict[str, str]  # The latest activity in each session's family, also for those that have no rows.
+    subagents: set[str]  # One whose parent is unknown counts as a session, as on the timeline.
 
 
 def _session_row(session: SessionRow) -> ReportRow:
@@ -88,7 +89,10 @@ def findings_of(queries: Queries, since: float, with_helpers: bool) -> Findings:
         repeats_its_session = event["kind"] == "session_start" and event["route"] != "record"
         if key in sessions and event["ts"] >= iso(since) and not repeats_its_session:
             rows[key].append(_event_row(event, sessions[key]))
-    return Findings(rows, _known_until(queries.sessions()))
+    every = queries.sessions()
+    known_until = _known_until(every)
+    subagents = {each["key"] for each in every if each["relation"] == "subagent" and each["parent_key"] in known_until}
+    return Findings(rows, known_until, subagents)
 
 
 def joined(stored: Findings, logged: Findings) -> dict[str, list[ReportRow]]:
@@ -117,7 +121,8 @@ def _hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
-def render(rows: Iterable[ReportRow], hours: float, now: float) -> str:
+def render(rows: Iterable[ReportRow], count: str, hours: float, now: float) -> str:
+    """`count` says how many sessions the rows are of."""
     ordered = sorted(rows, key=lambda row: (row.time, row.kind != "session"), reverse=True)
     names = [field.name for field in fields(ReportRow)]
     script = (STATIC / "report.js").read_text(encoding="utf-8")
@@ -131,7 +136,6 @@ def render(rows: Iterable[ReportRow], hours: float, now: float) -> str:
     )
     body = "\n".join(f'<tr data-kind="{row.kind}">{"".join(map(_cell, names, astuple(row)))}</tr>' for row in ordered)
     policy = f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}"
-    sessions = sum(row.kind == "session" for row in ordered)
     return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -141,7 +145,7 @@ def render(rows: Iterable[ReportRow], hours: float, now: float) -> str:
 <style>{style}</style>
 <main>
 <h1>Agent activity</h1>
-<p class="muted">{sessions} session{"" if sessions == 1 else "s"} in the {hours:g} hours up to <time>{iso(now)}</time>.
+<p class="muted">{count} in the {hours:g} hours up to <time>{iso(now)}</time>.
 No prompts, replies or output are included.</p>
 <form class="filters"><input type="search" name="text" placeholder="Filter" aria-label="Filter by text">{selects}
 <output></output></form>

@@ -59,6 +59,19 @@ def test_each_session_has_its_true_state(world, page):
     assert {name: row["state"] for name, row in world.sessions().items()} == dict(zip(ids, states, strict=True))
 
 
+def test_the_report_counts_and_matches_as_the_timeline_does_and_is_a_table_in_half_a_screen(world, page):
+    Claude(world.home).turn(0, "Delegate")
+    Claude(world.home, agent="scout").turn(1, "Look")
+    assert "1 session and 1 subagent in" in world.run("report", "--hours", 72).stdout
+    page.set_viewport_size({"width": 960, "height": 900})
+    page.goto((world.home / "timeline.html").as_uri())
+
+    expect(page.locator("main > p")).to_contain_text("1 session and 1 subagent in")
+    assert len({cell.bounding_box()["x"] for cell in page.locator(".status").all()}) == 1
+    page.get_by_label("Filter by text").fill('"claude-code session"')
+    expect(page.locator("tbody tr:visible")).to_have_count(2)
+
+
 def test_the_page_names_a_retention_that_reaches_old_records_in_a_new_file(world, page):
     Claude(world.home, "copied").turn(-400 * DAY, "Old")
     page.goto(world.serve().link)

@@ -58,6 +58,13 @@ def test_the_bookmarks_field_does_not_change_the_address_for_each_key_which_brow
     expect(page.get_by_label("Filter bookmarks")).to_have_value("ReferenceError")
 
 
+def test_the_bookmarks_field_takes_a_phrase_in_quotes(visit):
+    page = visit('/bookmarks?q="mend THE build"')
+    expect(page.locator(".bookmark-list li")).to_have_count(1)
+    page.get_by_label("Filter bookmarks").fill('"build the"')
+    expect(page.get_by_text("No bookmark matches.")).to_be_visible()
+
+
 def test_the_field_follows_an_address_that_something_else_changed(visit):
     page = visit("/bookmarks?q=reference")
     page.get_by_role("link", name="Bookmarks").click()

@@ -8,6 +8,7 @@ import { useListKeys } from "../common/keys";
 import { useBookmarks } from "../api/hooks";
 import { Problem, SearchField } from "../common/parts";
 import { Link, momentPath, useTitle } from "../common/router";
+import { missingFrom, termsOf } from "../search/matches";
 
 const MAX_LABEL = 200;
 
@@ -87,10 +88,10 @@ export function BookmarksPage({ query }: { query: URLSearchParams }) {
   const { data, error } = useBookmarks();
   const all = data ?? [];
   const text = query.get("q") ?? "";
-  const terms = text.toLowerCase().split(/\s+/);
+  const terms = termsOf(text);
   const shown = all.toReversed().filter(({ label, title, agent, harness, session_id }) => {
-    const haystack = [label, title, agent, harness, session_id].join(" ").toLowerCase();
-    return terms.every((term) => haystack.includes(term));
+    const haystack = [label, title, agent, harness, session_id].join(" ");
+    return !missingFrom(haystack, terms).length;
   });
   useTitle("Bookmarks");
   useListKeys(".bookmark-list a");

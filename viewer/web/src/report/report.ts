@@ -2,6 +2,7 @@
 
 import { dayAndClock, duration, words } from "../common/format";
 import { compare } from "../common/sorting";
+import { missingFrom, termsOf } from "../search/matches";
 import "../common/base.css";
 import "./report.css";
 
@@ -23,17 +24,17 @@ const rows = [...body.rows].map((element) => {
     cell.title = value;
     return value;
   });
-  const text = [...values, ...[...element.cells].map((cell) => cell.textContent)].join(" ").toLowerCase();
+  const text = [...values, ...[...element.cells].map((cell) => cell.textContent)].join(" ");
   const choices = (name: string) =>
     name === "model" ? values[names.indexOf(name)]!.split(", ") : [values[names.indexOf(name)]!];
   return { element, values, text, choices };
 });
 
 function filter(): void {
-  const terms = form.querySelector("input")!.value.toLowerCase().split(/\s+/);
+  const terms = termsOf(form.querySelector("input")!.value);
   for (const row of rows) {
     const chosen = selects.every((select) => !select.value || row.choices(select.name).includes(select.value));
-    row.element.hidden = !(chosen && terms.every((term) => row.text.includes(term)));
+    row.element.hidden = !chosen || missingFrom(row.text, terms).length > 0;
   }
   selects.forEach((select) => select.classList.toggle("set", !!select.value));
   form.querySelector("output")!.value = `${rows.filter((row) => !row.element.hidden).length} of ${rows.length} rows`;

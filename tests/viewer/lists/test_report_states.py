@@ -68,6 +68,7 @@ def test_the_report_counts_and_matches_as_the_timeline_does_and_is_a_table_in_ha
 
     expect(page.locator("main > p")).to_contain_text("1 session and 1 subagent in")
     assert len({cell.bounding_box()["x"] for cell in page.locator(".status").all()}) == 1
+    expect(page.locator("th:visible").last).to_have_text("Status")
     page.get_by_label("Filter by text").fill('"claude-code session"')
     expect(page.locator("tbody tr:visible")).to_have_count(2)
 

@@ -189,3 +189,10 @@ def test_a_text_stays_whole_when_it_scrolls_away(reader, studio):
     expect(reader.row("prompt-0")).to_have_count(0)
     page.locator(".transcript").evaluate("(element) => element.scrollTo(0, 0)")
     assert reader.row("prompt-0").locator(".prompt").text_content().count("nothing at all") == 600
+
+
+def test_a_reply_too_long_to_lay_out_as_markdown_is_landed_in_as_plain_text(reader, studio):
+    Script("vast").add("message", 0, FILLER * 20 + "A **quokka** at last.").send(studio.store)
+    find(reader.open("vast"), "quokka")
+
+    expect_landed(reader, "quokka", line="A **quokka** at last.")

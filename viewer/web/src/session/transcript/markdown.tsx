@@ -5,6 +5,7 @@ import type { ComponentChildren } from "preact";
 
 const SAFE_LINK = /^(https?:\/\/|mailto:)/i;
 const DEEPEST = 40;
+const LONGEST = 200_000; // The elements of a longer text would take seconds to build, so it stays plain.
 
 const all = (tokens: Token[] | undefined) => tokens?.map((token) => element(token as MarkedToken));
 
@@ -95,6 +96,6 @@ function tokens(text: string): Token[] | null {
 }
 
 export function markdown(text: string) {
-  const parsed = tokens(text);
+  const parsed = text.length <= LONGEST && tokens(text);
   return parsed ? <>{all(parsed)}</> : <pre>{text}</pre>;
 }

@@ -75,7 +75,9 @@ class EventData(TypedDict, total=False):
     ]
     web_searches: Annotated[int | None, Key("How many web searches the provider ran and charges for.")]
     file_searches: Annotated[int | None, Key("How many searches of stored files the provider ran and charges for.")]
-    summed: Annotated[bool | None, Key("The tokens are a sum over many responses, and not the size of one request.")]
+    summed: Annotated[
+        bool | None, Key("The tokens are a sum over many responses, and not the size of one request.", in_outline=True)
+    ]
     earlier_tokens: Annotated[
         dict[str, list[int]] | None,
         Key("The part of a sum that each earlier model used. An empty name stands for an unknown model or part."),

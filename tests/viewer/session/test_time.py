@@ -3,7 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from support.harnesses.logs import Claude, Codex, uuid7
+from agenttrail.events import Tokens
+from support.harnesses.logs import SONNET, Claude, Codex, uuid7
+from support.sessions import Script
 
 pytestmark = pytest.mark.soak
 
@@ -63,3 +65,48 @@ def test_a_turn_that_begins_before_its_prompt_is_logged_has_its_whole_length(wor
 
     expect(show(log.id)).to_have_text(["30s 100%", "0s 0%", "0s 0%"])
     expect_turns(reader.page, ["30s"])
+
+
+def test_a_question_that_also_asks_permission_is_one_wait(reader, studio):
+    fields = {"tool": "AskUserQuestion", "call_id": "call-10"}
+    script = Script("questioned").add("prompt", 0, "Choose").call(10, "AskUserQuestion", "Which?", 40, "The first")
+    script.add("permission_request", 11, status="pending", **fields).add("permission_decision", 39, **fields)
+    script.add("message", 50, "Chosen.").add("turn_end", 50).send(studio.store)
+
+    waits = reader.open("questioned").page.locator(".waterfall .step", has_text="Waiting")
+    expect(waits.locator(".took")).to_have_text(["30s"])
+
+
+def test_the_silence_before_a_persons_refusal_is_a_wait_even_if_it_was_not_timed(reader, studio):
+    script = Script("refused").add("prompt", 0, "Tidy").call(10, "Bash", "ls", 30).call(11, "Bash", "rm -r build")
+    script.add("permission_decision", 90, status="denied", tool="Bash", call_id="call-11", data={"source": "user"})
+    script.add("message", 100, "Left alone.").add("turn_end", 100).send(studio.store)
+
+    shares = reader.open("refused").page.locator(".waterfall .split dd")
+    expect(shares).to_have_text(["20s 20%", "20s 20%", "1m 60%"])
+
+
+@pytest.mark.parametrize("total", [{"at": 39}, {"at": 50, "turn_id": "second"}])
+def test_a_sessions_total_is_not_its_last_turns_cost(reader, studio, total):
+    summed = {"model": SONNET, "tokens": Tokens(1000, 200), "data": {"summed": True}}
+    script = Script(f"summed-{total['at']}").add("prompt", 0, "One", turn_id="first").add("message", 5, "Delegated.")
+    script.add("usage", 6, cost_usd=0.25, turn_id="first", **summed).add("turn_end", 10)  # A tool's own requests.
+    script.add("prompt", 30, "Two", turn_id="second").add("message", 38, "Done.").add("turn_end", 40)
+    script.add("usage", cost_usd=3, **summed, **total).send(studio.store)
+
+    expect(reader.open(script.session.id).page.locator(".turn-axis > :first-child")).to_have_text(["$0.25", ""])
+
+
+def test_a_turn_whose_log_has_no_times_has_no_length(reader, studio):
+    Script("timeless").add("prompt", 0, "Go").add("message", 0, "Done.").add("turn_end", 0).send(studio.store)
+
+    expect(reader.open("timeless").page.locator(".waterfall .turn .took").get_by_title("not recorded")).to_be_visible()
+
+
+@pytest.mark.parametrize("window", [960, 1100, 1440])
+def test_a_turns_two_times_never_touch(reader, window):
+    times = reader.open("checkout").page.locator(".turn-axis").first.locator("time")
+    reader.page.set_viewport_size({"width": window, "height": 900})
+
+    start, end = times.evaluate_all("(all) => all.map((each) => each.getBoundingClientRect().toJSON())")
+    assert end["left"] - start["right"] >= 7 or end["top"] >= start["bottom"]

@@ -27,6 +27,7 @@ export function event(kind: EventKind, seconds: number, fields: Partial<Item> = 
     source: null,
     waited: null,
     childSessionId: null,
+    summed: null,
     ...fields,
   };
 }

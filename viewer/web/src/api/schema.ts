@@ -1190,6 +1190,8 @@ export interface components {
             child_session_id: unknown[];
             /** Source */
             source: unknown[];
+            /** Summed */
+            summed: unknown[];
         };
         /** Page */
         Page_BookmarkRow_: {

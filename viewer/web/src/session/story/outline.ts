@@ -31,6 +31,7 @@ export interface Item {
   source: unknown;
   waited: number | null;
   childSessionId: unknown;
+  summed: unknown;
 }
 
 const milliseconds = (seconds: unknown) => (typeof seconds === "number" ? seconds * 1000 : null);
@@ -55,6 +56,7 @@ function itemsOf({ columns }: Outline): Item[] {
     source: columns.source[at]!,
     waited: milliseconds(columns.waited_s[at]!),
     childSessionId: columns.child_session_id[at]!,
+    summed: columns.summed[at]!,
   }));
 }
 

@@ -3,7 +3,7 @@
 import { useMemo } from "preact/hooks";
 import { usePerSession } from "../../api/perSession";
 import type { Session } from "../../api/rows";
-import { clock, dollars, duration } from "../../common/format";
+import { clock, dollars, duration, NOT_RECORDED } from "../../common/format";
 import { useNow } from "../../common/rerender";
 import { useKept } from "../../common/place";
 import { useDetails } from "../story/details";
@@ -14,6 +14,7 @@ import { isBusy, leadItem, openingOf, outcomeOf, type Story } from "../story/sto
 import { useScale } from "../strip/scale";
 import { toolClass } from "../story/tools";
 import { Windowed, type Scroll } from "../../common/Windowed";
+import { costOf } from "./cost";
 import { pausesOf, subagentWork } from "./pauses";
 import { percentages, PHASES, type Phase, type Split, type Work } from "./segments";
 import { split, timeTurn, type TimedTurn } from "./split";
@@ -66,7 +67,8 @@ function TurnRow(props: { timed: TimedTurn; story: Story; share: Span; open: boo
   const opening = openingOf(timed.turn);
   const first = opening && leadItem(opening);
   const event = useDetails(props.story.session, first ? [first] : [])(first);
-  const costs = timed.turn.entries.flatMap((entry) => entry.items.flatMap((item) => item.cost ?? []));
+  const cost = costOf(timed.turn, props.story);
+  const isTimed = timed.end > timed.start || typeof timed.turn.closing?.duration === "number";
   return (
     <>
       <button type="button" class="turn" aria-expanded={props.open} onClick={props.toggle}>
@@ -78,11 +80,11 @@ function TurnRow(props: { timed: TimedTurn; story: Story; share: Span; open: boo
             <Shares totals={timed.totals} />
           </span>
         </span>
-        <span class="took">{lengthOf(timed)}</span>
+        <span class="took">{isTimed ? lengthOf(timed) : <span title={NOT_RECORDED}>–</span>}</span>
       </button>
       {props.open && (
         <p class="turn-axis">
-          <span>{costs.length > 0 && dollars(costs.reduce((sum, cost) => sum + cost))}</span>
+          <span>{cost !== null && dollars(cost)}</span>
           <span>
             <time>{clock(timed.start)}</time> <time>{clock(timed.end)}</time>
           </span>

@@ -1,8 +1,17 @@
 // Split a session's time between the model, tools and people. Calls that ran side by side count once.
 
 import type { Session } from "../../api/rows";
-import type { Span } from "../../common/span";
-import { AWAY_MS, consistsOf, isCallOrPermission, isOwnCommand, leadItem, startOf } from "../story/story";
+import { covering, type Span } from "../../common/span";
+import { isAutomatic } from "../story/decisions";
+import {
+  AWAY_MS,
+  CLOCK_SLACK_MS,
+  consistsOf,
+  isCallOrPermission,
+  isOwnCommand,
+  leadItem,
+  startOf,
+} from "../story/story";
 import type { Entry, Story, Turn } from "../story/story";
 import { isUnderWay, timingOf } from "../story/timing";
 import { asksAPerson } from "../story/tools";
@@ -21,6 +30,16 @@ export interface TimedTurn extends Span {
   totals: Split;
 }
 
+/** A call that a person refused never ran, so the silence before the refusal was theirs, though nothing timed it. */
+function untimedRefusal(entry: Entry, turn: Turn): Span | undefined {
+  const { call, decision } = entry;
+  if (!call || decision?.status !== "denied" || decision.duration !== null || isAutomatic(entry)) return undefined;
+  const start = turn.entries
+    .flatMap((each) => (each === entry ? [] : each.items))
+    .reduce((latest, { ts }) => (ts < decision.ts ? Math.max(latest, ts) : latest), call.ts);
+  return decision.ts - start > CLOCK_SLACK_MS ? { start, end: decision.ts } : undefined;
+}
+
 /** The calls of a turn, and their waits. What is still going on lasts until `end`. */
 function activitiesOf(turn: Turn, end: number, story: Story, session: Session): Activity[] {
   const activities: Activity[] = [];
@@ -30,11 +49,14 @@ function activitiesOf(turn: Turn, end: number, story: Story, session: Session): 
     if (isOwnCommand(item) && item.duration && item.ts <= end)
       activities.push({ start: startOf(item), end: item.ts, phase: "tools", entry });
     if (!isCallOrPermission(entry)) continue;
-    const { wait, run } = timingOf(entry, story, session);
-    if (wait && endOf(wait) > wait.start)
-      activities.push({ start: wait.start, end: endOf(wait), phase: "person", entry });
-    const phase = asksAPerson(item.tool) ? "person" : "tools";
-    if (run) activities.push({ start: run.start, end: endOf(run), phase, entry });
+    const timing = timingOf(entry, story, session);
+    const wait = timing.wait && timing.wait.end > timing.wait.start ? timing.wait : untimedRefusal(entry, turn);
+    const parts: Activity[] = [];
+    if (wait) parts.push({ start: wait.start, end: endOf(wait), phase: "person", entry });
+    if (timing.run) parts.push({ start: timing.run.start, end: endOf(timing.run), phase: "tools", entry });
+    // A question's run and its wait for permission are the same wait for an answer.
+    if (parts.length && asksAPerson(item.tool)) activities.push({ ...covering(parts), phase: "person", entry });
+    else activities.push(...parts);
   }
   return activities;
 }

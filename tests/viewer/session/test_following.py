@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from support.harnesses.logs import START, stamp
 from support.sessions import Script, record
 from support.terminals.programs import Recording
+from support.world import eventually
 
 pytestmark = pytest.mark.soak
 NEXT_FRAMES = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
@@ -110,6 +111,21 @@ def test_a_replay_that_was_left_while_playing_goes_on_from_there(reader, studio)
     expect(reader.button("Pause")).to_be_visible()
     expect(screen).to_have_text("second")
     expect(page.get_by_label("Skip idle time")).not_to_be_checked()
+
+
+def test_a_replay_that_began_by_itself_and_was_scrubbed_plays_on_after_a_reload(reader, studio):
+    recording = Recording(studio.store, "scrubbed")
+    for at in range(300):
+        recording.screen(at, f"frame {at}")
+    recording.end(300)
+    open_replay(reader, studio, "scrubbed")
+    expect(reader.button("Pause")).to_be_visible()
+    reader.page.get_by_label("Position").fill("100")
+    eventually(lambda: "at" in reader.query())
+
+    reader.page.reload()
+    expect(reader.page.locator(".xterm-rows")).to_have_text(re.compile(r"frame 1\d[1-9]"))
+    expect(reader.button("Pause")).to_be_visible()
 
 
 def test_a_sessions_terminal_that_plays_to_the_present_goes_live(reader, studio):

@@ -95,6 +95,17 @@ def test_find_keeps_its_count_and_does_not_go_to_its_match_again(reader, long, c
     reader.expect_top(output, top)
 
 
+def test_the_match_that_find_is_at_stays_marked_and_can_be_stepped_from(reader, long, come_back):
+    page = reader.open(long, q="word").page
+    page.get_by_role("button", name="1/6,000 here").click()
+    expect(reader.button("2/6,000 here")).to_be_visible()
+
+    come_back()
+    eventually(lambda: page.evaluate("CSS.highlights.get('landed')?.size") == 1)
+    reader.button("2/6,000 here").click()
+    expect(reader.button("3/6,000 here")).to_be_visible()
+
+
 def test_the_list_of_turns_keeps_its_place_too(reader, long, come_back):
     page = reader.open(long).page
     turn = page.get_by_role("button", name="Turn 40 ")

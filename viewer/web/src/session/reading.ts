@@ -23,6 +23,8 @@ export interface Sought {
   terms: string[];
   /** Which of the matches in the entry, counted from 0. */
   place: number;
+  /** Back or a reload has brought it back, so it is marked but not scrolled to. */
+  restored?: boolean;
 }
 
 interface State {
@@ -73,12 +75,10 @@ function fromAddress(): State {
 }
 
 /** Back and a reload go on from the state that was left, without repeating its last move. */
-const fromPlace = (): State => ({
-  ...fromAddress(),
-  ...(currentPlace().reading as State | undefined),
-  scroll: null,
-  sought: null,
-});
+function fromPlace(): State {
+  const left = { ...fromAddress(), ...(currentPlace().reading as State | undefined) };
+  return { ...left, scroll: null, sought: left.sought && { ...left.sought, restored: true } };
+}
 
 /** The range of whole milliseconds that holds two times, which may be in either order. */
 export const between = (a: number, b: number): Span => ({
@@ -165,7 +165,7 @@ export function useReading(reference: string, session: Session | undefined, fami
       }),
     find: (sought: Sought) =>
       change({
-        sought,
+        sought: { ...sought, restored: false },
         places: sought.events === state.sought?.events ? state.places : 0,
         pendingTarget: { session: sought.session, event: sought.events[0], stored: true },
         following: false,

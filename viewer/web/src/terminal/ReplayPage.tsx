@@ -57,6 +57,10 @@ function Replay({ id, clips, at }: { id: string; clips: Clip[]; at: number }) {
     pause(playing);
     player.current!.play(!playing);
   };
+  const onScrubbed = (to: number) => {
+    remember(to);
+    pause(!playing); // Otherwise the time in the address would pause it after a reload.
+  };
   const [saving, setSaving] = useState<{ busy?: boolean; error?: string }>({});
   const save = () => {
     if (saving.busy) return;
@@ -92,7 +96,7 @@ function Replay({ id, clips, at }: { id: string; clips: Clip[]; at: number }) {
           return () => created.close();
         }}
       />
-      <Controls {...{ start, end, time, playing, pace }} onToggle={toggle} onScrub={seek} onScrubbed={remember}>
+      <Controls {...{ start, end, time, playing, pace, onScrubbed }} onToggle={toggle} onScrub={seek}>
         {last.live && <LiveButton live={live} onClick={() => follow(true)} />}
       </Controls>
     </>

@@ -81,6 +81,7 @@ function Marker({ entry, sought, reading }: { entry: Entry; sought: Sought; read
       mark("landed", place);
       summary = place[0]?.startContainer.parentElement!.closest("summary");
       summary?.classList.add("unclipped");
+      if (sought.restored) return;
       const depth = place[0] ? uncover(place[0], root.closest("li")!) : 0;
       if (!landed.has(sought)) reading.land({ key: entry.key, to: "upper", depth }, places.length);
       landed.add(sought);

@@ -19,6 +19,11 @@ OUTPUTS = {
         "npm error Missing script: lint\nnpm error A complete log of this run can be found in: /tmp/debug.log",
         "npm error Missing script: lint",
     ),
+    "before rustc's manual": (
+        "error[E0308]: mismatched types\nSome errors have detailed explanations: E0308, E0425.\n"
+        "For more information about an error, try `rustc --explain E0308`.",
+        "error[E0308]: mismatched types",
+    ),
     "after a file of tests that passed": ("tests/test_errors.py ..s.   [ 40%]\nKilled", "Killed"),
     "with no word of trouble": ("Building\n\x1b[1mOut of disk\x1b[0m\n", "Out of disk"),
     "after a progress bar": ("10%\r20%\rConnection timed out", "Connection timed out"),

@@ -6,11 +6,12 @@ from agenttrail.cleaning import MAX_DETAIL, one_line, printable
 from agenttrail.events import TimelineEvent
 
 _TROUBLE = re.compile(r"error|fail|exception|fatal|panic|denied|not found|no such|timed out")
-# A count of none is no trouble, and an exit status, Go's bare FAIL or a pointer to npm's log or rustc's manual says
-# less than what came before it.
+# A count of none is no trouble, and an exit status, Go's bare FAIL, pytest's tally or a pointer to npm's log or rustc's
+# manual says less than what came before it.
 _NO_REASON = re.compile(
     r"\b(?:0|no) (?:errors?|fail\w*)|\b(?:errors?|fail\w*)[:=] ?0\b|failed with exit |^fail$|^npm .* complete log .*"
     r"|^for more information about .*|^some errors have detailed explanations.*"
+    r"|^=* ?\d+ (?:failed|errors?)\b.* in [\d.]+s.*"
 )
 # A test that passed or has only begun, or a file of such tests, may have a word of trouble in its name.
 _NO_TROUBLE = re.compile(

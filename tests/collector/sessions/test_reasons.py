@@ -15,6 +15,11 @@ OUTPUTS = {
     "beside a count of none": ("2 failed, 0 errors\nBye", "2 failed, 0 errors"),
     "before the exit status": ("KeyError: 'id'\nCommand failed with exit code: 1.", "KeyError: 'id'"),
     "before Go's verdict": ("FAIL\tshop/cart\t0.1s\nok  \tshop/errors\t0.1s\nFAIL", "FAIL shop/cart 0.1s"),
+    "before pytest's tally": (
+        "FAILED test_cart.py::test_total - assert 90 == 81\n==== 1 failed, 900 passed in 2.31s ====",
+        "FAILED test_cart.py::test_total - assert 90 == 81",
+    ),
+    "with only pytest's tally": ("1 failed, 900 passed in 2.31s", "1 failed, 900 passed in 2.31s"),
     "before npm's log": (
         "npm error Missing script: lint\nnpm error A complete log of this run can be found in: /tmp/debug.log",
         "npm error Missing script: lint",

@@ -13,6 +13,8 @@ from support.harnesses.logs import START, event, stamp
 from support.terminals.programs import Recording
 from support.world import World
 
+pytestmark = pytest.mark.soak
+
 MARKUP = "<img src=x onerror=alert(1)>"
 WIDTHS = pytest.mark.parametrize("width", [1440, 400])
 

@@ -11,6 +11,8 @@ from support.harnesses.logs import START, stamp
 from support.terminals.programs import Recording
 from support.world import eventually
 
+pytestmark = pytest.mark.soak
+
 
 @pytest.fixture
 def server(world):

@@ -6,11 +6,14 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 
 import httpx2
+import pytest
 from playwright.sync_api import expect
 
 from agenttrail.sending.credentials import derive
 from support.harnesses.logs import Claude
 from support.world import PATIENCE_S, eventually
+
+pytestmark = pytest.mark.soak
 
 
 @contextmanager

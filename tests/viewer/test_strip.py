@@ -11,6 +11,8 @@ from support.harnesses.logs import DAY, START, stamp
 from support.sessions import PROMPT, Script, checkout
 from support.world import eventually
 
+pytestmark = pytest.mark.soak
+
 TEAL = "rgb(13, 148, 136)"
 AMBER = "rgb(217, 127, 6)"
 GREEN = "rgb(22, 146, 63)"

@@ -11,6 +11,8 @@ from support.harnesses.logs import START, Claude, event
 from support.terminals.programs import Program
 from support.world import eventually
 
+pytestmark = pytest.mark.soak
+
 ATTACK = "<script>alert(1)</script><img src=x onerror=alert(2)>"
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
 

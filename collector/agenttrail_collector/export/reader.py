@@ -176,7 +176,9 @@ class StoreReader:
         return next((row.event for row in rows), None)
 
     def has_event_first_stored_as(self, stored: StoredSession, first_id: str) -> bool:
-        select = "SELECT 1 FROM events WHERE session = ? AND coalesce(first_id, id) = ?"
+        """A copy that has been withdrawn counts too, because it has not moved."""
+        select = """SELECT 1 FROM events WHERE session = ?1 AND coalesce(first_id, id) = ?2
+            UNION ALL SELECT 1 FROM withdrawn WHERE session = ?1 AND first_id = ?2 AND fact NOT NULL"""
         return bool(self._db.execute(select, (stored.number, first_id)).fetchone())
 
     def withdrawn_responses(self, stored: StoredSession, after_number: int) -> list[withdrawn.Withdrawn]:

@@ -141,6 +141,16 @@ def test_loki_and_tempo_have_the_stores_sums_after_a_copy_was_sent_before_its_or
     assert loki.problems + tempo.problems == []
 
 
+def test_a_subagents_event_is_exported_though_it_has_the_id_of_a_copy_that_its_parent_lost(world):
+    child = Session("test", "child", relation="subagent", parent_id="fork", root_id="fork")
+    with Loki(clock=lambda: world.now) as loki:
+        for batch in (log("fork", 0, 50), log("origin", 0), [event("prompt", 60, child, "prompt-0", body="Prompt 60")]):
+            send(world, batch)
+            export(world, "loki", loki.url)
+
+    assert [each.line for each in loki.of("event", event="prompt")] == ["Prompt 0", "Prompt 50", "Prompt 60"]
+
+
 def test_a_marked_copy_is_not_exported_while_its_origin_may_yet_be_read(world):
     with Loki(clock=lambda: world.now) as loki:
         for batch in (log("fork", 0, 50, copied=[0]), log("origin", 0)):

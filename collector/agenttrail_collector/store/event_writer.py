@@ -183,17 +183,11 @@ class EventWriter:
         for key, successors in by_session.items():
             stored = stored_session(self.db, key)
             assert stored, "a retired event was read from its session"
-            summary = stored.summary
             for row in self._rows(stored.number, stored.session, successors):
-                self._remove(summary, row)
+                self._remove(stored.summary, row)
                 if successor := successors[row.event.id]:
                     self._moved[successor] = row
-            if self.db.execute("SELECT 1 FROM events WHERE session = ?", (stored.number,)).fetchone():
-                summary.refresh(self.db, stored.number, stored.session, self.failure_hasher, relabel=False)
-            self.db.execute(
-                "UPDATE sessions SET revision = ?, active_at = ?, summary = ? WHERE key = ?",
-                (self.revision, summary.active_at, pack_summary(summary), key),
-            )
+            self._save(stored, stored.session, relabel=False)
 
     def _new_session(self, reported: Session) -> StoredSession:
         (number,) = self.db.execute("SELECT coalesce(max(number), 0) + 1 FROM sessions").fetchone()
@@ -245,7 +239,7 @@ class EventWriter:
         for old in self._rows(session_number, events[0].session, arrived) if summary.active_at else ():
             new = arrived[old.event.id]
             if new.kind == "session_start" and mending.is_newer(new, old.event):
-                mending.begin(self.db, session_number, new)
+                mending.begin(self.db, session_number, new, old.event)
             new = arrived[new.id] = new if overwrite else merge(old.event, forks.as_dated_before(new, old.event))
             if replace(new, session=old.event.session) == old.event and price(new, self.prices) == old.price:
                 del arrived[new.id]

@@ -11,17 +11,16 @@ from agenttrail.events import TimelineEvent
 from agenttrail.times import microseconds
 
 _OLDER = "FROM events WHERE session = ? AND route = 'log' AND coalesce(edition, 0) < ?"
-_SAME_START = "SELECT 1 FROM events WHERE session = ? AND id = ? AND ts = ?"
 
 
 def is_newer(event: TimelineEvent, stored: TimelineEvent) -> bool:
     return event.route == stored.route == "log" and (event.edition or 0) > (stored.edition or 0)
 
 
-def begin(db: sqlite3.Connection, session_number: int, start: TimelineEvent) -> None:
-    """Call it while the older start is stored. If the log begins later than that did, a part of it may be gone."""
+def begin(db: sqlite3.Connection, session_number: int, start: TimelineEvent, older_start: TimelineEvent) -> None:
+    """If the log begins later than it did at the older reading, a part of it may be gone."""
     since_us = microseconds(start.typed_data["logged_at"] or start.ts)
-    if db.execute(_SAME_START, (session_number, start.id, since_us)).fetchone():
+    if since_us == microseconds(older_start.ts):
         since_us = 0  # A fork's copies can be older than its start.
     db.execute("INSERT OR REPLACE INTO rereadings VALUES (?, ?, ?)", (session_number, start.edition, since_us))
 

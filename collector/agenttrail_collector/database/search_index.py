@@ -12,13 +12,11 @@ import re
 import sqlite3
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from agenttrail.errors import AgenttrailError
+from agenttrail_collector.database.matching import Query, folded
 
-MAX_QUERY = 500
 _ASCII = bytes(range(128))
 _FEW_NON_ASCII = 16  # Distinct characters. Up to this many are replaced one by one.
 _FEW_CANDIDATES = 500
@@ -32,15 +30,6 @@ _ONE_CHARACTER_WORDS = re.compile(
 )
 _JOINING = re.compile("[\u1100-\u11ff\U00010000-\U0001efff]")  # Letters that NFC may join, as in Hangul.
 _WORD = re.compile("[0-9a-z\x80-\U0010ffff]+")
-_TERM = re.compile(r'"([^"]+)"(?!\S)|(\S+)')
-
-
-def folded(text: str) -> str:
-    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.casefold())
-
-
-def searchable(tool: str | None, detail: str, body: str | None) -> str:
-    return f"{body or ''}\n{detail}\n{tool or ''}"
 
 
 @lru_cache(maxsize=4096)
@@ -67,40 +56,13 @@ def indexed(text: str) -> str:
     return text
 
 
-@dataclass(frozen=True)
-class Query:
-    """Terms that must all occur. Double quotes around several words make them one term."""
-
-    terms: tuple[str, ...]
-
-    @classmethod
-    def parse(cls, text: str) -> "Query":
-        if len(text) > MAX_QUERY:
-            raise AgenttrailError(f"A search can be {MAX_QUERY} characters long at most.")
-        if not (terms := tuple(folded(quoted or plain) for quoted, plain in _TERM.findall(text))):
-            raise AgenttrailError("There is nothing to search for. Give a word or a phrase.")
-        return cls(terms)
-
-    def expression(self) -> str:
-        """Return the FTS5 query for the candidates, or nothing if every event is one."""
-        words = []
-        for term in self.terms:
-            text = indexed(term)  # A term may stop in the middle of its last word.
-            words += [f'"{word[0]}"' + ("*" if word.end() == len(text) else "") for word in _WORD.finditer(text)]
-        return " ".join(dict.fromkeys(words))
-
-    def missing_from(self, text: str) -> tuple[str, ...]:
-        text = folded(text)
-        return tuple(term for term in self.terms if term not in text)
-
-    def matches(self, text: str) -> bool:
-        return not self.missing_from(text)
-
-    def excerpt(self, text: str) -> str:
-        """Return the text from a little before the first term."""
-        line = next((line for line in text.split("\n") if self.terms[0] in folded(line)), text)
-        start = max(0, folded(line).find(self.terms[0]) - 60)
-        return ("…" if start else "") + line[start:]
+def expression(query: Query) -> str:
+    """Return the FTS5 query for the candidates, or nothing if every event is one."""
+    words = []
+    for term in query.terms:
+        text = indexed(term)  # A term may stop in the middle of its last word.
+        words += [f'"{word[0]}"' + ("*" if word.end() == len(text) else "") for word in _WORD.finditer(text)]
+    return " ".join(dict.fromkeys(words))
 
 
 class Index(NamedTuple):

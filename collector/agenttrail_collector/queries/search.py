@@ -6,10 +6,27 @@ from typing import NamedTuple
 
 from agenttrail.cleaning import one_line
 from agenttrail_collector.database.event_codec import unpack_body
-from agenttrail_collector.database.search_index import EVENT_INDEX, Query, searchable
+from agenttrail_collector.database.matching import Query, searchable
+from agenttrail_collector.database.search_index import EVENT_INDEX, expression
 from agenttrail_collector.queries.events import KEPT, EventQueries, Position, among
 from agenttrail_collector.queries.rows import HitRow, SessionRow, line_hit
 from agenttrail_collector.terminals.recordings import Clip
+
+LINE = "terminal_line"
+
+
+class Scope(NamedTuple):
+    """What to search. Both times are included."""
+
+    kinds: Sequence[str] = ()  # Of events, or `LINE`. None given means all.
+    since: float | None = None
+    until: float | None = None
+
+    def holds(self, kind: str, ts: float) -> bool:
+        return (not self.kinds or kind in self.kinds) and (self.since or 0) <= ts <= (self.until or ts)
+
+
+EVERYTHING = Scope()
 
 
 class _Terminal(NamedTuple):
@@ -43,7 +60,7 @@ class Search:
 
     def _holding(self, query: Query, sessions: set[int]) -> set[int]:
         found = set()
-        condition, parameters = EVENT_INDEX.candidates(self._view.db, query.expression())
+        condition, parameters = EVENT_INDEX.candidates(self._view.db, expression(query))
         candidates = f"SELECT session, number FROM events INDEXED BY events_by_session WHERE {condition}"
         for session, number in self._view.db.execute(f"{candidates} {among('session', [*sessions])}", parameters):
             if session not in found:
@@ -57,13 +74,16 @@ class Search:
                 found.add(terminal.session)
         return found
 
-    def hits(self, sessions: Sequence[int], before: Position | None) -> Iterator[tuple[Position, HitRow]]:
+    def hits(
+        self, sessions: Sequence[int], before: Position | None, scope: Scope = EVERYTHING
+    ) -> Iterator[tuple[Position, HitRow]]:
         query = self._query
         hits = self._event_hits(query, sessions, before), self._line_hits(query, self._terminals(sessions), before)
-        return heapq.merge(*hits, key=lambda hit: hit.position, reverse=True)
+        merged = heapq.merge(*hits, key=lambda hit: hit.position, reverse=True)
+        return (hit for hit in merged if scope.holds(hit.row["kind"], hit.position[0] / 1e6))
 
     def _event_hits(self, query: Query, sessions: Sequence[int], before: Position | None) -> Iterator[_Hit]:
-        condition, parameters = EVENT_INDEX.candidates(self._view.db, query.expression())
+        condition, parameters = EVENT_INDEX.candidates(self._view.db, expression(query))
         conditions = [condition, "kind != 'usage'"]
         for position, row in self._view.in_time_order(sessions, conditions, parameters, before, newest_first=True):
             if query.matches(content := searchable(row["tool"], row["detail"], row["body"])):
@@ -81,7 +101,7 @@ class Search:
         for terminal in terminals:
             by_recording.setdefault(terminal.clip.number, []).append(terminal)
         until_us, *_ = before or (None,)
-        lines = self._view.recordings.candidates(query.expression(), [each.clip for each in terminals], until_us)
+        lines = self._view.recordings.candidates(expression(query), [each.clip for each in terminals], until_us)
         for recording, seq, ts_us, text in lines:
             for number, clip in by_recording[recording] if query.matches(text) else ():
                 # A line has no id, and its recording's number is negated so as to differ from any session's.

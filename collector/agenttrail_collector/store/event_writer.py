@@ -11,7 +11,8 @@ from agenttrail.events import Session, TimelineEvent, merge
 from agenttrail.settings import Price
 from agenttrail_collector.database import withdrawn
 from agenttrail_collector.database.event_codec import COLUMNS, insert, pack, unpack, unpack_body
-from agenttrail_collector.database.search_index import EVENT_INDEX, indexed, searchable
+from agenttrail_collector.database.matching import searchable
+from agenttrail_collector.database.search_index import EVENT_INDEX, indexed
 from agenttrail_collector.database.session_codec import pack_session
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.prices import price

@@ -20,7 +20,8 @@ from agenttrail.database import empty_the_wal, free_pages
 from agenttrail.errors import Unavailable
 from agenttrail.times import DAY_S, LATEST, microseconds
 from agenttrail_collector.database.event_codec import unpack_body
-from agenttrail_collector.database.search_index import EVENT_INDEX, LINE_INDEX, searchable
+from agenttrail_collector.database.matching import searchable
+from agenttrail_collector.database.search_index import EVENT_INDEX, LINE_INDEX
 from agenttrail_collector.store.trusted_time import note_reading, trusted_time
 from agenttrail_collector.store.writer import Store
 from agenttrail_collector.terminals.recording_budget import remove_lines

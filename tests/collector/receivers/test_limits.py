@@ -18,7 +18,7 @@ from websockets.sync.client import connect
 
 from agenttrail import cleaning, terminal
 from agenttrail.errors import Unavailable
-from agenttrail_collector.database import search_index
+from agenttrail_collector.database import matching
 from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.receivers import bodies, limits
 from agenttrail_collector.receivers.pipeline import SIGNALS
@@ -208,7 +208,7 @@ def test_a_query_that_runs_too_long_is_stopped(world):
         ("HTTP and WebSocket connections", f"{limits.MAX_CONNECTIONS}"),
         ("Silence before", f"{limits.FIRST_REQUEST_S} s"),
         ("A query", f"{TIME_LIMIT_S} s"),
-        ("A search", f"{search_index.MAX_QUERY} characters"),
+        ("A search", f"{matching.MAX_QUERY} characters"),
         ("A line of a log", f"{jsonl.LONG_LINE // MIB} MiB"),
         ("A line of ACP", f"{connection.LONGEST_LINE // MIB} MiB"),
         ("A hook's payload", f"{spool.MAX_PAYLOAD_BYTES // MIB} MiB"),

@@ -24,6 +24,7 @@ from agenttrail_collector.database import schema
 from agenttrail_collector.database.changes import ChangeFeed, latest_cursor
 from agenttrail_collector.queries.helpers import fold_helpers
 from agenttrail_collector.queries.rows import EventRow, SessionRow
+from agenttrail_collector.queries.search_filter import SearchFilter
 from agenttrail_collector.queries.sessions import FACETS, Queries, SessionFilter, reading
 from agenttrail_collector.sessions.state import NEEDS_A_PERSON, State
 
@@ -164,9 +165,15 @@ def events(settings: Settings, session: str | None, subagents: bool, as_json: bo
         _print(rows, as_json, _event_line, f"No events are stored. {_EMPTY}")
 
 
-def search(settings: Settings, text: str, session: str | None, limit: int | None, as_json: bool) -> None:
+def search_filter(kinds: Sequence[str], harnesses: Sequence[str], since: str | None, until: str | None) -> SearchFilter:
+    return SearchFilter.parse(kinds, [*map(repair, harnesses)], since, until, time.time())
+
+
+def search(
+    settings: Settings, text: str, session: str | None, wanted: SearchFilter, limit: int | None, as_json: bool
+) -> None:
     with reading(store_path(settings)) as queries:
-        hits = (row for _, row in queries.search(repair(text), _scope(queries, session)))
+        hits = (row for _, row in queries.search(repair(text), _scope(queries, session), wanted=wanted))
         shown = islice(hits, limit or (None if as_json else _HITS_SHOWN))
         _print(shown, as_json, lambda row: _event_line(row, row["excerpt"]), "Nothing matches.")
         if not as_json and next(hits, None):

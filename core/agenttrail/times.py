@@ -89,6 +89,11 @@ def parse_moment(text: str | None, now: float) -> float | None:
         raise AgenttrailError(f"{text!r} is neither a time, as in 2026-12-31T09:00, nor an age, as in 2h.") from None
 
 
+def check_range(since: float | None, until: float | None) -> None:
+    if since is not None and until is not None and until < since:
+        raise AgenttrailError(f"The range ends before it starts: `since` is {iso(since)} and `until` is {iso(until)}.")
+
+
 def format_duration(seconds: float) -> str:
     """Return the form that `parse_retention` reads, in the largest unit up to days that divides it."""
     if seconds >= FOREVER_S:

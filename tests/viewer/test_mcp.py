@@ -90,6 +90,10 @@ def test_the_read_only_tools_page_through_everything_once_in_replies_that_fit(to
     assert tools.numbers("list_sessions", harness="many") == ordered[99::-1]
     assert tools.numbers("search_history", text="said") == ordered[::-1]
     assert tools.numbers("search_history", text="shown", session="rec") == ordered[::-1]
+    assert tools.numbers("search_history", text="padd", kind="terminal_line") == ordered[::-1]
+    assert tools.numbers("search_history", text="padd", harness="many") == ordered[99::-1]
+    filters = {"kind": ["message", "plan"], "harness": ["test", "many"], "since": stamp(1), "until": stamp(60)}
+    assert tools.numbers("search_history", text="padd", **filters) == ordered[182:2:-1]
     assert tools.numbers("read_events", session="talk") == ordered
     assert tools.numbers("read_events", backwards=True, session="talk", from_end=True) == ordered
     assert tools.numbers("read_terminal", backwards=True, session="rec") == ordered
@@ -120,6 +124,8 @@ def test_mistakes_and_empty_results_are_explained(tools):
     assert "No session has the id 'nope'" in tools.call("search_history", fails=True, text="x", session="nope")
     assert "cursor is not one" in tools.call("list_sessions", fails=True, cursor="nonsense")
     assert "noon" in tools.call("list_sessions", fails=True, since="noon")
+    assert "noon" in tools.call("search_history", fails=True, text="x", until="noon")
+    assert "'terminal_line'" in tools.call("search_history", fails=True, text="x", kind="line")
     assert tools.call("list_sessions", agent="nobody") == "No session matches."
     assert tools.call("list_bookmarks", session="long") == "There are no bookmarks."
     assert tools.call("search_history", text="zanzibar") == "Nothing matches."

@@ -15,6 +15,7 @@ from agenttrail.events import Kind
 from agenttrail.times import parse_moment
 from agenttrail_collector.database.connections import connect
 from agenttrail_collector.queries.rows import EventRow, HitRow, SessionRow
+from agenttrail_collector.queries.search_filter import HitKind, SearchFilter
 from agenttrail_collector.queries.sessions import FACETS, SessionFilter, Status
 from agenttrail_collector.receivers.pacing import Pace
 from agenttrail_collector.sessions.state import State
@@ -67,7 +68,11 @@ class ChangeParameters(EventScope):
 
 
 class SearchParameters(EventScope):
-    q: str
+    q: str = Field(description="Terms that must all occur, in any case. Put double quotes around a phrase.")
+    kind: list[HitKind] = []
+    harness: list[str] = []
+    since: str | None = Field(None, description="An ISO 8601 time, or an age such as `2h`.")
+    until: str | None = None
     limit: int = Field(100, ge=1, le=10_000)
 
 
@@ -127,10 +132,13 @@ def api_routes(store: Store, pace: Pace) -> APIRouter:
 
     @router.get("/search", response_model=Page[HitRow])
     def search(parameters: Annotated[SearchParameters, Query()]) -> JSONResponse:
-        """Events and terminal lines that hold every term of `q`, newest first."""
+        """Events and terminal lines that hold every term of `q`, newest first. A filter given twice means either."""
+        wanted = SearchFilter.parse(
+            parameters.kind, parameters.harness, parameters.since, parameters.until, store.clock()
+        )
         with view(store) as queries:
             scope = queries.scope(parameters.session, parameters.subagents)
-            rows = queries.search(parameters.q, scope, decode_cursor(parameters.cursor, EVENT_CURSOR))
+            rows = queries.search(parameters.q, scope, decode_cursor(parameters.cursor, EVENT_CURSOR), wanted)
             return FastJsonResponse(page(rows, parameters.limit, parameters.body_limit))
 
     @router.get("/status")

@@ -11,6 +11,10 @@ from agenttrail_shippers.settings import load_settings
 
 app = typer.Typer()
 Helpers = Annotated[bool, Option("--helpers", help="Also list the harnesses' own helpers, such as warm-ups.")]
+Kinds = Annotated[
+    list[str] | None,
+    Option(metavar="VALUE", help="Only this kind, such as prompt, tool_result or terminal_line. Repeat it for either."),
+]
 
 
 @app.command()
@@ -56,15 +60,23 @@ def events(
 
 @app.command(context_settings={"ignore_unknown_options": True})
 def search(
-    text: Annotated[list[str], Argument(help="Terms that must all occur.")],
+    text: Annotated[list[str], Argument(help="Terms that must all occur, in any case and also inside a word.")],
     session: SessionId = None,
+    kind: Kinds = None,
+    harness: Choice = None,
+    since: Moment = None,
+    until: Moment = None,
     limit: Annotated[int | None, Option(min=1, help="The most hits to print. 50 unless set; all with --json.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Find text in prompts, replies, tool input and output, and terminals, newest first."""
+    """Find text in prompts, replies, tool input and output, and terminals, newest first.
+
+    Write a phrase as '"connection refused"'. To find the name of an option below, put -- before it.
+    """
     from agenttrail_cli import listing
 
-    listing.search(load_settings(), " ".join(text), session, limit, as_json)
+    wanted = listing.search_filter(kind or [], harness or [], since, until)
+    listing.search(load_settings(), " ".join(text), session, wanted, limit, as_json)
 
 
 @app.command()

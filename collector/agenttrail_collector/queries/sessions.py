@@ -16,7 +16,7 @@ from agenttrail.bookmarks import Bookmark
 from agenttrail.database import failure
 from agenttrail.errors import AgenttrailError, NotFound, Unavailable
 from agenttrail.sending.sink import ShipperReport, reach_s
-from agenttrail.times import LATEST, format_duration, iso
+from agenttrail.times import LATEST, check_range, format_duration, iso
 from agenttrail_collector.database import changes
 from agenttrail_collector.database.connections import Readers
 from agenttrail_collector.database.session_codec import unpack_session
@@ -28,7 +28,8 @@ from agenttrail_collector.queries.rows import (
     latest_phases,
     session_row,
 )
-from agenttrail_collector.queries.search import Search
+from agenttrail_collector.queries.search import Scope, Search
+from agenttrail_collector.queries.search_filter import ANY_HIT, SearchFilter
 from agenttrail_collector.sessions import snapshots
 from agenttrail_collector.sessions.sleeps import Sleeps
 from agenttrail_collector.sessions.state import SILENCE_ENDS_S, Phase
@@ -56,10 +57,7 @@ class SessionFilter:
     until: float | None = None
 
     def __post_init__(self) -> None:
-        if self.since is not None and self.until is not None and self.until < self.since:
-            raise AgenttrailError(
-                f"The range ends before it starts: `since` is {iso(self.since)} and `until` is {iso(self.until)}."
-            )
+        check_range(self.since, self.until)
 
     def passes(self, row: SessionRow, now: str) -> bool:
         for name, wanted in self.values.items():
@@ -198,10 +196,16 @@ class Queries(EventQueries):
         return snapshots.without_repeats([*earlier, *latest], since)
 
     def search(
-        self, text: str, sessions: Sequence[int] = (), before: Position | None = None
+        self, text: str, sessions: Sequence[int] = (), before: Position | None = None, wanted: SearchFilter = ANY_HIT
     ) -> Iterator[tuple[Position, HitRow]]:
         """Yield the events and terminal lines that hold every term, newest first."""
-        return Search(self, text).hits(sessions, before)
+        search = Search(self, text)
+        if wanted.harnesses:
+            select = f"""SELECT number FROM {KEPT} {among("number", sessions)}
+                AND json_extract(about, '$.harness') IN ({", ".join("?" * len(wanted.harnesses))})"""
+            if not (sessions := [number for (number,) in self.db.execute(select, (self.floor, *wanted.harnesses))]):
+                return iter(())
+        return search.hits(sessions, before, Scope(wanted.kinds, wanted.since, wanted.until))
 
     def bookmarks(self, sessions: Sequence[int] = ()) -> list[tuple[int, Bookmark]]:
         """Return the bookmarks of these sessions, or of all, in time order, each after its session's number."""

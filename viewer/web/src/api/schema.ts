@@ -184,7 +184,7 @@ export interface paths {
         };
         /**
          * Search
-         * @description Events and terminal lines that hold every term of `q`, newest first.
+         * @description Events and terminal lines that hold every term of `q`, newest first. A filter given twice means either.
          */
         get: operations["search_api_search_get"];
         put?: never;
@@ -1822,7 +1822,13 @@ export interface operations {
                 subagents?: boolean;
                 /** @description Cut each body to this many characters. */
                 body_limit?: number | null;
+                /** @description Terms that must all occur, in any case. Put double quotes around a phrase. */
                 q: string;
+                kind?: ("prompt" | "message" | "thought" | "tool_call" | "tool_result" | "permission_request" | "permission_decision" | "session_start" | "session_end" | "turn_end" | "error" | "compaction" | "state" | "usage" | "plan" | "command" | "config" | "diff" | "terminal_line")[];
+                harness?: string[];
+                /** @description An ISO 8601 time, or an age such as `2h`. */
+                since?: string | null;
+                until?: string | null;
             };
             header?: never;
             path?: never;

@@ -5,12 +5,13 @@ Cleaning a clean event changes nothing, so the shipper and the collector can bot
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from agenttrail.events import Session, TimelineEvent, Tokens
-from agenttrail.redaction import MASK, mask, names_a_secret
+from agenttrail.redaction import MASK, mask, mask_each, names_a_secret
 from agenttrail.times import microseconds
 
 MAX_BODY = 1_000_000
@@ -21,6 +22,7 @@ _BODY_TAIL = 20_000
 _MAX_ITEMS = 200
 _MAX_DEPTH = 4
 _CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x00-\x08\x0e-\x1f\x7f-\x9f]")
+_CONTROL_BYTES = bytes([*range(0x20), *range(0x7F, 0xA0)])
 # Colours, cursor moves and modes, and the choice of a character set, with which `tput` ends a colour.
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[@-~]|\x1b\([0B]")
 
@@ -40,6 +42,20 @@ def safe_text(text: str) -> str:
     if "\x1b" in text:
         text = _TERMINAL_CODES.sub("", text)
     return mask(repair(text))
+
+
+def safe_texts(lines: Sequence[str]) -> list[str]:
+    """Do as `safe_text` does to each line, and much sooner if they are many."""
+    together = "".join(lines)
+    if "\x1b" in together:
+        lines = [_TERMINAL_CODES.sub("", line) if "\x1b" in line else line for line in lines]
+    return mask_each(lines if repair(together) is together else [*map(repair, lines)])
+
+
+def has_controls(text: str) -> bool:
+    """Say whether the text has any control character. It is quick on a long text."""
+    encoded = text.encode("latin-1", "ignore")
+    return len(encoded.translate(None, _CONTROL_BYTES)) < len(encoded)
 
 
 def printable(text: str) -> str:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, Self
 
 import msgspec
 
-from agenttrail.cleaning import safe_text
+from agenttrail.cleaning import has_controls, safe_texts
 
 HARNESS = "terminal"  # The harness of the session that stands for a program with no log.
 MAX_COLUMNS = 1000
@@ -20,10 +20,11 @@ HEARTBEAT_S = 20
 TerminalKind = Literal["terminal_line", "terminal_gap", "terminal_frame", "terminal_alive"]
 
 # Every control but the colour codes.
-_CONTROLS = re.compile(r"\x1b(?!\[[\d;]{0,60}m)|[\x00-\x1a\x1c-\x1f\x7f-\x9f]")
+_CONTROLS = re.compile(r"\x1b(?!\[[0-9;]{0,60}m)|[\x00-\x1a\x1c-\x1f\x7f-\x9f]")
+_COLOURS = re.compile(r"\x1b\[[0-9;]{0,60}m")
 
 
-class TerminalRecord(NamedTuple):
+class TerminalRecord(msgspec.Struct, frozen=True, gc=False):
     recording: str
     seq: int  # It orders a recording's records, and is each one's id within the recording.
     ts: float
@@ -65,12 +66,16 @@ class Frame(NamedTuple):
         return cls(*msgspec.structs.astuple(_decode_frame(text)))
 
 
-def _safe_row(text: str) -> str:
-    plain = _CONTROLS.sub("", text)
-    if "\x1b" not in plain:
-        return safe_text(plain)
-    masked = safe_text(plain)  # It drops the colours, so it is used only if it also masked something.
-    return plain if masked == re.sub(r"\x1b\[[\d;]*m", "", plain) else masked
+def _safe_rows(rows: list[str]) -> list[str]:
+    """A row keeps its colours unless it holds a secret."""
+    plain = [_COLOURS.sub("", row) if "\x1b" in row else row for row in rows]
+    if has_controls("".join(plain)):
+        rows = [_CONTROLS.sub("", row) for row in rows]
+        plain = [_COLOURS.sub("", row) for row in rows]
+    masked = safe_texts(plain)
+    if masked == plain:
+        return rows
+    return [row if safe == text else safe for row, text, safe in zip(rows, plain, masked, strict=True)]
 
 
 def checked_frame(text: str) -> str:
@@ -82,7 +87,7 @@ def checked_frame(text: str) -> str:
             if frame.cursor:
                 row, column = frame.cursor
                 frame = frame._replace(cursor=(row % rows, column % columns))
-            changed = [(index, _safe_row(row)) for index, row in frame.rows]
-            scrolled = [None if row is None else _safe_row(row) for row in frame.scrolled]
-            return frame._replace(scrolled=scrolled, rows=changed).encode()
+            safe = iter(_safe_rows([row for _, row in frame.rows] + [row for row in frame.scrolled if row]))
+            changed = [(index, next(safe)) for index, _ in frame.rows]
+            return frame._replace(scrolled=[row and next(safe) for row in frame.scrolled], rows=changed).encode()
     raise ValueError("a terminal frame is malformed")

@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
+import msgspec
+
 from agenttrail.bookmarks import Bookmark
 from agenttrail.event_data import EventData
 from agenttrail.events import TEXT_NOT_SENT, TimelineEvent
@@ -154,7 +156,7 @@ class CollectorBuilder(RequestBuilder):
             self._logs.records.append(record)
         elif record.kind == "terminal_frame":  # A blank frame still shows that a program with no log is at work.
             blank = Frame.decode(record.text)._replace(scrolled=[], rows=[], cursor=None)
-            self._logs.records.append(record._replace(text=blank.encode()))
+            self._logs.records.append(msgspec.structs.replace(record, text=blank.encode()))
 
     def add_bookmark(self, bookmark: Bookmark) -> None:
         self._logs.bookmarks.append(replace(bookmark, label=self.label(bookmark)))

@@ -6,6 +6,7 @@ the hints tells which rules can apply. Most text costs only that pass.
 """
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -13,12 +14,13 @@ import re2
 
 from agenttrail.redaction import assignments, issuers, kubernetes, places
 from agenttrail.redaction.names import names_a_secret
-from agenttrail.redaction.rule import MASK, OPTIONS, Span
+from agenttrail.redaction.rule import MASK, OPTIONS, Span, compiled_for_lines
 
-__all__ = ["MASK", "Span", "mask", "merged", "names_a_secret", "secrets"]
+__all__ = ["MASK", "Span", "mask", "mask_each", "merged", "names_a_secret", "secrets"]
 
 _RULES = (*issuers.RULES, assignments.RULE, *places.RULES, kubernetes.RULE, issuers.PARTIAL_RULE)
 _MOST_PASSES = 4
+_FEWEST_SEARCHED_TOGETHER = 4
 _MOST_REMEMBERED = 20_000
 # The hashes of texts that hold no secret. They save a search, since a parser and then the store mask the same text.
 _clean_hashes: set[int] = set()
@@ -33,6 +35,7 @@ _UNESCAPED = {
     r"\u003e": ">     ",
 }
 _ESCAPE = re.compile("|".join(map(re.escape, _UNESCAPED)))
+_ESCAPED_BREAK = re.compile(rb"\\n.*")
 
 
 @cache
@@ -55,10 +58,13 @@ def merged(spans: list[Span]) -> list[Span]:
     return result
 
 
+def _unescaped(text: str) -> str:
+    return _ESCAPE.sub(lambda escape: _UNESCAPED[escape[0]], text) if "\\" in text else text
+
+
 def secrets(text: str, partial: bool = False) -> list[Span]:
     """Return where the secrets are. With `partial`, a secret's unmistakable start counts without the rest."""
-    if "\\" in text:
-        text = _ESCAPE.sub(lambda escape: _UNESCAPED[escape[0]], text)
+    text = _unescaped(text)
     if not (hinted := _hint_set().Match(ascii_text := text.encode("ascii", "replace"))):
         return []
     rules = (_RULES[index] for index in hinted if partial or _RULES[index] is not issuers.PARTIAL_RULE)
@@ -81,3 +87,29 @@ def mask(text: str) -> str:
             position = end
         text = "".join([*kept, text[position:]])
     return text
+
+
+def _suspects(text: str) -> set[int]:
+    """Return the index of each line that has a hint by itself, or an escaped line break that a hint could cross."""
+    ascii_text = text.encode("ascii", "replace")
+    places = [found.start() for found in _ESCAPED_BREAK.finditer(ascii_text)] if "\\" in text else []
+    unescaped = _unescaped(text).encode("ascii", "replace") if "\\" in text else ascii_text
+    for rule in (_RULES[index] for index in _hint_set().Match(unescaped) or ()):
+        if rule is not issuers.PARTIAL_RULE:
+            places += [found.start() for found in compiled_for_lines(rule.hint).finditer(unescaped)]
+    suspects, line, counted = set(), 0, 0
+    for place in sorted(places):
+        line, counted = line + ascii_text.count(b"\n", counted, place), place
+        suspects.add(line)
+    return suspects
+
+
+def mask_each(lines: Sequence[str]) -> list[str]:
+    """Do as `mask` does to each line. One pass over them all finds the few that need it."""
+    text = "\n".join(lines)
+    if len(lines) < _FEWEST_SEARCHED_TOGETHER or text.count("\n") >= len(lines):
+        return [*map(mask, lines)]
+    masked = list(lines)
+    for index in _suspects(text):
+        masked[index] = mask(lines[index])
+    return masked

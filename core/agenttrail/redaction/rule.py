@@ -15,6 +15,9 @@ Span = tuple[int, int]
 
 OPTIONS = re2.Options()
 OPTIONS.encoding = re2.Options.Encoding.LATIN1
+_WITHIN_A_LINE = re2.Options()
+_WITHIN_A_LINE.encoding = OPTIONS.encoding
+_WITHIN_A_LINE.never_nl = _WITHIN_A_LINE.never_capture = True
 
 QUOTE = r"""\\{0,3}["'`]"""  # Inside a JSON string a quote is escaped.
 # A line break, with what tools put around lines: numbers, file names, borders (`?` for RE2) and the signs of a diff.
@@ -28,9 +31,16 @@ def compiled(pattern: str) -> Any:
     return re2.compile(pattern.encode(), OPTIONS)
 
 
+@cache
+def compiled_for_lines(pattern: str) -> Any:
+    """Compile a pattern so that no match crosses a line break, and each takes the rest of its line."""
+    return re2.compile(f"(?:{pattern}).*".encode(), _WITHIN_A_LINE)
+
+
 class Rule(NamedTuple):
     # A short pattern that occurs wherever the rule finds anything. All hints are compiled into one automaton. Avoid
     # large repeat counts and long ambiguous matches, with which it outgrows RE2's cache and runs at half the speed.
+    # It has no `^` or `$`, so that it finds a line among others as it would find it alone.
     hint: str
     find: Callable[[str, bytes], Iterator[Span]]  # It takes the text, and its ASCII form for RE2.
 

@@ -1,11 +1,10 @@
-"""A terminal emulator, behind the few calls that we need. Only this module and `scrolling` know pyavt."""
+"""A terminal emulator, behind the few calls that we need. Only this module, `scrolling` and `colours` know pyavt."""
 
 import re
 import unicodedata
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain, dropwhile, groupby, repeat
-from operator import attrgetter
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import avt
@@ -13,6 +12,7 @@ import msgspec
 from avt.util import TextUnwrapper
 
 from agenttrail.terminal import MAX_COLUMNS, MAX_ROWS
+from agenttrail_pty.screen.colours import coloured
 from agenttrail_pty.screen.scrolling import Scroller
 
 # Titles, links, the clipboard and images draw no text; a huge repeat count would draw too much.
@@ -30,13 +30,14 @@ _FIRST_WIDE_STAND_IN = 0x38000
 _MOST_STAND_INS = 20_000
 _SCROLLBACK_ROWS = 200  # They are kept to refill a window that grows.
 _ALTERNATE_SCREEN_IN_A_DUMP = "\x9b?1047h"
-_ATTRIBUTES = {"bold": 1, "faint": 2, "italic": 3, "underline": 4, "blink": 5, "inverse": 7, "strikethrough": 9}
+_ASCII_BYTES = bytes(range(128))
+_STAND_IN = re.compile(f"[{chr(_FIRST_WIDE_STAND_IN)}-\U0010ffff]")
 
 
 Size = tuple[int, int]  # Columns and rows.
 
 
-class Row(NamedTuple):
+class Row(msgspec.Struct, gc=False):
     text: str  # A character for each drawn cell. Trailing blanks are kept only if the row wraps.
     wraps: bool
     cells: Any = None  # The emulator's own line. Two are equal if they look the same.
@@ -68,39 +69,24 @@ def is_wide(character: str) -> bool:
     return unicodedata.east_asian_width(character) in "WF"
 
 
-def _colour(colour: Any, base: int) -> str:
-    if isinstance(colour, avt.Color.RGB):
-        return f";{base + 8};2;{colour[0]};{colour[1]};{colour[2]}"
-    return "" if colour is None else f";{base + 8};5;{colour[0]}"
-
-
-def _style(pen: avt.Pen) -> str:
-    attributes = "".join(f";{code}" for name, code in _ATTRIBUTES.items() if getattr(pen, name))
-    return f"\x1b[0{attributes}{_colour(pen.foreground, 30)}{_colour(pen.background, 40)}m"
-
-
 def _rows(lines: list[avt.Line], before: list[Row]) -> list[Row]:
     """Convert the emulator's lines. A row that has not changed stays the same object, which is quick to compare."""
-    rows, unwrapper = [], TextUnwrapper()
-    for line, old in zip(lines, chain(before, repeat(None)), strict=False):
-        if old and old.cells == line:
-            rows.append(old)
-            continue
-        text = unwrapper.push(line)
-        rows.append(Row(unwrapper.flush() or "", True, line) if text is None else Row(text, False, line))
-    return rows
+    unwrapper = TextUnwrapper()
+    push, flush = unwrapper.push, unwrapper.flush
+    return [
+        old if old and old.cells == line
+        else Row(flush() or "", True, line) if (text := push(line)) is None
+        else Row(text, False, line)
+        for line, old in zip(lines, chain(before, repeat(None)), strict=False)
+    ]  # fmt: skip
 
 
-def _coloured(row: Row, text: str) -> str:
-    cells = list(filter(attrgetter("width"), row.cells.cells))
-    beyond = list(dropwhile(avt.Cell.is_default, reversed(cells[len(text) :])))  # Blanks can have a colour.
-    del cells[len(text) + len(beyond) :]
-    parts, position, text = [], 0, text.ljust(len(cells))
-    for pen, run in groupby(cells, attrgetter("pen")):
-        end = position + len(list(run))
-        parts += ["" if not position and pen.is_default() else _style(pen), text[position:end]]
-        position = end
-    return "".join(parts)
+def _marks_in(text: str) -> str:
+    """Return each of the text's characters that has no width."""
+    if text.isascii():
+        return ""
+    not_ascii = text.encode().translate(None, _ASCII_BYTES).decode()
+    return "".join(sorted(each for each in set(not_ascii) if unicodedata.category(each) in ("Mn", "Me", "Cf")))
 
 
 def _restored(dump: str, size: Size, main_size: Size) -> avt.Vt:
@@ -141,15 +127,10 @@ class Screen:
         )
 
     def _coloured_scrollback(self) -> list[SavedRow]:
-        coloured: list[SavedRow] = []
-        previous = None
-        for row in self._scrollback:
-            if row == previous:  # Colours are slow to read back.
-                coloured.append(coloured[-1])
-            else:
-                coloured.append(SavedRow(_coloured(row, row.text) if row.cells else row.text, row.wraps))
-            previous = row
-        return coloured
+        return [
+            SavedRow(coloured(row.cells, row.wraps, row.text) if row.cells else row.text, row.wraps)
+            for row in self._scrollback
+        ]
 
     @property
     def pinned(self) -> int:
@@ -239,11 +220,7 @@ class Screen:
 
     def _with_stand_ins(self, text: str) -> Iterator[str]:
         """Yield the text in pieces. Feed each before taking the next, since a stand-in depends on the screen."""
-        marks = (
-            ""
-            if text.isascii()
-            else "".join(each for each in set(text) if unicodedata.category(each) in ("Mn", "Me", "Cf"))
-        )
+        marks = _marks_in(text)
         for index, piece in enumerate(re.split(f"([{marks}]+)", text) if marks else [text]):
             yield self._attach_marks(piece) if index % 2 else piece
 
@@ -276,7 +253,12 @@ class Screen:
 
     def restore(self, text: str) -> str:
         """Put the real characters in place of their stand-ins."""
-        return text.translate(self._clusters) if self._clusters and not text.isascii() else text
+        if not self._clusters or text.isascii():
+            return text
+        return _STAND_IN.sub(lambda found: self._clusters.get(ord(found[0]), found[0]), text)
+
+    def restore_each(self, texts: list[str]) -> list[str]:
+        return [*map(self.restore, texts)] if self._clusters else texts
 
     def read(self, alternate: bool) -> tuple[list[Row], list[Row]]:
         """Return the rows that scrolled out since the last call, and those now shown."""
@@ -288,4 +270,4 @@ class Screen:
 
     def styled(self, row: Row, text: str) -> str:
         """Return `text`, which has the row's length, in the row's colours."""
-        return self.restore(_coloured(row, text))
+        return self.restore(coloured(row.cells, row.wraps, text))

@@ -9,8 +9,10 @@ For a program that simply prints, the lines are exact. For one that repaints the
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from copy import copy
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
@@ -25,9 +27,10 @@ _DECORATION = re.compile("[\\s\u2500-\u259f\u2800-\u28ff]*")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 _TIMER = re.compile(r"[(·] ?\d+s(?: [•·]|\))")  # As in "Working (0s • esc to interrupt)".
 _BORDER = " │┃║"
+_ROW = attrgetter("row")
 
 
-class ScreenLine(NamedTuple):
+class ScreenLine(msgspec.Struct, order=True, gc=False):
     """A line as one frame shows it."""
 
     row: int  # Counted from the first row that the terminal ever had.
@@ -35,7 +38,7 @@ class ScreenLine(NamedTuple):
     at_cursor: bool
 
 
-class Line(msgspec.Struct, array_like=True):
+class Line(msgspec.Struct, array_like=True, gc=False):
     """A line as it is followed from frame to frame. It is stored as a list, so the fields' order is fixed."""
 
     row: int
@@ -64,6 +67,22 @@ def _letters(text: str) -> str:
     return _NOT_LETTERS.sub("", text)
 
 
+def _count_ticks(added: list[Line], vanished: list[Line], first_moved_up: int, repainting: bool) -> None:
+    """Note which of the new lines tick.
+
+    A program may scroll by redrawing, as tmux does in a pane beside another. So a line that appears below those that
+    moved up does not count as replacing one that vanished above them, however alike the two are.
+    """
+    replaced = {_letters(line.text): line for line in vanished}
+    for line in added:
+        if line.emitted:
+            continue
+        if replaced and (before := replaced.get(_letters(line.text))) and not before.row < first_moved_up <= line.row:
+            line.ticks, line.ticks_emitted = before.ticks + 1, before.ticks_emitted
+        elif repainting and _TIMER.search(line.text):
+            line.ticks = 1
+
+
 class LineTracker:
     def __init__(self, saved: SavedLines | None = None) -> None:
         saved = saved or SavedLines([], [], [], [])
@@ -80,19 +99,20 @@ class LineTracker:
         """Take the lines of a frame, and return those to emit. The lines above row `top` have just scrolled off."""
         if repainting:
             shown = [
-                each._replace(text=each.text.rstrip(_BORDER)) if each.text[-1] in _BORDER else each
+                ScreenLine(each.row, each.text.rstrip(_BORDER), each.at_cursor) if each.text[-1] in _BORDER else each
                 for each in shown
                 if not _DECORATION.fullmatch(each.text)
             ]
         matched, vanished, first_moved_up = self._match(shown)
         erased = [each for each in self._erased if each.erased_at > now - _REPAINT_WITHIN_S]
         self._erased = erased + [ErasedLine(line.text, now) for line in vanished if line.emitted]
-        new = [each for each, line in zip(shown, matched, strict=True) if line is None]
+        new = [each for each, line in zip(shown, matched, strict=True) if line is None] if vanished else []
         due = [line for line in vanished if self._was_readable(line, now, new, first_moved_up)]
-        replaced = {_letters(line.text): line for line in vanished}
-        lines = self._follow(now, shown, matched, replaced, 0 if self.legacy else first_moved_up, repainting, numbers)
-        self._shown = [line for line in lines if line.row >= top]
-        scrolled_off = lines[: len(lines) - len(self._shown)]
+        lines = self._follow(now, shown, matched, numbers)
+        first_kept = bisect_left(lines, top, key=_ROW)
+        scrolled_off, self._shown = lines[:first_kept], lines[first_kept:]
+        staying = self.added[bisect_left(self.added, top, key=_ROW) :]
+        _count_ticks(staying, vanished, 0 if self.legacy else first_moved_up, repainting)
         self._history += [line.text for line in scrolled_off[-_MOST_REMEMBERED:]]
         del self._history[:-_MOST_REMEMBERED]
         return due + self._emit(scrolled_off) + self.settle(now)
@@ -103,13 +123,15 @@ class LineTracker:
         Return each one's partner, the lines that vanished, and the first row from which a line moved up.
         """
         unmatched = {(line.row, line.text): line for line in self._shown}
-        matched = [unmatched.pop((each.row, each.text), None) for each in shown]
+        comparable = bisect_right(shown, max(map(_ROW, self._shown), default=0), key=_ROW)
+        matched = [unmatched.pop((each.row, each.text), None) for each in shown[:comparable]]
+        matched += [None] * (len(shown) - comparable)
         by_text: dict[str, list[Line]] = {}
         for line in unmatched.values():
             by_text.setdefault(line.text, []).append(line)
         moved_up = []
         for index, each in enumerate(shown if by_text else ()):
-            if matched[index] is None and by_text.get(each.text):
+            if each.text in by_text and by_text[each.text] and matched[index] is None:
                 matched[index] = line = by_text[each.text].pop(0)
                 del unmatched[line.row, line.text]
                 moved_up += [line.row] if each.row < line.row else []
@@ -147,41 +169,25 @@ class LineTracker:
         return left_by_the_top and not line.ticks and not line.at_cursor and not grew
 
     def _follow(
-        self,
-        now: float,
-        shown: list[ScreenLine],
-        matched: list[Line | None],
-        replaced: dict[str, Line],
-        first_moved_up: int,
-        repainting: bool,
-        numbers: Iterator[int],
+        self, now: float, shown: list[ScreenLine], matched: list[Line | None], numbers: Iterator[int]
     ) -> list[Line]:
-        """Return a `Line` for each line shown: the one that it matched, moved to its row, or else a new one.
-
-        A program may scroll by redrawing, as tmux does in a pane beside another. So a line that appears below those
-        that moved up does not count as replacing one that vanished above them, however alike the two are.
-        """
-        lines, self.added = [], []
+        """Return a `Line` for each line shown: the one that it matched, moved to its row, or else a new one."""
+        lines, added = [], []
+        for each, line in zip(shown, matched, strict=True):
+            if line is None:
+                line = Line(each.row, each.text, next(numbers), now, 0, 0, each.at_cursor)
+                added.append(line)
+            else:
+                line.row, line.at_cursor = each.row, each.at_cursor
+            lines.append(line)
+        self.added = added
         erased: dict[str, list[float]] = {}
         for text, when in self._erased:
             erased.setdefault(text, []).append(when)
-        for each, line in zip(shown, matched, strict=True):
-            if line is None:
-                line = Line(each.row, each.text, next(numbers), now)
-                self.added.append(line)
-                if erased.get(each.text):
-                    line.emitted = True
-                    erased[each.text].pop()
-                elif (
-                    replaced
-                    and (before := replaced.get(_letters(each.text)))
-                    and not before.row < first_moved_up <= each.row
-                ):
-                    line.ticks, line.ticks_emitted = before.ticks + 1, before.ticks_emitted
-                elif repainting and _TIMER.search(each.text):
-                    line.ticks = 1
-            line.row, line.at_cursor = each.row, each.at_cursor
-            lines.append(line)
+        for line in added if erased else ():
+            if erased.get(line.text):
+                line.emitted = True
+                erased[line.text].pop()
         self._erased = [ErasedLine(text, when) for text, times in erased.items() for when in times][-_MOST_REMEMBERED:]
         return lines
 

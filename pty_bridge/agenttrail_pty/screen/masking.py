@@ -13,7 +13,6 @@ import re
 from bisect import bisect_right
 from functools import lru_cache
 from itertools import accumulate
-from typing import NamedTuple
 
 import msgspec
 
@@ -47,7 +46,7 @@ _PASSWORD_NAME = re.compile(r"(?i)(?:password|passwd|pwd)\W+$")
 _PORT = re.compile(r"\d{1,5}")
 
 
-class RowWithSecrets(NamedTuple):
+class RowWithSecrets(msgspec.Struct, array_like=True, gc=False):
     text: str
     secrets: list[Span]
 
@@ -63,6 +62,8 @@ def mask_in_place(text: str, spans: list[Span]) -> str:
 
 def join_and_mask(rows: list[RowWithSecrets]) -> str:
     """Return the rows of one line as text, with one mask for each secret however many rows it crosses."""
+    if not any(row.secrets for row in rows):
+        return "".join([row.text for row in rows])
     parts: list[str] = []
     for row in rows:
         position = 0
@@ -75,7 +76,7 @@ def join_and_mask(rows: list[RowWithSecrets]) -> str:
 
 
 def _texts(rows: list[Row]) -> list[str]:
-    return [text if wraps else text + "\n" for text, wraps, _ in rows]
+    return [row.text if row.wraps else row.text + "\n" for row in rows]
 
 
 @lru_cache(maxsize=1)  # The cursor's line seldom changes from frame to frame.

@@ -4,7 +4,9 @@ Viewers never get the program's own bytes, only text and colours read back from 
 that was not visible can leak, and no recorded sequence can act on a viewer's terminal.
 """
 
-from typing import NamedTuple
+from itertools import chain, repeat
+
+import msgspec
 
 from agenttrail.redaction import Span
 from agenttrail.terminal import Frame
@@ -14,7 +16,7 @@ from agenttrail_pty.screen.masking import mask_in_place
 _MOST_COLOURED_SCROLLED = 100  # Nobody reads the colours of a flood, and they are slow to read back.
 
 
-class _PaintedRow(NamedTuple):
+class _PaintedRow(msgspec.Struct, gc=False):
     row: Row | None
     masked: str
     coloured: str  # The masked text with its colour codes.
@@ -42,10 +44,16 @@ class Painter:
         screen, first_shown = self._screen, len(scrolled)
         key = screen.size != self._size
         before = [] if key else self._rows
-        painted: list[_PaintedRow] = []
+        all_rows, painted = scrolled + shown, []
+        texts = [row.text for row in all_rows]
+        for index, found in spans.items():
+            if index >= 0:
+                texts[index] = mask_in_place(texts[index], found)
+        # Rows that came and went within this frame, too long before its end to be coloured, need only their text.
+        passed = slice(len(before), max(len(before), first_shown - _MOST_COLOURED_SCROLLED))
         by_text = {each.masked: each for each in before}  # A row that has only moved need not be coloured again.
-        for index, row in enumerate(scrolled + shown):
-            text = mask_in_place(row.text, spans[index]) if index in spans else row.text
+        for index in chain(range(min(passed.start, len(texts))), range(passed.stop, len(texts))):
+            row, text = all_rows[index], texts[index]
             if index < len(before) and before[index].row is row and before[index].masked == text:
                 painted.append(before[index])
             elif index < first_shown - _MOST_COLOURED_SCROLLED:
@@ -54,12 +62,12 @@ class Painter:
                 painted.append(by_text[text])
             else:
                 painted.append(_PaintedRow(row, text, screen.styled(row, text)))
-        before += [_BLANK] * (len(painted) - len(before))
-        pairs = zip(painted, before, strict=True)
+        pairs = zip(painted, chain(before, repeat(_BLANK)), strict=False)
         changes = [None if new.coloured == old.coloured else new.coloured for new, old in pairs]
+        changes[passed.start : passed.start] = [text or None for text in screen.restore_each(texts[passed])]
         line, column, visible = screen.cursor
         cursor = (line, min(column, screen.width - 1)) if visible else None
         rows = [(index, text) for index, text in enumerate(changes[first_shown:]) if text is not None]
         unchanged = not (key or scrolled or rows) and cursor == self._cursor
-        self._rows, self._size, self._cursor = painted[first_shown:], screen.size, cursor
+        self._rows, self._size, self._cursor = painted[-len(shown) :], screen.size, cursor
         return None if unchanged else Frame(screen.size, key, changes[:first_shown], rows, cursor)

@@ -16,7 +16,7 @@ from itertools import count
 
 import msgspec
 
-from agenttrail.cleaning import safe_text
+from agenttrail.cleaning import safe_text, safe_texts
 from agenttrail.redaction import Span
 from agenttrail.terminal import MAX_LINE, TerminalKind, TerminalRecord
 from agenttrail_pty.screen.emulator import Row, SavedScreen, Screen, Size, is_wide
@@ -246,16 +246,20 @@ class Playback:
         self._records.append(TerminalRecord(self._recording, seq, ts, kind, text))
 
     def _emit(self, lines: list[Line]) -> None:
-        repeated = self._repeated
-        for line in lines:
+        if not lines:
+            return
+        repeated, recording, record = self._repeated, self._recording, self._records.append
+        texts = safe_texts(self._screen.restore_each([line.text for line in lines]))
+        for line, text in zip(lines, texts, strict=True):
             if line.text != repeated.text:
-                self._emit_count()
+                if repeated.held:
+                    self._emit_count()
                 repeated.text, repeated.emitted = line.text, 0
             if repeated.emitted >= EXACT_REPEATS:
                 repeated.hold(line, 1, self.now)
             else:
                 repeated.emitted += not self._legacy
-                self._record("terminal_line", line.seq, line.appeared_at, safe_text(self._screen.restore(line.text)))
+                record(TerminalRecord(recording, line.seq, line.appeared_at, "terminal_line", text))
 
     def _emit_count(self) -> None:
         if self._repeated.held:
@@ -288,7 +292,9 @@ class Playback:
             self._record("terminal_frame", next(self._numbers), self._output_at, frame.encode())
         first, lines = self._rows_scrolled, self._whole_lines(rows, spans, first_shown, cursor_row)
         if pinned:
-            lines = sorted(line._replace(row=first + rotated(line.row - first, pinned)) for line in lines)
+            lines = sorted(
+                ScreenLine(first + rotated(each.row - first, pinned), each.text, each.at_cursor) for each in lines
+            )
         top = self._rows_scrolled - len(self._line_start)
         update = self._lines.reflow if refilled else self._lines.update
         self._emit(update(self._output_at, lines, top, self._repainting, self._numbers))
@@ -309,7 +315,7 @@ class Playback:
                 continue
             if parts and row.text and (last := parts[-1].text).endswith(" ") and is_wide(row.text[0]):
                 # A wide character that does not fit leaves a blank at the row's end. Between two wide ones, drop it.
-                parts[-1] = parts[-1]._replace(text=last[:-1] if is_wide(last[-2:][0]) else last)
+                parts[-1] = RowWithSecrets(last[:-1] if is_wide(last[-2:][0]) else last, parts[-1].secrets)
             parts.append(RowWithSecrets(row.text, spans.get(index, [])))
             length += len(row.text)
             if not row.wraps or index == len(rows) - 1 or length > MAX_LINE - 1000:

@@ -71,7 +71,7 @@ def serve(
         held.callback(GrpcServer(receiver, access, grpc.dup()).stop, _GRPC_GRACE_S)
         secret = held.enter_context(announce(settings.home, settings.listen, http.getsockname()[1]))
         app = create_app(receiver, access, settings, [health_routes(secret), metrics_routes(metrics)])
-        tasks: list[Task] = [partial(serve_http, app, http), partial(keep_expiring, store), *also(store)]
+        tasks: list[Task] = [partial(serve_http, app, http), partial(keep_expiring, store), store.keep_up, *also(store)]
         tasks += [partial(keep_delivering_spools, settings, store), hook_shipper(settings, store).run]
         tasks += [*notifying_tasks(settings, store), partial(keep_compacting, store)]
         if find_machine:

@@ -234,4 +234,16 @@ MIGRATIONS = [
             DELETE FROM rereadings WHERE session = old.number;
         END""",
     ],
+    [
+        # See snapshots.py. Times are in Unix microseconds.
+        """CREATE TABLE unfolded (
+            session INTEGER NOT NULL,
+            ts INTEGER NOT NULL,
+            PRIMARY KEY (session, ts)
+        ) WITHOUT ROWID""",
+        """CREATE TRIGGER forget_unfolded AFTER DELETE ON sessions
+            BEGIN DELETE FROM unfolded WHERE session = old.number; END""",
+        "ALTER TABLE moments DROP COLUMN steps",
+        "DELETE FROM moments WHERE NOT EXISTS (SELECT 1 FROM events WHERE events.session = moments.session)",
+    ],
 ]

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import lru_cache
 from operator import sub
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -39,6 +38,16 @@ class _Rates(NamedTuple):
     cache_write_1h: float | None = None
     web_searches: float | None = None
     file_searches: float | None = None
+
+
+class _Tiers(NamedTuple):
+    """One set of the table's prices, which are slow to read there."""
+
+    listed: object  # The set itself. Holding it keeps its id from being used again.
+    rates: list[tuple[int, _Rates]]  # Each after the least context to which it applies, the highest first.
+
+
+_tiers: dict[int, _Tiers] = {}  # By the set's id, since a set cannot be hashed.
 
 
 def _rate(listed: Any, context: int) -> float | None:
@@ -121,7 +130,7 @@ def _dollars(used: Tokens, data: EventData, rates: _Rates) -> float:
 
 
 def _rates(model: str, ts: float, used: Tokens, data: EventData, given: Price | None) -> _Rates | None:
-    variant = _variant(data)
+    variant = _variant(data) if data["speed"] or data["service_tier"] else {}
     needs_table = not given or variant or data["web_searches"] or data["file_searches"]
     listing = listing_of(model) if needs_table else None
     if given:
@@ -132,24 +141,16 @@ def _rates(model: str, ts: float, used: Tokens, data: EventData, given: Price | 
         variant["speed"] = "fast"
     # A sum does not tell how long any request was, and nearly all are below the long-context rates.
     context = 0 if data["summed"] else used.input + used.cache_read + used.cache_write
-    return _served_rates(listing, ts, context, variant) if variant else _standard_rates(model, ts, context)
+    return _served_rates(listing, ts, context, variant) if variant else _standard_rates(listing, ts, context)
 
 
-@lru_cache(maxsize=256)
-def _rates_by_context(model: str, minute: int) -> list[tuple[int, _Rates]]:
-    """Return the standard rates after the least context to which each applies, the highest first.
-
-    The table's prices change at whole minutes, and looking them up for each response would slow an import.
-    """
-    listing = listing_of(model)
-    assert listing, "its caller has found it"
-    listed = listing.get_prices(datetime.fromtimestamp(minute * 60, UTC))
-    starts = {tier.start + 1 for name in _LISTED_RATES for tier in getattr(getattr(listed, name), "tiers", ())}
-    return [(least, _listed_rates(listing, minute * 60, least, {})) for least in sorted({0, *starts}, reverse=True)]
-
-
-def _standard_rates(model: str, ts: float, context: int) -> _Rates:
-    return next(rates for least, rates in _rates_by_context(model, int(ts // 60)) if context >= least)
+def _standard_rates(listing: "ModelInfo", ts: float, context: int) -> _Rates:
+    listed = listing.get_prices(datetime.fromtimestamp(ts, UTC))
+    if id(listed) not in _tiers:
+        starts = {tier.start + 1 for name in _LISTED_RATES for tier in getattr(getattr(listed, name), "tiers", ())}
+        rates = [(least, _listed_rates(listing, ts, least, {})) for least in sorted({0, *starts}, reverse=True)]
+        _tiers[id(listed)] = _Tiers(listed, rates)
+    return next(rates for least, rates in _tiers[id(listed)].rates if context >= least)
 
 
 def _own_rates(given: Price, listing: "ModelInfo | None", ts: float, variant: Mapping[str, str]) -> _Rates:

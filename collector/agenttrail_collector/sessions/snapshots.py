@@ -2,10 +2,15 @@
 
 They are the session's history, and also where the fold starts again when an event arrives late. Which snapshots are
 kept depends only on the events, and on the sleeps before them. Their table is named `moments`.
+
+Each snapshot follows from the one before it, unless the table `unfolded` has a time between the two. A late event adds
+its time there. Folding it in ends at the first snapshot that comes out as it was, and can be done in steps.
 """
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 import msgspec
@@ -19,7 +24,7 @@ from agenttrail_collector.sessions.sleeps import Sleeps, sleeps_beside
 from agenttrail_collector.sessions.state import REPLY_SETTLES_S, Context, Phase, StateMachine
 from agenttrail_collector.terminals.recordings import Clip
 
-_MOST_EVENTS_BETWEEN = 200
+_USUAL_EVENTS_BETWEEN = 200
 _END_OF_TIME_US = 2**63 - 1
 # The fold needs no token counts, and of the bodies only those of failed calls.
 _COLUMNS = COLUMNS.replace("events.tokens", "NULL").replace(
@@ -33,14 +38,13 @@ unpack_machine = msgspec.json.Decoder(StateMachine).decode
 
 class _Snapshot(NamedTuple):
     ts_us: int  # The time of the last event that the machine has taken, or -1 if it has taken none.
-    steps: int  # How many events it has taken since the snapshot before.
     machine: StateMachine
 
 
 def _last_before(db: sqlite3.Connection, number: int, before_us: int) -> _Snapshot:
-    select = "SELECT ts, steps, memory FROM moments WHERE session = ? AND ts < ? ORDER BY ts DESC LIMIT 1"
-    ts_us, steps, stored = db.execute(select, (number, before_us)).fetchone() or (-1, 0, "{}")
-    return _Snapshot(ts_us, steps, unpack_machine(stored))
+    select = "SELECT ts, memory FROM moments WHERE session = ? AND ts < ? ORDER BY ts DESC LIMIT 1"
+    ts_us, stored = db.execute(select, (number, before_us)).fetchone() or (-1, "{}")
+    return _Snapshot(ts_us, unpack_machine(stored))
 
 
 def _events_between(
@@ -51,27 +55,92 @@ def _events_between(
     return ((ts_us, unpack(session, row)) for ts_us, *row in db.execute(select, (number, after_us, before_us)))
 
 
-def refold(
-    db: sqlite3.Connection, number: int, session: Session, changed_from: float, hasher: FailureHasher
-) -> StateMachine:
-    """Bring the snapshots up to date with the events from that time on, and return the machine after the last."""
-    last_us, steps, machine = _last_before(db, number, microseconds(changed_from))
-    sleeps, rows = sleeps_beside(db), []
+class Fold:
+    """A session's machine on its way through the events, from its last snapshot before a time."""
 
-    def save(next_event_us: int | None) -> None:
-        rows.append((number, last_us, next_event_us, steps, msgspec.json.encode(machine).decode()))
+    def __init__(
+        self, db: sqlite3.Connection, number: int, hasher: FailureHasher, before_us: int = _END_OF_TIME_US
+    ) -> None:
+        self._db, self._number, self._hasher = db, number, hasher
+        self.last_us, self.machine = _last_before(db, number, before_us)
+        self.taken = 0  # How many events.
+        self.is_at_end = False
+        self._first_us = self.last_us
+        self._snapshots: list[tuple[int, int, int | None, str]] = []
 
-    db.execute("DELETE FROM moments WHERE session = ? AND ts >= ?", (number, last_us))
-    for ts_us, event in _events_between(db, number, session, last_us, _END_OF_TIME_US):
+    def _snap(self, next_event_us: int | None) -> None:
+        self._snapshots.append((self._number, self.last_us, next_event_us, msgspec.json.encode(self.machine).decode()))
+
+    def _take(self, ts_us: int, event: TimelineEvent, sleeps: Sleeps) -> None:
         # Events of the same time are taken together, so that a snapshot's time says which of them it covers.
-        if 0 <= last_us < ts_us and (steps >= _MOST_EVENTS_BETWEEN or _is_history(machine, event.ts)):
-            save(ts_us)
-            steps = 0
-        machine.take(event, sleeps, hasher)
-        last_us, steps = ts_us, steps + 1
-    save(None)
-    db.executemany("INSERT INTO moments VALUES (?, ?, ?, ?, ?)", rows)
+        if 0 <= self.last_us < ts_us and (_is_landmark(self.last_us) or _is_history(self.machine, event.ts)):
+            self._snap(ts_us)
+        self.machine.take(event, sleeps, self._hasher)
+        self.last_us = ts_us
+
+    def _save(self, next_event_us: int | None, through_us: int) -> None:
+        """Put the new snapshots in the place of the stored ones up to that time."""
+        self._snap(next_event_us)
+        self.is_at_end = next_event_us is None
+        span = (self._number, self._first_us, through_us)
+        self._db.execute("DELETE FROM moments WHERE session = ? AND ts BETWEEN ? AND ?", span)
+        self._db.execute("DELETE FROM unfolded WHERE session = ? AND ts > ? AND ts <= ?", span)
+        self._db.executemany("INSERT INTO moments VALUES (?, ?, ?, ?)", self._snapshots)
+
+    def append(self, events: Iterable[tuple[int, TimelineEvent]]) -> None:
+        """Take all the events after the session's last snapshot, in order, each after its time in microseconds."""
+        sleeps = sleeps_beside(self._db)
+        for ts_us, event in events:
+            self._take(ts_us, event, sleeps)
+        self._save(None, _END_OF_TIME_US)
+
+    def redo(self, session: Session, changed_us: int, most_events: int) -> None:
+        """Take the stored events until a change no longer tells. After about that many, leave the rest for later."""
+        db, number, sleeps = self._db, self._number, sleeps_beside(self._db)
+        select = "SELECT ts, memory FROM moments WHERE session = ? AND ts >= ? ORDER BY ts"
+        with closing(db.execute(select, (number, changed_us))) as earlier:
+            earlier_us, stored = -1, ""
+            for ts_us, event in _events_between(db, number, session, self.last_us, _END_OF_TIME_US):
+                if changed_us <= self.last_us < ts_us:
+                    while earlier_us < self.last_us:
+                        earlier_us, stored = next(earlier, (_END_OF_TIME_US, ""))
+                    if earlier_us == self.last_us and _are_alike(self.machine, unpack_machine(stored)):
+                        return self._save(ts_us, self.last_us)
+                    if self.taken >= most_events:
+                        self._save(ts_us, ts_us - 1)
+                        return note_changes(db, number, [ts_us])
+                self._take(ts_us, event, sleeps)
+                self.taken += 1
+        return self._save(None, _END_OF_TIME_US)
+
+
+def note_changes(db: sqlite3.Connection, number: int, times_us: Iterable[int]) -> None:
+    """Note that the session's events of these times have to be folded in again."""
+    db.executemany("INSERT OR IGNORE INTO unfolded VALUES (?, ?)", ((number, ts_us) for ts_us in times_us))
+
+
+def refold(
+    db: sqlite3.Connection, number: int, session: Session, hasher: FailureHasher, most_events: int
+) -> StateMachine | None:
+    """Fold in the noted changes, as far as about that many events go. Return the last machine, if it was reached."""
+    select, machine = "SELECT min(ts) FROM unfolded WHERE session = ?", None
+    while most_events > 0 and (changed_us := db.execute(select, (number,)).fetchone()[0]) is not None:
+        fold = Fold(db, number, hasher, changed_us)
+        fold.redo(session, changed_us, most_events)
+        most_events -= fold.taken
+        machine = fold.machine if fold.is_at_end and fold.last_us >= 0 else None
     return machine
+
+
+def _are_alike(one: StateMachine, other: StateMachine) -> bool:
+    """The order of what is open matters too, and two dictionaries can be equal in any order."""
+    orders = ([*each.calls, *each.requests, *each.questions, *each.failures] for each in (one, other))
+    return one == other and next(orders) == next(orders)
+
+
+def _is_landmark(ts_us: int) -> bool:
+    """Choose the occasional snapshots by their times. Were they counted off, a late event would move all after it."""
+    return zlib.crc32(ts_us.to_bytes(8)) % _USUAL_EVENTS_BETWEEN == 0
 
 
 def _is_history(machine: StateMachine, next_event_at: float) -> bool:

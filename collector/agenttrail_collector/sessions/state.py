@@ -78,14 +78,14 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
 
     def take(self, event: TimelineEvent, sleeps: Sleeps, hasher: loops.FailureHasher) -> None:
         guessed = self._guess_before(event, sleeps)
-        self.last_event_at, opens_turn = event.ts, self._opens_turn(event)
+        self.last_event_at, opens_turn = event.ts, event.kind == TURN.opens and self._opens_turn(event)
         if opens_turn:
             self.calls, self.requests, self.questions = {}, {}, {}
         if event.kind == "state":
             self._observe(event)
         else:
             self.active_at = event.ts
-            if not event.typed_data["note"]:
+            if not (event.data and event.typed_data["note"]):
                 self._follow(event, hasher)
         state = self.turn_state
         if state not in _OVER and (self.requests or self.questions):
@@ -104,10 +104,10 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
         _, *guesses = self.phases(event.ts, Context(sleeps=sleeps))
         return guesses[-1].state if guesses else None
 
-    def _opens_turn(self, event: TimelineEvent) -> bool:
+    def _opens_turn(self, prompt: TimelineEvent) -> bool:
         """A prompt that is typed during a turn joins that turn, and leaves its calls running."""
-        is_queued = self._mid_turn() and event.turn_id and event.turn_id == self.turn_id
-        return event.kind == TURN.opens and not event.typed_data["note"] and not is_queued
+        is_queued = self._mid_turn() and prompt.turn_id and prompt.turn_id == self.turn_id
+        return not prompt.typed_data["note"] and not is_queued
 
     def _set_turn(self, state: State, reason: str, cause: str) -> None:
         self.turn_state, self.turn_reason, self.turn_cause, self.replied_at = state, reason, cause, 0

@@ -1,18 +1,21 @@
 """What the store keeps about each session, so that listing sessions reads no events.
 
-Each event adds its own part to the counts, and the rest is read back from the stored events. So a summary does not
-depend on the order or the batches in which events arrived. The stored names of these types' fields are fixed.
+Each event adds its own part to the counts. The rest follows from the events in time order, and is read back from the
+store when one comes late. So a summary does not depend on the order or the batches in which events arrived. The stored
+names of these types' fields are fixed.
 """
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 import msgspec
 
 from agenttrail.events import FAILURES, Kind, Session, TimelineEvent, Tokens
+from agenttrail.times import microseconds
 from agenttrail_collector.database.event_codec import COLUMNS, unpack
 from agenttrail_collector.database.session_codec import unpack_session
 from agenttrail_collector.sessions import snapshots
@@ -21,7 +24,9 @@ from agenttrail_collector.sessions.state import StateMachine
 
 LABELLING: tuple[Kind, ...] = ("session_start", "session_end", "config")  # The kinds that can set labels.
 _OPENING: tuple[Kind, ...] = ("prompt", "command", "message", "thought", "tool_call")
-_MOST_OPENING_EVENTS = 50  # This bounds the search for a title, which each write repeats.
+_MOST_OPENING_EVENTS = 50  # This bounds the search for a title.
+_LABEL_KEYS = ("title", "outcome", "category", "helper", "repeats", "agent", "ticket")  # Those that `Labels` reads.
+_MAY_LABEL = " OR ".join(["route = 'record'", *(f"""instr(data, '"{key}"')""" for key in _LABEL_KEYS)])
 
 # The stored names in `Summary.counts`. There are also "prompts", "tool_calls", "tool_errors", "errors" and
 # "compactions", which rows show as they are.
@@ -81,15 +86,30 @@ class Spending(NamedTuple):
     price: int | None
 
 
-class Summary(msgspec.Struct):
+class _Tallied(NamedTuple):
+    """An event that was added or taken away. These sort as the stored events do."""
+
+    ts_us: int
+    seq: int
+    id: str
+    sign: int
+    event: TimelineEvent
+    price: int | None
+
+
+class Summary(msgspec.Struct, dict=True):
     counts: dict[str, int] = {}
     started_at: float = 0
     active_at: float = 0
     machine: StateMachine = msgspec.field(default_factory=StateMachine, name="memory")  # After the last event.
-    changed_from: float | None = None  # The time of the earliest event that was tallied since the last refresh.
     first_prompt: str | None = msgspec.field(default=None, name="opening")  # For a subagent, its brief.
     labels: Labels = msgspec.field(default_factory=Labels)
     recorded: Recorded = msgspec.field(default_factory=Recorded)
+
+    @cached_property
+    def _tallied(self) -> list[_Tallied]:
+        """What has changed since the last refresh. It is not stored."""
+        return []
 
     @property
     def title(self) -> str | None:
@@ -122,8 +142,7 @@ class Summary(msgspec.Struct):
     def tally(self, event: TimelineEvent, price: int | None, sign: int) -> None:
         """Add the event's part of the counts, or with a `sign` of -1 take it away."""
         counts = self.counts
-        if self.changed_from is None or event.ts < self.changed_from:
-            self.changed_from = event.ts
+        self._tallied.append(_Tallied(microseconds(event.ts), event.seq, event.id, sign, event, price))
         for name, amount in _counts_of(event, price):
             counts[name] = counts.get(name, 0) + sign * amount
 
@@ -135,36 +154,81 @@ class Summary(msgspec.Struct):
     def refresh(
         self, db: sqlite3.Connection, number: int, session: Session, hasher: FailureHasher, relabel: bool
     ) -> None:
-        """Read all but the counts back from the session's stored events."""
-
-        def events(kinds: Sequence[Kind]) -> Iterator[TimelineEvent]:
-            query = f"""SELECT {COLUMNS} FROM events WHERE session = ? AND kind IN ({", ".join("?" * len(kinds))})
-                ORDER BY ts, seq, id"""
-            return (unpack(session, row) for row in db.execute(query, (number, *kinds)))
-
-        def edge(order: str) -> float:
-            """Return the time of the first or last activity. Being observed counts only if there is none."""
-            select = f"SELECT ts FROM events WHERE session = ?1 AND kind != ?2 ORDER BY ts {order} LIMIT 1"
-            (ts_us,) = db.execute(select, (number, "state")).fetchone() or db.execute(select, (number, "")).fetchone()
-            return float(ts_us) / 1_000_000
-
-        self.started_at, self.active_at = edge("ASC"), edge("DESC")
-        # With no changed event, it is the session's description that changed, and that may bear on every state.
-        self.machine = snapshots.refold(db, number, session, self.changed_from or 0, hasher)
-        self.changed_from = None
-        if session.relation == "subagent":
-            first = next(events(["message"]), None)
-        else:
-            first = _first_request(events(_OPENING)) or next(events(["prompt"]), None)
-        self.first_prompt = first.detail if first else None
-        if relabel:
+        """Bring all but the counts up to date. For the state, a late event is only noted: see `snapshots.refold`."""
+        changes, self._tallied[:] = self._tallied[:], []
+        fold = snapshots.Fold(db, number, hasher)
+        late = [each for each in changes if each.ts_us <= fold.last_us]
+        appended = _remaining(each for each in changes if each.ts_us > fold.last_us)
+        snapshots.note_changes(db, number, {each.ts_us for each in late})
+        if is_regrouped := _changes_relation(db, number, session):  # A subagent ends with each turn.
+            select = "SELECT ts FROM events WHERE session = ? AND kind = 'turn_end'"
+            snapshots.note_changes(db, number, [ts_us for (ts_us,) in db.execute(select, (number,))])
+        if appended:
+            fold.append((each.ts_us, _as_stored(each, session)) for each in appended)
+            self.machine = fold.machine
+        self.started_at, self.active_at = _edge(db, number, "ASC"), _edge(db, number, "DESC")
+        may_open = changes if self.first_prompt is None else late
+        if is_regrouped or any(each.event.kind in _OPENING for each in may_open):
+            self.first_prompt = _first_prompt(db, number, session)
+        if any(_may_label(each.event) for each in late):
             self.labels, self.recorded = Labels(), Recorded()
-            for event in events(LABELLING):
-                self.labels.update(event)
-                if event.kind == "session_end" and event.route == "record":
-                    select = "SELECT price FROM events WHERE session = ? AND id = ?"
-                    (price,) = db.execute(select, (number, event.id)).fetchone()
-                    self.recorded = Recorded(event.ts, event.duration_s, event.tokens, price)
+            self._label(_stored_events(db, number, session, LABELLING, _MAY_LABEL))
+        else:
+            self._label((each.event, each.price) for each in appended if each.event.kind in LABELLING)
+
+    def _label(self, events: Iterable[tuple[TimelineEvent, int | None]]) -> None:
+        for event, price in events:
+            self.labels.update(event)
+            if event.kind == "session_end" and event.route == "record":
+                self.recorded = Recorded(microseconds(event.ts) / 1e6, event.duration_s, event.tokens, price)
+
+
+def _remaining(changes: Iterable[_Tallied]) -> list[_Tallied]:
+    """Return the events that were added and not taken away again, in order."""
+    return sorted(each for each in {each.id: each for each in changes}.values() if each.sign > 0)
+
+
+def _as_stored(tallied: _Tallied, session: Session) -> TimelineEvent:
+    """Return the event as the state machine would find it in the store."""
+    event, ts = tallied.event, tallied.ts_us / 1_000_000
+    is_same = event.ts == ts and event.session.relation == session.relation
+    return event if is_same else replace(event, ts=ts, session=session)
+
+
+def _changes_relation(db: sqlite3.Connection, number: int, session: Session) -> bool:
+    stored = db.execute("SELECT about FROM sessions WHERE number = ?", (number,)).fetchone()
+    return bool(stored) and unpack_session(*stored).relation != session.relation
+
+
+def _may_label(event: TimelineEvent) -> bool:
+    return event.kind in LABELLING and (event.route == "record" or any(key in event.data for key in _LABEL_KEYS))
+
+
+def _stored_events(
+    db: sqlite3.Connection, number: int, session: Session, kinds: Sequence[Kind], condition: str = "1"
+) -> Iterator[tuple[TimelineEvent, int | None]]:
+    """Yield the session's events of these kinds in order, each with its price."""
+    select = f"""SELECT price, {COLUMNS} FROM events
+        WHERE session = ? AND kind IN ({", ".join("?" * len(kinds))}) AND ({condition}) ORDER BY ts, seq, id"""
+    return ((unpack(session, row), price) for price, *row in db.execute(select, (number, *kinds)))
+
+
+def _edge(db: sqlite3.Connection, number: int, order: str) -> float:
+    """Return the time of the first or last activity. Being observed counts only if there is none."""
+    select = f"SELECT ts FROM events WHERE session = ?1 AND kind != ?2 ORDER BY ts {order} LIMIT 1"
+    (ts_us,) = db.execute(select, (number, "state")).fetchone() or db.execute(select, (number, "")).fetchone()
+    return float(ts_us) / 1_000_000
+
+
+def _first_prompt(db: sqlite3.Connection, number: int, session: Session) -> str | None:
+    def events(kinds: Sequence[Kind]) -> Iterator[TimelineEvent]:
+        return (event for event, _ in _stored_events(db, number, session, kinds))
+
+    if session.relation == "subagent":
+        first = next(events(["message"]), None)
+    else:
+        first = _first_request(events(_OPENING)) or next(events(["prompt"]), None)
+    return first.detail if first else None
 
 
 def _first_request(events: Iterator[TimelineEvent]) -> TimelineEvent | None:
@@ -202,11 +266,11 @@ def _counts_of(event: TimelineEvent, price: int | None) -> Iterator[tuple[str, i
         yield "tool_errors", 1
     elif kind == "tool_call" or (kind == "message" and event.typed_data["sender"] is None):
         yield _REPLIES, 1
-    elif tokens := counted_tokens(event):
+    elif event.tokens and (tokens := counted_tokens(event)):
         yield from zip(TOKEN_COUNTS, tokens, strict=True)
         yield _RESPONSES, 1
         yield (_UNPRICED, 1) if price is None else (_PRICE, price)
-    if event.is_copy:
+    if event.data and event.is_copy:
         yield UNMATCHED, 1
 
 

@@ -8,7 +8,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from typing import NamedTuple
 from agenttrail.bookmarks import Bookmark
 from agenttrail.cleaning import MAX_BODY, clean
 from agenttrail.database import explained, open_database, transaction
+from agenttrail.errors import Unavailable
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.sending.sink import ShipperReport, StoreInfo
@@ -26,12 +27,13 @@ from agenttrail_collector.database.changes import ChangeFeed
 from agenttrail_collector.database.connections import Readers
 from agenttrail_collector.database.drops import Drop, count_drops
 from agenttrail_collector.sessions.loops import FailureHasher
-from agenttrail_collector.store import bookmark_store
+from agenttrail_collector.store import bookmark_store, upkeep
 from agenttrail_collector.store.event_writer import CREATE_STAGING_TABLE, Change, EventWriter
 from agenttrail_collector.store.group_commit import GroupCommit
 from agenttrail_collector.terminals import recording_store
 
 _CUT = Drop(f"text cut to {MAX_BODY:,} characters", "cut")
+_UPKEEP_GAP_S = 0.5
 
 
 class _Settings(NamedTuple):
@@ -58,6 +60,7 @@ class Store:
         self.indexing = threading.Event()  # Set when the rest of a write is SQLite's work.
         self.changes = ChangeFeed(self.path)
         self._written: list[Change] = []  # By the open transaction.
+        self._is_kept_up = False  # A thread runs `keep_up`.
         self._terminals = GroupCommit(self._commit_terminal)
         self._db, self._lock = open_database(self.path, schema.MIGRATIONS), threading.Lock()
         self.readers = Readers(self.path)
@@ -95,6 +98,26 @@ class Store:
                 began, more = time.monotonic(), step(db)
             yield time.monotonic() - began
 
+    def _catch_up(self, stop: threading.Event) -> None:
+        """Do the work that writes have left for later. Other writers get at least half of the time."""
+        with suppress(Unavailable):  # The work stays noted, and ingest reports a store that is out of order.
+            with self._lock, explained(self._db):
+                is_due = upkeep.is_due(self._db)
+            for took_s in self.in_steps(lambda db: upkeep.step(db, self.failure_hasher)) if is_due else ():
+                if stop.wait(took_s):
+                    return
+
+    def catch_up(self) -> None:
+        """Return once no work is left for later, unless `keep_up` sees to that."""
+        if not self._is_kept_up:
+            self._catch_up(threading.Event())
+
+    def keep_up(self, stop: threading.Event) -> None:
+        """Do that work on this thread, so that no sender waits for it."""
+        self._is_kept_up = True
+        for _ in self.changes.follow(stop, gap_s=_UPKEEP_GAP_S):
+            self._catch_up(stop)
+
     def store_info(self) -> StoreInfo:
         with self._lock, explained(self._db):
             return StoreInfo(*self._db.execute("SELECT id || '.' || epoch, retention_s FROM store").fetchone())
@@ -130,6 +153,7 @@ class Store:
             self._write(db, events, drops, terminal)
             if bookmark_store.write(db, bookmarks):
                 db.execute("UPDATE store SET revision = revision + 1")
+        self.catch_up()
 
     def count_drops(self, drops: Mapping[Drop, int]) -> None:
         with self.writing() as db:
@@ -153,6 +177,8 @@ class Store:
         writer = EventWriter(db, revision, self.clock(), self._prices, self.failure_hasher, self.indexing)
         events_changed = writer.write([*events, *recording_store.write_links(db, events)])
         self._written += writer.changes
+        if events_changed:
+            upkeep.after_write(db, self.failure_hasher, revision)
         terminals_changed, gaps = recording_store.write_records(db, terminal, revision)
         count_drops(db, {**drops, recording_store.GAP: gaps} if gaps else drops)
         if events_changed or terminals_changed or drops:
@@ -166,6 +192,7 @@ class Store:
             db.execute("INSERT OR REPLACE INTO shippers VALUES (?, ?, ?)", (report.host, self.clock(), encoded))
 
     def close(self) -> None:
+        self.catch_up()
         self.readers.close()
         with self._lock:
             self._db.close()

@@ -54,7 +54,6 @@ SUMMARY = {
     "started_at": 1.5,
     "active_at": 2.5,
     "memory": MACHINE,
-    "changed_from": None,
     "opening": "Go",
     "labels": {"title": "A", "outcome": "B", "category": "C", "agent": "D", "ticket": ""},
     "recorded": {"ts": 3.5, "duration_s": 4.5, "tokens": [1, 2, 3, 4, 5], "price": 6},

@@ -71,7 +71,7 @@ def write_report(settings: Settings, hours: float, output: Path, with_helpers: b
         closing(_TextlessStore(Path(folder), hours * 3600, volatile_labels=volatile_labels())) as store,
     ):
         with open_shipper(this_machine(settings), settings, store, Path(folder)) as shipper:
-            logs = read_all(shipper, store.indexing)
+            logs = read_all(shipper)
         with reading(store.path, now) as queries:
             logged = findings_of(queries, since, with_helpers)
     rows = joined(stored, logged)

@@ -109,6 +109,7 @@ class Contents(NamedTuple):
 
 class DocumentSource(Source):
     unsettled = 8  # How many of the last records may still change. A change to an earlier one only costs more time.
+    can_be_copied = True
 
     @abstractmethod
     def contents(self, path: str, documents: Documents) -> Contents | None:

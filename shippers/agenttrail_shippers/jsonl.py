@@ -46,6 +46,7 @@ class _Position(msgspec.Struct):
 class JsonlSource(Source):
     # Set it if a log is only ever appended to. After a new `version`, the store then drops what is no longer reported.
     keeps_history = False
+    can_be_copied = True
 
     def context(self, path: str, previous: Record) -> Record:
         """Return what the parser needs besides the records. When it changes, the log is read again.

@@ -30,6 +30,9 @@ class Machine:
     agent: str | None = None
     ticket: str | None = None
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"environ": dict(self.environ)}  # `os.environ` cannot be pickled.
+
     def expand(self, path: str) -> str:
         return f"{self.home}{path[1:]}" if path == "~" or path.startswith("~/") else path
 
@@ -92,6 +95,7 @@ class Source(ABC):
     holder_names: tuple[str, ...] = ()  # Besides `name`, those of the processes that may hold a log or its lock open.
     daemon_option = ""  # With this option the program outlives its sessions, so its name and folder tell nothing.
     written_by_an_agent = True  # Then `run` links terminals to its sessions. False for another tool's summaries.
+    can_be_copied = False  # A pickled copy may read its history in a worker, where all that it learns is lost.
 
     def __init__(self, machine: Machine, extra: Sequence[Path] = ()) -> None:
         self.machine, self.extra = machine, extra

@@ -4,7 +4,6 @@ import errno
 import itertools
 import os
 import shutil
-import threading
 from contextlib import closing, contextmanager
 
 import pytest
@@ -150,27 +149,3 @@ def test_at_the_inotify_limit_logs_are_polled_and_the_report_says_so(world, monk
     with world.queries() as queries:
         (problem,) = queries.status()["shippers"][0]["report"].problems
     assert "inotify watch limit reached. It is polled instead" in problem
-
-
-@pytest.mark.parametrize("failing", range(4))
-def test_what_sync_read_ahead_is_not_taken_for_delivered_when_a_batch_fails(world, monkeypatch, failing):
-    monkeypatch.setattr("agenttrail_shippers.logs.shipper._SYNC_STEP_BYTES", 1000)
-    prompts = [f"{name} {at} {'x' * 1000}" for at in range(3) for name in "ab"]
-    logs = {name: Claude(world.home, name) for name in "ab"}
-    for at, prompt in enumerate(prompts):
-        logs[prompt[0]].user(at, prompt)
-    with world.store() as store, world.shipper(store) as shipper:
-        batches, sink_is_waiting = itertools.count(), threading.Event()
-
-        def let_it_read_on():
-            sink_is_waiting.set()
-            if next(batches) == failing:
-                raise Unavailable("The disk is full.")
-
-        store.indexing.set = let_it_read_on
-        with pytest.raises(Unavailable):
-            shipper.sync(sink_is_waiting=sink_is_waiting)
-    stored = len(world.texts("prompt"))
-    world.sync()
-
-    assert (stored, world.texts("prompt"), len(world.search("x" * 400))) == (failing, prompts, 6)

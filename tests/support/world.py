@@ -93,19 +93,20 @@ class World:
             yield store
 
     @contextmanager
-    def shipper(self, sink):
+    def shipper(self, sink, cores=1):
         machine = Machine(self.host, self.home, self.home, self.environ)
         sources = all_sources(machine, self._loaded_settings())
-        with closing(Checkpoints(self.data, "local")) as checkpoints:
-            shipper = Shipper(sources, sink, checkpoints, lambda: self.now)
+        with (
+            closing(Checkpoints(self.data, "local")) as checkpoints,
+            closing(Shipper(sources, sink, checkpoints, lambda: self.now, cores=cores)) as shipper,
+        ):
             yield shipper
-            shipper.close()
 
     def sync(self):
         """Start afresh from what is on disk, as the command does, and return the report."""
         with self.store() as store, self.shipper(store) as shipper:
             expire(store)
-            return shipper.sync(sink_is_waiting=store.indexing)
+            return shipper.sync()
 
     def let_pass(self, seconds):
         """Move the clock far ahead, with enough readings on the way for the store to trust it."""

@@ -31,6 +31,7 @@ from agenttrail_shippers.hooks.delivery import HookShipper
 from agenttrail_shippers.logs.checkpoints import Checkpoints, machine_name
 from agenttrail_shippers.logs.shipper import Shipper
 from agenttrail_shippers.source import Machine
+from agenttrail_shippers.workers.cores import usable_cores
 
 if TYPE_CHECKING:
     from agenttrail_shippers.delivery.otlp_sink import OtlpSink
@@ -52,7 +53,7 @@ def open_shipper(
     """Give a shipper whose checkpoints for `target` are kept in `folder`."""
     with (
         closing(Checkpoints(folder, target)) as checkpoints,
-        closing(Shipper(all_sources(machine, settings), sink, checkpoints)) as shipper,
+        closing(Shipper(all_sources(machine, settings), sink, checkpoints, cores=usable_cores())) as shipper,
     ):
         yield shipper
 
@@ -67,11 +68,11 @@ def open_store(settings: Settings) -> Iterator[Store]:
         yield store
 
 
-def read_all(shipper: Shipper, sink_is_waiting: threading.Event | None = None) -> ShipperReport:
+def read_all(shipper: Shipper) -> ShipperReport:
     """Deliver all that is new, and say what was left out. It is for commands that end afterwards."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with progress_bar() as progress:
-        report = shipper.sync(progress, sink_is_waiting)
+        report = shipper.sync(progress)
     for problem in report.problems:
         note(problem)
     if records := sum(each.count for each in report.skipped if not each.whole_files):
@@ -121,7 +122,7 @@ def _advise_on_old_logs(report: ShipperReport, is_remote: bool) -> None:
 def sync(settings: Settings) -> None:
     with open_store(settings) as store, open_shipper(this_machine(settings), settings, store, settings.home) as shipper:
         expire(store)
-        report = read_all(shipper, store.indexing)
+        report = read_all(shipper)
         deliver_spools(settings, store)
         hook_shipper(settings, store).step()
         with reading(store.path) as queries:

@@ -2,79 +2,35 @@
 
 A checkpoint moves only after the sink has confirmed the events before it, so a crash repeats events and loses
 none. Each `step` is short and takes changed logs first, so live lines do not wait behind another log's history.
+A long history is shared with workers. A step delivers what one of them has ready, or else reads on by itself.
 """
 
-import heapq
-import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from copy import copy
-from dataclasses import dataclass
-from enum import IntEnum
-from functools import partial
-from typing import NamedTuple
-
-import msgspec
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from agenttrail.cleaning import name
 from agenttrail.errors import AgenttrailError
-from agenttrail.events import TimelineEvent, merge
 from agenttrail.sending.sink import ShipperReport, Sink, Skipped
+from agenttrail_shippers.logs.backlog import MOST_FILES, Backlog, Job, Urgency
 from agenttrail_shippers.logs.checkpoints import Checkpoint, Checkpoints, CheckpointUpdate
-from agenttrail_shippers.logs.discovery import Log, Survey, UnreadFile, survey
-from agenttrail_shippers.logs.unread import JUST_CREATED_S, why_no_session
-from agenttrail_shippers.source import Reader, Source
+from agenttrail_shippers.logs.discovery import Log, Survey, survey
+from agenttrail_shippers.logs.portions import Portion, open_reader, read_portion
+from agenttrail_shippers.logs.report import folders_searched, left_out
+from agenttrail_shippers.source import Source
+from agenttrail_shippers.values import Record
+
+if TYPE_CHECKING:  # Most runs have no use for workers, and do not import them.
+    from agenttrail_shippers.workers.pool import Pool
 
 STEP_BYTES = 2**20
-_SYNC_STEP_BYTES = 8 * 2**20  # No live line waits for `sync`, and large batches are cheaper to store.
-_MOST_FILES = 128  # In one step, or paused. Each is held open.
+_SYNC_STEP_BYTES = 4 * 2**20  # No live line waits for `sync`, and large batches are cheaper to store.
+_BYTES_WORTH_A_WORKER = 16 * 2**20  # Reading them takes about three times as long as starting one.
+_MOST_WORKERS = 2  # They read as quickly as the store can write.
+_WORKERS_POLL_S = 0.005
 _INNER_ACTIVE_S = 3600  # A session in a database that has been quiet for longer is left to the sweep.
 Progress = Callable[[int, int], None]  # It takes the bytes done, and the total.
-
-
-class _Urgency(IntEnum):
-    LIVE = 0
-    HISTORY = 1
-    FINISHED = 2  # It has been read, and waits for the sink to confirm that.
-
-
-class _Priority(NamedTuple):
-    """The lowest is read first."""
-
-    urgency: _Urgency
-    rank: float = 0
-
-
-@dataclass
-class _Job:
-    """A log that has something new to read."""
-
-    log: Log
-    priority: _Priority = _Priority(_Urgency.HISTORY)  # noqa: RUF009 (it is immutable)
-    position: int = 0
-    # While a pass is under way:
-    reader: Reader | None = None
-    checkpoint: Checkpoint | None = None
-    signature: str = ""
-
-    @property
-    def is_live(self) -> bool:
-        return self.priority.urgency == _Urgency.LIVE
-
-    def close(self) -> None:
-        if self.reader:
-            self.reader.close()
-        self.reader = self.checkpoint = None
-
-
-class _PendingDelivery(NamedTuple):
-    """A batch of events, and what to record once the sink has confirmed them."""
-
-    events: list[TimelineEvent]
-    updates: list[CheckpointUpdate]
-    finished: list[Log]  # Those that were read to their ends.
 
 
 class Shipper:
@@ -85,13 +41,15 @@ class Shipper:
         checkpoints: Checkpoints,
         clock: Callable[[], float] = time.time,
         accepts: Callable[[Log], bool] | None = None,
+        cores: int = 1,
     ) -> None:
+        """With several `cores`, workers help to read a long history."""
         self.sources, self._sink, self.checkpoints, self._clock = sources, sink, checkpoints, clock
-        self._accepts = accepts
+        self._accepts, self._most_workers = accepts, min(_MOST_WORKERS, cores - 1)
         self._identity, self._floor = "", 0.0
-        self._jobs: dict[str, _Job] = {}
-        self._queue: list[tuple[_Priority, str]] = []
-        self._paused: dict[str, float] = {}  # By path: when its reader asked to be read again.
+        self._backlog = Backlog()
+        self._pool: Pool | None = None
+        self._has_new_history = False
         self._projects = {project for each in checkpoints.by_path.values() for project in each.projects}
         self._unreadable: dict[str, str] = {}
         self._refused: Counter[str] = Counter()
@@ -101,17 +59,14 @@ class Shipper:
 
     @property
     def busy(self) -> bool:
-        return bool(self._jobs)
+        return bool(self._backlog.jobs)
 
     @property
     def pause_s(self) -> float:
-        """How long a step would do nothing because it has only paused readers. The caller may wait that long."""
-        if not self._paused or self._can_read():
+        """How long a step would do nothing because it waits for readers or workers. The caller may wait that long."""
+        if self._backlog.first() or (self._pool and self._pool.has_parcels):
             return 0
-        return max(0, min(self._paused.values()) - time.monotonic())
-
-    def _can_read(self) -> bool:
-        return bool(self._queue) and len(self._paused) < _MOST_FILES
+        return _WORKERS_POLL_S if self._pool else self._backlog.pause_s
 
     def sweep(self) -> None:
         """Ask the collector what it keeps, find all logs, and queue those that changed."""
@@ -119,6 +74,7 @@ class Shipper:
         is_new_store = store.identity != self._identity
         if is_new_store:
             self.close()
+            self._has_new_history = True
         self._identity, self._floor = store.identity, self._clock() - store.retention_s
         self.checkpoints.forget_before(self._floor)
         self.needs_sweep = False
@@ -147,124 +103,114 @@ class Shipper:
         return f"{self._identity} {log.source.revision}"
 
     def _queue_if_changed(self, log: Log, live: bool) -> None:
-        job, checkpoint = self._jobs.get(log.path), self.checkpoints.by_path.get(log.path)
+        job, checkpoint = self._backlog.jobs.get(log.path), self.checkpoints.by_path.get(log.path)
         if job:
             job.log = log
             if job.signature == log.signature:
                 return
+            if self._pool:  # A new line must not wait for the logs that are ahead of this one in a worker.
+                self._pool.recall(job)
         elif checkpoint and (checkpoint.revision, checkpoint.signature) == (self._revision(log), log.signature):
             return
         else:
-            if not self._jobs:
+            if not self.busy:
                 self._bytes_done = 0
             position = (
                 min(checkpoint.size, log.size) if checkpoint and checkpoint.revision == self._revision(log) else 0
             )
-            job = self._jobs[log.path] = _Job(log, position=position)
+            job = self._backlog.jobs[log.path] = Job(log, position)
         if not job.reader:
             job.signature = log.signature
-        self._enqueue(job, live)
+        self._backlog.enqueue(job, live)
 
-    def _enqueue(self, job: _Job, live: bool) -> None:
-        """Live logs go by least left to read, so that a huge one starves no other; history goes newest first."""
-        if live:
-            job.priority = _Priority(_Urgency.LIVE, job.log.size - job.position)
-        else:
-            job.priority = _Priority(_Urgency.HISTORY, -job.log.modified_at)
-        heapq.heappush(self._queue, (job.priority, job.log.path))
-
-    def _open(self, job: _Job) -> tuple[Reader, Checkpoint]:
+    def _begin(self, job: Job) -> Record | None:
+        """Begin a pass over the log, and return the saved position from which it starts."""
+        job.close()
         log, loaded = job.log, self.checkpoints.load(job.log.path)
+        job.signature = log.signature
         # A session that was last active before the floor may have expired, and must then be sent whole.
         if loaded and loaded.checkpoint.revision == self._revision(log) and loaded.checkpoint.active_at >= self._floor:
-            checkpoint, position = loaded.checkpoint, loaded.position
-        else:
-            checkpoint, position = Checkpoint(self._revision(log)), None
-        job.signature = log.signature
-        try:
-            reader = log.source.open(log.path, position)
-        except msgspec.ValidationError:  # The saved position is damaged, and reading a log again is always safe.
-            reader = log.source.open(log.path, None)
-        job.position = reader.position
-        return reader, checkpoint
+            job.checkpoint = loaded.checkpoint
+            return loaded.position
+        job.checkpoint, job.position = Checkpoint(self._revision(log)), 0
+        return None
 
-    def _read(self, job: _Job, budget: int) -> tuple[list[TimelineEvent], int, CheckpointUpdate]:
-        if not job.reader or not job.checkpoint:
-            job.reader, job.checkpoint = self._open(job)
-        reader, checkpoint, log = job.reader, job.checkpoint, job.log
-        events, spent = reader.read(budget)
-        self._bytes_done += max(0, reader.position - job.position)
-        job.position = checkpoint.size = reader.position
-        checkpoint.signature = job.signature if reader.done and reader.resume_at is None else None
-        checkpoint.active_at = max(checkpoint.active_at, log.family_active_at, *(each.ts for each in events))
-        checkpoint.modified_at, checkpoint.skipped = log.modified_at, reader.skipped()
+    def _read(self, budget: int) -> list[Portion]:
+        """Read about that many bytes from the most urgent logs."""
+        portions, urgency, cost_of_a_file = [], Urgency.HISTORY, budget // MOST_FILES
+        while budget > 0 and (job := self._backlog.first()) and job.priority.urgency <= urgency:
+            self._backlog.take(job)
+            path = job.log.path
+            try:
+                if not job.reader:
+                    job.reader = open_reader(job.log.source, path, self._begin(job))
+                    job.position = job.reader.position
+                portion = read_portion(path, job.reader, budget)
+            except Exception as error:  # Even a fault of our own in one log must not stop the others.
+                self._backlog.jobs.pop(path).close()
+                if not isinstance(error, FileNotFoundError):
+                    self._unreadable[path] = f"Cannot read {path}: {getattr(error, 'strerror', None) or error}."
+                continue
+            portions.append(portion)
+            budget, urgency = budget - portion.spent - cost_of_a_file, job.priority.urgency
+        return portions
+
+    def _advance(self, portion: Portion) -> CheckpointUpdate:
+        """Move a job past this portion, and return the checkpoint to save once its events are delivered."""
+        job, events = self._backlog.jobs[portion.path], portion.events
+        checkpoint, log = job.checkpoint, job.log
+        assert checkpoint, "a pass is under way"
+        self._unreadable.pop(log.path, None)
+        self._bytes_done += max(0, portion.position - job.position)
+        job.position = checkpoint.size = portion.position
+        checkpoint.signature = job.signature if portion.is_last else None
+        checkpoint.active_at = max(checkpoint.active_at, log.family_active_at, *[each.ts for each in events])
+        checkpoint.modified_at, checkpoint.skipped = log.modified_at, portion.skipped
         projects = {event.session.project for event in events if event.session.project}
         checkpoint.projects = sorted(projects.union(checkpoint.projects))
         self.needs_sweep |= not projects <= self._projects  # A project's folder can hold a log.
         self._projects |= projects
-        return events, spent, CheckpointUpdate(log.path, copy(checkpoint), reader.save())
+        return CheckpointUpdate(log.path, checkpoint, portion.saved)
 
-    def _next_urgency(self) -> _Urgency:
-        priority, _ = self._queue[0]
-        return priority.urgency
+    def _deliver(self, portions: Sequence[Portion]) -> None:
+        """Have the sink confirm the events, then move the checkpoints, and queue what is left of each log."""
+        updates = [self._advance(portion) for portion in portions]
+        if events := [event for portion in portions for event in portion.events]:
+            self._refused.update(self._sink.send(events))
+        if updates:
+            self.checkpoints.save(updates)
+        for portion in portions:
+            job = self._backlog.jobs[portion.path]
+            if portion.is_last:
+                self._backlog.jobs.pop(portion.path).close()
+                self._queue_if_changed(job.log, live=True)  # It may have changed during the pass.
+            elif portion.resume_at is not None:
+                self._backlog.pause(job, portion.resume_at)
+            elif job.reader:
+                self._backlog.enqueue(job, job.is_live)
 
-    def _resume_readers(self) -> None:
-        now = time.monotonic()
-        for path in [path for path, resume_at in self._paused.items() if resume_at <= now]:
-            del self._paused[path]
-            self._enqueue(self._jobs[path], self._jobs[path].is_live)
+    def _start_workers(self, budget: int) -> None:
+        sizes = self._backlog.sizes_for_workers()
+        if workers := min(self._most_workers, len(sizes), sum(sizes) // _BYTES_WORTH_A_WORKER):
+            from agenttrail_shippers.workers.pool import Pool
 
-    def _gather(self, budget: int) -> _PendingDelivery:
-        """Read about that many bytes from the most urgent logs."""
-        events: dict[tuple[str, str], TimelineEvent] = {}
-        taken: dict[str, _Job] = {}
-        updates, urgency, cost_of_a_file = [], _Urgency.HISTORY, budget // _MOST_FILES
-        self._resume_readers()
-        while self._can_read() and budget > 0 and self._next_urgency() <= urgency:
-            priority, path = heapq.heappop(self._queue)
-            job = self._jobs.get(path)
-            if not job or job.priority != priority or path in taken:
-                continue
-            self._paused.pop(path, None)
-            try:
-                read, spent, update = self._read(job, budget)
-            except Exception as error:  # Even a fault of our own in one log must not stop the others.
-                self._jobs.pop(path).close()
-                if not isinstance(error, FileNotFoundError):
-                    self._unreadable[path] = f"Cannot read {path}: {getattr(error, 'strerror', None) or error}."
-                continue
-            self._unreadable.pop(path, None)
-            taken[path], budget, urgency = job, budget - spent - cost_of_a_file, priority.urgency
-            updates.append(update)
-            for event in read:
-                key = event.session.key, event.id
-                events[key] = merge(events[key], event) if key in events else event
-        finished = []
-        for path, job in taken.items():
-            if job.reader and job.reader.resume_at is not None:
-                self._paused[path] = job.reader.resume_at
-            elif job.reader and not job.reader.done:
-                self._enqueue(job, job.is_live)
-            else:
-                job.close()
-                job.priority = _Priority(_Urgency.FINISHED)
-                finished.append(job.log)
-        return _PendingDelivery(list(events.values()), updates, finished)
+            self._pool = Pool(self._backlog, workers, budget)
 
-    def _send(self, batch: _PendingDelivery) -> Mapping[str, int]:
-        return self._sink.send(batch.events) if batch.events else {}
+    def _stop_workers(self) -> None:
+        if self._pool:
+            self._pool.close()
+        self._pool = None
 
-    def _commit(self, batch: _PendingDelivery, confirmation: Callable[[], Mapping[str, int]]) -> None:
-        """Wait for the sink to confirm the batch, and move its checkpoints."""
-        try:
-            self._refused.update(confirmation())
-            self.checkpoints.save(batch.updates)
-        except AgenttrailError:
-            self.close()
-            raise
-        for log in batch.finished:
-            del self._jobs[log.path]
-            self._queue_if_changed(log, live=True)  # It may have changed during the pass.
+    def _step_with(self, pool: "Pool", budget: int) -> None:
+        own = self._backlog.first()
+        portions, returned = pool.collect(before=own.priority if own else None)
+        pool.lend(self._begin)
+        self._deliver(portions or self._read(budget))
+        for job in returned:
+            job.close()
+            self._backlog.enqueue(job, live=False)
+        if not pool.is_needed:
+            self._stop_workers()
 
     def step(self, budget: int = STEP_BYTES) -> None:
         """Read about that many bytes from the most urgent logs, deliver them, and move their checkpoints.
@@ -272,42 +218,24 @@ class Shipper:
         Raises:
             AgenttrailError: Nothing was lost; sweep, then step again.
         """
-        batch = self._gather(budget)
-        self._commit(batch, partial(self._send, batch))
+        self._backlog.resume_due()
+        if self._has_new_history:
+            self._has_new_history = False
+            self._start_workers(budget)
+        try:
+            if self._pool:
+                self._step_with(self._pool, budget)
+            else:
+                self._deliver(self._read(budget))
+        except AgenttrailError:
+            self.close()
+            raise
 
-    def _read_ahead(self, progress: Progress, sink_is_waiting: threading.Event) -> None:
-        """Empty the queue, and read each batch while the sink finishes the one before."""
-
-        def send(batch: _PendingDelivery) -> Mapping[str, int]:
-            try:
-                return self._send(batch)
-            finally:
-                sink_is_waiting.set()
-
-        batch = self._gather(_SYNC_STEP_BYTES)
-        with ThreadPoolExecutor(1) as sender:
-            while self.busy:
-                progress(*self.progress())
-                sink_is_waiting.clear()
-                sending = sender.submit(send, batch)
-                sink_is_waiting.wait()
-                time.sleep(self.pause_s)
-                sent, batch = batch, self._gather(_SYNC_STEP_BYTES)
-                self._commit(sent, sending.result)
-
-    def sync(
-        self, progress: Progress = lambda done, total: None, sink_is_waiting: threading.Event | None = None
-    ) -> ShipperReport:
-        """Deliver all that is new, and return the report that the collector also gets.
-
-        Give `sink_is_waiting` if the sink sets it once a batch's remaining work runs outside Python. The next batch is
-        then read meanwhile.
-        """
+    def sync(self, progress: Progress = lambda done, total: None) -> ShipperReport:
+        """Deliver all that is new, and return the report that the collector also gets."""
         self.needs_sweep = True
         while self.needs_sweep:
             self.sweep()
-            if sink_is_waiting:
-                self._read_ahead(progress, sink_is_waiting)
             while self.busy:
                 progress(*self.progress())
                 time.sleep(self.pause_s)
@@ -318,43 +246,22 @@ class Shipper:
 
     def progress(self) -> tuple[int, int]:
         """Return the bytes read since the queue was last empty, and that plus the bytes waiting."""
-        waiting = sum(max(0, job.log.size - job.position) for job in self._jobs.values())
-        return self._bytes_done, self._bytes_done + waiting
-
-    def _logs_with_no_session(self) -> Iterator[UnreadFile]:
-        settled_before = self._clock() - JUST_CREATED_S
-        for path, log in self.survey.logs.items():
-            checkpoint = self.checkpoints.by_path.get(path)
-            is_silent = checkpoint and not checkpoint.active_at and checkpoint.signature == log.signature
-            if checkpoint and is_silent and log.modified_at < settled_before and self.survey.should_give_a_session(log):
-                yield UnreadFile(log.source.name, why_no_session(log.size, bool(checkpoint.skipped)), path)
+        return self._bytes_done, self._bytes_done + sum(job.unread for job in self._backlog.jobs.values())
 
     def report(self) -> ShipperReport:
-        skipped: dict[tuple[str, str], Skipped] = {}
-        active_at: dict[str, float] = {}
-        for path, log in self.survey.logs.items():
-            checkpoint = self.checkpoints.by_path.get(path)
-            if checkpoint and checkpoint.signature and checkpoint.active_at:  # It has been read to its end.
-                active_at[path] = checkpoint.active_at
-            for reason, count in checkpoint.skipped.items() if checkpoint and checkpoint.skipped else ():
-                source = log.source.name
-                skipped.setdefault((source, reason), Skipped(source, reason, 0, name(path))).count += count
-        for source, reason, path in (*self.survey.unread, *self._logs_with_no_session()):
-            skipped.setdefault((source, reason), Skipped(source, reason, 0, name(path), whole_files=True)).count += 1
         refused = [Skipped("collector", reason, count, "") for reason, count in self._refused.items()]
         done, total = self.progress() if self.busy else (0, 0)
         return ShipperReport(
             host=self.sources[0].machine.host,
-            folders=self.survey.folders_given(active_at, self._floor),
-            skipped=[*(skipped[key] for key in sorted(skipped)), *refused],
+            folders=folders_searched(self.survey, self.checkpoints.by_path, self._floor),
+            skipped=[*left_out(self.survey, self.checkpoints.by_path, self._clock()), *refused],
             problems=[name(problem) for problem in (*self.survey.problems, *self._unreadable.values())],
             bytes_done=done,
             bytes_total=total,
         )
 
     def close(self) -> None:
-        """Drop the queue and close its files. A later sweep starts again from the checkpoints."""
-        for job in self._jobs.values():
-            job.close()
-        self._jobs, self._queue, self._paused = {}, [], {}
+        """Drop the queue, close its files and end the workers. A later sweep starts again from the checkpoints."""
+        self._stop_workers()
+        self._backlog.clear()
         self._identity, self.needs_sweep = "", True

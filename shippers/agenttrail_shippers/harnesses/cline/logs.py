@@ -87,6 +87,7 @@ class Cline(DocumentSource):
     depth = 1
     program = HARNESS.command
     daemon_option = "--cline-hub-daemon"
+    can_be_copied = False  # Reading a log is what gives its note.
 
     def __init__(self, machine: Machine, extra: Sequence[Path] = ()) -> None:
         super().__init__(machine, extra)

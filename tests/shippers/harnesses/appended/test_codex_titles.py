@@ -51,9 +51,9 @@ def test_a_rename_shows_at_the_next_tick_and_reads_no_record_again(world, monkey
         closing(Follower(shipper, store, clock=itertools.count().__next__)) as follower,
     ):
         follower.poll()
-        read, reopen = [], shipper._open
+        read, reopen = [], shipper._begin
         monkeypatch.setattr(Rollout, "handle", lambda self, record: read.append(record))
-        monkeypatch.setattr(shipper, "_open", lambda job: read.append(job.log.path) or reopen(job))
+        monkeypatch.setattr(shipper, "_begin", lambda job: read.append(job.log.path) or reopen(job))
         for at, name in enumerate(("First", "Second", "First"), 20):
             rename(world, log.id, at, name)
             follower.poll()

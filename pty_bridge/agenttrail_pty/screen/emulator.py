@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import deque
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
@@ -17,11 +18,11 @@ from agenttrail_pty.screen.scrolling import Scroller
 
 # Titles, links, the clipboard and images draw no text; a huge repeat count would draw too much.
 # Only the clipboard and images run over several lines, so a stray opener in binary output costs one line at most.
-_CONTROL_STRING = r"(?:\x1b(?:\](?:52|1337);|P[\d;]*q|_G)[^\x07\x18\x1a\x1b]*+|\x1b[\]PX^_][^\x07\x18\x1a\x1b\r\n]*+)"
-_NOT_DRAWN = re.compile(
-    rf"(?>{_CONTROL_STRING})(?:[\x07\x18\x1a]|\x1b\\|(?=[\r\n]|\x1b[^\\]))|\x1b\[\d{{4,}}b|[\x80-\x9f]"
-)
-_UNFINISHED = re.compile(rf"(?:{_CONTROL_STRING}\x1b?|\x1b(?:\[[0-?]{{0,200}})?[ -/]{{0,4}})\Z")
+_CONTROL_STRING = r"(?:(?:\](?:52|1337);|P[\d;]*q|_G)[^\x07\x18\x1a\x1b]*+|[\]PX^_][^\x07\x18\x1a\x1b\r\n]*+)"
+_NOT_DRAWN = re.compile(rf"\x1b(?:(?>{_CONTROL_STRING})(?:[\x07\x18\x1a]|\x1b\\|(?=[\r\n]|\x1b[^\\]))|\[\d{{4,}}+b)")
+_C1_CONTROL = re.compile(r"[\x80-\x9f]")
+_UNFINISHED = re.compile(rf"\x1b(?:{_CONTROL_STRING}\x1b?|(?:\[[0-?]{{0,200}})?[ -/]{{0,4}})\Z")
+_STYLE = re.compile(r"\x1b\[[\d;]*+m")
 _MAY_CONCEAL = re.compile(r"[\[;]0?8[;m]")
 _SEQUENCE = re.compile(r"(\x1b(?:\[[0-?]*)?[ -/]*[0-~])")
 _COLOUR_VALUE = re.compile(r"\b[345]8;(?:5;\d*|2;\d*;\d*;\d*)")
@@ -79,6 +80,14 @@ def _rows(lines: list[avt.Line], before: list[Row]) -> list[Row]:
         else Row(text, False, line)
         for line, old in zip(lines, chain(before, repeat(None)), strict=False)
     ]  # fmt: skip
+
+
+@lru_cache(maxsize=256)
+def _conceals(style: str, concealing: bool = False) -> bool:
+    """Say whether text is hidden after this sequence."""
+    for code in _COLOUR_VALUE.sub("39", style[2:-1]).split(";"):
+        concealing = {"": False, "28": False, "8": True}.get(code.lstrip("0"), concealing)
+    return concealing
 
 
 def _marks_in(text: str) -> str:
@@ -193,15 +202,17 @@ class Screen:
     def prepare(self, text: str) -> str:
         """Return what `feed` can take: whole sequences only, and none that draws nothing."""
         text, self._unfinished = self._unfinished + text, ""
-        if "\x1b" in text or not text.isascii():
+        if "\x1b" in text:
             text = _NOT_DRAWN.sub("", text)
+        if not text.isascii() and b"\xc2" in text.encode():  # Each C1 control starts with that byte.
+            text = _C1_CONTROL.sub("", text)
+        if "\x1b" in text:
             last = text.rfind("\x1b")
             if last >= 0 and (match := _UNFINISHED.search(text, max(0, text.rfind("\x1b", 0, last)))):
                 held = match[0]  # Only the two ends of a long control string matter.
                 text, self._unfinished = text[: match.start()], held if len(held) < 256 else held[:32] + held[-1]
-        return (
-            self._blank_concealed(text) if self._concealing or ("\x1b" in text and _MAY_CONCEAL.search(text)) else text
-        )
+        styles = set(_STYLE.findall(text)) if "\x1b" in text and _MAY_CONCEAL.search(text) else ()
+        return self._blank_concealed(text) if self._concealing or any(map(_conceals, styles)) else text
 
     def _blank_concealed(self, text: str) -> str:
         """Replace hidden text, such as a password, with blanks. pyavt does not know the style that hides text."""
@@ -209,9 +220,8 @@ class Screen:
         for index, part in enumerate(parts):
             if index % 2 == 0:
                 parts[index] = re.sub(r"[^\x00-\x1f]", " ", part) if self._concealing else part
-            elif part == "\x1bc" or re.fullmatch(r"\x1b\[[\d;]*m", part):
-                for code in _COLOUR_VALUE.sub("39", part[2:-1]).split(";"):
-                    self._concealing = {"": False, "28": False, "8": True}.get(code.lstrip("0"), self._concealing)
+            elif part == "\x1bc" or _STYLE.fullmatch(part):
+                self._concealing = _conceals(part, self._concealing)
         return "".join(parts)
 
     def feed(self, text: str, alternate: bool) -> None:

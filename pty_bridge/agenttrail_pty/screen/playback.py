@@ -34,7 +34,7 @@ _FRAME_CHARACTERS = 2**16
 _NUMBERS_PER_SEGMENT = 2**24
 # The sequences that reset, clear or switch the screen, or that begin or end synchronized output (mode 2026).
 _WHOLE_SCREEN_CONTROL = re.compile(r"(\x1b(?:c|\[(?:[23]J|\?(?:47|1047|1049|2026)[hl]))|\x1b\[(?:1;1)?H\x1b\[0?J)")
-_MOVEMENT = re.compile(r"\x1b(?:\[[\d;]*[A-HJLMPSTXdf]|[78M])")
+_MOVEMENT = re.compile(r"\x1b(?:\[[\d;]*+[A-HJLMPSTXdf]|[78M])")
 _OUTPUTS = (layout.TERMINAL, layout.PIPED_OUT, layout.PIPED_ERR)
 
 

@@ -9,7 +9,7 @@ import re
 import avt
 
 _MARGINS = re.compile(r"\x9b(\d+);(\d+)r")  # As the emulator's dump gives them.
-_LEAVES_PLAIN_SCROLLING = re.compile(r"\x1b\[[\d;]*[rM]")
+_LEAVES_PLAIN_SCROLLING = re.compile(r"\x1b\[[\d;]*+[rM]")
 # Every control that may move the cursor down or scroll. Colours and erasing in a line stay with the text.
 _CONTROL = re.compile(r"(\x1b(?:\[[0-?]*[ -/]*[@-JL-ln-~]|[ -/]+[0-~]|[0-Z\\-~])|[\t\n\v\f])")
 _NOT_TEXT = re.compile(r"(\x1b\[[0-?]*[ -/]*[mK]|[\r\b])")

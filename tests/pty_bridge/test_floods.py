@@ -4,9 +4,12 @@ import json
 import random
 import re
 from contextlib import closing
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
+from agenttrail.errors import Unavailable
 from agenttrail.terminal import TerminalRecord
 from agenttrail_collector.terminals.frames import output
 from agenttrail_pty.delivery import backlog, sender
@@ -60,7 +63,7 @@ def test_the_screen_goes_on_after_a_run():
 
 
 def write_spool(world, name, steps, status=0):
-    """Each step of its delivery brings one line."""
+    """Each line takes 64 KiB, so 16 fill a segment."""
     writer = SpoolWriter(str(world.data), {"command": [name], "cwd": "/work"}, (80, 1))
     for number in range(steps):
         writer.output(layout.PIPED_OUT, b"\r" * 2**16 + f"{name} {number}\n".encode())
@@ -89,12 +92,35 @@ def test_an_exit_is_delivered_ahead_of_the_backlog(world):
         for _ in range(3):
             sending.step(store)
         [early] = world.sessions().values()
-        assert (early["state"], early["exit_code"], len(stored_lines(world)) < 5) == ("failed", 3, True)
+        assert (early["state"], early["exit_code"], len(stored_lines(world)) < 20) == ("failed", 3, True)
         while not sending.done:
             sending.step(store)
 
     assert stored_lines(world) == [f"flood {number}" for number in range(40)]
     assert world.texts("session_end") == ["Exited with status 3"]
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize("failing", range(5))
+def test_what_was_played_ahead_of_a_batch_that_failed_is_not_lost(world, failing, restarts):
+    write_spool(world, "flood", 36)
+    arrived, calls, machine = {}, count(), Machine("laptop", world.home, world.home)
+
+    def send_terminal(records):
+        if next(calls) == failing:
+            raise Unavailable("The collector is away.")
+        arrived.update({each.seq: each.text for each in records if each.kind == "terminal_line"})
+
+    sink = SimpleNamespace(send=lambda events: {}, send_terminal=send_terminal)
+    with closing(SpoolReader.claim(spools(world)[0])) as reader:
+        sending = sender.Sender(reader, machine, lambda _: [])
+        while not sending.done:
+            try:
+                sending.step(sink)
+            except Unavailable:
+                sending = sender.Sender(reader, machine, lambda _: []) if restarts else sending
+
+    assert (next(calls) > 5, list(arrived.values())) == (True, [f"flood {number}" for number in range(36)])
 
 
 @pytest.mark.parametrize("most_open", [16, 1])

@@ -30,11 +30,11 @@ def _delivery_steps(
             with closing(spool):
                 sender = AcpSender(spool, machine) if is_acp(spool) else Sender(spool, machine, sources)
                 while True:
-                    segment = spool.segment
+                    first_kept = spool.first_kept
                     sender.step(sink)
                     if sender.done:
                         break
-                    yield 0 < segment < spool.segment
+                    yield 0 < first_kept < spool.first_kept
                 spool.delete()
     except (UnreadableSpool, OSError, ValueError, LookupError, TypeError, msgspec.DecodeError) as error:
         tried.add(folder)

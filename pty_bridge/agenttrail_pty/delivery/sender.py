@@ -2,12 +2,17 @@
 
 A segment is deleted only after the collector has all of it. After a crash the current segment is played again,
 which gives the same records with the same numbers, and the collector keeps one of each.
+
+While output is waiting, it goes in large batches, and each is played while the collector stores the one before.
 """
 
 import shlex
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -21,12 +26,14 @@ from agenttrail_pty.delivery.exit_status import outcome_of
 from agenttrail_pty.delivery.linking import Link, Linker
 from agenttrail_pty.screen.playback import Playback, SavedPlayback
 from agenttrail_pty.screen.questions import QuestionChange
-from agenttrail_pty.spool.layout import RULES
+from agenttrail_pty.spool.layout import HEAD, RULES
 from agenttrail_pty.spool.notes import CHECKPOINT, LINKS, read_note, write_note
 from agenttrail_pty.spool.reader import SpoolReader
 from agenttrail_shippers.source import Machine, Source
 
-_STEP_BYTES = 2**16
+_READ_BYTES = 2**16
+_READS_A_BATCH = 8
+_RECORDS_A_BATCH = 8000  # A batch ends with the read that reaches this many.
 _LAST_SEQ = 10**9  # An event with this `seq` comes after any others that have the same time.
 Sources = Callable[[Machine], Sequence[Source]]
 
@@ -37,6 +44,11 @@ class Checkpoint(msgspec.Struct, omit_defaults=True):
     segment: int
     playback: SavedPlayback | None = None
     rules: int | None = None  # None if the segment must be played by the rules of 0.1.0.
+
+
+class _Batch(NamedTuple):
+    records: list[TerminalRecord]
+    checkpoint: Checkpoint | None  # It is saved once the collector has the records.
 
 
 class SavedLink(msgspec.Struct):
@@ -68,18 +80,18 @@ class Sender:
         self._playback = Playback(self._header.id, checkpoint.playback if checkpoint else None, self._on_frame)
         # 0.1.0 may have delivered a part of the current segment, which is the first if there is no checkpoint.
         self._begin(checkpoint.segment if checkpoint else 0, legacy=(checkpoint or self._header).rules is None)
-        self._unsent: list[TerminalRecord] = []
+        spool.delete_before(spool.segment)
+        self._unsent: deque[_Batch] = deque()
         self._question_changes: list[QuestionChange] = []
         # The recording's own session stands for the program until a link replaces it.
         self._own_session = Session(HARNESS, self._header.id, project=self._header.cwd, host=machine.host)
         self._links_saved, self._events_sent = len(links), 0
         self._links_sent = -1  # Even with no links, the start has yet to be sent.
-        self._next_segment: int | None = None
         self._ended = self._early_end_sent = self.done = False
         self.caught_up = False  # The last step took all that the spool held.
 
     def _begin(self, segment: int, legacy: bool) -> None:
-        self.spool.move_to(segment)
+        self.spool.read_from(segment)
         self._playback.begin_segment(segment, legacy)
         self._legacy = legacy
 
@@ -152,24 +164,50 @@ class Sender:
             return self._end_event(self._linked_session(link), max(ts, link.since, link.began_at), status)
         return self._end_event(self._own_session, max(ts, self._header.started_at), status)
 
+    def _next_segment(self, number: int) -> Checkpoint:
+        self._playback.end_segment()
+        legacy = self._legacy and not self.spool.segment  # Segment 0 is the empty one before the first.
+        checkpoint = Checkpoint(number, self._playback.save(), None if legacy else RULES)
+        self._begin(number, legacy)
+        return checkpoint
+
     def _read(self) -> bool:
-        """Play some more of the spool, and return whether there was any."""
+        """Play a batch from the spool, and return whether there was any."""
         playback, relay_alive, next_segment = self._playback, self.spool.relay_alive, self.spool.next_segment()
-        entries = list(self.spool.entries(_STEP_BYTES))
-        self.caught_up = next_segment is None and sum(len(entry.payload) for entry in entries) < _STEP_BYTES // 2
-        for entry in entries:
-            playback.play(entry)
-        if not entries and next_segment is not None:
-            playback.end_segment()
-            self._next_segment = next_segment
-        elif not entries and (playback.exit_status is not None or not relay_alive):
+        records: list[TerminalRecord] = []
+        played, at_end, checkpoint = 0, False, None
+        while not at_end and played < _READS_A_BATCH * _READ_BYTES and len(records) < _RECORDS_A_BATCH:
+            entries = list(self.spool.entries(_READ_BYTES))
+            for entry in entries:
+                playback.play(entry)
+            size = sum(HEAD.size + len(entry.payload) for entry in entries)
+            played, at_end = played + size, size < _READ_BYTES
+            records += playback.take()
+        self.caught_up = next_segment is None and played < _READ_BYTES // 2
+        if at_end and next_segment is not None:
+            checkpoint = self._next_segment(next_segment)
+        elif not played and (playback.exit_status is not None or not relay_alive):
             playback.finish()
             self._ended = True
         self.linker.compare_screens(playback.now, last_chance=self._ended)
-        self.save_links()
-        self._unsent = playback.take()
+        self._unsent.append(_Batch(records + playback.take(), checkpoint))
         self._question_changes += playback.questions.take()
-        return bool(entries) or next_segment is not None
+        self.save_links()
+        return bool(played) or next_segment is not None
+
+    def _send_batch(self, sink: TerminalSink) -> None:
+        records, checkpoint = self._unsent[0]
+        if records and len(self._unsent) == 1 and not (self.caught_up or self._ended):
+            with ThreadPoolExecutor(1, "terminal-sending") as thread:
+                sending = thread.submit(sink.send_terminal, records)
+                self._read()
+            sending.result()
+        elif records:
+            sink.send_terminal(records)
+        if checkpoint:
+            write_note(self.spool.folder / CHECKPOINT, checkpoint)
+            self.spool.delete_before(checkpoint.segment)
+        self._unsent.popleft()
 
     def step(self, sink: TerminalSink) -> bool:
         """Deliver a little, and return whether more may be waiting. Once `done`, the spool can be deleted.
@@ -177,7 +215,7 @@ class Sender:
         Raises:
             AgenttrailError: Nothing was lost; step again later.
         """
-        more = bool(self._unsent) or self._next_segment is not None or self._ended or self._read()
+        more = bool(self._unsent) or self._ended or self._read()
         events = list(self._events()) if self._ended or self._links_sent < len(self.linker.links) else []
         new_events = events[self._events_sent : -1 if self._ended else None]
         if new_events:
@@ -185,23 +223,17 @@ class Sender:
             self._question_changes += filter(None, [self._playback.questions.open])
             sink.send(new_events)
             self._links_sent, self._events_sent = len(self.linker.links), self._events_sent + len(new_events)
-        has_backlog = self.spool.segment > 0 and not (self._ended or self.caught_up)
+        has_backlog = self.spool.first_kept > 0 and not (self._ended or self.caught_up)
         if has_backlog and not self._early_end_sent and not self.spool.relay_alive:
             sink.send([self._early_end_event()])
             self._early_end_sent = True
         if self._question_changes:
             sink.send([self._question_event(each) for each in dict.fromkeys(self._question_changes)])
             self._question_changes = []
+        had_ended = self._ended  # Reading ahead may find the end, which then waits for the next step.
         if self._unsent:
-            sink.send_terminal(self._unsent)
-            self._unsent = []
-        if self._next_segment is not None:
-            legacy = self._legacy and not self.spool.segment  # Segment 0 is the empty one before the first.
-            checkpoint = Checkpoint(self._next_segment, self._playback.save(), None if legacy else RULES)
-            write_note(self.spool.folder / CHECKPOINT, checkpoint)
-            self._begin(self._next_segment, legacy)
-            self._next_segment = None
-        if self._ended:
+            self._send_batch(sink)
+        if had_ended and not self._unsent:
             sink.send(events[-1:])
             self.done = True
         return more and not self.done

@@ -106,6 +106,7 @@ class SpoolReader:
         self.folder, self._lock, self._writer_lock = folder, lock, folder / layout.WRITER_LOCK
         self.header = header
         self.segment = self._position = 0  # The current segment, and how much of it has been read.
+        self.first_kept = 0  # The segments before this one are delivered.
         self._first_seen: dict[int, float] = {}  # When `flooding` first saw each of the last two segments.
 
     @classmethod
@@ -174,7 +175,14 @@ class SpoolReader:
 
     def move_to(self, segment: int) -> None:
         """Go to the start of a segment, and delete those before it."""
+        self.read_from(segment)
+        self.delete_before(segment)
+
+    def read_from(self, segment: int) -> None:
         self.segment, self._position = segment, 0
+
+    def delete_before(self, segment: int) -> None:
+        self.first_kept = segment
         for path in _segments(self.folder):
             if path.name < layout.segment_name(segment):
                 path.unlink(missing_ok=True)

@@ -16,6 +16,8 @@ MAX_COLUMNS = 1000
 MAX_ROWS = 500
 MAX_LINE = 64_000
 PAUSE_HEADER = "Agenttrail-Pause"  # In a collector's answer: the seconds for which a terminal should gather output.
+ACCEPTS_HEADER = "Agenttrail-Accepts"  # In a collector's answer: the kinds that it takes beyond those of 0.1.0.
+LINE_RUN = "terminal_lines"  # The kind of an OTLP record that stands for several lines.
 HEARTBEAT_S = 20
 TerminalKind = Literal["terminal_line", "terminal_gap", "terminal_frame", "terminal_alive"]
 

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from agenttrail.cleaning import name
 from agenttrail.errors import Unavailable
 from agenttrail.sending.sink import FolderReport, ShipperReport, Skipped, StoreInfo
-from agenttrail.terminal import PAUSE_HEADER
+from agenttrail.terminal import ACCEPTS_HEADER, LINE_RUN, PAUSE_HEADER
 from agenttrail_collector.queries.sessions import REPORTS
 from agenttrail_collector.receivers.bodies import Body, TooLarge
 from agenttrail_collector.receivers.intake import Undecodable, decoding, receive
@@ -72,6 +72,7 @@ def _endpoint(receiver: Receiver, signal: Signal) -> Callable[[Request], Awaitab
                     await _read(request, body, MAX_REQUEST_BYTES)
                 reply = _reply(request, await receive(receiver, signal, encoding, body.content))
             reply.headers[PAUSE_HEADER] = f"{receiver.pace.pause_s:.3f}"
+            reply.headers[ACCEPTS_HEADER] = LINE_RUN
             return reply
         except HTTPException as error:
             return refusal(request, error.status_code, error.detail)

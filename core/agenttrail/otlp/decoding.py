@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count, repeat
 from typing import Any, get_args
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -10,7 +11,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from agenttrail import events
 from agenttrail.bookmarks import Bookmark, clean_label
-from agenttrail.cleaning import clean, clean_session, name, printable, safe_text
+from agenttrail.cleaning import clean, clean_session, has_controls, name, printable, safe_text, safe_texts
 from agenttrail.events import Session, TimelineEvent, Tokens
 from agenttrail.otlp.attributes import (
     BOOKMARK_ATTRIBUTES,
@@ -22,12 +23,15 @@ from agenttrail.otlp.attributes import (
     TOKEN_ATTRIBUTES,
 )
 from agenttrail.otlp.native import NativeRecord, NativeRequest, Translator, plain_values, seconds_of
-from agenttrail.terminal import MAX_LINE, TerminalKind, TerminalRecord, checked_frame
+from agenttrail.terminal import LINE_RUN, MAX_LINE, TerminalKind, TerminalRecord, checked_frame
 from agenttrail.times import EARLIEST, LATEST
 
 FOREIGN = "not an agenttrail event (it has no agenttrail.kind)"
 _NO_TIME = "the time is missing, or outside the years 2000 to 2099"
+_TOO_LONG = "a terminal line is too long"
 
+_LONGEST_LINE = 16 * MAX_LINE  # Each character of a line can have marks on it.
+MOST_LINES_IN_RUNS = 25_000  # In one request, since a line that takes one byte there takes a hundred here.
 _TERMINAL_KINDS = get_args(TerminalKind)
 _CHOICES = {
     "kind": get_args(events.Kind),
@@ -47,6 +51,7 @@ class Decoded:
     refused: dict[str, int] = field(default_factory=dict)
     native: list[NativeRecord] = field(default_factory=list)  # Still to be translated.
     cut: int = 0  # How many events had a body so long that it was cut.
+    lines_in_runs: int = 0
 
     def _refuse(self, reason: str) -> None:
         self.refused[reason] = self.refused.get(reason, 0) + 1
@@ -58,6 +63,8 @@ class Decoded:
                 raise ValueError(_NO_TIME)
             if values["agenttrail.kind"] in _TERMINAL_KINDS:
                 self.terminal.append(_terminal_record(values, ts, body or ""))
+            elif values["agenttrail.kind"] == LINE_RUN:
+                self._add_run(values, ts, body or "")
             elif values["agenttrail.kind"] == "bookmark":
                 self.bookmarks.append(_bookmark(values, ts, body or ""))
             else:
@@ -65,6 +72,19 @@ class Decoded:
                 self.cut += clean(event)
         except ValueError as error:
             self._refuse(str(error))
+
+    def _add_run(self, values: Mapping[str, Any], ts: float, body: str) -> None:
+        size = body.count("\n") + 1
+        recording, first = _place(values, size)
+        if self.lines_in_runs + size > MOST_LINES_IN_RUNS:
+            raise ValueError(f"a request's {LINE_RUN} can hold {MOST_LINES_IN_RUNS:,} lines at most")
+        lines = body.split("\n")
+        if len(body) > _LONGEST_LINE and max(map(len, lines)) > _LONGEST_LINE:
+            raise ValueError(_TOO_LONG)
+        texts = safe_texts([*map(printable, lines)] if has_controls("".join(lines)) else lines)
+        kind: TerminalKind = "terminal_line"
+        self.terminal += map(TerminalRecord, repeat(recording), count(first), repeat(ts), repeat(kind), texts)
+        self.lines_in_runs += size
 
     def translate(self, translators: Sequence[Translator]) -> None:
         """Give each native record to the first translator that knows it."""
@@ -93,16 +113,22 @@ def _checked(values: Mapping[str, Any], key: str, expected: type | tuple[type, .
     return value
 
 
-def _terminal_record(values: Mapping[str, Any], ts: float, body: str) -> TerminalRecord:
-    kind, recording, seq = values["agenttrail.kind"], values.get(RECORDING_ATTRIBUTE), values.get("agenttrail.seq")
-    if not (recording and isinstance(recording, str) and isinstance(seq, int) and 0 <= seq < 2**53):
+def _place(values: Mapping[str, Any], records: int = 1) -> tuple[str, int]:
+    """Return the recording and the number of a terminal record, or of the first of several."""
+    recording, seq = values.get(RECORDING_ATTRIBUTE), values.get("agenttrail.seq")
+    if not (recording and isinstance(recording, str) and isinstance(seq, int) and 0 <= seq <= 2**53 - records):
         raise ValueError(f"a terminal record needs {RECORDING_ATTRIBUTE} and agenttrail.seq")
-    if kind != "terminal_frame" and len(body) > 16 * MAX_LINE:
-        raise ValueError("a terminal line is too long")
+    return name(recording), seq
+
+
+def _terminal_record(values: Mapping[str, Any], ts: float, body: str) -> TerminalRecord:
+    kind, (recording, seq) = values["agenttrail.kind"], _place(values)
+    if kind != "terminal_frame" and len(body) > _LONGEST_LINE:
+        raise ValueError(_TOO_LONG)
     text = (
         checked_frame(body) if kind == "terminal_frame" else safe_text(body if body.isprintable() else printable(body))
     )
-    return TerminalRecord(name(recording), seq, ts, kind, text)
+    return TerminalRecord(recording, seq, ts, kind, text)
 
 
 def _session(values: Mapping[str, Any]) -> Session:

@@ -15,7 +15,7 @@ from agenttrail.sending.client import http_client, without_login
 from agenttrail.sending.destination import Destination, Remote
 from agenttrail.sending.drops import count_drops
 from agenttrail.sending.replies import Reply, Rules, Verdict, exchange, offer, otlp_rejections, outage
-from agenttrail.terminal import PAUSE_HEADER
+from agenttrail.terminal import ACCEPTS_HEADER, LINE_RUN, PAUSE_HEADER
 
 Signal = Literal["logs", "traces"]
 
@@ -51,6 +51,7 @@ class OtlpClient:
         self.address = without_login(destination.url)
         self.accepted_signal: Signal | None = None  # Of the last records that the endpoint accepted.
         self.pause_s = 0.0  # For how long the collector last asked terminals to gather their output.
+        self.accepts_line_runs = False  # The last reply to records said so.
         self._is_agenttrail: bool | None = None  # Who gave the last acceptance.
 
     def request(self, method: str, path: str, records: int = 0, **options: Any) -> Reply:
@@ -97,6 +98,8 @@ class OtlpClient:
                 f"{self.address}/v1/{signal} answered {reply.status}, but not as an OTLP endpoint. "
                 "Set AGENTTRAIL_URL to the collector's HTTP address, such as http://127.0.0.1:4318."
             )
+        accepted_kinds = reply.response.headers.get(ACCEPTS_HEADER, "") if reply.response else ""
+        self.accepts_line_runs = LINE_RUN in accepted_kinds.replace(",", " ").split()
         if not reply.refuses_request:
             pause = _pause_header(reply)
             self.accepted_signal = signal

@@ -87,7 +87,17 @@ class OtlpSink:
 
     def send_terminal(self, records: Sequence[TerminalRecord]) -> None:
         for batch in _batches(records, lambda record: len(record.text) + _LINE_OVERHEAD_BYTES):
-            self._export("logs", encode_terminal, batch)
+            if not (self._client.accepts_line_runs and self._export_runs(batch)):
+                self._export("logs", encode_terminal, batch)
+
+    def _export_runs(self, records: Sequence[TerminalRecord]) -> bool:
+        """Send lines in the dense form, and return whether all were stored.
+
+        If not, the plain form finds out which record is at fault. An older collector may also have taken over.
+        """
+        body = encode_terminal(records, in_runs=True).SerializeToString()
+        reply = self._client.export("logs", body, len(records), tries=1)
+        return self._client.accepts_line_runs and not reply.rejected
 
     def _export(self, signal: Signal, encode: Callable[[Sequence[T]], Message], records: Sequence[T]) -> Counter[str]:
         """Send the records, and return how many were dropped, by reason."""

@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # For the test receivers, and starting Chromium.
 
-from parts import bridge, crowd, history, hooks, idling, live, overload, session_page, sizing
+from parts import bridge, crowd, floods, history, hooks, idling, live, overload, session_page, sizing
 from table import HEADING
 
 PARTS = {
@@ -31,6 +31,7 @@ PARTS = {
     "startup": bridge.startup,
     "memory": bridge.memory,
     "flood": bridge.flood,
+    "flood-stored": floods.stored,
     "hooks": hooks.hooks,
     "session-page": session_page.session_page,
     "sizing": sizing.sizing,

@@ -78,6 +78,11 @@ class Terminal:
         os.close(self._master)
 
 
+def on_terminal(tool: Tool, *command: str) -> Terminal:
+    usual = {"PATH": os.defpath, "TERM": "xterm-256color", "LANG": "C.UTF-8"}
+    return Terminal(command, tool.environment() | usual)
+
+
 @dataclass(frozen=True)
 class Bench:
     """A running collector, and the means to start programs beside it."""
@@ -86,8 +91,7 @@ class Bench:
     collector: Server
 
     def bare(self, *command: str) -> Terminal:
-        usual = {"PATH": os.defpath, "TERM": "xterm-256color", "LANG": "C.UTF-8"}
-        return Terminal(command, self.tool.environment() | usual)
+        return on_terminal(self.tool, *command)
 
     def bridged(self, *command: str) -> Terminal:
         return self.bare(*self.tool.command("run", "--", *command))

@@ -20,7 +20,6 @@ _WATCH_S = 15
 _PACED_FRAMES = 80
 _STARTS = 11
 _FLOOD_ROUNDS = 9
-_FLOOD_TIMEOUT_S = 300
 Recorder = Callable[..., Terminal]
 
 
@@ -107,20 +106,14 @@ def flood() -> Iterator[Row]:
     rounds: list[dict[str, Terminal]] = []
     while len(rounds) < _FLOOD_ROUNDS:
         with fresh_bench() as bench:
-            lines = write_flood(bench.tool.home / "flood")
+            write_flood(bench.tool.home / "flood")
             rounds.append(runs := {name: run("cat", "flood").finish() for name, run in recorders(bench).items()})
             if runs["ours"].size != runs["script"].size:
                 raise SystemExit(f"The bridge passed on {runs['ours'].size} bytes, and `script` {runs['script'].size}.")
-            if len(rounds) == _FLOOD_ROUNDS:
-                began = time.perf_counter()
-                bench.wait_until_delivered(_FLOOD_TIMEOUT_S)
-                stored_s = runs["ours"].wall_s + time.perf_counter() - began
-                whole = all(bench.found(f"part_{line:07}") for line in (0, lines // 2, lines - 1))
     walls = {name: statistics.median(each[name].wall_s for each in rounds) for name in runs}
     ratio = walls["ours"] / walls["script"]
     result = f"{walls['ours']:.2f} s, {ratio:.2f} times `script`"
     yield Row("A 50 MB flood", result, _peer_figures(walls, "{:.2f} s"), "at most 1.25 times `script`", ratio <= 1.25)
-    yield Row("That flood, stored", f"{stored_s:.0f} s for {lines:,} lines", target="nothing lost", met=whole)
 
 
 def _memory_mb(run: Recorder) -> float:

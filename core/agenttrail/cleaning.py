@@ -3,11 +3,11 @@
 Cleaning a clean event changes nothing, so the shipper and the collector can both do it.
 """
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from agenttrail.events import Session, TimelineEvent, Tokens
@@ -41,7 +41,7 @@ def safe_text(text: str) -> str:
     """Mask secrets. A terminal's codes are dropped first, because one can split a secret or hide a word's start."""
     if "\x1b" in text:
         text = _TERMINAL_CODES.sub("", text)
-    return mask(repair(text))
+    return mask(text if text.isascii() else repair(text))
 
 
 def safe_texts(lines: Sequence[str]) -> list[str]:
@@ -65,9 +65,12 @@ def printable(text: str) -> str:
 
 def one_line(text: str, limit: int = MAX_DETAIL) -> str:
     """Return the start of a text that is already masked, on one line and without control characters."""
-    line = " ".join(text.lstrip()[: limit * 3].split())
-    if not line.isprintable():
-        line = " ".join(printable(line).split())
+    enough = limit + limit // 4  # That much nearly always fills the line.
+    line = " ".join(text[:enough].split())
+    if (len(line) <= limit and len(text) > enough) or not line.isprintable():
+        line = " ".join(text.lstrip()[: limit * 3].split())
+        if not line.isprintable():
+            line = " ".join(printable(line).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
@@ -80,7 +83,7 @@ def safe_line(masked: str, limit: int = MAX_DETAIL) -> str:
 
 @lru_cache(maxsize=2048)
 def _short_name(text: str) -> str:
-    return safe_text(printable(text))[:MAX_NAME]
+    return safe_text(text if text.isprintable() else printable(text))[:MAX_NAME]
 
 
 def name(text: str) -> str:
@@ -99,23 +102,30 @@ def clean_session(session: Session) -> Session:
 def _bounded(value: Any, depth: int = 0) -> Any:
     if isinstance(value, str):
         return name(value)
-    if isinstance(value, bool):
-        return value
-    if isinstance(value, int | float):
+    if isinstance(value, (int, float)):
         return value if abs(value) < 2**53 else None  # The comparison is false for NaN too.
-    if depth < _MAX_DEPTH and isinstance(value, list | tuple):
-        return [_bounded(item, depth + 1) for item in value[:_MAX_ITEMS]]
-    if depth < _MAX_DEPTH and isinstance(value, dict):
-        pairs = (
-            (name(key), MASK if names_a_secret(key, item) else _bounded(item, depth + 1))
-            for key, item in list(value.items())[:_MAX_ITEMS]
-        )
-        return {key: item for key, item in pairs if item is not None}
-    return None
+    if depth >= _MAX_DEPTH:
+        return None
+    if isinstance(value, dict):
+        bounded = {}
+        for key, item in islice(value.items(), _MAX_ITEMS):
+            if (
+                item is not None
+                and (safe := MASK if names_a_secret(key, item) else _bounded(item, depth + 1)) is not None
+            ):
+                bounded[name(key)] = safe
+        return bounded
+    return [_bounded(item, depth + 1) for item in value[:_MAX_ITEMS]] if isinstance(value, (list, tuple)) else None
 
 
 def _amount(value: float, digits: int, most: float) -> float | None:
-    return round(float(value), digits) if math.isfinite(value) and 0 <= value <= most else None
+    return round(float(value), digits) if 0 <= value <= most else None  # The comparison is false for NaN too.
+
+
+def set_times(event: TimelineEvent, ts: float, duration_s: float | None) -> None:
+    """Give an event the clean form of this time and duration."""
+    event.ts = microseconds(ts) / 1_000_000
+    event.duration_s = None if duration_s is None else _amount(duration_s, 6, 10**8)
 
 
 def clean(event: TimelineEvent) -> bool:
@@ -128,16 +138,14 @@ def clean(event: TimelineEvent) -> bool:
     if event.detail or body:
         event.detail = safe_line(safe_text(event.detail) if event.detail else body)
     event.session = clean_session(event.session)
-    event.ts = microseconds(event.ts) / 1_000_000
-    if event.duration_s is not None:
-        event.duration_s = _amount(event.duration_s, 6, 10**8)
+    set_times(event, event.ts, event.duration_s)
     if event.cost_usd is not None:
         event.cost_usd = _amount(event.cost_usd, 9, 10**5)
     event.tool = (event.tool and name(event.tool)) or None
     event.model = (event.model and name(event.model)) or None
     event.turn_id = (event.turn_id and name(event.turn_id)) or None
     event.call_id = (event.call_id and name(event.call_id)) or None
-    if event.tokens and not 0 <= min(event.tokens) <= max(event.tokens) <= MAX_COUNT:
+    if event.tokens and (min(event.tokens) < 0 or max(event.tokens) > MAX_COUNT):
         event.tokens = Tokens(*(min(max(count, 0), MAX_COUNT) for count in event.tokens))
     if event.data:
         event.data = _bounded(event.data)

@@ -135,8 +135,7 @@ class JsonlReader:
     def read(self, budget: int) -> tuple[list[TimelineEvent], int]:
         start = self._offset
         try:
-            while not self.done and self._offset - start < budget:
-                self._read_line()
+            self._read_lines(until=start + budget)
         except zstandard.ZstdError as error:
             if self._offset == start:
                 raise AgenttrailError(f"it is not whole zstd data ({error})") from error
@@ -149,8 +148,19 @@ class JsonlReader:
             event.edition = self._edition
         return events
 
-    def _read_line(self) -> None:
-        chunk = self._lines.readline(LONG_LINE)
+    def _read_lines(self, until: int) -> None:
+        read_line, feed = self._lines.readline, self._parser.feed
+        while self._offset < until and not self.done:
+            line = read_line(LONG_LINE)
+            if line.endswith(b"\n") and (record := _record(line)) is not None:
+                self._offset += len(line)
+                self._crc = crc32(line, self._crc)
+                feed(record)
+            else:
+                self._read_unusual_line(line)
+
+    def _read_unusual_line(self, chunk: bytes) -> None:
+        """Take a line that is long, broken, blank or the last, given its first chunk."""
         size, crc, cut = len(chunk), crc32(chunk, self._crc), False
         line: bytes | None = chunk
         if size == LONG_LINE and not chunk.endswith(b"\n"):

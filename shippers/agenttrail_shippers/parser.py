@@ -8,13 +8,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from types import EllipsisType
 from typing import Any, Generic, TypedDict, TypeVar, cast
 
 import msgspec
 
-from agenttrail.cleaning import MAX_BODY, clean, one_line, safe_text
+from agenttrail.cleaning import MAX_BODY, clean, one_line, safe_text, set_times
 from agenttrail.event_data import EventData
-from agenttrail.events import Kind, Relation, Session, Status, TimelineEvent
+from agenttrail.events import Kind, Relation, Route, Session, Status, TimelineEvent, Tokens
 from agenttrail.ids import digest, digest_number
 from agenttrail.times import EARLIEST, LATEST
 from agenttrail_shippers.reused_ids import ReusedIds
@@ -88,7 +89,7 @@ def masked(value: Any) -> Any:
     """Return a copy of a JSON value that is safe to save."""
     if isinstance(value, str):
         return safe_text(value)
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [item if type(item) is int else masked(item) for item in value]
     return {safe_text(str(key)): masked(item) for key, item in value.items()} if isinstance(value, dict) else value
 
@@ -168,32 +169,66 @@ class Parser(ABC, Generic[S]):
         ts: float | None = None,
         named_as: str = "",
         data: EventData | None = None,
-        **fields: Any,
+        status: Status = "ok",
+        route: Route = "log",
+        tool: str | None = None,
+        duration_s: float | None = None,
+        detail: str = "",
+        body: str | None = None,
+        turn_id: str | EllipsisType | None = ...,
+        call_id: str | None = None,
+        model: str | None = None,
+        tokens: Tokens | None = None,
+        cost_usd: float | None = None,
     ) -> None:
         """Report an event. `key` names the fact within its session and kind; the same key again updates it.
 
-        `named_as` is the kind that another route mistakes it for, so that the two share an id.
+        `named_as` is the kind that another route mistakes it for, so that the two share an id. Its time and its turn
+        are by default those of the record in hand.
         """
-        state = self.state
+        state, session, named_as = self.state, self._session, named_as or kind
         ts = ts or state.ts
-        if self._session is None or not EARLIEST <= ts < LATEST:
+        if session is None or not EARLIEST <= ts < LATEST:
             self.skip("record with no session or no time")
             return
         state.seq += 1
-        state.latest = max(state.latest, ts)
-        fields.setdefault("turn_id", state.turn)
+        if ts > state.latest:
+            state.latest = ts
         event = TimelineEvent(
-            self._session, digest(named_as or kind, key), ts, kind, seq=state.seq, data=data or {}, **fields
+            session,
+            digest(named_as, key),
+            ts,
+            kind,
+            status,
+            route,
+            state.seq,
+            tool,
+            duration_s,
+            detail,
+            body,
+            state.turn if turn_id is ... else turn_id,
+            call_id,
+            model,
+            tokens,
+            cost_usd,
+            data or {},
         )
         if self.shares_history and kind not in _NEVER_COPIED and (fact := self.fact(event, key)) is not None:
-            event.fact = digest_number(self._session.harness, named_as or kind, fact)
+            event.fact = digest_number(session.harness, named_as, fact)
             if alias := self.alias(event, key):
-                event.alias = digest_number(self._session.harness, named_as or kind, alias)
+                event.alias = digest_number(session.harness, named_as, alias)
             if state.copied:
                 event.data = {**event.data, **EventData(copied=True)}
         if clean(event):
             self.skip(f"text cut to {MAX_BODY:,} characters")
         self._events.append(event)
+
+    def emit_again(self, event: TimelineEvent, duration_s: float | None) -> None:
+        """Do as `emit` would if the record in hand repeated this event, which is no newer and has not been taken."""
+        state = self.state
+        state.seq += 1
+        state.latest, event.seq = max(state.latest, state.ts), state.seq
+        set_times(event, state.ts, duration_s)
 
     def fact(self, event: TimelineEvent, key: object) -> object:
         """Return what names the event in every log that repeats it, and no other event of its kind in any session.

@@ -5,7 +5,10 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+import msgspec
+
 Record = dict[str, Any]
+_decode_quickly = msgspec.json.Decoder().decode
 
 
 def text(value: object) -> str:
@@ -28,11 +31,11 @@ def items(value: object) -> list[Any]:
 
 
 def mappings(value: object) -> list[Record]:
-    return [item for item in items(value) if isinstance(item, dict)]
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def number(value: object) -> float | None:
-    if isinstance(value, bool) or not isinstance(value, int | float) or abs(value) > 2**63 or math.isnan(value):
+    if not isinstance(value, (int, float)) or isinstance(value, bool) or abs(value) > 2**63 or math.isnan(value):
         return None
     return value
 
@@ -41,6 +44,8 @@ def count(value: object) -> int:
     """A tool that rewrites JSON may quote its numbers, and zero would be a wrong answer."""
     if type(value) is int and 0 <= value < 2**63:
         return value
+    if value is None:
+        return 0
     return int(value) if isinstance(value, str) and value.isdecimal() and len(value) < 19 else int(number(value) or 0)
 
 
@@ -50,7 +55,12 @@ def seconds(milliseconds: object) -> float | None:
 
 
 def json_object(source: object) -> Record:
+    if not source or not isinstance(source, (str, bytes)):
+        return {}
     try:
-        return mapping(json.loads(source)) if isinstance(source, str | bytes) else {}
+        try:
+            return mapping(_decode_quickly(source))
+        except (msgspec.DecodeError, ValueError):  # A BOM, another encoding, broken Unicode or NaN.
+            return mapping(json.loads(source))
     except (ValueError, RecursionError):
         return {}

@@ -1,7 +1,9 @@
 """Report a transcript's calls and their results, and the usage of the response that made them."""
 
 from itertools import count
+from typing import NamedTuple
 
+from agenttrail.events import TimelineEvent
 from agenttrail.ids import digest, digest_number
 from agenttrail_shippers.bodies import arguments_text, content_text, diff_fields, headline, plan_fields
 from agenttrail_shippers.harnesses.claude_code import records, responses
@@ -13,19 +15,49 @@ _PLAN_TOOLS = ("TaskCreate", "TaskUpdate", "TodoWrite")
 _AGENT_TOOLS = ("Agent", "Task")
 
 
+class _ReportedUsage(NamedTuple):
+    event: TimelineEvent
+    inputs: tuple[object, ...]  # All that it was made from, but the time.
+
+
 class Calls(Parser[TranscriptState]):
     state_type = TranscriptState
+    _last_usage: _ReportedUsage | None = None  # It only saves work, and so is no part of the state.
+
+    def take(self) -> list[TimelineEvent]:
+        self._last_usage = None
+        return super().take()
 
     def _usage(self, model: str, used: Record) -> None:
         """Each line of a response repeats its usage, so they all update one event."""
-        state = self.state
-        if "searches" in state.response or "WebSearch" in [call.get("tool") for call in state.calls.values()]:
-            state.response.update({"model": model, "ts": state.ts, "usage": used})
+        state, response, last = self.state, self.state.response, self._last_usage
+        if "searches" in response or (
+            state.calls and "WebSearch" in [call.get("tool") for call in state.calls.values()]
+        ):
+            response.update({"model": model, "ts": state.ts, "usage": used})
+        inputs = (
+            response["id"],
+            response["fact"],
+            response["requested_at"],
+            model,
+            used,
+            state.turn,
+            state.copied,
+            state.about,
+        )
+        if last and last.inputs == inputs and last.event.ts <= state.ts:
+            self.emit_again(last.event, self._took(state.ts))
+            return
+        before = len(self._events)
         self._report_usage(model, state.ts, used)
+        if len(self._events) == before + 1:
+            self._last_usage = _ReportedUsage(self._events[-1], inputs)
+
+    def _took(self, ts: float) -> float | None:
+        return ts - started if (started := self.state.response["requested_at"]) else None
 
     def _report_usage(self, model: str, ts: float, used: Record) -> None:
-        response = self.state.response
-        took = ts - started if (started := response["requested_at"]) else None
+        response, took, self._last_usage = self.state.response, self._took(ts), None
         terms = responses.terms(used, response.get("searches", 0))
         self.emit(
             "usage", response["id"], ts=ts, model=model, tokens=responses.tokens(used), duration_s=took, data=terms

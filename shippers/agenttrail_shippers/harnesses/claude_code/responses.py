@@ -8,6 +8,7 @@ then only the order of the lines and their counts tell them apart.
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from agenttrail.event_data import EventData
@@ -74,6 +75,7 @@ def searches_in(result: Record) -> int:
     return count(result["searchCount"]) if "searchCount" in result else len(mappings(result.get("results")))
 
 
+@lru_cache(maxsize=1)  # A response's lines come together.
 def _looks_random(message_id: str) -> bool:
     """A relay's fixed id is a word, or a placeholder such as a row of zeros."""
     tail = _TAIL.search(message_id)

@@ -76,8 +76,8 @@ class _RolloutReader(JsonlReader):
         super().__init__(source, path, saved)
         self._index = index
 
-    def _read_line(self) -> None:
-        super()._read_line()
+    def _read_lines(self, until: int) -> None:
+        super()._read_lines(until)
         if self.done and (name := self._index.by_thread.get(self._parser.state.about.get("id"))):
             cast(Rollout, self._parser).name(name)
 

@@ -1,6 +1,7 @@
 """Read what a code-mode script asks of its tools. Only literal arguments are found: the script is never run."""
 
 import re
+from functools import lru_cache
 
 from agenttrail_shippers.values import json_object, text
 
@@ -11,9 +12,12 @@ _STEP = re.compile(rf"""\b(step|status)["']?\s*:\s*({_STRING})""", re.DOTALL)
 
 
 def _value(literal: str) -> str:
+    if "\\" not in literal:
+        return literal[1:-1]
     return text(json_object(f'{{"value": {literal}}}').get("value")) or literal[1:-1]
 
 
+@lru_cache(maxsize=1)  # Each script is asked for its commands, its plan and its summary.
 def _calls(script: str) -> list[tuple[str, str]]:
     """Return each tool's name, with the text from there to the next call."""
     parts = _TOOL.split(script)

@@ -216,7 +216,8 @@ class Conversation(SessionParser[ConversationState]):
             self._result(mapping(answer.get("toolResult")), arguments, common["ts"] - began, bool(decided), common)
 
     def _decide(self, permission: str, waited_s: float, common: Record) -> None:
-        status, detail = ("ok", "Allowed") if "allow" in permission else ("denied", "Denied")
+        status: Status = "ok" if "allow" in permission else "denied"
+        detail = "Allowed" if status == "ok" else "Denied"
         self.emit("permission_decision", common["call_id"], status=status, detail=detail, duration_s=waited_s, **common)
 
     def _result(self, result: Record, arguments: Record, took: float, is_decided: bool, common: Record) -> None:

@@ -282,7 +282,8 @@ class Wire(Calls[WireState]):
             self.emit("command", command.key, detail=command.line, body=command.line)
         elif state.shell_command:
             (key, at, line), state.shell_command = state.shell_command, None
-            status, code = ("error", exit_code(content)) if origin.get("isError") else ("ok", 0)
+            status: Status = "error" if origin.get("isError") else "ok"
+            code = exit_code(content) if status == "error" else 0
             body = f"{line}\n{content}".strip()
             self.emit("command", key, ts=at, status=status, detail=line, body=body, data={"exit_code": code})
 

@@ -19,7 +19,7 @@ from agenttrail.database import open_database
 from agenttrail.errors import AgenttrailError
 from agenttrail.settings import Settings
 from agenttrail.times import iso, parse_moment
-from agenttrail_cli.printing import note, retention_advice
+from agenttrail_cli.printing import note, retention_advice, upgrade_progress
 from agenttrail_collector.database import schema
 from agenttrail_collector.database.changes import ChangeFeed, latest_cursor
 from agenttrail_collector.queries.helpers import fold_helpers
@@ -46,7 +46,8 @@ _TAIL_POLL_S = 0.2
 
 def store_path(settings: Settings) -> Path:
     """Return the store's path, once it is there and at the current format."""
-    open_database(settings.home / schema.FILE_NAME, schema.MIGRATIONS).close()
+    with upgrade_progress() as upgrading:
+        open_database(settings.home / schema.FILE_NAME, schema.MIGRATIONS, upgrading).close()
     return settings.home / schema.FILE_NAME
 
 

@@ -77,6 +77,24 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
         update(0, 0)
 
 
+@contextmanager
+def upgrade_progress() -> Iterator[Callable[[int, int], None]]:
+    """Yield a function that takes how much of the store's upgrade is done, and the total. It says so at each tenth."""
+    said: int | None = None
+
+    def update(done: int, total: int) -> None:
+        nonlocal said
+        if said is None:
+            note("Upgrading the store, which happens once. If you stop this, the next start goes on from there.")
+        if (tenths := 10 * done // total) > (said or 0):
+            note(f"  {tenths}0%")
+        said = max(tenths, said or 0)
+
+    yield update
+    if said is not None:
+        note("The store is upgraded.")
+
+
 def retention_advice(retention: str, is_remote: bool = False) -> str:
     """Say how to get the logs that are too old. The retention is the collector's, which may be another machine's."""
     how = (

@@ -5,10 +5,11 @@ when its page is read, and that connection then writes no more.
 """
 
 import errno
+import fcntl
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -21,6 +22,14 @@ _IF_MOVED = {
     "checkpoints.db": "the logs will be read again, and nothing is lost",
 }
 _IF_A_LEDGER_IS_MOVED = "its endpoint will be sent all that is stored, also what it already has"
+# A migration is either statements, or a step that is repeated until it returns that nothing is left. Each step is
+# committed, so after a crash the next start goes on from there.
+Migration = Sequence[str] | Callable[[sqlite3.Connection], int]
+Progress = Callable[[int, int], None]  # It takes how much is done, and the total.
+
+
+def no_progress(done: int, total: int) -> None:
+    pass
 
 
 def private_folder(folder: Path) -> None:
@@ -139,7 +148,29 @@ def _enable_wal(db: sqlite3.Connection) -> None:
             return
 
 
-def _prepare(db: Database, migrations: Sequence[Sequence[str]]) -> None:
+@contextmanager
+def _one_process_at_a_time(folder: Path) -> Iterator[None]:
+    """A long migration leaves no gap in which another process would get SQLite's own lock before it gave up."""
+    with ExitStack() as afterwards:
+        afterwards.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+def _migrate_some(db: Database, migrations: Sequence[Migration]) -> int:
+    """Go as far as one transaction should, and return how much is left of a migration in steps."""
+    with transaction(db):
+        for version in range(db.execute("PRAGMA user_version").fetchone()[0], len(migrations)):
+            if not callable(migration := migrations[version]):
+                for statement in migration:
+                    db.execute(statement)
+            elif left := migration(db):
+                return left
+            db.execute(f"PRAGMA user_version = {version + 1}")
+    return 0
+
+
+def _prepare(db: Database, migrations: Sequence[Migration], progress: Progress) -> None:
     unchanged = db.is_unchanged()
     found: int = db.execute("PRAGMA user_version").fetchone()[0]
     if found > len(migrations):
@@ -154,15 +185,15 @@ def _prepare(db: Database, migrations: Sequence[Sequence[str]]) -> None:
     _enable_wal(db)
     db.execute("PRAGMA journal_size_limit = 16777216")
     if found < len(migrations):
-        with transaction(db):
-            for statements in migrations[db.execute("PRAGMA user_version").fetchone()[0] :]:
-                for statement in statements:
-                    db.execute(statement)
-            db.execute(f"PRAGMA user_version = {len(migrations)}")
+        with _one_process_at_a_time(db.path.parent):
+            most_left = 0
+            while left := _migrate_some(db, migrations):
+                most_left = max(most_left, left)
+                progress(most_left - left, most_left)
 
 
-def open_database(path: Path, migrations: Sequence[Sequence[str]]) -> Database:
-    """Open or create the file. Format N is what the statements of the first N migrations make."""
+def open_database(path: Path, migrations: Sequence[Migration], progress: Progress = no_progress) -> Database:
+    """Open or create the file. Format N is what the first N migrations make."""
     private_folder(path.parent)
     try:
         if not path.exists():  # Closing any descriptor of an open database would drop this process's locks on it.
@@ -171,7 +202,7 @@ def open_database(path: Path, migrations: Sequence[Sequence[str]]) -> Database:
         db.path = path
         with ExitStack() as on_failure:
             on_failure.callback(sqlite3.Connection.close, db)  # This skips our `close`, which would save a stamp.
-            _prepare(db, migrations)
+            _prepare(db, migrations, progress)
             on_failure.pop_all()
     except (OSError, sqlite3.DatabaseError) as error:
         raise failure(path, error, "open") from error

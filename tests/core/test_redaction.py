@@ -122,7 +122,7 @@ def test_no_secret_reaches_the_data_folder_even_from_a_call_that_is_still_open(w
 
     assert (world.search(secret), len(world.search("[masked]"))) == ([], 5)
     assert world.texts("tool_call", "login") == ["user: bob\npassword: [masked]"]
-    assert FILLER.lower().encode() not in world.stored_bytes().lower()
+    assert FILLER.lower().encode() not in world.stored_text()
 
 
 def test_structured_data_is_masked_by_the_name_of_its_field():

@@ -85,7 +85,7 @@ def test_damage_that_is_met_later_ends_all_writing(world):
     with world.store() as store:
         store.send([event("prompt", body="Long enough to be compressed. " * 20)])
         with store.writing() as db:
-            db.execute("UPDATE events SET body = substr(body, 1, 20)")
+            db.execute("UPDATE event_blocks SET content = substr(content, 1, 20)")
         with pytest.raises(Unavailable, match=r"store\.db is damaged.* move it aside"):
             world.events()
         for each in (event("prompt", body="An update"), event("prompt", session="another")):

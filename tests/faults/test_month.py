@@ -88,7 +88,7 @@ def test_a_month_stays_flat_in_disk_and_memory(world):
     assert max(ledgers[20:]) < 1.1 * max(ledgers[5:15])
     assert blocks[1] - blocks[0] < 1500  # One for each event would be 3,000.
     assert (len(world.sessions()), world.search("day29x"), world.search("day20x")) == (18, ["day29x"] * 4, [])
-    assert b"day20x" not in world.stored_bytes()
+    assert b"day20x" not in world.stored_text()
 
 
 def test_a_large_session_goes_in_small_steps_and_can_be_resumed_in_the_middle_of_them(world):
@@ -108,4 +108,4 @@ def test_a_large_session_goes_in_small_steps_and_can_be_resumed_in_the_middle_of
         assert left[:4] == [90, 60, 30, 0]
         assert (world.session("s", "prompts"), world.search("zanzibar")) == ((len(left),), [])
         assert size_of(world.data) < before / 20  # While the store is still open.
-        assert b"zanzibar" not in world.stored_bytes()
+        assert b"zanzibar" not in world.stored_text()

@@ -120,15 +120,14 @@ def test_no_planted_secret_is_kept_or_passed_on_and_code_is_left_alone(world):
     assert all(CODE.encode() in places[name] for name in ("LOKI", "FORWARD", "WEBHOOK", "cells of store.db"))
 
 
-def test_the_search_for_leaks_sees_into_compressed_texts_and_the_index(world):
+def test_the_search_for_leaks_sees_into_compressed_texts_also_once_they_are_deleted(world):
     with world.store() as store:
         store.send([event("prompt", detail="Go", body="Filler. " * 50 + "Only Compressed")])
-        store.send([event("prompt", 1, detail="indexedfirst indexedsecond")])
+        cells = readable(world.data)["cells of store.db"]
         with store.writing() as db:
-            db.execute("UPDATE events SET detail = ''")
-    cells = readable(world.data)["cells of store.db"]
+            db.execute("DELETE FROM event_blocks")
 
-    assert (b"only compressed" in cells, b"indexedsecond" in cells) == (True, True)
+        assert (b"only compressed" in cells, b"only compressed" in world.stored_text()) == (True, True)
 
 
 def test_what_hooks_remember_of_each_other_is_masked(world):

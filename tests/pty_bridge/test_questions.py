@@ -72,5 +72,5 @@ def test_a_program_under_the_bridge_waits_while_it_asks(world):
     eventually(lambda: program.row(server)["state"] == "working")
 
     assert reason.startswith("Approve git push ")
-    assert secret.encode() not in world.stored_bytes()
+    assert secret.lower().encode() not in world.stored_text()
     program.exit()

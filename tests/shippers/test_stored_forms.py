@@ -8,6 +8,7 @@ from zlib import crc32
 
 import msgspec
 import pytest
+import zstandard
 
 from agenttrail_shippers.acp.connection import Connection
 from agenttrail_shippers.acp.turns import TurnsState
@@ -31,7 +32,8 @@ COMMON_STATE = "about skipped settings seq ts latest turn turn_started turn_open
 
 def column(home, name):
     with closing(sqlite3.connect(home / "checkpoints.db")) as db:
-        return json.loads(db.execute(f"SELECT {name} FROM checkpoints").fetchone()[0])
+        (stored,) = db.execute(f"SELECT {name} FROM checkpoints").fetchone()
+    return json.loads(zstandard.decompress(stored) if name == "position" else stored)
 
 
 def test_a_checkpoints_summary(tmp_path):
@@ -234,7 +236,8 @@ def test_a_log_whose_position_is_damaged_is_read_again(world, damage):
     log = Claude(world.home).user(0, "Go")
     world.sync()
     with closing(sqlite3.connect(world.data / "checkpoints.db")) as db, db:
-        db.execute(f"UPDATE checkpoints SET position = json_set(position, {damage})")
+        position = json.dumps(column(world.data, "position"))  # As text, the form that release 0.1.0 wrote.
+        db.execute(f"UPDATE checkpoints SET position = json_set(?, {damage})", [position])
     log.user(1, "Again")
 
     assert (world.sync().problems, world.texts("prompt")) == ([], ["Go", "Again"])

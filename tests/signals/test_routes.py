@@ -181,7 +181,7 @@ def test_codex_responses_are_matched_by_their_counts_and_unmapped_attributes_are
     assert world.texts("message") == ["It is not there." if with_log else "(text not sent)"]
     assert [row["detail"] for row in world.events(kind="usage")] == ["Title request", "", ""]
     assert world.texts("permission_decision") == ["Approved"]
-    assert b"unmapped-value" not in world.stored_bytes()
+    assert b"unmapped-value" not in world.stored_text()
 
 
 def test_gemini_cli_shares_no_ids_and_a_subagents_work_moves_to_its_own_session(new_world, gemini):
@@ -195,7 +195,7 @@ def test_gemini_cli_shares_no_ids_and_a_subagents_work_moves_to_its_own_session(
         ("tool_result", "call-3"),
     ]
     assert [len(world.events("main", kind)) for kind in ("message", "turn_end", "session_end")] == [1, 1, 1]
-    assert b"unmapped-value" not in world.stored_bytes()
+    assert b"unmapped-value" not in world.stored_text()
 
 
 def test_gemini_cli_without_a_log_is_one_session(new_world, gemini):

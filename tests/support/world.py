@@ -22,6 +22,7 @@ from agenttrail_shippers.logs.checkpoints import Checkpoints
 from agenttrail_shippers.logs.shipper import Shipper
 from agenttrail_shippers.settings import settings_type
 from agenttrail_shippers.source import Machine
+from support.leaks import readable
 
 COMMAND = [os.environ["TESTED_COMMAND"]] if "TESTED_COMMAND" in os.environ else [sys.executable, "-m", "agenttrail_cli"]
 PATIENCE_S = 60  # This only ends a hang. No test passes or fails on speed.
@@ -157,6 +158,10 @@ class World:
 
     def stored_bytes(self):
         return b"".join(path.read_bytes() for path in self.data.iterdir() if path.is_file())
+
+    def stored_text(self):
+        """Return all that can be read in the data folder, in lower case."""
+        return b"\n".join(readable(self.data).values())
 
     # As the command.
 

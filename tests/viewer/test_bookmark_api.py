@@ -89,7 +89,7 @@ def test_a_label_is_masked_and_made_one_valid_line(world, client):
     client.post("/api/bookmarks", content=body, headers={"Content-Type": "application/json"})
 
     assert labels(world) == ["DB_PASSWORD=[masked] 設定 \ufffd"]
-    assert b"hunter2x9" not in world.stored_bytes()
+    assert b"hunter2x9" not in world.stored_text()
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from agenttrail.terminal import Frame
 from agenttrail_collector.database.changes import ChangeFeed
+from agenttrail_collector.database.compression import unpack_body
 from agenttrail_collector.database.connections import connect
-from agenttrail_collector.database.event_codec import unpack_body
 from agenttrail_collector.store.writer import Store
 from agenttrail_collector.terminals.recordings import Recordings, StoredFrame
 from agenttrail_viewer.terminals import FrameRow, frame_row

@@ -26,7 +26,6 @@ from agenttrail_collector.receivers.limits import allow_descriptors
 from agenttrail_collector.server.health import health_routes
 from agenttrail_collector.server.listening import listen, serve_http
 from agenttrail_collector.server.metrics import metrics_routes
-from agenttrail_collector.store.index_compaction import keep_compacting
 from agenttrail_collector.store.retention import keep_expiring
 from agenttrail_collector.store.writer import Store
 from agenttrail_shippers.delivery.follower import Follower
@@ -73,7 +72,7 @@ def serve(
         app = create_app(receiver, access, settings, [health_routes(secret), metrics_routes(metrics)])
         tasks: list[Task] = [partial(serve_http, app, http), partial(keep_expiring, store), store.keep_up, *also(store)]
         tasks += [partial(keep_delivering_spools, settings, store), hook_shipper(settings, store).run]
-        tasks += [*notifying_tasks(settings, store), partial(keep_compacting, store)]
+        tasks += [*notifying_tasks(settings, store)]
         if find_machine:
             shipper = held.enter_context(open_shipper(find_machine(settings), settings, store, settings.home))
             tasks.append(Follower(shipper, store, held.enter_context(progress_bar())).run)

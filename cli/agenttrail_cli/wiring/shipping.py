@@ -18,7 +18,7 @@ from agenttrail.sending.destination import destination_of
 from agenttrail.sending.sink import ShipperReport, Sink, TerminalSink, reach_s
 from agenttrail.settings import Settings
 from agenttrail.times import format_duration
-from agenttrail_cli.printing import note, plural, progress_bar, retention_advice
+from agenttrail_cli.printing import note, plural, progress_bar, retention_advice, upgrade_progress
 from agenttrail_cli.wiring.tasks import run_together, stop_on_signals
 from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.store.retention import expire, retire
@@ -60,7 +60,9 @@ def open_shipper(
 
 @contextmanager
 def open_store(settings: Settings) -> Iterator[Store]:
-    with closing(Store(settings.home, settings.retention, settings.prices, volatile_labels=volatile_labels())) as store:
+    with upgrade_progress() as upgrading:
+        store = Store(settings.home, settings.retention, settings.prices, time.time, volatile_labels(), upgrading)
+    with closing(store):
         if spools := finished_spools(settings.home):  # A spool shows what the clock read before this store existed.
             with suppress(FileNotFoundError), store.writing() as db:
                 note_earlier_reading(db, (spools[-1] / HEADER).stat().st_mtime)

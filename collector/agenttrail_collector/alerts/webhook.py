@@ -17,7 +17,7 @@ from agenttrail.sending.backoff import Backoff
 from agenttrail.sending.client import http_client
 from agenttrail.sending.replies import Rules, Verdict, exchange
 from agenttrail_collector.alerts.attention import NEWS_FOR_S, Need, needs
-from agenttrail_collector.database.event_codec import COLUMNS, unpack
+from agenttrail_collector.database.event_codec import COLUMNS, without_text
 from agenttrail_collector.queries.sessions import Queries, viewing
 from agenttrail_collector.store.writer import Store
 
@@ -71,7 +71,9 @@ class Webhook:
         """The newest event decides, since a machine can change where it sends in the middle of a session."""
         select = f"""SELECT session, {COLUMNS} FROM events
             WHERE session = (SELECT number FROM sessions WHERE key = ?) ORDER BY ts DESC, seq DESC LIMIT 1"""
-        newest = (unpack(queries.session(number), row) for number, *row in queries.db.execute(select, [need["key"]]))
+        newest = (
+            without_text(queries.session(number), row) for number, *row in queries.db.execute(select, [need["key"]])
+        )
         return any(webhook_id(self._url) in (event.typed_data["webhooks"] or ()) for event in newest)
 
     def _post(self, need: Need) -> bool:

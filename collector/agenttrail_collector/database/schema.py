@@ -1,20 +1,21 @@
 """The store's format. A released migration is never edited: a change is a further one.
 
-The first migration's comments keep the names of release 0.1.0. For `moments.py` read `sessions/snapshots.py`, for
-`states.Memory` read `sessions.state.StateMachine`, and for `words.py` read `search_index.py`.
+The first migration's comments keep the names of release 0.1.0. For `moments.py` read `sessions/snapshots.py`, and for
+`states.Memory` read `sessions.state.StateMachine`. `words.py` went with its tables.
 """
 
+from agenttrail.database import Migration
+from agenttrail_collector.database import moving_texts
+
 FILE_NAME = "store.db"
-# What a row takes on disk, with its indexes. These are part of format 2.
-LINE_BYTES = "72 + 2 * length(CAST(text AS BLOB))"
-FRAME_BYTES = "64 + length(CAST(body AS BLOB))"
+FRAME_BYTES = "64 + length(CAST(body AS BLOB))"  # What a frame takes on disk, with its indexes.
 
 
-def _sizing(table: str, size: str, column: str) -> list[str]:
-    """Return the triggers that keep each recording's size."""
-    added, removed = (f"({size.replace(column, f'{row}.{column}')})" for row in ("new", "old"))
+def _sizing_frames() -> list[str]:
+    """Return the triggers that count frames in their recording's size."""
+    added, removed = (f"({FRAME_BYTES.replace('body', f'{row}.body')})" for row in ("new", "old"))
     return [
-        f"""CREATE TRIGGER size_after_{change.lower()}_on_{table} AFTER {change} ON {table}
+        f"""CREATE TRIGGER size_after_{change.lower()}_on_frames AFTER {change} ON frames
             BEGIN UPDATE recordings SET size = size {difference} WHERE number = {row}.recording; END"""
         for change, row, difference in (
             ("INSERT", "new", f"+ {added}"),
@@ -24,7 +25,35 @@ def _sizing(table: str, size: str, column: str) -> list[str]:
     ]
 
 
-MIGRATIONS = [
+def _blocks(table: str) -> list[str]:
+    """Return the statements that make a table for text_blocks.py."""
+    return [
+        f"""CREATE TABLE {table} (
+            number INTEGER PRIMARY KEY,
+            owner INTEGER NOT NULL,     -- a session's number, or a recording's
+            last INTEGER NOT NULL,      -- the number of its last text's row
+            oldest INTEGER NOT NULL,    -- Unix microseconds
+            newest INTEGER NOT NULL,
+            size INTEGER NOT NULL,      -- of its texts, in bytes
+            changed_by_folding TEXT,    -- see block_folding.py
+            signature BLOB,             -- see signatures.py
+            content BLOB NOT NULL,
+            UNIQUE (owner, last)
+        )""",
+        f"CREATE INDEX {table}_by_time ON {table} (newest, oldest, owner)",
+    ]
+
+
+def _set_aside(table: str, *indexes: str) -> list[str]:
+    """Return the statements that make way for a new table of this name, whose numbers go on from the old one's."""
+    return [
+        *(f"DROP INDEX {index}" for index in indexes),
+        f"ALTER TABLE {table} RENAME TO old_{table}",
+        f"INSERT INTO sqlite_sequence SELECT '{table}', seq FROM sqlite_sequence WHERE name = 'old_{table}'",
+    ]
+
+
+MIGRATIONS: list[Migration] = [
     [
         """CREATE TABLE store (
             id TEXT NOT NULL,
@@ -182,9 +211,7 @@ MIGRATIONS = [
         # See recording_budget.py. A recording from format 1 has no size, and is outside the budget.
         "ALTER TABLE recordings ADD COLUMN size INTEGER",
         "ALTER TABLE recordings ADD COLUMN gap TEXT",  # JSON
-        "ALTER TABLE store ADD COLUMN trimmed INTEGER NOT NULL DEFAULT 0",  # Bytes since `line_words` was merged whole.
-        *_sizing("lines", LINE_BYTES, "text"),
-        *_sizing("frames", FRAME_BYTES, "body"),
+        *_sizing_frames(),
         # See drops.py. Format 1 kept only the reason, so the rest is filled in from the reasons that it could hold.
         "ALTER TABLE drops ADD COLUMN cause TEXT NOT NULL DEFAULT 'refused'",
         "ALTER TABLE drops ADD COLUMN exporter TEXT",
@@ -203,7 +230,7 @@ MIGRATIONS = [
         "ALTER TABLE events ADD COLUMN fact INTEGER",
         "ALTER TABLE events ADD COLUMN edition INTEGER",
         "CREATE INDEX events_by_fact ON events (fact) WHERE fact NOT NULL",
-        # See withdrawn.py. Its columns are those of `events`.
+        # See withdrawn.py.
         """CREATE TABLE withdrawn (
             number INTEGER PRIMARY KEY AUTOINCREMENT, session INTEGER NOT NULL, first_id TEXT NOT NULL, price INTEGER,
             id TEXT NOT NULL, ts INTEGER NOT NULL, kind TEXT NOT NULL, status TEXT NOT NULL, route TEXT NOT NULL,
@@ -234,6 +261,59 @@ MIGRATIONS = [
             DELETE FROM rereadings WHERE session = old.number;
         END""",
     ],
+    [
+        "DROP TABLE words",
+        "DROP TABLE line_words",
+        *_blocks("event_blocks"),
+        *_blocks("line_blocks"),
+        # A turn's id is long, and would be repeated in each of its events.
+        """CREATE TABLE turns (
+            number INTEGER PRIMARY KEY, session INTEGER NOT NULL, id TEXT NOT NULL, UNIQUE (session, id)
+        )""",
+        """CREATE TRIGGER forget_turns AFTER DELETE ON sessions
+            BEGIN DELETE FROM turns WHERE session = old.number; END""",
+        *_set_aside("events", "events_by_session", "events_by_time", "events_by_fact"),
+        # An event that changes gets a new number, so the table is also a log of changes for followers.
+        """CREATE TABLE events (
+            number INTEGER PRIMARY KEY AUTOINCREMENT,
+            session INTEGER NOT NULL,
+            id TEXT NOT NULL,
+            ts INTEGER NOT NULL,        -- Unix microseconds
+            kind TEXT NOT NULL,
+            status TEXT NOT NULL,
+            route TEXT NOT NULL,
+            seq INTEGER NOT NULL,
+            turn INTEGER,
+            detail_length INTEGER,      -- in characters, if the event has a text in `event_blocks`
+            fact INTEGER,
+            edition INTEGER,
+            tool TEXT,
+            call_id TEXT,
+            duration_s REAL,
+            model TEXT,
+            tokens TEXT,                -- the counts of events.Tokens, with spaces between
+            price INTEGER,              -- billionths of a US dollar
+            cost_usd REAL,
+            first_id TEXT,              -- the id under which it was first stored, if that was another
+            data TEXT,                  -- JSON
+            UNIQUE (session, id)
+        )""",
+        "CREATE INDEX events_by_session ON events (session, ts, seq, kind)",
+        "CREATE INDEX events_by_time ON events (ts)",
+        "CREATE INDEX events_by_fact ON events (fact) WHERE fact NOT NULL",
+        *_set_aside("lines", "lines_by_time"),
+        """CREATE TABLE lines (
+            number INTEGER PRIMARY KEY AUTOINCREMENT,
+            recording INTEGER NOT NULL,
+            seq INTEGER NOT NULL,
+            ts INTEGER NOT NULL,
+            length INTEGER NOT NULL,    -- of its text in `line_blocks`, in bytes
+            UNIQUE (recording, seq)
+        )""",
+        "CREATE INDEX lines_by_time ON lines (ts, seq)",
+    ],
+    moving_texts.move_some,
+    ["DROP TABLE old_events", "DROP TABLE old_lines"],
     [
         # See snapshots.py. Times are in Unix microseconds.
         """CREATE TABLE unfolded (

@@ -11,9 +11,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from agenttrail.events import Session, TimelineEvent
-from agenttrail_collector.database.event_codec import NAMES, pack, unpack
+from agenttrail_collector.database.event_codec import FIELDS, pack_fields, unpack_fields
 
-_COLUMNS = ", ".join(NAMES)
+_COLUMNS = ", ".join(["turn_id", "detail", *FIELDS])
 _AMONG = "session = ? AND id IN (SELECT value FROM json_each(?))"
 
 
@@ -25,13 +25,14 @@ class Withdrawn(NamedTuple):
 
 
 def add(db: sqlite3.Connection, session_number: int, event: TimelineEvent, price: int | None, first_id: str) -> None:
-    insert = f"INSERT INTO withdrawn (session, price, first_id, {_COLUMNS}) VALUES (?, ?, ?{', ?' * len(NAMES)})"
-    db.execute(insert, (session_number, price, first_id, *pack(replace(event, body=None))))
+    insert = f"INSERT INTO withdrawn (session, price, first_id, {_COLUMNS}) VALUES (?, ?, ?, ?, ?{', ?' * len(FIELDS)})"
+    db.execute(insert, (session_number, price, first_id, event.turn_id, event.detail, *pack_fields(event)))
 
 
 def _select(db: sqlite3.Connection, session: Session, condition: str, *values: object) -> Iterator[Withdrawn]:
     rows = db.execute(f"SELECT number, price, first_id, {_COLUMNS} FROM withdrawn WHERE {condition}", values)
-    return (Withdrawn(number, unpack(session, row), price, first_id) for number, price, first_id, *row in rows)
+    for number, price, first_id, turn_id, detail, *row in rows:
+        yield Withdrawn(number, replace(unpack_fields(session, row), turn_id=turn_id, detail=detail), price, first_id)
 
 
 def with_ids(db: sqlite3.Connection, session_number: int, session: Session, ids: Iterable[str]) -> list[Withdrawn]:

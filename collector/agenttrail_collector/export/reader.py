@@ -15,7 +15,8 @@ from agenttrail.terminal import TerminalRecord
 from agenttrail.times import microseconds
 from agenttrail_collector.database import withdrawn
 from agenttrail_collector.database.changes import changed_after, latest_cursor
-from agenttrail_collector.database.event_codec import COLUMNS, unpack, unpack_body
+from agenttrail_collector.database.compression import unpack_body
+from agenttrail_collector.database.event_codec import COLUMNS, TURN_ID
 from agenttrail_collector.queries.sessions import Queries
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.state import State
@@ -119,17 +120,17 @@ class StoreReader:
             WHERE other.session = events.session AND other.ts = events.ts AND other.seq < events.seq LIMIT 999)"""
         select = f"SELECT number, session, price, first_id, ({rank}), {COLUMNS} FROM events WHERE {condition}"
         for number, session, price, first_id, rank_in_time, *row in self._db.execute(select, parameters):
-            event = unpack(self.queries.session(session), row)
+            event = self.queries.codec.unpack(self.queries.session(session), row)
             yield StoredEvent(number, event, price, first_id or event.id, rank_in_time)
 
     def _records(self, table: str, condition: str) -> Iterator[StoredRecord]:
         first_of_its_time = """SELECT seq FROM lines AS other
             WHERE other.ts = lines.ts AND +other.recording = lines.recording ORDER BY seq LIMIT 1"""
-        content = f"text, seq - ({first_of_its_time})" if table == "lines" else "body, 0"
+        content = f"recording, seq - ({first_of_its_time})" if table == "lines" else "body, 0"
         select = f"""SELECT number, (SELECT id FROM recordings WHERE recordings.number = recording), seq, ts, {content}
             FROM {table} WHERE {condition} ORDER BY number"""
         clips = {}
-        for number, recording, seq, ts, text, rank_in_time in self._db.execute(select):
+        for number, recording, seq, ts, source, rank_in_time in self._db.execute(select):
             if recording not in clips:
                 clips[recording] = self.queries.recordings.clips("id = ?", [recording])
             showing = next((each for each in clips[recording] if each.holds(ts / 1e6)), None)
@@ -139,7 +140,7 @@ class StoreReader:
                 seq,
                 ts / 1e6,
                 "terminal_line" if table == "lines" else "terminal_frame",
-                unpack_body(text) or "",
+                self.queries.recordings.texts.get(source, number) if table == "lines" else unpack_body(source) or "",
             )
             yield StoredRecord(number, record, rank_in_time, shown.session if shown else None)
 
@@ -162,7 +163,7 @@ class StoreReader:
 
     def event_heads(self, session: int, since_us: int) -> list[EventHead]:
         """Return a session's events from that time on, in order."""
-        select = "SELECT ts, id, kind, turn_id, call_id FROM events WHERE session = ? AND ts >= ? ORDER BY ts, seq"
+        select = f"SELECT ts, id, kind, {TURN_ID}, call_id FROM events WHERE session = ? AND ts >= ? ORDER BY ts, seq"
         return [EventHead(*row) for row in self._db.execute(select, (session, since_us))]
 
     def has_call(self, key: str, call_id: str | None) -> bool:

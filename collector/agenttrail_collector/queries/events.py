@@ -7,7 +7,7 @@ from typing import Any
 from agenttrail.events import Session
 from agenttrail.times import microseconds
 from agenttrail_collector.database.changes import changed_after
-from agenttrail_collector.database.event_codec import COLUMNS, unpack
+from agenttrail_collector.database.event_codec import COLUMNS, EventCodec
 from agenttrail_collector.database.session_codec import unpack_session
 from agenttrail_collector.queries.rows import EventRow, event_row
 from agenttrail_collector.sessions.sleeps import sleeps_beside
@@ -27,7 +27,7 @@ def among(column: str, numbers: Sequence[int]) -> str:
 class EventQueries:
     def __init__(self, db: sqlite3.Connection, now: float, floor: float | None = None) -> None:
         """`floor` is the time before which all has expired. By default it is the retention before `now`."""
-        self.db, self._now = db, now
+        self.db, self._now, self.codec = db, now, EventCodec(db)
         self.retention_s, self.revision = db.execute("SELECT retention_s, revision FROM store").fetchone()
         self.floor = now - self.retention_s if floor is None else floor
         self._sessions: dict[int, Session] = {}
@@ -48,7 +48,7 @@ class EventQueries:
         select = f"""SELECT session, number, price, {COLUMNS} FROM events
             WHERE {" AND ".join(conditions) or 1} {scope} ORDER BY {order}"""
         for session, number, price, *row in self.db.execute(select, (*parameters, *([] if sessions else [self.floor]))):
-            event = unpack(self.session(session), row)
+            event = self.codec.unpack(self.session(session), row)
             yield (microseconds(event.ts), event.seq, event.id, session), event_row(event, number, price)
 
     def events(
@@ -89,6 +89,10 @@ class EventQueries:
             parameters,
             ", ".join(f"{name} {direction}" for name in ("ts", "seq", "id", "session")),
         )
+
+    def numbered(self, session: int, number: int) -> EventRow:
+        _, row = next(self._events([session], ["number = ?"], [number], "number"))
+        return row
 
     def changes(self, after_number: int, sessions: Sequence[int] = ()) -> Iterator[EventRow]:
         """Yield the events stored or changed since the one with this number, in the order that happened."""

@@ -7,10 +7,12 @@ import sqlite3
 
 from agenttrail.event_data import KEYS
 from agenttrail_collector.database.changes import changed_after, latest_cursor
+from agenttrail_collector.database.event_codec import TURN_ID
 
 COLUMNS = {
     **{name: name for name in ("id", "first_id", "number", "seq", "kind", "status", "route", "tool", "duration_s")},
-    **{name: name for name in ("turn_id", "call_id")},
+    "turn_id": TURN_ID,
+    "call_id": "call_id",
     "ts_us": "ts",
     "cost_usd": "price / 1e9",
     **{name: f"json_extract(data, '$.{name}')" for name, key in KEYS.items() if key.in_outline},

@@ -1,17 +1,21 @@
-"""Search events and terminal lines. The search index narrows them down, and their text decides."""
+"""Search events and terminal lines, a block of texts at a time."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Collection, Iterator, Sequence
+from itertools import repeat
+from operator import itemgetter
 from typing import NamedTuple
 
 from agenttrail.cleaning import one_line
-from agenttrail_collector.database.event_codec import unpack_body
+from agenttrail.times import LATEST, microseconds
+from agenttrail_collector.database.block_search import Block, BlockSearch
 from agenttrail_collector.database.matching import Query, searchable
-from agenttrail_collector.database.search_index import EVENT_INDEX, expression
-from agenttrail_collector.queries.events import KEPT, EventQueries, Position, among
+from agenttrail_collector.queries.events import KEPT, EventQueries, Position
 from agenttrail_collector.queries.rows import HitRow, SessionRow, line_hit
 from agenttrail_collector.terminals.recordings import Clip
 
+_AMONG = "number IN (SELECT value FROM json_each(?))"
 LINE = "terminal_line"
 
 
@@ -22,21 +26,91 @@ class Scope(NamedTuple):
     since: float | None = None
     until: float | None = None
 
-    def holds(self, kind: str, ts: float) -> bool:
-        return (not self.kinds or kind in self.kinds) and (self.since or 0) <= ts <= (self.until or ts)
-
 
 EVERYTHING = Scope()
 
 
-class _Terminal(NamedTuple):
-    session: int
-    clip: Clip
-
-
-class _Hit(NamedTuple):
+class _Match(NamedTuple):
     position: Position
-    row: HitRow
+    session: int
+    owner: int
+    number: int
+
+
+class _Events:
+    """The events of these kinds that match."""
+
+    def __init__(self, view: EventQueries, query: Query, kinds: Sequence[str] = ()) -> None:
+        self._view, self._query, self._kinds = view, query, list(kinds)
+        self._of_kind = f"kind != 'usage' AND kind IN ({', '.join('?' * len(kinds))})" if kinds else "kind != 'usage'"
+        self.blocks = BlockSearch(view.codec.texts, query)
+
+    def _is_kept(self, session: int) -> bool:
+        select = f"SELECT 1 FROM {KEPT} AND number = ?"
+        return bool(self._view.db.execute(select, (self._view.floor, session)).fetchone())
+
+    def _has_kind(self, block: Block) -> bool:
+        select = f"SELECT 1 FROM events WHERE session = ? AND ts BETWEEN ? AND ? AND {self._of_kind}"
+        return bool(self._view.db.execute(select, (block.owner, block.oldest, block.newest, *self._kinds)).fetchone())
+
+    def matches(self, block: Block) -> list[_Match]:
+        if not self.blocks.may_match(block) or (self._kinds and not self._has_kind(block)):
+            return []
+        if not (numbers := self.blocks.matches(block)) or not self._is_kept(block.owner):
+            return []
+        select = f"SELECT ts, seq, id, number FROM events WHERE {_AMONG} AND {self._of_kind}"
+        rows, session = self._view.db.execute(select, (json.dumps(numbers), *self._kinds)), block.owner
+        return [_Match((ts_us, seq, id_, session), session, session, number) for ts_us, seq, id_, number in rows]
+
+    def row(self, match: _Match) -> HitRow:
+        row = self._view.numbered(match.session, match.number)
+        return {**row, "excerpt": one_line(self._query.excerpt(searchable(row["tool"], row["detail"], row["body"])))}
+
+
+class _Lines:
+    """The terminal lines that match, and that show one of these sessions, or any."""
+
+    def __init__(self, view: EventQueries, query: Query, sessions: Collection[int]) -> None:
+        self._view, self._query, self._sessions = view, query, frozenset(sessions)
+        self._clips: dict[int, list[tuple[int, Clip]]] = {}
+        self.blocks = BlockSearch(view.recordings.texts, query)
+
+    def recordings(self) -> list[int] | None:
+        """Return those that show the sessions, or None if any will do."""
+        if not self._sessions:
+            return None
+        select = f"SELECT DISTINCT recording FROM sessions JOIN links ON session_key = key WHERE {_AMONG}"
+        return [number for (number,) in self._view.db.execute(select, [json.dumps([*self._sessions])])]
+
+    def clips(self, recording: int) -> list[tuple[int, Clip]]:
+        """Return the recording's clips that are wanted, each after the number of its session."""
+        if recording not in self._clips:
+            view, select = self._view, f"SELECT number FROM {KEPT} AND key = ?"
+            self._clips[recording] = [
+                (session, clip)
+                for clip in view.recordings.clips("number = ?", [recording])
+                for (session,) in view.db.execute(select, (view.floor, clip.session_key))
+                if not self._sessions or session in self._sessions
+            ]
+        return self._clips[recording]
+
+    def matches(self, block: Block) -> list[_Match]:
+        if not self.blocks.may_match(block) or not (numbers := self.blocks.matches(block)):
+            return []
+        rows = self._view.db.execute(f"SELECT ts, seq, number FROM lines WHERE {_AMONG}", [json.dumps(numbers)])
+        # A line has no id, and its recording's number is negated so as to differ from any session's.
+        return [
+            _Match((ts_us, seq, "", -block.owner), session, block.owner, number)
+            for ts_us, seq, number in rows
+            for session, clip in self.clips(block.owner)
+            if clip.holds(ts_us / 1e6) and ts_us / 1e6 >= clip.floor
+        ]
+
+    def row(self, match: _Match) -> HitRow:
+        (ts_us, seq, *_), text = match.position, self._view.recordings.texts.get(match.owner, match.number)
+        (_, clip), *_ = self.clips(match.owner)
+        session, excerpt = self._view.session(match.session), one_line(self._query.excerpt(text))
+        return line_hit(session, clip.recording, seq, ts_us / 1e6, text, excerpt)
 
 
 class Search:
@@ -59,53 +133,45 @@ class Search:
         return found
 
     def _holding(self, query: Query, sessions: set[int]) -> set[int]:
-        found = set()
-        condition, parameters = EVENT_INDEX.candidates(self._view.db, expression(query))
-        candidates = f"SELECT session, number FROM events INDEXED BY events_by_session WHERE {condition}"
-        for session, number in self._view.db.execute(f"{candidates} {among('session', [*sessions])}", parameters):
-            if session not in found:
-                tool, detail, body = self._view.db.execute(
-                    "SELECT tool, detail, body FROM events WHERE number = ?", (number,)
-                ).fetchone()
-                if query.matches(searchable(tool, detail, unpack_body(body))):
-                    found.add(session)
-        for terminal in self._terminals([*sessions - found]) if sessions - found else ():
-            if terminal.session not in found and next(self._line_hits(query, [terminal], None), None):
-                found.add(terminal.session)
+        events = _Events(self._view, query)
+        found = {session for session in sessions if any(map(events.matches, events.blocks.of_owner(session)))}
+        lines = _Lines(self._view, query, sessions - found)
+        for recording in lines.recordings() or ():
+            wanted = {session for session, _ in lines.clips(recording)}
+            for block in lines.blocks.of_owner(recording):
+                if wanted <= found:
+                    break
+                found.update(match.session for match in lines.matches(block))
         return found
 
     def hits(
         self, sessions: Sequence[int], before: Position | None, scope: Scope = EVERYTHING
     ) -> Iterator[tuple[Position, HitRow]]:
-        query = self._query
-        hits = self._event_hits(query, sessions, before), self._line_hits(query, self._terminals(sessions), before)
-        merged = heapq.merge(*hits, key=lambda hit: hit.position, reverse=True)
-        return (hit for hit in merged if scope.holds(hit.row["kind"], hit.position[0] / 1e6))
+        """Yield the hits, newest first. One is given out once no block that is left can hold a newer one."""
+        since_us = microseconds(scope.since or 0)
+        until_us = microseconds(LATEST if scope.until is None else scope.until)
+        times = since_us, min(until_us, before[0]) if before else until_us
+        events = _Events(self._view, self._query, [kind for kind in scope.kinds if kind != LINE])
+        lines = _Lines(self._view, self._query, sessions)
+        streams: list[Iterator[tuple[Block, _Events | _Lines]]] = []
+        if set(scope.kinds) != {LINE}:
+            streams.append(zip(events.blocks.newest_first(sessions or None, *times), repeat(events)))
+        if not scope.kinds or LINE in scope.kinds:
+            streams.append(zip(lines.blocks.newest_first(lines.recordings(), *times), repeat(lines)))
+        waiting: list[tuple[_Match, _Events | _Lines]] = []  # The newest is last.
 
-    def _event_hits(self, query: Query, sessions: Sequence[int], before: Position | None) -> Iterator[_Hit]:
-        condition, parameters = EVENT_INDEX.candidates(self._view.db, expression(query))
-        conditions = [condition, "kind != 'usage'"]
-        for position, row in self._view.in_time_order(sessions, conditions, parameters, before, newest_first=True):
-            if query.matches(content := searchable(row["tool"], row["detail"], row["body"])):
-                yield _Hit(position, {**row, "excerpt": one_line(query.excerpt(content))})
+        def newer_than(ts_us: int) -> Iterator[tuple[Position, HitRow]]:
+            while waiting and waiting[-1][0].position[0] > ts_us:
+                match, source = waiting.pop()
+                yield match.position, source.row(match)
 
-    def _terminals(self, sessions: Sequence[int]) -> list[_Terminal]:
-        linked = f"""SELECT key, number FROM {KEPT} AND key IN (SELECT session_key FROM links)
-            {among("number", sessions)}"""
-        numbers = dict(self._view.db.execute(linked, (self._view.floor,)))
-        clips = self._view.recordings.clips()
-        return [_Terminal(numbers[each.session_key], each) for each in clips if each.session_key in numbers]
-
-    def _line_hits(self, query: Query, terminals: list[_Terminal], before: Position | None) -> Iterator[_Hit]:
-        by_recording: dict[int, list[_Terminal]] = {}
-        for terminal in terminals:
-            by_recording.setdefault(terminal.clip.number, []).append(terminal)
-        until_us, *_ = before or (None,)
-        lines = self._view.recordings.candidates(expression(query), [each.clip for each in terminals], until_us)
-        for recording, seq, ts_us, text in lines:
-            for number, clip in by_recording[recording] if query.matches(text) else ():
-                # A line has no id, and its recording's number is negated so as to differ from any session's.
-                position, ts = (ts_us, seq, "", -recording), ts_us / 1e6
-                if clip.holds(ts) and ts >= clip.floor and (not before or position < before):
-                    session, excerpt = self._view.session(number), one_line(query.excerpt(text))
-                    yield _Hit(position, line_hit(session, clip.recording, seq, ts, text, excerpt))
+        for block, source in heapq.merge(*streams, key=lambda each: each[0].newest, reverse=True):
+            yield from newer_than(block.newest)
+            if matches := source.matches(block):
+                waiting += [
+                    (match, source)
+                    for match in matches
+                    if since_us <= match.position[0] <= until_us and (not before or match.position < before)
+                ]
+                waiting.sort(key=itemgetter(0))
+        yield from newer_than(-1)

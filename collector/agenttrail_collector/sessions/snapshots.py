@@ -17,7 +17,7 @@ import msgspec
 
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.times import microseconds
-from agenttrail_collector.database.event_codec import COLUMNS, unpack
+from agenttrail_collector.database.event_codec import COLUMNS, EventCodec
 from agenttrail_collector.database.session_codec import unpack_session
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.sleeps import Sleeps, sleeps_beside
@@ -26,10 +26,6 @@ from agenttrail_collector.terminals.recordings import Clip
 
 _USUAL_EVENTS_BETWEEN = 200
 _END_OF_TIME_US = 2**63 - 1
-# The fold needs no token counts, and of the bodies only those of failed calls.
-_COLUMNS = COLUMNS.replace("events.tokens", "NULL").replace(
-    "events.body", "CASE WHEN kind = 'tool_result' AND status = 'error' THEN body END"
-)
 _RELATIVES_AT = """SELECT max((SELECT max(ts) FROM events WHERE session = sessions.number AND ts < ?))
     FROM sessions WHERE root_key = ? AND number != ?"""
 
@@ -51,7 +47,8 @@ def _events_between(
     db: sqlite3.Connection, number: int, session: Session, after_us: int, before_us: int
 ) -> Iterator[tuple[int, TimelineEvent]]:
     """Yield each event after its time in microseconds."""
-    select = f"SELECT ts, {_COLUMNS} FROM events WHERE session = ? AND ts > ? AND ts < ? ORDER BY ts, seq, id"
+    select = f"SELECT ts, {COLUMNS} FROM events WHERE session = ? AND ts > ? AND ts < ? ORDER BY ts, seq, id"
+    unpack = EventCodec(db).unpack
     return ((ts_us, unpack(session, row)) for ts_us, *row in db.execute(select, (number, after_us, before_us)))
 
 

@@ -16,7 +16,7 @@ import msgspec
 
 from agenttrail.events import FAILURES, Kind, Session, TimelineEvent, Tokens
 from agenttrail.times import microseconds
-from agenttrail_collector.database.event_codec import COLUMNS, unpack
+from agenttrail_collector.database.event_codec import COLUMNS, EventCodec
 from agenttrail_collector.database.session_codec import unpack_session
 from agenttrail_collector.sessions import snapshots
 from agenttrail_collector.sessions.loops import FailureHasher
@@ -210,6 +210,7 @@ def _stored_events(
     """Yield the session's events of these kinds in order, each with its price."""
     select = f"""SELECT price, {COLUMNS} FROM events
         WHERE session = ? AND kind IN ({", ".join("?" * len(kinds))}) AND ({condition}) ORDER BY ts, seq, id"""
+    unpack = EventCodec(db).unpack
     return ((unpack(session, row), price) for price, *row in db.execute(select, (number, *kinds)))
 
 

@@ -17,7 +17,7 @@ from agenttrail.ids import digest
 from agenttrail.pairing import CALL, QUESTION
 from agenttrail.redaction import MASK
 from agenttrail.times import EARLIEST, LATEST, microseconds
-from agenttrail_collector.database.event_codec import COLUMNS, unpack
+from agenttrail_collector.database.event_codec import COLUMNS, EventCodec
 from agenttrail_collector.database.session_codec import unpack_session
 from agenttrail_collector.sessions.summary import UNMATCHED
 
@@ -27,7 +27,6 @@ _MOVE_WITH_THEIR_CALL = (CALL.closes, *QUESTION)
 _LONGEST_GAP_S = 3600
 _FILLER_GAP_S = 30
 _NEIGHBOURS = 100  # On each side in time. It bounds the work done for each copy.
-_WITHOUT_BODY = COLUMNS.replace("events.body", "NULL")
 _HAS_MATCH = """data LIKE '%"match"%'"""
 
 
@@ -170,7 +169,7 @@ class _Family:
     """Deduplicates one batch's events for a root session and its subagents."""
 
     def __init__(self, db: sqlite3.Connection, root_key: str, events: Sequence[TimelineEvent]) -> None:
-        self._db = db
+        self._db, self._codec = db, EventCodec(db)
         self._retired: list[Retired] = []
         self._arrived: dict[EventKey, TimelineEvent] = {}
         for event in events:
@@ -184,10 +183,10 @@ class _Family:
         key = key_of(event)
         self._arrived[key] = merge(self._arrived[key], event) if key in self._arrived else event
 
-    def _select(self, where: str, *values: object, columns: str = _WITHOUT_BODY) -> list[TimelineEvent]:
-        query = f"SELECT session, {columns} FROM events WHERE session IN (SELECT value FROM json_each(?)) AND {where}"
+    def _select(self, where: str, *values: object) -> list[TimelineEvent]:
+        query = f"SELECT session, {COLUMNS} FROM events WHERE session IN (SELECT value FROM json_each(?)) AND {where}"
         rows = self._db.execute(query, (json.dumps([*self._sessions]), *values))
-        return [unpack(self._sessions[number], row) for number, *row in rows]
+        return [self._codec.unpack(self._sessions[number], row) for number, *row in rows]
 
     def _stored(self, key: EventKey) -> TimelineEvent | None:
         query, number = (
@@ -195,7 +194,7 @@ class _Family:
             self._numbers.get(key.session_key, 0),
         )
         row = self._db.execute(query, (number, key.id)).fetchone()
-        return unpack(self._sessions[number], row) if row else None
+        return self._codec.unpack(self._sessions[number], row) if row else None
 
     def _merged(self, key: EventKey) -> TimelineEvent | None:
         stored, arrived = self._stored(key), self._arrived.get(key)

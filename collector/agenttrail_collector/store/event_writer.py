@@ -1,8 +1,7 @@
-"""Write one batch of events inside the store's transaction, with their sessions' summaries and their search index."""
+"""Write one batch of events inside the store's transaction, with their sessions' summaries."""
 
 import json
 import sqlite3
-import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple
@@ -10,9 +9,7 @@ from typing import NamedTuple
 from agenttrail.events import Session, TimelineEvent, merge
 from agenttrail.settings import Price
 from agenttrail_collector.database import withdrawn
-from agenttrail_collector.database.event_codec import COLUMNS, insert, pack, unpack, unpack_body
-from agenttrail_collector.database.matching import searchable
-from agenttrail_collector.database.search_index import EVENT_INDEX, indexed
+from agenttrail_collector.database.event_codec import COLUMNS, EventCodec, NewRow, has_text
 from agenttrail_collector.database.session_codec import pack_session
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.prices import price
@@ -20,12 +17,12 @@ from agenttrail_collector.sessions.summary import LABELLING, StoredSession, Summ
 from agenttrail_collector.store import aliases, forks, mending, repeated_history, short_ids
 from agenttrail_collector.store.deduplication import EventKey, Retired, deduplicate, key_of
 
-CREATE_STAGING_TABLE = "CREATE TEMP TABLE unindexed (number INTEGER PRIMARY KEY, text TEXT NOT NULL)"
 _INSERT_FAMILY = """INSERT INTO families SELECT root_key, max(max(sessions.active_at, coalesce(seen_at, 0))), ?
     FROM sessions LEFT JOIN links ON session_key = key LEFT JOIN recordings ON recordings.number = recording
     WHERE root_key = ? GROUP BY 1"""
 # The fields of a session that these routes may overwrite. They only fill in the others. Other routes overwrite all.
 _MAY_OVERWRITE = {"otlp": ("agent", "ticket"), "hook": ("agent", "ticket"), "record": ()}
+_ANY_SESSION = Session("", "")
 
 
 class Change(NamedTuple):
@@ -44,10 +41,6 @@ class _Row(NamedTuple):
     event: TimelineEvent
     price: int | None
     first_id: str
-
-
-def _text(event: TimelineEvent) -> str:
-    return searchable(event.tool, event.detail, event.body)
 
 
 def _described(session: Session, events: Sequence[TimelineEvent]) -> Session:
@@ -70,10 +63,12 @@ class EventWriter:
     now: float
     prices: Mapping[str, Price]
     failure_hasher: FailureHasher
-    indexing: threading.Event  # Set when the rest of the write is SQLite's work.
     changes: list[Change] = field(default_factory=list)
     _moved: dict[EventKey, _Row] = field(default_factory=dict)  # The retired events, by the event that each became.
-    _unindexed: dict[int, str] = field(default_factory=dict)  # By the event's number.
+    _removed: dict[int, list[int]] = field(default_factory=dict)  # By session: the events whose texts are still to go.
+
+    def __post_init__(self) -> None:
+        self._codec = EventCodec(self.db)
 
     def write(self, events: Sequence[TimelineEvent]) -> bool:
         """Return whether anything changed."""
@@ -95,7 +90,8 @@ class EventWriter:
         ]
         if any(changed):
             self._count_once(repeated_history.decide(self.db, last_number))
-        self._index()
+        for session_number, numbers in self._removed.items():
+            self._codec.texts.remove(session_number, numbers)
         return any(changed) or bool(batch.retired)
 
     def _last_number(self) -> int:
@@ -110,11 +106,11 @@ class EventWriter:
 
     def _count_once(self, verdict: repeated_history.Verdict) -> None:
         """Withdraw the events that repeat another session's, and bring back those that turned out to be the first."""
-        select = "SELECT body FROM events WHERE session = ? AND id = ?"
+        select = f"SELECT {COLUMNS} FROM events WHERE session = ? AND id = ?"
         bodies: dict[int, dict[str, str | None]] = {number: {} for number in verdict.sessions}
         for claim, shown in verdict.to_show.items():
-            (body,) = self.db.execute(select, (shown.session, shown.id)).fetchone()
-            bodies[claim.session][claim.id] = unpack_body(body)
+            row = self.db.execute(select, (shown.session, shown.id)).fetchone()
+            bodies[claim.session][claim.id] = self._codec.unpack(_ANY_SESSION, row).body
         losers: dict[int, list[str]] = {number: [] for number in verdict.sessions}
         for claim in verdict.to_withdraw:
             losers[claim.session].append(claim.id)
@@ -150,7 +146,7 @@ class EventWriter:
     def _withdraw(self, stored: StoredSession, ids: Sequence[str], are_mistakes: bool = False) -> list[_Row]:
         rows = self._rows(stored.number, stored.session, ids) if ids else []
         for row in rows:
-            self._remove(stored.summary, row)
+            self._remove(stored.number, stored.summary, row)
             event = replace(row.event, fact=None) if are_mistakes else row.event
             withdrawn.add(self.db, stored.number, event, row.price, row.first_id)
         return rows
@@ -169,13 +165,13 @@ class EventWriter:
         query = f"""SELECT number, price, coalesce(first_id, id), {COLUMNS} FROM events
             WHERE session = ? AND id IN (SELECT value FROM json_each(?))"""
         rows = self.db.execute(query, (session_number, json.dumps([*ids])))
-        return [_Row(number, unpack(session, row), cost, first_id) for number, cost, first_id, *row in rows]
+        return [_Row(number, self._codec.unpack(session, row), cost, first_id) for number, cost, first_id, *row in rows]
 
-    def _remove(self, summary: Summary, row: _Row) -> None:
+    def _remove(self, session_number: int, summary: Summary, row: _Row) -> None:
         summary.tally(row.event, row.price, -1)
         self.db.execute("DELETE FROM events WHERE number = ?", (row.number,))
-        if row.event.kind != "usage" and self._unindexed.pop(row.number, None) is None:
-            EVENT_INDEX.remove(self.db, [(row.number, _text(row.event))])
+        if has_text(row.event):
+            self._removed.setdefault(session_number, []).append(row.number)
 
     def _retire(self, retired: Sequence[Retired]) -> None:
         by_session: dict[str, dict[str, EventKey | None]] = {}
@@ -185,7 +181,7 @@ class EventWriter:
             stored = stored_session(self.db, key)
             assert stored, "a retired event was read from its session"
             for row in self._rows(stored.number, stored.session, successors):
-                self._remove(stored.summary, row)
+                self._remove(stored.number, stored.summary, row)
                 if successor := successors[row.event.id]:
                     self._moved[successor] = row
             self._save(stored, stored.session, relabel=False)
@@ -246,24 +242,13 @@ class EventWriter:
                 del arrived[new.id]
             else:
                 replaced[new.id] = old
-                self._remove(summary, old)
+                self._remove(session_number, summary, old)
         rows = []
         for number, event in enumerate(arrived.values(), self._last_number() + 1):
             cost, was = price(event, self.prices), replaced.get(event.id)
             summary.tally(event, cost, 1)
             self.changes.append(Change(event, cost, was.event, was.price) if was else Change(event, cost))
             first_id = was.first_id if was and was.first_id != event.id else None
-            rows.append((number, session_number, first_id, cost, *pack(event)))
-            if event.kind != "usage":
-                self._unindexed[number] = indexed(_text(event))
-        insert(self.db, rows)
+            rows.append(NewRow(number, event, cost, first_id))
+        self._codec.insert(session_number, rows)
         return bool(rows)
-
-    def _index(self) -> None:
-        """Index the batch in one statement: the index writes one segment, and other threads can run meanwhile."""
-        if self._unindexed:
-            self.db.executemany("INSERT INTO unindexed VALUES (?, ?)", self._unindexed.items())
-            self._unindexed = {}
-            self.indexing.set()
-            self.db.execute(f"INSERT INTO {EVENT_INDEX.name} (rowid, text) SELECT number, text FROM unindexed")
-            self.db.execute("DELETE FROM unindexed")

@@ -10,7 +10,7 @@ from dataclasses import replace
 from agenttrail.event_data import EventData
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.times import microseconds
-from agenttrail_collector.database.event_codec import COLUMNS, unpack
+from agenttrail_collector.database.event_codec import COLUMNS, EventCodec, without_text
 
 _FIRST_OWN = "SELECT ts FROM events WHERE session = ? AND +fact NOT NULL ORDER BY ts LIMIT 1"
 _LAST_REPEATED = "SELECT ts FROM withdrawn WHERE session = ? AND +fact NOT NULL ORDER BY ts DESC LIMIT 1"
@@ -49,7 +49,7 @@ def as_dated_before(arrived: TimelineEvent, stored: TimelineEvent) -> TimelineEv
 def _starts_after(db: sqlite3.Connection, number: int, session: Session, ts_us: int) -> bool:
     """A log that dates its own start after the history that it repeats needs no help."""
     stored = db.execute(_START, (number,)).fetchone()
-    start = unpack(session, stored) if stored else None
+    start = without_text(session, stored) if stored else None
     return start is not None and microseconds(start.typed_data["logged_at"] or start.ts) > ts_us
 
 
@@ -63,8 +63,9 @@ def redated(db: sqlite3.Connection, number: int, session: Session) -> Iterator[T
     (begins_us,) = (db.execute(_FIRST_OWN, (number,)).fetchone() or repeated) if repeated else (0,)
     db.execute("UPDATE kin SET dated_to = ?1 WHERE session = ?2 AND dated_to != ?1", (begins_us, number))
     origin_id, _ = (repeated and db.execute(_ORIGIN, (number,)).fetchone()) or (None, None)
+    codec = EventCodec(db)
     for stored in db.execute(_OPENING, (number, max(begins_us, *row))).fetchall():
-        event = unpack(session, stored)
+        event = codec.unpack(session, stored)
         if (dated := _dated(event, begins_us / 1_000_000, origin_id)) != event:
             yield dated
 

@@ -19,21 +19,18 @@ from typing import NamedTuple
 from agenttrail.database import empty_the_wal, free_pages
 from agenttrail.errors import Unavailable
 from agenttrail.times import DAY_S, LATEST, microseconds
-from agenttrail_collector.database.event_codec import unpack_body
-from agenttrail_collector.database.matching import searchable
-from agenttrail_collector.database.search_index import EVENT_INDEX, LINE_INDEX
+from agenttrail_collector.database.text_blocks import EVENT_BLOCKS, Texts
 from agenttrail_collector.store.trusted_time import note_reading, trusted_time
 from agenttrail_collector.store.writer import Store
-from agenttrail_collector.terminals.recording_budget import remove_lines
+from agenttrail_collector.terminals import line_store
 from agenttrail_collector.terminals.recordings import Clip, Recordings, key_frame_by
 
 logger = logging.getLogger(__name__)
 
 GRACE_S = 600
-_COMPACTED_PAGES = 200
 _VACUUM_PAGES = 500
 _ROWS_AT_A_TIME = 2000
-_CHARACTERS_AT_A_TIME = 2**20
+_BLOCKS_AT_A_TIME = 32
 _RETIRE = """UPDATE sessions SET key = 'retired ' || number, root_key = '', session_id = '' WHERE root_key IN
     (SELECT root_key FROM families WHERE active_at < ? AND written_at <= ? AND root_key NOT IN bookmarked)"""
 _RETIRED = "SELECT number FROM sessions WHERE root_key = ''"
@@ -87,16 +84,8 @@ def purge(store: Store) -> Iterator[float]:
     """Delete what is retired or too old, and free its space. After each transaction, yield how long it took."""
     with store.writing() as db:
         floor = deletion_floor(db, store.clock())
-    for step, index in ((_delete_some, EVENT_INDEX), (partial(_trim_recordings, floor), LINE_INDEX)):
-        steps = 0
-        for took_s in store.in_steps(step):
-            steps += 1
-            yield took_s
-        if steps > 1:  # Deleted words stay in an index until it is compacted whole.
-            with store.writing() as db:
-                index.compact(db, _COMPACTED_PAGES, whole=True)
-            yield from store.in_steps(partial(index.compact, pages=_COMPACTED_PAGES))
-    yield from store.in_steps(partial(free_pages, most=_VACUUM_PAGES))
+    for step in (_delete_some, partial(_trim_recordings, floor), partial(free_pages, most=_VACUUM_PAGES)):
+        yield from store.in_steps(step)
     empty_the_wal(store.path)
 
 
@@ -110,21 +99,15 @@ def expire(store: Store, stop: threading.Event | None = None) -> int:
 
 
 def _delete_some(db: sqlite3.Connection) -> bool:
-    """Delete some events of a retired session, and with the last of them the session. Return whether there was one."""
+    """Delete some of a retired session's events, then its texts, and then itself. Return whether there was one."""
     if not (session := db.execute(_RETIRED).fetchone()):
         return False
-    select = "SELECT number, kind, tool, detail, body FROM events WHERE session = ? ORDER BY ts, seq"
-    texts, size = {}, 0
-    with closing(db.execute(select, session)) as rows:
-        for number, kind, tool, detail, body in rows:
-            texts[number] = "" if kind == "usage" else searchable(tool, detail, unpack_body(body))
-            size += len(texts[number])
-            if size >= _CHARACTERS_AT_A_TIME or len(texts) >= _ROWS_AT_A_TIME:
-                break
-        else:
-            db.execute("DELETE FROM sessions WHERE number = ?", session)
-    EVENT_INDEX.remove(db, ((number, text) for number, text in texts.items() if text))
-    db.executemany("DELETE FROM events WHERE number = ?", ((number,) for number in texts))
+    (number,) = session
+    some = f"SELECT number FROM events WHERE session = ? LIMIT {_ROWS_AT_A_TIME}"
+    if db.execute(f"DELETE FROM events WHERE number IN ({some})", session).rowcount == _ROWS_AT_A_TIME:
+        return True
+    if Texts(db, EVENT_BLOCKS).remove_last_blocks(number, _BLOCKS_AT_A_TIME) < _BLOCKS_AT_A_TIME:
+        db.execute("DELETE FROM sessions WHERE number = ?", session)
     return True
 
 
@@ -143,15 +126,15 @@ def _expired_parts(db: sqlite3.Connection, floor: float) -> Iterator[_ExpiredPar
             yield _ExpiredPart(recording, since, end)
 
 
-def _first_lines(db: sqlite3.Connection, part: _ExpiredPart, most: int) -> list[tuple[int, str]]:
-    """Return the number and the text of the part's first lines. It stops at the part's end, and reads no further."""
-    select = "SELECT number, text, ts FROM lines WHERE recording = ? AND ts >= ? ORDER BY seq LIMIT ?"
+def _first_lines(db: sqlite3.Connection, part: _ExpiredPart, most: int) -> list[int]:
+    """Return the numbers of the part's first lines. It stops at the part's end, and reads no further."""
+    select = "SELECT number, ts FROM lines WHERE recording = ? AND ts >= ? ORDER BY seq LIMIT ?"
     lines, until_us = [], microseconds(part.until)
     with closing(db.execute(select, (part.recording, microseconds(part.since), most))) as rows:
-        for number, text, ts_us in rows:
+        for number, ts_us in rows:
             if ts_us >= until_us:
                 break
-            lines.append((number, text))
+            lines.append(number)
     return lines
 
 
@@ -161,7 +144,7 @@ def _trim_recordings(floor: float, db: sqlite3.Connection) -> bool:
     for part in _expired_parts(db, floor):
         recording, since, until = part
         lines = _first_lines(db, part, room)
-        remove_lines(db, lines)
+        line_store.remove(db, recording, lines)
         # The frames after the part build on a key frame inside it, so that one and the rest stay.
         kept_from = 2**62 if until == LATEST else key_frame_by(db, recording, microseconds(until)) or 0
         frames = "SELECT number FROM frames WHERE recording = ? AND ts >= ? AND seq < ? LIMIT ?"

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from agenttrail.bookmarks import Bookmark
 from agenttrail.cleaning import MAX_BODY, clean
-from agenttrail.database import explained, open_database, transaction
+from agenttrail.database import Progress, explained, no_progress, open_database, transaction
 from agenttrail.errors import Unavailable
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.ids import digest
@@ -28,7 +28,7 @@ from agenttrail_collector.database.connections import Readers
 from agenttrail_collector.database.drops import Drop, count_drops
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.store import bookmark_store, upkeep
-from agenttrail_collector.store.event_writer import CREATE_STAGING_TABLE, Change, EventWriter
+from agenttrail_collector.store.event_writer import Change, EventWriter
 from agenttrail_collector.store.group_commit import GroupCommit
 from agenttrail_collector.terminals import recording_store
 
@@ -53,22 +53,21 @@ class Store:
         prices: Mapping[str, Price] | None = None,
         clock: Callable[[], float] = time.time,
         volatile_labels: Iterable[str] = (),
+        upgrading: Progress = no_progress,
     ) -> None:
         self.failure_hasher = FailureHasher(volatile_labels)
         self.path, self.clock, self._prices = home / schema.FILE_NAME, clock, prices or {}
         self.observer: Callable[[Sequence[Change]], None] = lambda changes: None  # Called after each commit.
-        self.indexing = threading.Event()  # Set when the rest of a write is SQLite's work.
         self.changes = ChangeFeed(self.path)
         self._written: list[Change] = []  # By the open transaction.
         self._is_kept_up = False  # A thread runs `keep_up`.
         self._terminals = GroupCommit(self._commit_terminal)
-        self._db, self._lock = open_database(self.path, schema.MIGRATIONS), threading.Lock()
+        self._db, self._lock = open_database(self.path, schema.MIGRATIONS, upgrading), threading.Lock()
         self.readers = Readers(self.path)
         self._db.execute("PRAGMA synchronous = FULL")
         self._db.execute("PRAGMA cache_size = -16000")
         self._db.execute("PRAGMA temp_store = MEMORY")
         with self.writing() as db:
-            db.execute(CREATE_STAGING_TABLE)
             saved = _Settings(*db.execute("SELECT retention_s, prices FROM store").fetchone())
             prices_digest = digest(sorted(self._prices.items())) if self._prices else ""
             wanted = _Settings(retention_s or saved.retention_s, prices_digest)
@@ -174,7 +173,7 @@ class Store:
         terminal: Sequence[TerminalRecord],
     ) -> None:
         (revision,) = db.execute("SELECT revision + 1 FROM store").fetchone()
-        writer = EventWriter(db, revision, self.clock(), self._prices, self.failure_hasher, self.indexing)
+        writer = EventWriter(db, revision, self.clock(), self._prices, self.failure_hasher)
         events_changed = writer.write([*events, *recording_store.write_links(db, events)])
         self._written += writer.changes
         if events_changed:

@@ -7,17 +7,17 @@ Bookmarked recordings are neither trimmed nor counted, and nor are those stored 
 
 import heapq
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
 
 import msgspec
 
 from agenttrail.terminal import Frame, TerminalRecord
+from agenttrail_collector.database.compression import pack_body, unpack_body
 from agenttrail_collector.database.drops import Drop, count_drops
-from agenttrail_collector.database.event_codec import pack_body, unpack_body
-from agenttrail_collector.database.schema import FRAME_BYTES, LINE_BYTES
-from agenttrail_collector.database.search_index import LINE_INDEX
+from agenttrail_collector.database.schema import FRAME_BYTES
+from agenttrail_collector.terminals import line_store
 from agenttrail_collector.terminals.frames import folded
 from agenttrail_collector.terminals.recordings import BOOKMARKED_RECORDINGS
 
@@ -27,8 +27,6 @@ LAST_LINES_KEPT = 100
 TRIMMED = "terminal lines over the recordings' disk budget"
 _STEP_BYTES = 2**16  # The least that is trimmed at once, and how much a recording grows between looks at the total.
 _MOST_BYTES_AT_ONCE = 2**22  # Beyond what the write itself added, so that no write takes long.
-_COMPACT_AFTER = 0.25  # The share of all recordings' size that is trimmed between two compactions of the index.
-_BYTES_A_COMPACTED_PAGE = 2048  # At this rate, one compaction ends before the next is due.
 _NO_SEQ = 2**62
 _BUDGETED = f"""SELECT number, size FROM recordings
     WHERE size IS NOT NULL AND number NOT IN ({BOOKMARKED_RECORDINGS}) ORDER BY size DESC"""
@@ -56,7 +54,7 @@ class _Row(NamedTuple):
     ts: int
     size: int
     number: int
-    text: str | None  # A frame has none.
+    is_line: bool
 
 
 def _gap_of(db: sqlite3.Connection, recording: int) -> _Gap | None:
@@ -88,8 +86,8 @@ def _rows(db: sqlite3.Connection, recording: int, after: int, before: int, size:
             yield from map(_Row._make, rows)
 
     lines, frames = (
-        of("lines", f"{LINE_BYTES}, number, text", LAST_LINES_KEPT),
-        of("frames", f"{FRAME_BYTES}, number, NULL", 1),
+        of("lines", f"{line_store.ROW_BYTES} + length, number, TRUE", LAST_LINES_KEPT),
+        of("frames", f"{FRAME_BYTES}, number, FALSE", 1),
     )
     found = []
     for row in heapq.merge(lines, frames, key=lambda row: row.seq, reverse=backwards):
@@ -113,19 +111,12 @@ def _frame_after(db: sqlite3.Connection, recording: int, seq: int) -> tuple[int,
 
 def _mark(db: sqlite3.Connection, recording: int, gap: _Gap, number: int | None) -> None:
     """The mark keeps the number of the line that it replaces, so an exporter that has sent that line sends no more."""
-    select = "SELECT number, text FROM lines WHERE recording = ? AND seq = ?"
+    assert gap.mark_seq is not None
+    select = "SELECT number FROM lines WHERE recording = ? AND seq = ?"
     if old := db.execute(select, (recording, gap.mark_seq)).fetchone():
-        remove_lines(db, [old])
-        number, _ = old
-    insert = "INSERT INTO lines VALUES (?, ?, ?, ?, ?)"
-    inserted = db.execute(insert, (number, recording, gap.mark_seq, gap.mark_us, gap.text)).lastrowid
-    assert inserted is not None
-    LINE_INDEX.add(db, [(inserted, gap.text)])
-
-
-def remove_lines(db: sqlite3.Connection, lines: Sequence[tuple[int, str]]) -> None:
-    LINE_INDEX.remove(db, lines)
-    db.executemany("DELETE FROM lines WHERE number = ?", ((number,) for number, _ in lines))
+        line_store.remove(db, recording, old)
+        (number,) = old
+    line_store.insert(db, recording, number, gap.mark_seq, gap.mark_us, gap.text)
 
 
 def _trim(db: sqlite3.Connection, recording: int, size: int) -> int:
@@ -136,18 +127,18 @@ def _trim(db: sqlite3.Connection, recording: int, size: int) -> int:
     rows = rows or _rows(db, recording, -1, before, size, backwards=True)
     if not rows:
         return 0
-    lines = [(row.number, row.text) for row in rows if row.text is not None]
-    frames = [row for row in rows if row.text is None]
+    lines = [row.number for row in rows if row.is_line]
+    frames = [row for row in rows if not row.is_line]
     replaced = None
     if gap.mark_seq is None:
         first = rows[0]
-        gap.mark_seq, gap.mark_us, replaced = first.seq, first.ts, None if first.text is None else first.number
+        gap.mark_seq, gap.mark_us, replaced = first.seq, first.ts, first.number if first.is_line else None
     gap.first_seq, gap.lines = min(gap.first_seq, rows[-1].seq), gap.lines + len(lines)
-    gap.last_line_seq = max([gap.last_line_seq, *(row.seq for row in rows if row.text is not None)])
+    gap.last_line_seq = max([gap.last_line_seq, *(row.seq for row in rows if row.is_line)])
     gap.last_frame_seq = max([gap.last_frame_seq, *(row.seq for row in frames)])
     resumed = _frame_after(db, recording, max(gap.mark_seq, gap.last_frame_seq))
     db.executemany("DELETE FROM frames WHERE number = ?", ((row.number,) for row in frames))
-    remove_lines(db, lines)
+    line_store.remove(db, recording, lines)
     if resumed:  # The replay goes on from a whole screen, with the mark in its scrollback.
         number, screen = resumed
         body = pack_body(screen._replace(scrolled=[gap.text]).encode())
@@ -157,14 +148,6 @@ def _trim(db: sqlite3.Connection, recording: int, size: int) -> int:
     if lines:
         count_drops(db, {Drop(TRIMMED, "gap"): len(lines)})
     return sum(row.size for row in rows)
-
-
-def _shrink_index(db: sqlite3.Connection, removed: int, total: int) -> None:
-    """Removed words stay in the index until it is compacted whole. Start that now and then, and do a part of it."""
-    trimmed = removed + db.execute("SELECT trimmed FROM store").fetchone()[0]
-    is_due, pages = trimmed > total * _COMPACT_AFTER, removed // _BYTES_A_COMPACTED_PAGE + 1
-    db.execute("UPDATE store SET trimmed = ?", (0 if is_due else trimmed,))
-    LINE_INDEX.compact(db, pages, whole=is_due)
 
 
 def size_of(db: sqlite3.Connection, recording: int) -> int:
@@ -187,6 +170,4 @@ def enforce(db: sqlite3.Connection, recording: int, size_before: int, last_seq: 
     for number in sizes:
         while removed < wanted and (some := _trim(db, number, wanted - removed)):
             removed += some
-    if removed:
-        _shrink_index(db, removed, sum(sizes.values()))
     return removed > 0

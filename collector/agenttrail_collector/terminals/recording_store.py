@@ -10,10 +10,9 @@ from agenttrail.events import Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.terminal import HARNESS, Frame, TerminalRecord
 from agenttrail.times import microseconds
+from agenttrail_collector.database.compression import pack_body
 from agenttrail_collector.database.drops import Drop
-from agenttrail_collector.database.event_codec import pack_body
-from agenttrail_collector.database.search_index import LINE_INDEX
-from agenttrail_collector.terminals import recording_budget
+from agenttrail_collector.terminals import line_store, recording_budget
 from agenttrail_collector.terminals.recordings import SILENT_AFTER_S
 
 _ROW_CHANGES_EVERY_S = 2  # How often output alone makes a session's row worth fetching again.
@@ -84,12 +83,10 @@ def _write_lines(db: sqlite3.Connection, recording: int, lines: Sequence[Termina
     """Return how many of the new ones stand for gaps."""
     bounds = (recording, min(each.seq for each in lines), max(each.seq for each in lines))
     stored = {seq for (seq,) in db.execute("SELECT seq FROM lines WHERE recording = ? AND seq BETWEEN ? AND ?", bounds)}
-    last = db.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'lines'").fetchone()[0]
-    new = list(enumerate({each.seq: each for each in lines if each.seq not in stored}.values(), last + 1))
-    rows = ((number, recording, each.seq, microseconds(each.ts), each.text) for number, each in new)
-    db.executemany("INSERT INTO lines VALUES (?, ?, ?, ?, ?)", rows)
-    LINE_INDEX.add(db, ((number, each.text) for number, each in new))
-    return sum(each.kind == "terminal_gap" for _, each in new)
+    new = {each.seq: each for each in lines if each.seq not in stored}
+    times_us, texts = [microseconds(each.ts) for each in new.values()], [each.text for each in new.values()]
+    line_store.append(db, recording, list(new), times_us, texts)
+    return sum(each.kind == "terminal_gap" for each in new.values())
 
 
 def _last_seen(seen_at: float, heartbeats: Sequence[float]) -> float:

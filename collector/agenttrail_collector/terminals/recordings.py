@@ -11,8 +11,8 @@ from typing_extensions import TypedDict
 from agenttrail.errors import NotFound
 from agenttrail.terminal import HEARTBEAT_S, Frame
 from agenttrail.times import LATEST, iso, microseconds
-from agenttrail_collector.database.event_codec import unpack_body
-from agenttrail_collector.database.search_index import LINE_INDEX
+from agenttrail_collector.database.compression import unpack_body
+from agenttrail_collector.database.text_blocks import LINE_BLOCKS, Texts
 from agenttrail_collector.terminals.frames import folded
 
 SILENT_AFTER_S = 3 * HEARTBEAT_S
@@ -92,6 +92,7 @@ class Recordings:
     def __init__(self, db: sqlite3.Connection, seen_since: float, floor: float) -> None:
         """A recording is live only if it has given a sign of life after `seen_since`."""
         self._db, self._seen_since, self._floor = db, seen_since, floor
+        self.texts = Texts(db, LINE_BLOCKS)
 
     def clips(self, condition: str = "1", parameters: Sequence[Any] = ()) -> list[Clip]:
         """Return the clips of the recordings that meet the condition, oldest first, unless they have expired."""
@@ -148,7 +149,7 @@ class Recordings:
 
         A position is the index of the line's clip, and the line's seq. Each clip is read from `first_seq` on.
         """
-        select = f"""SELECT seq, ts, text FROM lines WHERE recording = ? AND seq {"<" if backwards else ">"} ?
+        select = f"""SELECT seq, ts, number FROM lines WHERE recording = ? AND seq {"<" if backwards else ">"} ?
             AND ts >= ? AND ts < ? ORDER BY seq {"DESC" if backwards else ""}"""
         sign = -1 if backwards else 1
         before_all = -sign * 2**62
@@ -158,25 +159,12 @@ class Recordings:
             if sign * index >= sign * after_index:
                 start = after_seq if index == after_index else before_first
                 times = microseconds(max(clip.since, clip.floor)), microseconds(clip.until or LATEST)
-                for seq, ts, text in self._db.execute(select, (clip.number, start, *times)):
+                for seq, ts, number in self._db.execute(select, (clip.number, start, *times)):
+                    text = self.texts.get(clip.number, number)
                     yield (
                         (index, seq),
                         {"recording_id": clip.recording, "seq": seq, "ts": iso(ts / 1e6), "text": text},
                     )
-
-    def candidates(
-        self, expression: str, clips: Sequence[Clip], until: int | None
-    ) -> Iterable[tuple[int, int, int, str]]:
-        """Return the recording, seq, microsecond and text of the lines that the index offers, newest first."""
-        if not clips:
-            return ()
-        first = min(max(each.since, each.floor) for each in clips)
-        last = min(until or 2**62, microseconds(max(each.active_at for each in clips) + 1))
-        condition, parameters = LINE_INDEX.candidates(self._db, expression)
-        select = f"""SELECT recording, seq, ts, text FROM lines WHERE ts BETWEEN ? AND ?
-            AND +recording IN ({", ".join(str(each.number) for each in clips)})
-            AND {condition} ORDER BY ts DESC, seq DESC, recording"""
-        return self._db.execute(select, (microseconds(first), last, *parameters))
 
     def frames(self, number: int, after: int = -1) -> Iterator[StoredFrame]:
         select = "SELECT seq, ts, body FROM frames WHERE recording = ? AND seq > ? ORDER BY seq"

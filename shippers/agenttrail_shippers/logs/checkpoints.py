@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+import zstandard
 
 from agenttrail.database import empty_the_wal, explained, open_database, transaction
 from agenttrail_shippers.values import Record
@@ -27,7 +28,8 @@ MIGRATIONS = [
         )""",
         # The logs whose processes were reported alive, so that their end is reported even after a restart.
         "CREATE TABLE watched (target TEXT NOT NULL, path BLOB NOT NULL, UNIQUE (target, path))",
-    ]
+    ],
+    [],  # From format 2 on, a position may be a blob of zstd.
 ]
 
 
@@ -87,6 +89,7 @@ class Checkpoints:
         if not row:
             return None
         summary, position = row
+        position = zstandard.decompress(position) if isinstance(position, bytes) else position
         return CheckpointUpdate(path, _decode(summary), json.loads(position))
 
     def save(self, updates: Iterable[CheckpointUpdate]) -> None:
@@ -94,7 +97,8 @@ class Checkpoints:
         with transaction(self._db):
             for path, checkpoint, position in updates:
                 summary = json.dumps(msgspec.to_builtins(checkpoint))
-                row = (self._target, _key(path), checkpoint.keep_from, summary, json.dumps(position))
+                packed = zstandard.compress(json.dumps(position).encode(), level=1)
+                row = (self._target, _key(path), checkpoint.keep_from, summary, packed)
                 self._db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?, ?)", row)
                 saved[path] = copy(checkpoint)
         self.by_path |= saved

@@ -8,6 +8,7 @@ from agenttrail.bookmarks import Bookmark
 from agenttrail.terminal import Frame, TerminalRecord
 from agenttrail_collector.terminals import recording_budget
 from agenttrail_collector.terminals.frames import folded
+from agenttrail_collector.terminals.line_store import ROW_BYTES
 from support.harnesses.logs import START
 from support.terminals.programs import Recording
 from support.terminals.terminal import stored_lines
@@ -56,7 +57,7 @@ def test_a_recording_over_its_budget_keeps_its_beginning_and_its_end(world):
             store.receive([], {"a write that waits for no other": 0}, batch)
 
     gone = missing(world, "flood", 8000)
-    assert (6500 < gone < 7500, len(world.stored_bytes()) < 1.6 * 2**20) == (True, True)
+    assert (5500 < gone < 6500, len(world.stored_bytes()) < 1.6 * 2**20) == (True, True)
     assert [len(world.search(word)) for word in ("n0", "n4000", "n7999", "removed")] == [1, 0, 1, 1]
     assert world.session("flood", "exit_code") == (0,)
     with world.queries() as queries:
@@ -76,4 +77,4 @@ def test_over_the_total_the_largest_gives_way_and_a_bookmarked_one_never(world):
 
     left = {name: lines - missing(world, name, lines) for name, lines in sizes.items()}
     assert (left.pop("kept"), left["small"], min(left.values()) >= 100) == (2000, 200, True)
-    assert 2**19 < sum(left.values()) * 2 * len(text("large-0", 0)) < 2**20
+    assert 2**19 < sum(left.values()) * (ROW_BYTES + len(text("large-0", 0))) < 2**20

@@ -8,6 +8,7 @@ import pytest
 
 from agenttrail.bookmarks import Bookmark
 from agenttrail.events import Session
+from agenttrail_collector.database.text_blocks import LINE_BLOCKS, Texts
 from agenttrail_collector.store.retention import GRACE_S, expire
 from agenttrail_collector.store.trusted_time import HOLD_S
 from support.harnesses.logs import DAY, START
@@ -21,16 +22,21 @@ def stored(world, query):
         return [value for (value,) in db.execute(query)]
 
 
-def test_an_expired_recording_leaves_no_lines_frames_or_words(world):
+def stored_texts(world):
+    with closing(sqlite3.connect(world.data / "store.db")) as db:
+        return [Texts(db, LINE_BLOCKS).get(*row) for row in db.execute("SELECT recording, number FROM lines")]
+
+
+def test_an_expired_recording_leaves_no_lines_frames_or_texts(world):
     with world.store() as store:
         Recording(store).screen(0, "zanzibar").lines(1, *(f"zanzibar {at}" for at in range(6000))).end(2)
         world.let_pass(8 * DAY)
         assert world.search("zanzibar") == []
         expire(store)
 
-    for table in ("lines", "frames", "links", "recordings", "sessions", "line_words('zanzibar')"):
+    for table in ("lines", "frames", "links", "recordings", "sessions", "line_blocks"):
         assert stored(world, f"SELECT count(*) FROM {table}") == [0], table
-    assert b"zanzibar" not in world.stored_bytes()
+    assert b"zanzibar" not in world.stored_text()
 
 
 def test_a_recording_that_goes_on_loses_its_old_part_and_can_still_be_replayed(world):
@@ -40,14 +46,14 @@ def test_a_recording_that_goes_on_loses_its_old_part_and_can_still_be_replayed(w
         world.now += GRACE_S
         expire(store)
 
-    assert (stored(world, "SELECT text FROM lines"), world.search("today")) == (["today"], ["today"])
+    assert (stored_texts(world), world.search("today")) == (["today"], ["today"])
     with world.queries() as queries:
         stored_frames = queries.recordings.replay(queries.terminal_of("rec")[0].number, 0)
         assert [(stored.ts - START, stored.frame.rows) for stored in stored_frames] == [
             (-10 * DAY, [(0, "heading")]),
             (0, [(1, "today")]),
         ]
-    assert b"zanzibar" not in world.stored_bytes()
+    assert b"zanzibar" not in world.stored_text()
 
 
 @pytest.mark.parametrize("readings", [[0], [0, 600, 1200, 3600, 11 * 3600], [0, 30 * DAY]])
@@ -88,7 +94,7 @@ def test_lowering_the_retention_deletes_at_once_after_a_night_off_but_not_after_
     world.now, world.settings = world.now + ahead_s, {"retention": "5h"}
     world.sync()
 
-    assert stored(world, "SELECT text FROM lines") == left
+    assert stored_texts(world) == left
 
 
 def replayed(world, at=0):
@@ -111,11 +117,11 @@ def test_a_bookmark_keeps_a_recording_until_it_is_deleted(world):
             ["zanzibar"],
             ["zanzibar", "later"],
         )
-        assert (world.session("rec", "recording_id"), b"timbuktu" in world.stored_bytes()) == (("rec",), False)
+        assert (world.session("rec", "recording_id"), b"timbuktu" in world.stored_text()) == (("rec",), False)
         store.receive([], {}, bookmarks=[replace(mark, deleted=True, changed_at=world.now)])
         expire(store)
 
-    assert (stored(world, "SELECT id FROM recordings"), b"zanzibar" in world.stored_bytes()) == ([], False)
+    assert (stored(world, "SELECT id FROM recordings"), b"zanzibar" in world.stored_text()) == ([], False)
 
 
 @pytest.mark.parametrize("goes_on", [False, True])
@@ -132,9 +138,9 @@ def test_of_a_terminal_that_showed_several_sessions_a_bookmark_keeps_only_its_ow
         assert (stored_lines(world), world.search("shown")) == (["shown marked", *later], ["shown marked"])
         expire(store)
 
-    assert stored(world, "SELECT text FROM lines") == ["shown marked", *later]
+    assert stored_texts(world) == ["shown marked", *later]
     assert replayed(world) == ["shown marked", *["blank", "today"] * goes_on]
-    assert [name for name in names if f"shown {name}".encode() in world.stored_bytes()] == ["marked"]
+    assert [name for name in names if f"shown {name}".encode() in world.stored_text()] == ["marked"]
 
 
 def test_a_store_that_is_made_while_the_clock_is_fast_keeps_the_recording_that_waited_for_it(world):

@@ -50,7 +50,7 @@ def test_a_session_gives_its_whole_story(world):
         ("turn_end", "error", None, 2, "No credit"),
     ]
     assert world.session("ses_a", *COUNTS, "cost_usd", "title") == (4, 3, 2, 40, 400, 28, 0.04, "The build")
-    assert b"private" not in world.stored_bytes()
+    assert b"private" not in world.stored_text()
 
 
 def test_a_database_counts_as_one_log_for_each_session(world):

@@ -1,6 +1,7 @@
 """Events to rows of the `events` table and texts in blocks, and back."""
 
 import json
+import math
 import sqlite3
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ TURN_ID = "(SELECT turns.id FROM turns WHERE turns.number = events.turn)"
 COLUMNS = ", ".join([*(f"events.{name}" for name in (*FIELDS, "session", "number", "detail_length")), TURN_ID])
 _INSERT = f"""INSERT INTO events (number, session, first_id, price, turn, detail_length, {", ".join(FIELDS)})
     VALUES (?, ?, ?, ?, ?, ?{", ?" * len(FIELDS)})"""
+_NULL = math.nan  # SQLite stores this as NULL, and Python binds it several times as quickly as None.
 _decode_data = msgspec.json.Decoder(dict[str, object]).decode
 
 
@@ -41,15 +43,15 @@ def pack_fields(event: TimelineEvent) -> tuple[Any, ...]:
         event.status,
         event.route,
         event.seq,
-        event.tool,
-        event.duration_s,
-        event.call_id,
-        event.model,
-        event.cost_usd,
-        " ".join(map(str, event.tokens)) if event.tokens else None,
-        msgspec.json.encode(event.data).decode() if event.data else None,
-        event.fact,
-        event.edition,
+        event.tool or _NULL,
+        _NULL if event.duration_s is None else event.duration_s,
+        event.call_id or _NULL,
+        event.model or _NULL,
+        _NULL if event.cost_usd is None else event.cost_usd,
+        " ".join(map(str, event.tokens)) if event.tokens else _NULL,
+        msgspec.json.encode(event.data).decode() if event.data else _NULL,
+        _NULL if event.fact is None else event.fact,
+        _NULL if event.edition is None else event.edition,
     )
 
 
@@ -93,13 +95,14 @@ class EventCodec:
         turns = turn_numbers(self._db, session_number, (row.event.turn_id for row in rows))
         packed, numbers, times_us, texts = [], [], [], []
         for number, event, price, first_id in rows:
-            detail_length = len(event.detail) if has_text(event) else None
-            turn = turns.get(event.turn_id)
-            packed.append((number, session_number, first_id, price, turn, detail_length, *pack_fields(event)))
-            if detail_length is not None:
+            detail_length = _NULL
+            if has_text(event):
+                detail_length = len(event.detail)
                 numbers.append(number)
                 times_us.append(microseconds(event.ts))
                 texts.append(searchable(event.tool, event.detail, event.body).encode())
+            known = first_id or _NULL, _NULL if price is None else price, turns.get(event.turn_id, _NULL)
+            packed.append((number, session_number, *known, detail_length, *pack_fields(event)))
         self._db.executemany(_INSERT, packed)
         self.texts.append(session_number, numbers, times_us, texts)
         self.texts.remember(numbers, texts)

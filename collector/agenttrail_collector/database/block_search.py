@@ -23,8 +23,9 @@ class Block(NamedTuple):
 class BlockSearch:
     def __init__(self, texts: Texts, query: Query) -> None:
         self._texts = texts
-        self._terms = sorted((term.encode(errors="surrogatepass") for term in query.terms), key=len, reverse=True)
-        self._probe = Probe(self._terms)
+        longest_first = sorted(query.terms, key=lambda term: len(term.typed), reverse=True)
+        self._terms = [[reading.encode() for reading in term.readings] for term in longest_first]
+        self._probes = [[Probe([reading]) for reading in readings] for readings in self._terms]
 
     def newest_first(self, owners: Collection[int] | None, since_us: int, until_us: int) -> Iterator[Block]:
         """Yield the blocks of these owners, or of all, that may have texts between these times."""
@@ -38,7 +39,8 @@ class BlockSearch:
         return map(Block._make, self._texts.db.execute(select, (owner,)))
 
     def may_match(self, block: Block) -> bool:
-        return block.signature is None or self._probe.may_occur_in(block.signature)
+        signature = block.signature
+        return not signature or all(any(probe.may_occur_in(signature) for probe in each) for each in self._probes)
 
     def matches(self, block: Block) -> list[int]:
         """Read the block, and return the numbers of its texts that match."""
@@ -46,12 +48,12 @@ class BlockSearch:
         changed, stored = self._texts.db.execute(select, (block.number,)).fetchone()
         content = Content.of(stored)
         folded = fold(content.texts, changed)
-        if not all(term in folded for term in self._terms):
+        if not all(any(map(folded.__contains__, readings)) for readings in self._terms):
             return []
         parts = folded.split(SEPARATOR)
         found: Collection[int] = range(len(parts))
-        for term in self._terms:
-            if not (found := [index for index in found if term in parts[index]]):
+        for readings in self._terms:
+            if not (found := {index for reading in readings for index in found if reading in parts[index]}):
                 return []
         all_numbers, texts = content.numbers(), content.texts.split(SEPARATOR)
         numbers = [all_numbers[index] for index in found]

@@ -1,7 +1,7 @@
 """The rows that the CLI and the API give out. Null means that the source did not record it."""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -63,6 +63,7 @@ class SessionRow(TokenCounts):
     recording_id: str | None
     terminal_live: bool
     exit_code: int | None
+    searches: NotRequired[list[str]]  # Only in the answer to a search. See labels.py.
 
 
 class EventRow(TokenCounts):
@@ -168,7 +169,7 @@ def session_row(
         "tool_errors": counts.get("tool_errors", if_uncounted),
         "errors": counts.get("errors", if_uncounted),
         "compactions": counts.get("compactions", if_uncounted),
-        **_token_counts(used),
+        **_token_counts(used),  # type: ignore[typeddict-item]  # mypy takes a `**` item to need every optional key.
         "cost_usd": _dollars(price),
         "unpriced_responses": summary.unpriced_responses,
         "outcome": summary.labels.outcome,

@@ -7,27 +7,18 @@ from itertools import repeat
 from operator import itemgetter
 from typing import NamedTuple
 
-from agenttrail.cleaning import one_line
 from agenttrail.times import LATEST, microseconds
 from agenttrail_collector.database.block_search import Block, BlockSearch
 from agenttrail_collector.database.matching import Query, searchable
-from agenttrail_collector.queries.events import KEPT, EventQueries, Position
+from agenttrail_collector.queries.events import KEPT, EventQueries, Position, among
+from agenttrail_collector.queries.excerpts import excerpt
+from agenttrail_collector.queries.labels import Remainder
 from agenttrail_collector.queries.rows import HitRow, SessionRow, line_hit
+from agenttrail_collector.queries.search_filter import SearchFilter
 from agenttrail_collector.terminals.recordings import Clip
 
 _AMONG = "number IN (SELECT value FROM json_each(?))"
 LINE = "terminal_line"
-
-
-class Scope(NamedTuple):
-    """What to search. Both times are included."""
-
-    kinds: Sequence[str] = ()  # Of events, or `LINE`. None given means all.
-    since: float | None = None
-    until: float | None = None
-
-
-EVERYTHING = Scope()
 
 
 class _Match(NamedTuple):
@@ -64,7 +55,7 @@ class _Events:
 
     def row(self, match: _Match) -> HitRow:
         row = self._view.numbered(match.session, match.number)
-        return {**row, "excerpt": one_line(self._query.excerpt(searchable(row["tool"], row["detail"], row["body"])))}
+        return {**row, "excerpt": excerpt(self._query, searchable(row["tool"], row["detail"], row["body"]))}
 
 
 class _Lines:
@@ -109,28 +100,24 @@ class _Lines:
     def row(self, match: _Match) -> HitRow:
         (ts_us, seq, *_), text = match.position, self._view.recordings.texts.get(match.owner, match.number)
         (_, clip), *_ = self.clips(match.owner)
-        session, excerpt = self._view.session(match.session), one_line(self._query.excerpt(text))
-        return line_hit(session, clip.recording, seq, ts_us / 1e6, text, excerpt)
+        session = self._view.session(match.session)
+        return line_hit(session, clip.recording, seq, ts_us / 1e6, text, excerpt(self._query, text))
 
 
 class Search:
     def __init__(self, view: EventQueries, text: str) -> None:
         self._view, self._query = view, Query.parse(text)
 
-    def sessions(self, rows: dict[int, SessionRow]) -> set[int]:
-        """Return the sessions in which each term is in the labels, or else in one and the same event or line."""
-        names = ("title", "session_id", "harness", "agent", "ticket", "project", "host", "state", "outcome", "category")
-        labels = {
-            number: " ".join([*(str(row.get(name) or "") for name in names), *row["models"]])
-            for number, row in rows.items()
-        }
-        by_terms: dict[tuple[str, ...], set[int]] = {}  # The terms that a session's labels leave for its events.
-        for number, label in labels.items():
-            by_terms.setdefault(self._query.missing_from(label), set()).add(number)
-        found = by_terms.pop((), set())
-        for terms, sessions in by_terms.items():
-            found |= self._holding(Query(terms), sessions)
-        return found
+    def sessions(self, rows: dict[int, SessionRow]) -> dict[int, SessionRow]:
+        """Keep the sessions in which each term is in the labels, or else in one and the same event or line."""
+        remainders = {number: Remainder.of(self._query, row) for number, row in rows.items()}
+        by_query: dict[Query, set[int]] = {}
+        for number, remainder in remainders.items():
+            by_query.setdefault(remainder.beyond_title, set()).add(number)
+        found = by_query.pop(Query(()), set())
+        for query, sessions in by_query.items():
+            found |= self._holding(query, sessions)
+        return {number: {**rows[number], "searches": remainders[number].searches()} for number in found}
 
     def _holding(self, query: Query, sessions: set[int]) -> set[int]:
         events = _Events(self._view, query)
@@ -144,19 +131,26 @@ class Search:
                 found.update(match.session for match in lines.matches(block))
         return found
 
+    def _of_harnesses(self, sessions: Sequence[int], harnesses: Sequence[str]) -> list[int]:
+        select = f"""SELECT number FROM sessions
+            WHERE json_extract(about, '$.harness') IN (SELECT value FROM json_each(?)) {among("number", sessions)}"""
+        return [number for (number,) in self._view.db.execute(select, [json.dumps([*harnesses])])]
+
     def hits(
-        self, sessions: Sequence[int], before: Position | None, scope: Scope = EVERYTHING
+        self, sessions: Sequence[int], before: Position | None, wanted: SearchFilter
     ) -> Iterator[tuple[Position, HitRow]]:
         """Yield the hits, newest first. One is given out once no block that is left can hold a newer one."""
-        since_us = microseconds(scope.since or 0)
-        until_us = microseconds(LATEST if scope.until is None else scope.until)
+        if wanted.harnesses and not (sessions := self._of_harnesses(sessions, wanted.harnesses)):
+            return
+        since_us = microseconds(wanted.since or 0)
+        until_us = microseconds(LATEST if wanted.until is None else wanted.until)
         times = since_us, min(until_us, before[0]) if before else until_us
-        events = _Events(self._view, self._query, [kind for kind in scope.kinds if kind != LINE])
+        events = _Events(self._view, self._query, [kind for kind in wanted.kinds if kind != LINE])
         lines = _Lines(self._view, self._query, sessions)
         streams: list[Iterator[tuple[Block, _Events | _Lines]]] = []
-        if set(scope.kinds) != {LINE}:
+        if set(wanted.kinds) != {LINE}:
             streams.append(zip(events.blocks.newest_first(sessions or None, *times), repeat(events)))
-        if not scope.kinds or LINE in scope.kinds:
+        if not wanted.kinds or LINE in wanted.kinds:
             streams.append(zip(lines.blocks.newest_first(lines.recordings(), *times), repeat(lines)))
         waiting: list[tuple[_Match, _Events | _Lines]] = []  # The newest is last.
 

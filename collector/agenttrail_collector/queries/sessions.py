@@ -28,7 +28,7 @@ from agenttrail_collector.queries.rows import (
     latest_phases,
     session_row,
 )
-from agenttrail_collector.queries.search import Scope, Search
+from agenttrail_collector.queries.search import Search
 from agenttrail_collector.queries.search_filter import ANY_HIT, SearchFilter
 from agenttrail_collector.sessions import snapshots
 from agenttrail_collector.sessions.sleeps import Sleeps
@@ -174,8 +174,7 @@ class Queries(EventQueries):
                 rows[number] = source.row(terminals.get(key), self._now, self.sleeps)
         rows = {number: row for number, row in rows.items() if not wanted or wanted.passes(row, present)}
         if text.strip():
-            hits = Search(self, text).sessions(rows)
-            rows = {number: row for number, row in rows.items() if number in hits}
+            rows = Search(self, text).sessions(rows)
         return sorted(rows.values(), key=lambda row: (row["started_at"], row["key"]), reverse=True)
 
     def history(self, number: int, since: float = 0) -> list[Phase]:
@@ -199,13 +198,7 @@ class Queries(EventQueries):
         self, text: str, sessions: Sequence[int] = (), before: Position | None = None, wanted: SearchFilter = ANY_HIT
     ) -> Iterator[tuple[Position, HitRow]]:
         """Yield the events and terminal lines that hold every term, newest first."""
-        search = Search(self, text)
-        if wanted.harnesses:
-            select = f"""SELECT number FROM {KEPT} {among("number", sessions)}
-                AND json_extract(about, '$.harness') IN ({", ".join("?" * len(wanted.harnesses))})"""
-            if not (sessions := [number for (number,) in self.db.execute(select, (self.floor, *wanted.harnesses))]):
-                return iter(())
-        return search.hits(sessions, before, Scope(wanted.kinds, wanted.since, wanted.until))
+        return Search(self, text).hits(sessions, before, wanted)
 
     def bookmarks(self, sessions: Sequence[int] = ()) -> list[tuple[int, Bookmark]]:
         """Return the bookmarks of these sessions, or of all, in time order, each after its session's number."""

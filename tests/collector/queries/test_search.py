@@ -1,6 +1,7 @@
 import pytest
 
 from agenttrail.errors import AgenttrailError
+from agenttrail.events import Session
 from support.harnesses.logs import Claude, event
 
 BODIES = {
@@ -71,3 +72,23 @@ def test_a_word_is_found_directly_after_a_terminals_code(world, code):
     world.sync()
 
     assert len(world.search("crashed")) == len(world.search('"build crashed"')) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "searches"),
+    [
+        ('TEST "not defined"', ['"not defined"']),
+        ("shop retry timeout", ["retry timeout", "timeout"]),
+        ("test retry", ["retry"]),
+        ("test shop", ["test shop"]),
+    ],
+)
+def test_terms_that_a_sessions_labels_hold_are_left_out_of_its_searches_unless_no_other_is_left(world, text, searches):
+    session = Session("test", "s", project="/work/shop")
+    with world.store() as store:
+        store.send(
+            [event("prompt", 0, session, detail="Add a retry"), event("error", 1, body="timeout is not defined")]
+        )
+
+    with world.queries() as queries:
+        assert [row["searches"] for row in queries.sessions(text=text)] == [searches]

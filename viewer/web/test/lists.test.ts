@@ -4,7 +4,7 @@ import type { Session } from "../src/api/rows";
 import { dollarsAtLeast } from "../src/common/format";
 import { compare } from "../src/common/sorting";
 import { fitted } from "../src/gantt/layout";
-import { Families, inRange, rangeProblem, textForEvents } from "../src/timeline/filtering";
+import { Families, inRange, rangeProblem } from "../src/timeline/filtering";
 
 const MINUTE = 60e3;
 const NOW = Date.parse("2026-01-10T00:00:00Z");
@@ -63,13 +63,4 @@ test("subagents are counted apart, unless their parent is missing, and `whole` c
   assert.equal(families.count(all), "2 sessions and 1 subagent");
   assert.equal(families.count(chosen("model:a:b"), all), "1 of 2 sessions and 1 subagent");
   assert.deepEqual([chosen("model:other"), chosen("constructor:x")], [[], []]);
-});
-
-test("terms that a session's labels hold are not looked for in its events, unless no other is left", () => {
-  const texts = (text: string) => Object.values(textForEvents(session("s", { title: "Add a retry" }), text));
-
-  assert.deepEqual(texts('CODEX "not defined"'), ['"not defined"', '"not defined"']);
-  assert.deepEqual(texts("shop retry timeout"), ["retry timeout", "timeout"]);
-  assert.deepEqual(texts("codex retry"), ["retry", "retry"]);
-  assert.deepEqual(texts("codex"), ["codex", "codex"]);
 });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { matchesIn, missingFrom, placesIn, queryOf, termsOf, type Match } from "../src/search/matches";
+import { matchesIn, missingFrom, placesIn, termsOf, type Match } from "../src/search/matches";
 
 const texts = (text: string, matches: Match[]) => matches.map(({ start, end }) => text.slice(start, end));
 const matched = (text: string, query: string) => texts(text, matchesIn(text, termsOf(query)));
@@ -11,7 +11,6 @@ test("a search's terms are its words and quoted phrases", () => {
   const terms = termsOf(' os.path  "connection refused" " a"b');
 
   assert.deepEqual(terms, ["os.path", "connection refused", '"', 'a"b']);
-  assert.equal(queryOf(terms.slice(0, 2)), 'os.path "connection refused"');
   assert.deepEqual(termsOf(" "), []);
 });
 

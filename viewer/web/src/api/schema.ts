@@ -1124,6 +1124,8 @@ export interface components {
             terminal_live: boolean;
             /** Exit Code */
             exit_code: number | null;
+            /** Searches */
+            searches?: string[];
             /** Notice */
             notice: number | null;
         };
@@ -1396,6 +1398,8 @@ export interface components {
             terminal_live: boolean;
             /** Exit Code */
             exit_code: number | null;
+            /** Searches */
+            searches?: string[];
         };
         /** ShipperReport */
         ShipperReport: {

@@ -1,6 +1,7 @@
-// What a search matches in a text. It follows the collector's `Query`: each term anywhere, in any case or composition.
+// Where a search matches in a text. It follows the collector's `matching.py`, which says why there are two readings.
 
 import { countWhile } from "../common/sorting";
+import { stripped, TERMINAL_CODES } from "../common/terminalCodes";
 
 /** Part of a text, by its offsets. */
 export interface Match {
@@ -10,58 +11,76 @@ export interface Match {
   term: number;
 }
 
-const TERM = /"([^"]+)"(?!\S)|(\S+)/g;
+type Read = (text: string) => string;
+
+const NOT_SPACE = String.raw`[^\p{White_Space}\x1c-\x1f]`; // As in Python.
+const TERM = new RegExp(`"([^"]+)"(?!${NOT_SPACE})|[“„]([^“”]+)[”“](?!${NOT_SPACE})|(${NOT_SPACE}+)`, "gu");
+const LONE_SURROGATE = /\p{Cs}/gu;
 // A character with its accents, or a Hangul syllable spelt out in parts. Plain ASCII is left out.
-const LETTER = /[^][\p{M}\u1160-\u11ff]+|[^\0-\x7f]/gu;
+const LETTER = /[^][\p{M}\u1160-\u11ff]+|[^\0-\x7f]/u;
+const RESIZABLE = new RegExp(`${TERMINAL_CODES.source}|${LETTER.source}`, "gu");
 
 /** A search's words and quoted phrases. */
-export const termsOf = (query: string) => [...query.matchAll(TERM)].map((match) => match[1] ?? match[2]!);
+export const termsOf = (query: string) =>
+  [...query.replace(LONE_SURROGATE, "\ufffd").matchAll(TERM)].map((match) => match.slice(1).join(""));
 
-/** The search that has these terms. */
-export const queryOf = (terms: string[]) => terms.map((term) => (/\s/.test(term) ? `"${term}"` : term)).join(" ");
+/** JavaScript has no case folding, but the way through upper case also turns ß into ss, and ı into i. */
+const caseless: Read = (text) =>
+  text.replaceAll("İ", "i").toLowerCase().toUpperCase().toLowerCase().replaceAll("ς", "σ");
 
-/** JavaScript has no case folding, but the way through upper case also turns ß into ss. */
-const folded = (text: string) => text.toLowerCase().toUpperCase().toLowerCase().replaceAll("ς", "σ").normalize("NFC");
+const asShown: Read = (text) => caseless(stripped(text)).replaceAll("i\u0307", "i").normalize("NFC");
+
+/** The distinct ways to read a text, each with the function that reads it so. */
+function readings(text: string): Map<string, Read> {
+  const found = new Map([caseless, asShown].map((read) => [read(text), read]));
+  found.delete("");
+  return found;
+}
 
 /** The terms that the text does not hold. */
 export function missingFrom(text: string, terms: string[]): string[] {
-  const haystack = folded(text);
-  return terms.filter((term) => !haystack.includes(folded(term)));
+  const haystacks = [...readings(text).keys()];
+  const occurs = (needle: string) => haystacks.some((haystack) => haystack.includes(needle));
+  return terms.filter((term) => ![...readings(term).keys()].some(occurs));
 }
 
-/** Return a function that turns an offset in the folded text into one in the text. It rounds to whole letters. */
-function unfolding(text: string): (offset: number, round: "down" | "up") => number {
+/** Return a function that turns a match in the text as it was read into one in the text. It rounds to whole letters. */
+function unfolding(text: string, read: Read): (match: Match) => Match {
   const resized: { start: number; end: number; foldedStart: number; foldedEnd: number }[] = [];
   let gained = 0;
-  for (const { index: start, 0: letter } of text.matchAll(LETTER)) {
-    const { length } = folded(letter);
+  for (const { index: start, 0: letter } of text.matchAll(RESIZABLE)) {
+    const { length } = read(letter);
     if (length === letter.length) continue;
     const foldedStart = start + gained;
     resized.push({ start, end: start + letter.length, foldedStart, foldedEnd: foldedStart + length });
     gained += length - letter.length;
   }
-  return (offset, round) => {
-    const last = resized[countWhile(resized.length, (at) => resized[at]!.foldedStart < offset) - 1];
-    if (!last) return offset;
-    if (offset >= last.foldedEnd) return last.end + offset - last.foldedEnd;
-    return round === "down" ? last.start : last.end;
+  const sourceOf = (offset: number) => {
+    const last = resized[countWhile(resized.length, (at) => resized[at]!.foldedStart <= offset) - 1];
+    if (last && offset < last.foldedEnd) return last;
+    const start = last ? last.end + offset - last.foldedEnd : offset;
+    return { start, end: start + 1 };
   };
+  return ({ start, end, term }) => ({ start: sourceOf(start).start, end: sourceOf(end - 1).end, term });
 }
 
-/** Every match of any term, in the order of the text. */
+/** Every match of any term, in the order of the text. Where two readings find the same place, it counts once. */
 export function matchesIn(text: string, terms: string[]): Match[] {
-  const haystack = folded(text);
-  const matches: Match[] = [];
-  terms.map(folded).forEach((needle, term) => {
-    for (let at = haystack.indexOf(needle); needle && at >= 0; at = haystack.indexOf(needle, at + needle.length))
-      matches.push({ start: at, end: at + needle.length, term });
+  const matches = [...readings(text)].flatMap(([haystack, read]) => {
+    const found: Match[] = [];
+    terms.forEach((typed, term) => {
+      for (const needle of readings(typed).keys())
+        for (let at = haystack.indexOf(needle); at >= 0; at = haystack.indexOf(needle, at + needle.length))
+          found.push({ start: at, end: at + needle.length, term });
+    });
+    // Ignoring case never shortens a character, so with the same length no offset has moved.
+    const moved = found.length && (haystack.length !== text.length || haystack !== caseless(text));
+    return moved ? found.map(unfolding(text, read)) : found;
   });
-  // Folding only lengthens text that is already composed, so with the same length no offset has moved.
-  const moved = matches.length && (haystack.length !== text.length || text !== text.normalize("NFC"));
-  const unfold = moved ? unfolding(text) : (offset: number) => offset;
+  const ends = terms.map(() => 0);
   return matches
-    .map(({ start, end, term }) => ({ start: unfold(start, "down"), end: unfold(end, "up"), term }))
-    .sort((a, b) => a.start - b.start);
+    .sort((a, b) => a.start - b.start || b.end - a.end)
+    .filter(({ start, end, term }) => start >= ends[term]! && (ends[term] = end));
 }
 
 /** Where a search lands: one match of each term, on the lines that hold the most terms. A line can have several. */

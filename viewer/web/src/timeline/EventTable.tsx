@@ -10,7 +10,6 @@ import { useKept } from "../common/place";
 import { Link, replayPath } from "../common/router";
 import { foundPath, hitPath } from "../search/links";
 import { matchesIn, termsOf } from "../search/matches";
-import { textForEvents } from "./filtering";
 
 const ROWS_AT_A_TIME = 200;
 const MOST_HITS = 1000;
@@ -74,11 +73,10 @@ const columnsFor = (search: string): Column<TimelineEvent>[] => [
   },
 ];
 
-/** The session's hits, oldest first, and the part of the search that they hold. */
-function useHits(session: Session, text: string) {
-  const { exact, sure } = textForEvents(session, text);
-  return useLive(JSON.stringify([exact, sure]), async (signal) => {
-    for (const q of text ? new Set([exact, sure]) : []) {
+/** The session's hits, oldest first, for the first of the searches that has any. */
+function useHits(session: Session, searches: string[]) {
+  return useLive(JSON.stringify(searches), async (signal) => {
+    for (const q of searches) {
       const { items } = await get("search", { q, session: session.key, limit: MOST_HITS, body_limit: 0 }, signal);
       if (items.length) return { search: q, hits: items.reverse() };
     }
@@ -86,9 +84,10 @@ function useHits(session: Session, text: string) {
   });
 }
 
-export function EventTable({ session, text }: { session: Session; text: string }) {
+export function EventTable({ session, searches }: { session: Session; searches: string[] }) {
+  const isSearch = searches.length > 0;
   const events = useEvents(session.key);
-  const found = useHits(session, text);
+  const found = useHits(session, searches);
   const { search = "", hits = [] } = found.data ?? {};
   const [sort, setSort] = useKept(`eventOrder ${session.key}`, { name: "time", descending: false });
   const [limit, setLimit] = useKept(`eventRows ${session.key}`, ROWS_AT_A_TIME);
@@ -96,7 +95,7 @@ export function EventTable({ session, text }: { session: Session; text: string }
 
   const all = events.data?.events ?? [];
   const hitsById = new Map(hits.map((hit) => [hit.id, hit]));
-  const onlyHits = text && (!found.data || (hits.length > 0 && !everything));
+  const onlyHits = isSearch && (!found.data || (hits.length > 0 && !everything));
   const columns = columnsFor(search);
   const rows = sorted(onlyHits ? hits : all.map((event) => hitsById.get(event.id) ?? event), columns, sort);
   const fromTheEnd = sort.name === "time" && !sort.descending; // New events must show.
@@ -111,7 +110,7 @@ export function EventTable({ session, text }: { session: Session; text: string }
         <Link href={foundPath(session.key, search)}>Read the transcript</Link>
         {session.recording_id && <Link href={replayPath(session.recording_id)}>Replay its terminal</Link>}
         <span>{events.data ? plural(all.length, "event") : "Loading…"}</span>
-        {text && !hits.length && !found.error && <span>{found.data ? "Only its labels match" : "Searching…"}</span>}
+        {isSearch && !hits.length && !found.error && <span>{found.data ? "Only its labels match" : "Searching…"}</span>}
         {hits.length > 0 && (
           <button type="button" class="link" onClick={() => setEverything(!everything)}>
             {everything

@@ -6,7 +6,7 @@ import { useKept } from "../common/place";
 import { Link, setQuery } from "../common/router";
 import { foundPath } from "../search/links";
 import { EventTable } from "./EventTable";
-import { isOver, textForEvents } from "./filtering";
+import { isOver } from "./filtering";
 import { useFittingColumns } from "./useFittingColumns";
 
 const ROWS_AT_A_TIME = 150;
@@ -16,6 +16,7 @@ const SPARE_COLUMNS = "started tokens category outcome ticket model duration har
 );
 
 type Row = Session & { depth?: number };
+type SearchesIn = (session: Session) => string[];
 
 function label(name: "agent" | "ticket" | "harness" | "outcome" | "category"): Column<Row> {
   const cell = (row: Row) =>
@@ -27,14 +28,11 @@ function label(name: "agent" | "ticket" | "harness" | "outcome" | "category"): C
   return { name, label: name[0]!.toUpperCase() + name.slice(1), value: (row) => row[name], cell };
 }
 
-function Title({ row, text }: { row: Row; text: string }) {
+function Title({ row, search = "" }: { row: Row; search?: string }) {
   return (
     <span class="title" style={{ paddingLeft: `${Math.min(row.depth ?? 0, 5)}em` }}>
       {row.relation && <span class="badge">{row.helper ? "helper" : row.relation}</span>}
-      <Link
-        href={foundPath(row.key, textForEvents(row, text).sure)}
-        title={`${row.title ?? ""}\n${row.session_id}`.trim()}
-      >
+      <Link href={foundPath(row.key, search)} title={`${row.title ?? ""}\n${row.session_id}`.trim()}>
         {row.title ?? row.session_id}
       </Link>
     </span>
@@ -55,7 +53,7 @@ function Tools({ row }: { row: Row }) {
   );
 }
 
-const columnsFor = (text: string, now: number): Column<Row>[] => [
+const columnsFor = (searchesIn: SearchesIn, now: number): Column<Row>[] => [
   {
     name: "state",
     label: "State",
@@ -66,7 +64,7 @@ const columnsFor = (text: string, now: number): Column<Row>[] => [
     name: "title",
     label: "Session",
     value: (row) => row.title ?? row.session_id,
-    cell: (row) => <Title row={row} text={text} />,
+    cell: (row) => <Title row={row} search={searchesIn(row).at(-1)} />,
   },
   label("agent"),
   label("ticket"),
@@ -142,21 +140,21 @@ function nested(rows: Session[]): Row[] {
 
 interface Props {
   sessions: Session[];
+  searchesIn: SearchesIn;
   query: URLSearchParams;
   now: number;
   firstRows: number;
   ifEmpty: string;
 }
 
-export function SessionTable({ sessions, query, now, firstRows, ifEmpty }: Props) {
-  const text = query.get("q")?.trim() ?? "";
+export function SessionTable({ sessions, searchesIn, query, now, firstRows, ifEmpty }: Props) {
   const [limit, setLimit] = useKept("sessionRows", firstRows);
   const { sort, onSort, isUsual } = sortIn(query, "-activity");
   const open = new Set(query.get("open")?.split(".") ?? []);
   const toggle = (key: string) => setQuery({ open: [...(open.delete(key) ? open : open.add(key))].join(".") });
 
   // Only some sources record a ticket, an outcome or a category, so those columns come with them.
-  const recorded = columnsFor(text, now).filter(
+  const recorded = columnsFor(searchesIn, now).filter(
     ({ name, value }) => !["ticket", "outcome", "category"].includes(name) || sessions.some(value),
   );
   const { frame, leftOut } = useFittingColumns(
@@ -191,7 +189,7 @@ export function SessionTable({ sessions, query, now, firstRows, ifEmpty }: Props
               {open.has(row.key) && (
                 <tr class="opened">
                   <td colSpan={columns.length + 1}>
-                    <EventTable session={row} text={text} />
+                    <EventTable session={row} searches={searchesIn(row)} />
                   </td>
                 </tr>
               )}

@@ -25,7 +25,8 @@ function totalCost(shown: Session[], query: URLSearchParams, now: number): strin
 }
 
 export function TimelinePage({ query, withWall }: { query: URLSearchParams; withWall: boolean }) {
-  const { sessions, families, atAnyTime, shown, searching, known, ifEmpty, now, loaded, error } = useSelection(query);
+  const { sessions, families, atAnyTime, shown, searchesIn, searching, known, ifEmpty, now, loaded, error } =
+    useSelection(query);
   const status = useStatus().data;
   useTitle(withWall ? "" : "Timeline");
   useListKeys(".card h2 a, tr.session .title a");
@@ -55,7 +56,14 @@ export function TimelinePage({ query, withWall }: { query: URLSearchParams; with
           <Filters sessions={sessions} shown={shown} query={query} />
           {/* Its length changes with the range, so above the chart it would move the bars under the pointer. */}
           <div class="heading">{known && <p class="muted">{facts.filter(Boolean).join(" · ")}</p>}</div>
-          <SessionTable sessions={rows} query={query} now={now} firstRows={withWall ? 40 : 150} ifEmpty={ifEmpty} />
+          <SessionTable
+            sessions={rows}
+            searchesIn={searchesIn}
+            query={query}
+            now={now}
+            firstRows={withWall ? 40 : 150}
+            ifEmpty={ifEmpty}
+          />
         </>
       ) : (
         loaded && status && !isLoading(status) && <Empty status={status} />

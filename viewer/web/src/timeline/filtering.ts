@@ -2,7 +2,6 @@
 
 import type { Session, State } from "../api/rows";
 import { plural } from "../common/format";
-import { missingFrom, queryOf, termsOf } from "../search/matches";
 
 export const FACETS: Record<string, (session: Session) => (string | null)[]> = {
   harness: (session) => [session.harness],
@@ -107,18 +106,4 @@ export class Families {
     const subagents = some.length > roots ? ` and ${plural(some.length - roots, "subagent")}` : "";
     return `${roots < total ? `${roots.toLocaleString("en")} of ` : ""}${plural(total, "session")}${subagents}`;
   }
-}
-
-/**
- * What is left of a search to look for in a session's events, since the collector lets its labels stand for any term.
- * `exact` keeps the terms in the title, which mostly quotes a prompt. `sure` is what the collector looked for.
- */
-export function textForEvents(session: Session, text: string): { exact: string; sure: string } {
-  const facets = Object.values(FACETS).flatMap((values) => values(session));
-  const beyondLabels = missingFrom(
-    [...facets, session.session_id, session.project, session.host].join(" "),
-    termsOf(text),
-  );
-  const exact = queryOf(beyondLabels) || text;
-  return { exact, sure: queryOf(missingFrom(session.title ?? "", beyondLabels)) || exact };
 }

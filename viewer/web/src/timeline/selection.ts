@@ -10,12 +10,15 @@ import { Families, hasFacet, inRange, parseWhole, passesFacets } from "./filteri
 
 const PATIENCE_MS = 500; // The list stays as it was for this long after the search changes, so that it does not flash.
 
-/** `standIn` is what to say in place of a list, while a search has no answer. */
+/**
+ * `finds` gives a session that matches the searches for its hits, and any other nothing.
+ * `standIn` is what to say in place of a list, while a search has no answer.
+ */
 function useSearch(text: string) {
   const { data, error } = useSessions(text ? { q: text } : null);
   const connected = useConnected();
   const answered = !text || !!data;
-  const finds = useRef<((key: string) => boolean) | null>(null);
+  const finds = useRef<((key: string) => string[] | undefined) | null>(null);
   const [overdue, setOverdue] = useState(false);
   useEffect(() => {
     setOverdue(false);
@@ -24,7 +27,7 @@ function useSearch(text: string) {
     return () => clearTimeout(timer);
   }, [answered]);
 
-  if (answered) finds.current = (key) => !text || data!.has(key);
+  if (answered) finds.current = (key) => (text ? data!.get(key)?.searches : []);
   else if (error || overdue || connected === false) finds.current = null;
   const waiting =
     connected === false ? "The collector is not answering. The search will run when it is back." : "Searching…";
@@ -55,6 +58,7 @@ export function useSelection(query: URLSearchParams) {
     families,
     atAnyTime: families.chosenBy(passing, query, has),
     shown: families.chosenBy(inRange(passing, query, now), query, has),
+    searchesIn: (session: Session) => search.finds?.(session.key) ?? [],
     searching: search.searching || !shares.complete,
     /** It is false while `shown` may lack sessions that match. */
     known: !standIn,

@@ -2,7 +2,7 @@ import { useLayoutEffect, useState } from "preact/hooks";
 import type { TimelineEvent } from "../../api/rows";
 import { clock, dollars, duration, plural, tokenBreakdown, words } from "../../common/format";
 import { useNow } from "../../common/rerender";
-import { stripped } from "../transcript/Body";
+import { stripped } from "../../common/terminalCodes";
 import { gist, opening, useDetails } from "../story/details";
 import { outcomeOf } from "../story/story";
 import type { Glyph } from "./glyphs";

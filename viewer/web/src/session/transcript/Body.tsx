@@ -6,13 +6,12 @@ import { getAll } from "../../api/client";
 import type { TimelineEvent } from "../../api/rows";
 import { kept } from "../../common/place";
 import { useRerender } from "../../common/rerender";
+import { stripped } from "../../common/terminalCodes";
 import type { Reading } from "../reading";
 
-const TERMINAL_CODES = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x00-\x08\x0e-\x1f]/g;
 const LINE_CLASSES: Record<string, string> = { "+": "added", "-": "removed", "@": "hunk" };
 const MOST_WHOLE_TEXTS = 100;
 
-export const stripped = (text: string) => text.replace(TERMINAL_CODES, "");
 export const plain = (text: string) => <pre tabIndex={0}>{stripped(text)}</pre>;
 
 export const diff = (text: string) => (

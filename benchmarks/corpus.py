@@ -26,6 +26,7 @@ _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 COMMON = "timeout"
 WIDE = "配送"
 ABSENT = "absentword"
+LETTERS = "etaoinshrdlucmfw"
 _RUN_OF_WORDS = 1_000_000
 _RUN_OF_LINES = 150_000
 _VOCABULARY = 50_000
@@ -45,9 +46,10 @@ class Step(NamedTuple):
 class Week:
     def __init__(self, seed: int = 1) -> None:
         rng = self._random = random.Random(seed)
-        words = ["".join(rng.choices("etaoinshrdlucmfw", k=rng.randint(4, 10))) for _ in range(_VOCABULARY)]
+        words = ["".join(rng.choices(LETTERS, k=rng.randint(4, 10))) for _ in range(_VOCABULARY)]
         words[:30] = [word[:3] for word in words[:30]]
         words[30], words[50:53] = COMMON, ["größe", WIDE, "→"]
+        self.vocabulary = words  # The most frequent first.
         zipf = list(accumulate(1 / rank for rank in range(1, _VOCABULARY + 1)))
         self._words = rng.choices(words, cum_weights=zipf, k=_RUN_OF_WORDS)
         self._lines = [

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from corpus import ABSENT, COMMON, USUAL_SESSIONS, WIDE, Week
 from scratch import EVERY_SESSION, Agentsview, Server, Tool, Usage, folder
+from searches import any_search
 from table import Row, under
 
 _REQUESTS = 15
@@ -109,6 +110,7 @@ def queries() -> Iterator[Row]:
             theirs.append(f"{whole:.0f} ms, or {_median_ms(peer, '/search', q=word, limit=100):.0f} ms without output")
     for (name, took), other in zip(ours.items(), theirs, strict=True):
         yield under(name, took, 50 if name.startswith("Search") else 20, "ms", peer=f"agentsview {other}")
+    yield from any_search(imported().tool, corpus().week, 50)
 
 
 def tenfold() -> Iterator[Row]:
@@ -121,5 +123,6 @@ def tenfold() -> Iterator[Row]:
     yield under("At that size: memory", memory_ratio, 1.5, "times", f" ({large.peak_mib:.0f} MiB)", digits=2)
     for name, took in _query_times(tool).items():
         yield under(f"At that size: {name[0].lower()}{name[1:]}", took, 200, "ms")
+    yield from any_search(tool, corpus(sessions).week, 200, "At that size: ")
     shutil.rmtree(tool.home)
     shutil.rmtree(tool.data)

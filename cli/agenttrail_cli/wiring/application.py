@@ -41,4 +41,5 @@ def create_described_api(receiver: Receiver, settings: Settings, extra: Sequence
 
 
 def create_app(receiver: Receiver, access: Access, settings: Settings, extra: Sequence[APIRouter] = ()) -> ASGIApp:
-    return guarded(create_described_api(receiver, settings, extra), pages_app(SignIn(access, settings.home)), access)
+    api = create_described_api(receiver, settings, extra)
+    return guarded(api, receiver, pages_app(SignIn(access, settings.home)), access)

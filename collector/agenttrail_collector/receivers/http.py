@@ -11,6 +11,7 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 from google.rpc import code_pb2, status_pb2
 from pydantic import ValidationError
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agenttrail.cleaning import name
 from agenttrail.errors import Unavailable
@@ -40,17 +41,15 @@ def _media_type(request: Request) -> str:
     return request.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
-def _reply(request: Request, message: Message, status: int = 200) -> Response:
-    headers = {"Retry-After": "1"} if status == 503 else {}
+def _reply(request: Request, message: Message, status: int, headers: dict[str, str]) -> Response:
     if _media_type(request) == _JSON:
         return Response(json_format.MessageToJson(message, indent=None), status, headers, _JSON)
     return Response(message.SerializeToString(), status, headers, _PROTOBUF)
 
 
 def refusal(request: Request, status: int, reason: str) -> Response:
-    return _reply(
-        request, status_pb2.Status(code=_CODES.get(status, code_pb2.INVALID_ARGUMENT), message=reason), status
-    )
+    message = status_pb2.Status(code=_CODES.get(status, code_pb2.INVALID_ARGUMENT), message=reason)
+    return _reply(request, message, status, {"Retry-After": "1"} if status == 503 else {})
 
 
 async def _read(request: Request, body: Body, limit: int) -> bytearray:
@@ -70,10 +69,9 @@ def _endpoint(receiver: Receiver, signal: Signal) -> Callable[[Request], Awaitab
             with closing(Body(receiver.capacity.memory, compression)) as body:
                 with decoding(signal):
                     await _read(request, body, MAX_REQUEST_BYTES)
-                reply = _reply(request, await receive(receiver, signal, encoding, body.content))
-            reply.headers[PAUSE_HEADER] = f"{receiver.pace.pause_s:.3f}"
-            reply.headers[ACCEPTS_HEADER] = LINE_RUN
-            return reply
+                reply = await receive(receiver, signal, encoding, body.content)
+            advice = {PAUSE_HEADER: f"{receiver.pace.pause_s:.3f}", ACCEPTS_HEADER: LINE_RUN}
+            return _reply(request, reply, 200, advice)
         except HTTPException as error:
             return refusal(request, error.status_code, error.detail)
         except Undecodable as error:
@@ -84,6 +82,19 @@ def _endpoint(receiver: Receiver, signal: Signal) -> Callable[[Request], Awaitab
             return refusal(request, 503, str(error))
 
     return export
+
+
+class OtlpShortcut:
+    """Answers OTLP requests ahead of FastAPI, whose layers would cost more than storing a small one does."""
+
+    def __init__(self, app: ASGIApp, receiver: Receiver) -> None:
+        self._app = app
+        self._endpoints = {f"/v1/{kind}": _endpoint(receiver, signal) for kind, signal in SIGNALS.items()}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        endpoint = self._endpoints.get(scope["path"]) if scope.get("method") == "POST" else None
+        answer = await endpoint(Request(scope, receive)) if endpoint else self._app
+        await answer(scope, receive, send)
 
 
 def _cleaned(value: Any) -> Any:
@@ -99,7 +110,7 @@ def _cleaned(value: Any) -> Any:
 
 def ingest_routes(receiver: Receiver) -> APIRouter:
     router = APIRouter(tags=["ingest"])
-    for kind, signal in SIGNALS.items():
+    for kind, signal in SIGNALS.items():  # These describe in OpenAPI what `OtlpShortcut` answers.
         router.add_api_route(f"/v1/{kind}", _endpoint(receiver, signal), methods=["POST"], name=f"OTLP {kind}")
 
     @router.get("/api/ingest")

@@ -1,6 +1,6 @@
 """Receive OTLP requests in bounded memory, over HTTP or gRPC.
 
-Light requests, as live agents send, are stored side by side. The others take turns, a part at a time, and a request of
+Light requests, as live agents send, are stored in batches. The others take turns, a part at a time, and a request of
 one part does not queue behind one of many. A request that fails midway keeps its earlier parts, and sending those
 again is harmless.
 """
@@ -10,19 +10,21 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
-from fastapi.concurrency import run_in_threadpool
 from google.protobuf.json_format import ParseError
 from google.protobuf.message import DecodeError, Message
 from msgspec import MsgspecError
 
 from agenttrail.errors import AgenttrailError
+from agenttrail.otlp.decoding import Decoded
 from agenttrail_collector.receivers.bodies import TIERS, TooLarge
 from agenttrail_collector.receivers.limits import MAX_FIELDS, MAX_NESTING, MAX_RECORDS, MAX_SHARED_BYTES
 from agenttrail_collector.receivers.pipeline import Receiver, Signal
 from agenttrail_collector.receivers.splitting import Encoding, Part, Splitter
 
 _LIGHT_WEIGHT = 2**18
+_UNWEIGHED_BYTES = 2**12  # However it is made up, a body of this size weighs about as much as one part at most.
 _DAMAGE = (DecodeError, ParseError, MsgspecError, zlib.error, ArithmeticError, ValueError, TypeError, RecursionError)
 
 
@@ -55,15 +57,24 @@ def _check_limits(signal: Signal, encoding: Encoding, body: bytearray) -> None:
             )
 
 
-def _store_whole(
-    receiver: Receiver, signal: Signal, encoding: Encoding, body: bytearray, max_weight: int
-) -> Message | None:
-    """Return the reply, or None if the request is over `max_weight`. A lighter one is within every limit."""
+def _parse_whole(signal: Signal, encoding: Encoding, body: bytearray, max_weight: int) -> Message | None:
+    """Return None if the request is over `max_weight`. A lighter one is within every limit."""
     with decoding(signal):
-        if not Splitter(encoding, signal.descriptor, signal.is_dense).fits(body, max_weight):
+        if len(body) > _UNWEIGHED_BYTES and not Splitter(encoding, signal.descriptor, signal.is_dense).fits(
+            body, max_weight
+        ):
             return None
-        request = encoding.parse(body, signal.request)
-    return receiver.export(signal, request)
+        return encoding.parse(body, signal.request)
+
+
+def _decode_if_light(receiver: Receiver, signal: Signal, encoding: Encoding, body: bytearray) -> Decoded | None:
+    request = _parse_whole(signal, encoding, body, _LIGHT_WEIGHT)
+    return None if request is None else receiver.decode(signal, request)
+
+
+def _store_whole(receiver: Receiver, signal: Signal, encoding: Encoding, body: bytearray) -> Message | None:
+    request = _parse_whole(signal, encoding, body, signal.part_weight)
+    return None if request is None else receiver.export(signal, request)
 
 
 def _store_part(receiver: Receiver, signal: Signal, encoding: Encoding, part: Part) -> dict[str, int]:
@@ -92,13 +103,13 @@ async def receive(receiver: Receiver, signal: Signal, encoding: Encoding, body: 
         TooLarge: Nothing was stored.
         Undecodable: It is not OTLP.
     """
-    loop, capacity, reply = asyncio.get_running_loop(), receiver.capacity, None
     if len(body) <= TIERS[0].largest:
-        reply = await run_in_threadpool(_store_whole, receiver, signal, encoding, body, _LIGHT_WEIGHT)
-    if reply is None and len(body) <= signal.part_weight:
-        reply = await loop.run_in_executor(
-            capacity.storing, _store_whole, receiver, signal, encoding, body, signal.part_weight
-        )
+        decode = partial(_decode_if_light, receiver, signal, encoding, body)
+        if decoded := await receiver.batcher.store(decode, len(body)):
+            return signal.reply(decoded.refused)
+    loop, capacity, reply = asyncio.get_running_loop(), receiver.capacity, None
+    if len(body) <= signal.part_weight:
+        reply = await loop.run_in_executor(capacity.storing, _store_whole, receiver, signal, encoding, body)
     if reply is None:
         reply = await loop.run_in_executor(capacity.splitting, _store_in_parts, receiver, signal, encoding, body)
     return reply

@@ -1,6 +1,5 @@
 """How much a client may ask of a collector, and the refusals. docs/performance.md states them."""
 
-import asyncio
 import logging
 import resource
 import time
@@ -10,7 +9,6 @@ from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from agenttrail_collector.auth.access import INGEST_PATHS
 
@@ -26,17 +24,12 @@ MAX_RECORD_FIELDS = 250_000
 MAX_NESTING = 100  # Protobuf's own limit.
 MAX_REPORT_BYTES = 4 * 2**20
 MAX_API_BYTES = 2**20
+MAX_HEAD_BYTES = 2**16
 MAX_SOCKET_MESSAGE_BYTES = 2**16
 MAX_CONNECTIONS = 500  # For HTTP and WebSocket together. gRPC may have as many again.
 FIRST_REQUEST_S = 30
-_DESCRIPTORS = 8 * MAX_CONNECTIONS  # A viewer's socket also holds the store open.
-_LINGER_S = 1
+_DESCRIPTORS = 8 * MAX_CONNECTIONS
 _WARN_EVERY_S = 60
-_TOO_MANY = f"The collector has {MAX_CONNECTIONS} connections, which is the most that it takes. Try again shortly."
-_TOO_MANY_REPLY = (
-    "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nConnection: close\r\nContent-Type: text/plain\r\n"
-    f"Content-Length: {len(_TOO_MANY)}\r\n\r\n{_TOO_MANY}"
-).encode()
 
 
 class ThrottledLog:
@@ -98,26 +91,6 @@ class SmallBodies:
             return unread.pop() if unread else await receive()
 
         return await self._app(scope, replay, send)
-
-
-class LimitedConnection(H11Protocol):
-    """Limits open connections. Uvicorn limits only requests, so silent sockets could use up descriptors."""
-
-    _log = ThrottledLog()
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        if len(self.connections) < MAX_CONNECTIONS:
-            super().connection_made(transport)
-            self.loop.call_later(FIRST_REQUEST_S, self._close_if_silent)
-            return
-        self._log.warn(_TOO_MANY)
-        transport.set_protocol(asyncio.Protocol())
-        transport.write(_TOO_MANY_REPLY)
-        self.loop.call_later(_LINGER_S, transport.abort)  # Closing on an unread request would destroy the reply.
-
-    def _close_if_silent(self) -> None:
-        if self in self.connections and not self.cycle:  # A WebSocket has left this protocol.
-            self.transport.close()
 
 
 def allow_descriptors() -> None:

@@ -1,9 +1,10 @@
 """What the OTLP receivers share: the three signals, their capacity, and acknowledging only after the commit."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, cast
 
 from google.protobuf.descriptor import Descriptor
@@ -15,6 +16,7 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as trace
 from agenttrail.errors import Unavailable
 from agenttrail.otlp.decoding import Decoded, decode_logs, decode_spans
 from agenttrail.otlp.native import Translator
+from agenttrail_collector.receivers.batching import Batcher
 from agenttrail_collector.receivers.bodies import MemoryBudget
 from agenttrail_collector.receivers.limits import ThrottledLog
 from agenttrail_collector.receivers.pacing import Pace
@@ -57,14 +59,33 @@ class Capacity:
         self.storing = ThreadPoolExecutor(1, "otlp-storing")
 
 
-@dataclass(frozen=True)
 class Receiver:
-    store: Store
-    translators: Sequence[Translator] = ()
-    pace: Pace = field(default_factory=Pace)
-    capacity: Capacity = field(default_factory=Capacity)
-    _translating: threading.Lock = field(default_factory=threading.Lock)  # Translators keep state between requests.
-    _log: ThrottledLog = field(default_factory=ThrottledLog)
+    def __init__(self, store: Store, translators: Sequence[Translator] = ()) -> None:
+        self.store, self._translators = store, translators
+        self.pace, self.capacity = Pace(), Capacity()
+        self.batcher = Batcher(self._commit, self.pace.commit_gap_s)
+        self._translating = threading.Lock()  # Translators keep state between requests.
+        self._log = ThrottledLog()
+
+    def decode(self, signal: Signal, request: Message) -> Decoded:
+        decoded = signal.decode(request)
+        if decoded.native:
+            with self._translating:
+                decoded.translate(self._translators)
+        return decoded
+
+    def _commit(self, batch: Sequence[Decoded]) -> None:
+        events = [event for each in batch for event in each.events]
+        terminal = [record for each in batch for record in each.terminal]
+        bookmarks = [bookmark for each in batch for bookmark in each.bookmarks]
+        refused = sum((Counter(each.refused) for each in batch if each.refused), Counter[str]())
+        self.pace.note(terminal)
+        if events or terminal or bookmarks or refused:
+            try:
+                self.store.receive(events, refused, terminal, bookmarks, sum(each.cut for each in batch))
+            except Unavailable as error:
+                self._log.warn(f"{error} Senders are told to try again.")
+                raise
 
     def store_part(self, signal: Signal, request: Message, cut: int = 0, left_out: int = 0) -> dict[str, int]:
         """Store what can be stored, and return how many records were refused, by reason.
@@ -74,19 +95,12 @@ class Receiver:
         Raises:
             Unavailable: Nothing was stored, and the client should send it again.
         """
-        decoded = signal.decode(request)
-        if decoded.native:
-            with self._translating:
-                decoded.translate(self.translators)
-        self.pace.note(decoded.terminal)
-        refused = decoded.refused | ({_TOO_LARGE: left_out} if left_out and signal.is_stored else {})
-        if decoded.events or decoded.terminal or decoded.bookmarks or refused:
-            try:
-                self.store.receive(decoded.events, refused, decoded.terminal, decoded.bookmarks, cut + decoded.cut)
-            except Unavailable as error:
-                self._log.warn(f"{error} Senders are told to try again.")
-                raise
-        return refused
+        decoded = self.decode(signal, request)
+        decoded.cut += cut
+        if left_out and signal.is_stored:
+            decoded.refused[_TOO_LARGE] = left_out
+        self._commit([decoded])
+        return decoded.refused
 
     def export(self, signal: Signal, request: Message) -> Message:
         """Store a whole request, and return the reply."""

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp
 
 from agenttrail.errors import AgenttrailError, NotFound, Unavailable
 from agenttrail_collector.auth.access import Access
-from agenttrail_collector.receivers.http import ingest_routes
+from agenttrail_collector.receivers.http import OtlpShortcut, ingest_routes
 from agenttrail_collector.receivers.limits import SmallBodies
 from agenttrail_collector.receivers.pipeline import Receiver
 from agenttrail_collector.server.guard import Guard
@@ -25,7 +25,7 @@ def create_api(receiver: Receiver, routers: Sequence[APIRouter]) -> FastAPI:
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    for router in (ingest_routes(receiver), *routers):  # Routes are tried in order, and ingest is the busiest.
+    for router in (ingest_routes(receiver), *routers):
         api.include_router(router)
 
     @api.exception_handler(AgenttrailError)
@@ -42,5 +42,5 @@ def create_api(receiver: Receiver, routers: Sequence[APIRouter]) -> FastAPI:
     return api
 
 
-def guarded(api: FastAPI, pages: ASGIApp, access: Access) -> ASGIApp:
-    return Guard(SmallBodies(api), pages, access)
+def guarded(api: FastAPI, receiver: Receiver, pages: ASGIApp, access: Access) -> ASGIApp:
+    return Guard(OtlpShortcut(SmallBodies(api), receiver), pages, access)

@@ -64,7 +64,7 @@ class Guard:
             await send(message)
 
         answer = self._answer(connection)
-        # No browser can ask for an OTLP reply, and terminals get a hundred a second.
+        # No browser can ask for an OTLP reply, and terminals get hundreds a second.
         is_otlp = answer is self._app and scope.get("method") == "POST" and scope["path"].startswith("/v1/")
         await answer(scope, receive, send if is_otlp else send_with_headers)
 

@@ -29,7 +29,6 @@ from agenttrail_collector.database.drops import Drop, count_drops
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.store import bookmark_store, upkeep
 from agenttrail_collector.store.event_writer import Change, EventWriter
-from agenttrail_collector.store.group_commit import GroupCommit
 from agenttrail_collector.terminals import recording_store
 
 _CUT = Drop(f"text cut to {MAX_BODY:,} characters", "cut")
@@ -61,7 +60,6 @@ class Store:
         self.changes = ChangeFeed(self.path)
         self._written: list[Change] = []  # By the open transaction.
         self._is_kept_up = False  # A thread runs `keep_up`.
-        self._terminals = GroupCommit(self._commit_terminal)
         self._db, self._lock = open_database(self.path, schema.MIGRATIONS, upgrading), threading.Lock()
         self.readers = Readers(self.path)
         self._db.execute("PRAGMA synchronous = FULL")
@@ -128,10 +126,6 @@ class Store:
     def send_terminal(self, records: Sequence[TerminalRecord]) -> None:
         self.receive([], {}, records)
 
-    def _commit_terminal(self, records: Sequence[TerminalRecord]) -> None:
-        with self.writing() as db:
-            self._write(db, [], {}, records)
-
     def receive(
         self,
         events: Sequence[TimelineEvent],
@@ -145,9 +139,6 @@ class Store:
         Also count the records that were `refused` on their way here, by reason, and the texts that were `cut`.
         """
         drops = {Drop(reason, "refused"): count for reason, count in refused.items()} | ({_CUT: cut} if cut else {})
-        if terminal and not (events or drops or bookmarks):  # Many terminals each send a little at a time.
-            self._terminals.write(terminal)
-            return
         with self.writing() as db:
             self._write(db, events, drops, terminal)
             if bookmark_store.write(db, bookmarks):

@@ -22,6 +22,7 @@ from agenttrail_collector.database import matching
 from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.receivers import bodies, limits
 from agenttrail_collector.receivers.pipeline import SIGNALS
+from agenttrail_collector.server.connection import LimitedConnection
 from agenttrail_shippers import jsonl
 from agenttrail_shippers.acp import connection
 from agenttrail_shippers.hooks import spool
@@ -137,11 +138,30 @@ def test_a_long_websocket_message_closes_the_socket(server, path):
             list(client)
 
 
-def test_endless_headers_are_refused(server):
+@pytest.mark.parametrize("start", [b"GET /", b"GET / HTTP/1.1\r\nName: "])
+def test_endless_headers_are_refused(server, start):
     with opened(server.port) as client:
-        client.sendall(b"GET /".ljust(2**16 + 1, b"x"))
+        client.sendall(start.ljust(2**16 + 1, b"x"))
 
         assert client.recv(12) == b"HTTP/1.1 400"
+
+
+def test_headers_are_counted_for_each_request_of_a_connection(server):
+    with closing(HTTPConnection("127.0.0.1", server.port, PATIENCE_S)) as client:
+        for _ in range(3):
+            client.request("GET", "/healthz", headers={"Padding": "x" * 60_000})
+            assert client.getresponse().read() == b'{"status":"ok"}'
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_request_that_offers_another_protocol_is_read_whole_and_answered_in_this_one(server, chunked):
+    body = b'{"resourceLogs": [{"scopeLogs": [{"logRecords": [{}, {}]}]}]}'
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk"}
+    with closing(HTTPConnection("127.0.0.1", server.port, PATIENCE_S)) as client:
+        for _ in range(2):
+            headers = offer | JSON | {"Authorization": f"Bearer {server.token}"}
+            client.request("POST", "/v1/logs", iter([body]) if chunked else body, headers)
+            assert json.load(client.getresponse())["partialSuccess"]["rejectedLogRecords"] == "2"
 
 
 def test_connections_past_the_limit_are_turned_away_and_those_before_it_go_on(server):
@@ -172,8 +192,8 @@ def test_connections_past_the_limit_are_turned_away_and_those_before_it_go_on(se
 
 
 def test_a_connection_that_never_asks_anything_is_closed(monkeypatch):
-    monkeypatch.setattr(limits, "FIRST_REQUEST_S", 0)
-    web = uvicorn.Server(uvicorn.Config(FastAPI(), http=limits.LimitedConnection, log_config=None, lifespan="off"))
+    monkeypatch.setattr("agenttrail_collector.server.connection.FIRST_REQUEST_S", 0)
+    web = uvicorn.Server(uvicorn.Config(FastAPI(), http=LimitedConnection, log_config=None, lifespan="off"))
     with socket.create_server(("127.0.0.1", 0)) as listener, opened(listener.getsockname()[1]) as client:
         (thread := threading.Thread(target=web.run, args=[[listener]], daemon=True)).start()
         assert client.recv(1) == b""
@@ -204,6 +224,7 @@ def test_a_query_that_runs_too_long_is_stopped(world):
         ("Nesting in an OTLP request", f"{limits.MAX_NESTING} messages"),
         ("A shipper's report", f"{limits.MAX_REPORT_BYTES // MIB} MiB"),
         ("Any other body", f"{limits.MAX_API_BYTES // MIB} MiB"),
+        ("A request's URL and headers", f"{limits.MAX_HEAD_BYTES // 1024} KiB"),
         ("A WebSocket message", f"{limits.MAX_SOCKET_MESSAGE_BYTES // 1024} KiB"),
         ("HTTP and WebSocket connections", f"{limits.MAX_CONNECTIONS}"),
         ("Silence before", f"{limits.FIRST_REQUEST_S} s"),

@@ -54,6 +54,7 @@ def encoded(request):
 @pytest.fixture
 def always_in_parts(monkeypatch):
     monkeypatch.setattr("agenttrail_collector.receivers.intake._LIGHT_WEIGHT", 0)
+    monkeypatch.setattr("agenttrail_collector.receivers.intake._UNWEIGHED_BYTES", 0)
     return replace(LOGS, part_weight=3000)
 
 

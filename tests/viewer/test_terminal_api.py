@@ -162,7 +162,7 @@ def test_the_socket_refuses_the_send_only_token_and_anything_but_a_list_to_watch
 
 def test_bandwidth_is_capped_after_a_burst_that_idle_time_does_not_enlarge():
     traffic = Traffic()
-    capped, now, size = Viewer(None, traffic), 1000.0, BYTES_PER_SECOND // 4
+    capped, now, size = Viewer(traffic), 1000.0, BYTES_PER_SECOND // 4
 
     assert [capped.spend(size, now) for _ in range(4)] == [0] * 4
     for _ in range(40):

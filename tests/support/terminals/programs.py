@@ -72,7 +72,7 @@ class Recording:
 
     @contextmanager
     def in_one_commit(self):
-        """Commits are 20 ms apart, which is slow for hundreds of frames."""
+        """A commit for each is slow for hundreds of frames."""
         self._deliver = (records := []).extend
         yield self
         self._deliver = self._store.send_terminal

@@ -1,4 +1,4 @@
-"""Build the HTTP client through which every sender talks."""
+"""Build the HTTP client through which senders talk. `local_client.py` has a lighter one for OTLP on this machine."""
 
 import ssl
 from collections.abc import Mapping
@@ -19,19 +19,17 @@ def http_client(
     login: tuple[str, str] | None = None,
     headers: Mapping[str, str] | None = None,
     tls: ssl.SSLContext | None = None,
-    is_local: bool = False,
 ) -> httpx2.Client:
     """Return a client for requests to `url`, which follows no redirect.
 
     The environment's proxy is not used for this machine, because a proxy would connect to its own loopback address.
-    Set `is_local` if the URL names this machine in some other way than by a loopback address.
     """
     return httpx2.Client(
         headers={**({"Authorization": f"Bearer {token}"} if token else {}), **(headers or {})},
         auth=login,
         verify=tls or True,
         timeout=httpx2.Timeout(timeout_s, connect=min(timeout_s, _CONNECT_TIMEOUT_S)),
-        trust_env=not is_local and not is_loopback(url),
+        trust_env=not is_loopback(url),
     )
 
 

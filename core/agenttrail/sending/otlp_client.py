@@ -1,11 +1,13 @@
 """Talk OTLP/HTTP to a sender's destination, and turn each reply that stops delivery into an error with advice."""
 
 import gzip
+import threading
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+import httpx2
 from google.protobuf.message import DecodeError
 from google.rpc.status_pb2 import Status
 
@@ -14,6 +16,7 @@ from agenttrail.errors import AgenttrailError, RefusesEverything, Unavailable
 from agenttrail.sending.client import http_client, without_login
 from agenttrail.sending.destination import Destination, Remote
 from agenttrail.sending.drops import count_drops
+from agenttrail.sending.local_client import LocalClient, is_plain_loopback
 from agenttrail.sending.replies import Reply, Rules, Verdict, exchange, offer, otlp_rejections, outage
 from agenttrail.terminal import ACCEPTS_HEADER, LINE_RUN, PAUSE_HEADER
 
@@ -45,19 +48,27 @@ class OtlpClient:
         """Drops are counted in the data folder `home`, if one is given."""
         self._destination = destination
         self._home = home
-        self._http = http_client(
-            destination.url, timeout_s, token=destination.token, is_local=not isinstance(destination, Remote)
+        self._is_own = not isinstance(destination, Remote)
+        self._url = destination.url
+        self._http: httpx2.Client | LocalClient = (
+            LocalClient(timeout_s, destination.token)
+            if self._is_own or is_plain_loopback(self._url)
+            else http_client(self._url, timeout_s, token=destination.token)
         )
-        self.address = without_login(destination.url)
+        self._lock = threading.Lock()
+        self.address = without_login(self._url)
         self.accepted_signal: Signal | None = None  # Of the last records that the endpoint accepted.
         self.pause_s = 0.0  # For how long the collector last asked terminals to gather their output.
         self.accepts_line_runs = False  # The last reply to records said so.
         self._is_agenttrail: bool | None = None  # Who gave the last acceptance.
 
     def request(self, method: str, path: str, records: int = 0, **options: Any) -> Reply:
-        url = self._destination.verified_url()
-        self.address = without_login(url)
-        reply = exchange(self._http, method, url + path, _RULES, records, **options)
+        with self._lock:
+            # No other program can take over a connection that is open, so only a new one has to be verified.
+            if not (isinstance(self._http, LocalClient) and self._http.is_connected()):
+                self._url = self._destination.verified_url()
+                self.address = without_login(self._url)
+            reply = exchange(self._http, method, self._url + path, _RULES, records, **options)
         if reply.error:
             message = f"Cannot reach the collector at {self.address}: {str(reply.error).rstrip('.')}."
             raise Unavailable(message) from reply.error
@@ -72,8 +83,10 @@ class OtlpClient:
         return reply
 
     def _post(self, signal: Signal, body: bytes, records: int) -> Reply:
-        headers = {"Content-Type": _PROTOBUF, "Content-Encoding": "gzip"}
-        return self.request("POST", f"/v1/{signal}", records, content=gzip.compress(body, 1), headers=headers)
+        headers = {"Content-Type": _PROTOBUF}
+        if not self._is_own:
+            body, headers["Content-Encoding"] = gzip.compress(body, 1), "gzip"
+        return self.request("POST", f"/v1/{signal}", records, content=body, headers=headers)
 
     def _post_nothing(self) -> Reply:
         return self._post(self.accepted_signal or "logs", b"", 0)

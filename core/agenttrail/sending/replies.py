@@ -14,6 +14,8 @@ import httpx2
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
+from agenttrail.sending.local_client import LocalClient
+
 _NEVER_ARRIVED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 _NOTHING_TO_STORE = 422  # How a working Loki answers an empty request.
 
@@ -99,7 +101,9 @@ def classify(response: httpx2.Response, rules: Rules, records: int) -> Reply:
     return Reply(verdict, response, retry_after_s=retry_after_s)
 
 
-def exchange(client: httpx2.Client, method: str, url: str, rules: Rules, records: int = 0, **options: Any) -> Reply:
+def exchange(
+    client: httpx2.Client | LocalClient, method: str, url: str, rules: Rules, records: int = 0, **options: Any
+) -> Reply:
     """Make one request and classify its outcome. A failure of the network is a reply too, and is not raised."""
     try:
         response = client.request(method, url, **options)

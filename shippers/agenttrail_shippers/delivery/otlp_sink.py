@@ -4,6 +4,7 @@ A batch that is refused is halved, so that one bad record costs only itself. A r
 has accepted others, and refuses this one twice while it still accepts an empty request.
 """
 
+import json
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
@@ -128,7 +129,8 @@ class OtlpSink:
 
     def report(self, report: ShipperReport) -> None:
         if self._takes_reports:
-            self._client.request("POST", "/api/ingest/report", json=asdict(report))
+            content, headers = json.dumps(asdict(report)).encode(), {"Content-Type": "application/json"}
+            self._client.request("POST", "/api/ingest/report", content=content, headers=headers)
 
     def close(self) -> None:
         self._client.close()

@@ -2,7 +2,6 @@
 
 from contextlib import closing
 
-import httpx2
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 
@@ -10,6 +9,7 @@ from agenttrail.agent import session
 from agenttrail.otlp.encoding import encode_logs, encode_spans
 from agenttrail.sending.destination import Remote
 from agenttrail.sending.drops import read_drops
+from agenttrail.sending.local_client import LocalClient
 from agenttrail.terminal import TerminalRecord
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 from support.exports import export
@@ -52,13 +52,13 @@ def send(request, world, monkeypatch):
 
 
 def test_our_own_collector_is_sent_no_spans(world, collector, send, monkeypatch):
-    posted, request = set(), httpx2.Client.request
+    posted, request = set(), LocalClient.request
 
     def spy(client, method, url, **options):
         posted.update([url] * (method == "POST"))
         return request(client, method, url, **options)
 
-    monkeypatch.setattr(httpx2.Client, "request", spy)
+    monkeypatch.setattr(LocalClient, "request", spy)
     send(world, collector.url, collector.token, send.__name__)
 
     assert posted == {f"{collector.url}/v1/logs"}

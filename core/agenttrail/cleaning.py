@@ -130,6 +130,17 @@ def set_times(event: TimelineEvent, ts: float, duration_s: float | None) -> None
 
 def clean(event: TimelineEvent) -> bool:
     """Clean the event in place, and return whether its body was cut. An empty detail is filled from the body."""
+    clean_data(event)
+    return clean_fields(event)
+
+
+def clean_data(event: TimelineEvent) -> None:
+    if event.data:
+        event.data = _bounded(event.data)
+
+
+def clean_fields(event: TimelineEvent) -> bool:
+    """Do as `clean` does, to all but the event's `data`."""
     body = safe_text(event.body) if event.body else ""
     if cut := len(body) > MAX_BODY:
         head = MAX_BODY - _BODY_TAIL - 100
@@ -147,6 +158,4 @@ def clean(event: TimelineEvent) -> bool:
     event.call_id = (event.call_id and name(event.call_id)) or None
     if event.tokens and (min(event.tokens) < 0 or max(event.tokens) > MAX_COUNT):
         event.tokens = Tokens(*(min(max(count, 0), MAX_COUNT) for count in event.tokens))
-    if event.data:
-        event.data = _bounded(event.data)
     return cut

@@ -32,7 +32,10 @@ def arguments_text(arguments: Record) -> str:
 
 def headline(arguments: Record) -> str:
     """Return the argument that best says what a call does, if there is one."""
-    return next((value for name in (*_HEADLINES, *_BRIEFS) if (value := text(arguments.get(name)))), "")
+    for name in _HEADLINES + _BRIEFS:
+        if name in arguments and (value := text(arguments[name])):
+            return value
+    return ""
 
 
 def start_detail(relation: str | None) -> str:

@@ -11,7 +11,7 @@ import os
 import time
 from abc import ABC, abstractmethod
 from functools import partial
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 from zlib import crc32
 
 import msgspec
@@ -25,6 +25,8 @@ from agenttrail_shippers.source import Reader, Source
 from agenttrail_shippers.values import Record
 
 LONG_LINE = 4 * 2**20
+_BLOCK_BYTES = 2**16
+_NOT_A_RECORD = "line that is not one JSON object in UTF-8"
 _CHECK_WHOLE_UP_TO = 8 * 2**20
 _END_SAMPLE = 2**16
 _STILL_WRITING_S = 60
@@ -62,10 +64,10 @@ class JsonlSource(Source):
         return JsonlReader(self, path, saved)
 
 
-def _stream(file: BinaryIO, compressed: bool) -> BinaryIO:
+def _stream(file: BinaryIO, compressed: bool) -> io.BufferedReader:
     file.seek(0)
     if not compressed:
-        return file
+        return cast(io.BufferedReader, file)
     reader: Any = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True, closefd=False)
     return io.BufferedReader(reader)
 
@@ -79,6 +81,10 @@ def _record(line: bytes) -> Record | None:
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
+
+
+def _is_blank(line: bytes) -> bool:
+    return not line.strip(b" \t\r\n\xef\xbb\xbf")
 
 
 def first_record(path: str) -> Record:
@@ -102,7 +108,7 @@ class JsonlReader:
         self._parser = new_parser(start.state if start else None)
         self._edition = source.version if source.keeps_history else None
         self._compressed = path.endswith(".zst")
-        self._file = open(path, "rb", buffering=2**16)  # noqa: SIM115 (closed by close)
+        self._file = open(path, "rb", buffering=_BLOCK_BYTES)  # noqa: SIM115 (closed by close)
         self._stat = os.fstat(self._file.fileno())
         self._lines = _stream(self._file, self._compressed)
         if start and not (start.context == self._context and self._seek(start)):
@@ -149,18 +155,25 @@ class JsonlReader:
         return events
 
     def _read_lines(self, until: int) -> None:
-        read_line, feed = self._lines.readline, self._parser.feed
+        """Each stage takes a block of lines, which suits the processor's caches better than taking turns does."""
         while self._offset < until and not self.done:
-            line = read_line(LONG_LINE)
-            if line.endswith(b"\n") and (record := _record(line)) is not None:
-                self._offset += len(line)
-                self._crc = crc32(line, self._crc)
-                feed(record)
-            else:
-                self._read_unusual_line(line)
+            block = self._lines.read1(min(_BLOCK_BYTES, until - self._offset))
+            end = block.rfind(b"\n") + 1
+            self._feed_lines(block[:end])
+            if (rest := block[end:]) or not block:
+                self._read_line(rest + self._lines.readline(LONG_LINE - len(rest)))
 
-    def _read_unusual_line(self, chunk: bytes) -> None:
-        """Take a line that is long, broken, blank or the last, given its first chunk."""
+    def _feed_lines(self, block: bytes) -> None:
+        self._offset, self._crc = self._offset + len(block), crc32(block, self._crc)
+        lines = io.BytesIO(block).readlines()
+        for line, record in zip(lines, [*map(_record, lines)], strict=True):
+            if record is not None:
+                self._parser.feed(record)
+            elif not _is_blank(line):
+                self._parser.skip(_NOT_A_RECORD)
+
+    def _read_line(self, chunk: bytes) -> None:
+        """Take a line that may be long or the last, given up to `LONG_LINE` bytes of it."""
         size, crc, cut = len(chunk), crc32(chunk, self._crc), False
         line: bytes | None = chunk
         if size == LONG_LINE and not chunk.endswith(b"\n"):
@@ -171,7 +184,7 @@ class JsonlReader:
                 shortener.feed(chunk)
             line, cut = shortener.line(), shortener.cut
         record = _record(line) if line else None
-        blank = record is None and line is not None and not line.strip(b" \t\r\n\xef\xbb\xbf")
+        blank = record is None and line is not None and _is_blank(line)
         if not chunk.endswith(b"\n"):
             self._bare_returns = record is None and b"}\r{" in chunk
             self.done = True
@@ -186,7 +199,7 @@ class JsonlReader:
         elif line is None:
             self._parser.skip("line over 16 MiB even with its long strings cut")
         elif not blank:
-            self._parser.skip("line that is not one JSON object in UTF-8")
+            self._parser.skip(_NOT_A_RECORD)
 
     def skipped(self) -> dict[str, int]:
         if self._bare_returns:

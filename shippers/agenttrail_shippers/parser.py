@@ -13,7 +13,7 @@ from typing import Any, Generic, TypedDict, TypeVar, cast
 
 import msgspec
 
-from agenttrail.cleaning import MAX_BODY, clean, one_line, safe_text, set_times
+from agenttrail.cleaning import MAX_BODY, clean_data, clean_fields, one_line, safe_text, set_times
 from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Relation, Route, Session, Status, TimelineEvent, Tokens
 from agenttrail.ids import digest, digest_number
@@ -25,6 +25,8 @@ from agenttrail_shippers.values import Record
 LEFT_OUT = "left_out"  # In a context: why a companion file was not used.
 _MAX_REASONS = 20
 _MAX_REMEMBERED = 256
+_SHAPE_ERRORS = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+_UNEXPECTED_SHAPE = "record of an unexpected shape"
 _NEVER_COPIED: tuple[Kind, ...] = ("session_start", "session_end", "config")
 
 
@@ -104,6 +106,7 @@ class Parser(ABC, Generic[S]):
         self.machine, self.context = machine, context
         # msgspec leaves a default on the class, where it would not be saved. `replace` sets every field.
         self.state = replace(msgspec.convert(saved or {}, self.state_type))
+        self._uncleaned: list[TimelineEvent] = []
         self._events: list[TimelineEvent] = []
         if not saved and context.get(LEFT_OUT):
             self.skip(context[LEFT_OUT])
@@ -115,18 +118,33 @@ class Parser(ABC, Generic[S]):
     def feed(self, record: Record) -> None:
         try:
             self.handle(record)
-        except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
-            self.skip("record of an unexpected shape")
+        except _SHAPE_ERRORS:
+            self.skip(_UNEXPECTED_SHAPE)
+
+    def _clean(self) -> None:
+        """Clean many events in a row, which suits the processor's caches better than one between records does."""
+        events, self._uncleaned = self._uncleaned, []
+        for event in events:
+            try:
+                if clean_fields(event):
+                    self.skip(f"text cut to {MAX_BODY:,} characters")
+            except _SHAPE_ERRORS:
+                self.skip(_UNEXPECTED_SHAPE)
+            else:
+                self._events.append(event)
 
     def take(self) -> list[TimelineEvent]:
+        self._clean()
         events, self._events = self._events, []
         return events
 
     def save(self) -> Record:
+        self._clean()
         saved: Record = masked(msgspec.to_builtins(self.state))
         return saved
 
     def skipped(self) -> dict[str, int]:
+        self._clean()
         return dict(self.state.skipped)
 
     def skip(self, reason: str) -> None:
@@ -219,9 +237,8 @@ class Parser(ABC, Generic[S]):
                 event.alias = digest_number(session.harness, named_as, alias)
             if state.copied:
                 event.data = {**event.data, **EventData(copied=True)}
-        if clean(event):
-            self.skip(f"text cut to {MAX_BODY:,} characters")
-        self._events.append(event)
+        clean_data(event)  # This makes a copy, so the parser may go on to change what it gave.
+        self._uncleaned.append(event)
 
     def emit_again(self, event: TimelineEvent, duration_s: float | None) -> None:
         """Do as `emit` would if the record in hand repeated this event, which is no newer and has not been taken."""

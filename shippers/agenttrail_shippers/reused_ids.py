@@ -40,10 +40,14 @@ class ReusedIds:
         """Return the id of its own for a use in that response. `place` tells apart several uses in one response."""
         at = digest_number(response, place)
         in_response = at if place == "" else digest_number(response, "")
-        uses = self.recent.pop(logged_id, None) or _Uses(None if self._was_counted(logged_id) else at, in_response, [])
-        suffix = "" if at == uses.first_place else f"{REUSED}{at:x}"
-        still_open = uses.open if uses.response == in_response else []
-        self.recent[logged_id] = _Uses(uses.first_place, in_response, [*dict.fromkeys([*still_open, suffix])])
+        if uses := self.recent.pop(logged_id, None):
+            first_place, still_open = uses.first_place, uses.open if uses.response == in_response else []
+        else:
+            first_place, still_open = None if self._was_counted(logged_id) else at, []
+        suffix = "" if at == first_place else f"{REUSED}{at:x}"
+        self.recent[logged_id] = _Uses(
+            first_place, in_response, still_open if suffix in still_open else [*still_open, suffix]
+        )
         if len(self.recent) > _MOST_RECENT:
             self._forget(next(iter(self.recent)))
         return logged_id + suffix

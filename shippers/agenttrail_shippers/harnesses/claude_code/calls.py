@@ -48,10 +48,10 @@ class Calls(Parser[TranscriptState]):
         if last and last.inputs == inputs and last.event.ts <= state.ts:
             self.emit_again(last.event, self._took(state.ts))
             return
-        before = len(self._events)
+        before = len(self._uncleaned)
         self._report_usage(model, state.ts, used)
-        if len(self._events) == before + 1:
-            self._last_usage = _ReportedUsage(self._events[-1], inputs)
+        if len(self._uncleaned) == before + 1:
+            self._last_usage = _ReportedUsage(self._uncleaned[-1], inputs)
 
     def _took(self, ts: float) -> float | None:
         return ts - started if (started := self.state.response["requested_at"]) else None

@@ -12,7 +12,14 @@ from agenttrail_shippers.parser import remember
 from agenttrail_shippers.values import Record, mapping, mappings, seconds, text
 
 _TITLES = {"ai-title": "aiTitle", "custom-title": "customTitle"}
-_CONVERSATION = ("user", "assistant", "system", "attachment", "api-request")
+# The types of the records of a conversation, and the method that takes each.
+_CONVERSATION = {
+    "user": "_user",
+    "assistant": "_assistant",
+    "system": "_system",
+    "attachment": "_attachment",
+    "api-request": "_api_request",
+}
 _TURN_ENDS = ("end_turn", "stop_sequence", "refusal")
 _MOST_HELD = 50
 _TELLING_CHARACTERS = 200
@@ -41,22 +48,22 @@ class Transcript(Calls):
         return key if isinstance(key, str) and not event.call_id and event.kind != "usage" else None
 
     def handle(self, record: Record) -> None:
-        state = self.state
+        state, kind = self.state, record.get("type")
         state.signs.note(record)
-        if record.get("type") in records.IGNORED:
+        if kind in records.IGNORED:
             return
         if record.get("isSidechain") and not self.context:
             self._inline(record)
             return
-        if self.context.get("flat") and not state.about:
+        if not state.about and self.context.get("flat"):
             # In 2.0 a subagent's first line can name a session that is then thrown away. The reply names the real one.
-            if record.get("type") != "assistant":
+            if kind != "assistant":
                 state.first_line = state.first_line or record
                 return
             if state.first_line:
                 self._own(state.first_line | {"sessionId": record.get("sessionId")})
                 state.first_line = None
-        elif self._is_another_session(record):
+        elif kind == "user" and self._is_another_session(record):
             self.state = state = TranscriptState(skipped=state.skipped)
         if not state.about and not self._begins(record):
             return
@@ -108,7 +115,7 @@ class Transcript(Calls):
     def _is_another_session(self, record: Record) -> bool:
         """Older releases resume into a new file, and keep the old session's id on the history that they copy."""
         current, named = self.state.about.get("id"), text(record.get("sessionId"))
-        return bool(current and named and named != current and not self.context and record.get("type") == "user")
+        return bool(current and named and named != current and not self.context)
 
     def _own(self, record: Record) -> None:
         state, kind = self.state, record.get("type")
@@ -121,10 +128,10 @@ class Transcript(Calls):
             if not state.about:
                 self._start(record, self.context)
             is_forked = state.signs.is_from_a_fork(record, state.ts)
-            state.copied = is_forked or (not self._is_subagent and state.signs.is_from_a_handover(record))
+            state.copied = is_forked or (state.signs.is_from_a_handover(record) and not self._is_subagent)
             if is_forked and kind == "assistant" and not state.about.get("relation"):
                 self.describe(relation="fork")
-            getattr(self, "_" + kind.replace("-", "_"))(record)
+            getattr(self, _CONVERSATION[kind])(record)
         elif kind == "call-started":
             call = state.calls.get(text(record["toolUseId"]), {})
             call["started"] = parse_time(record.get("timestamp"))
@@ -137,7 +144,7 @@ class Transcript(Calls):
                 self.emit("session_end", state.turn, ts=state.latest, turn_id=None, detail=records.CLOSED)
         else:
             self.unknown("record type", kind)
-        if state.about and state.title and state.title != state.settings.get("title"):
+        if state.title and state.about and state.title != state.settings.get("title"):
             self.set_settings({"title": state.title})
 
     def _start(self, record: Record, context: Record) -> None:
@@ -176,14 +183,15 @@ class Transcript(Calls):
         return text(record.get("uuid")) or digest(record.get("timestamp"), record.get("message"), record.get("error"))
 
     def _user(self, record: Record) -> None:
-        state, row, key = self.state, inputs.user_row(record), self._key(record)
+        state = self.state
         if not state.about.get("project"):
             self.describe(project=text(record.get("cwd")))
         state.response["has_results"] = True
-        if row == "results":
-            for block in inputs.results_in(record):
+        if results := inputs.results_in(record):
+            for block in results:
                 self._result(record, block)
             return
+        row, key = inputs.user_row(record), self._key(record)
         # A fork puts its own first `promptId` on all that it copies.
         turn = text(record.get("turnPromptId")) or ("" if state.copied else text(record.get("promptId"))) or key
         content = inputs.user_text(record)

@@ -117,7 +117,9 @@ class Calls(History[C], Generic[C]):
             self._emit_under(call, "diff", (call_id, path), **diff_fields(path, hunks))
         if "ts" in call and ("commands" in call or output.running or status == "cancelled"):
             kept = cast(_Call, {key: value for key, value in call.items() if key in _KEPT_ONCE_CLOSED})
-            state.closed = dict(list(state.closed.items())[-_MOST_CLOSED:]) | {call_id: kept}
+            while len(state.closed) > _MOST_CLOSED:
+                del state.closed[next(iter(state.closed))]
+            state.closed[call_id] = kept
 
     def _printed_commands(self, call: _Call, output: records.Output) -> list[str]:
         """Legacy history has no items, so a script's commands show only in what it printed. Return the rest."""
@@ -143,6 +145,8 @@ class Calls(History[C], Generic[C]):
             return [call for call in calls if "commands" in call and call["ts"] <= started + _CLOCK_SLACK_S]
 
         running = scripts_among(call for call in state.calls.values() if call["turn"] == state.turn)
+        if len(running) == 1:
+            return running[0]
         naming = [call for call in running if safe_text(command) in map(safe_text, call["commands"])]
         return next(iter(naming or running or scripts_among(reversed(state.closed.values()))), _Call())
 

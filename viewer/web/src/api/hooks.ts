@@ -5,15 +5,19 @@ import { get, getAll, LARGE_PAGE } from "./client";
 import { catchUp, type Followed, type Source } from "./follower";
 import { LONG_PAUSE_MS, useLive, type Live } from "./live";
 import type { Bookmark, Session, Status, TimelineEvent } from "./rows";
+import { updateList, type SessionList, type SessionSource } from "./sessionList";
 
 /** Sessions by key. With null for `parameters` it fetches nothing. */
 export function useSessions(parameters: { session?: string; q?: string } | null): Live<Map<string, Session>> {
-  return useLive(JSON.stringify(parameters), async (signal, previous, since) => {
-    const changed = parameters ? await getAll("sessions", { ...parameters, changed_after: since }, signal) : [];
-    const sessions = new Map(since ? previous : undefined);
-    for (const session of changed) sessions.set(session.key, session);
-    return sessions;
+  const key = JSON.stringify(parameters);
+  const { data, error } = useLive<SessionList<Session>>(key, (signal, previous, since, isInDoubt) => {
+    const source: SessionSource<Session> = {
+      fetch: async (narrowed) => (parameters ? getAll("sessions", { ...parameters, ...narrowed }, signal) : []),
+      count: key === "{}" ? async () => (await get("status", {}, signal)).sessions : undefined,
+    };
+    return updateList(source, previous, since, isInDoubt, Date.now());
   });
+  return { data: data?.byKey, error };
 }
 
 const EVENT_ROWS: Source<TimelineEvent> = {

@@ -47,8 +47,11 @@ export interface Live<T> {
   error?: string;
 }
 
-/** `since` is the revision that `previous` is known to cover, or 0 when everything should be fetched. */
-type Loader<T> = (signal: AbortSignal, previous: T | undefined, since: number) => Promise<T>;
+/**
+ * `since` is the revision that `previous` is known to cover, or 0 when everything should be fetched. `isInDoubt` says
+ * that the changes since then may not tell all, because time has passed or a session was replaced.
+ */
+type Loader<T> = (signal: AbortSignal, previous: T | undefined, since: number, isInDoubt: boolean) => Promise<T>;
 
 /** Run `load` now and after each change, one run at a time and `pauseMs` apart. Return a function that stops it. */
 function keepLoading<T>(load: Loader<T>, pauseMs: number, report: (result: Live<T>) => void): () => void {
@@ -58,15 +61,17 @@ function keepLoading<T>(load: Loader<T>, pauseMs: number, report: (result: Live<
   let { connections, replaced } = store;
   let running = false;
   let stale = false;
+  let hasAged = false;
 
   const loadOnce = async () => {
     const reconnected = connections !== store.connections;
     if (reconnected) data = undefined; // This may be another store altogether.
-    // A list of changes cannot tell that a replaced session has gone.
-    const since = reconnected || replaced !== store.replaced ? 0 : covered;
+    const since = reconnected ? 0 : covered;
+    const isInDoubt = hasAged || replaced !== store.replaced;
+    hasAged = false;
     ({ connections, replaced, revision: covered } = store);
     try {
-      data = await load(abort.signal, data, since);
+      data = await load(abort.signal, data, since, isInDoubt);
       if (!abort.signal.aborted) report({ data });
     } catch (error) {
       covered = 0;
@@ -87,7 +92,7 @@ function keepLoading<T>(load: Loader<T>, pauseMs: number, report: (result: Live<
   };
 
   const timer = setInterval(() => {
-    covered = 0;
+    hasAged = true;
     run();
   }, REFRESH_MS);
   const stopListening = listen(run);

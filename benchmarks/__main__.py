@@ -12,12 +12,14 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # For the test receivers, and starting Chromium.
 
-from parts import bridge, crowd, floods, history, hooks, idling, live, overload, session_page, sizing
+from parts import bridge, crowd, floods, growth, history, hooks, idling, live, overload, session_page, sizing
 from table import HEADING
 
 PARTS = {
     "import": history.first_import,
     "queries": history.queries,
+    "lists": growth.lists,
+    "backdated": growth.backdated,
     "first-run": live.first_run,
     "append": live.append,
     "crowd": crowd.crowd,

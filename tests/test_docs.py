@@ -14,7 +14,7 @@ from agenttrail.events import LANE_OF
 from agenttrail.otlp import attributes
 from agenttrail.settings import Endpoint, Price
 from agenttrail_cli.commands import app
-from agenttrail_collector.queries.rows import SessionRow
+from agenttrail_collector.sessions.rows import SessionRow
 from agenttrail_shippers.harnesses import all_harnesses
 from agenttrail_shippers.settings import load_settings, settings_type
 

@@ -5,6 +5,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -15,18 +17,23 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from agenttrail.cleaning import one_line, repair
-from agenttrail.database import open_database
+from agenttrail.database import explained, open_database
 from agenttrail.errors import AgenttrailError
 from agenttrail.settings import Settings
 from agenttrail.times import iso, parse_moment
 from agenttrail_cli.printing import note, retention_advice, upgrade_progress
 from agenttrail_collector.database import schema
 from agenttrail_collector.database.changes import ChangeFeed, latest_cursor
-from agenttrail_collector.queries.helpers import fold_helpers
-from agenttrail_collector.queries.rows import EventRow, SessionRow
+from agenttrail_collector.queries.helpers import fold_helpers, folded_away
+from agenttrail_collector.queries.rows import EventRow
 from agenttrail_collector.queries.search_filter import SearchFilter
-from agenttrail_collector.queries.sessions import FACETS, Queries, SessionFilter, reading
+from agenttrail_collector.queries.session_list import FACETS, SessionFilter, SessionList
+from agenttrail_collector.queries.sessions import Queries, reading
+from agenttrail_collector.sessions.loops import FailureHasher
+from agenttrail_collector.sessions.rows import SessionRow
 from agenttrail_collector.sessions.state import NEEDS_A_PERSON, State
+from agenttrail_collector.store import upkeep
+from agenttrail_shippers.harnesses import volatile_labels
 
 T = TypeVar("T")
 _STATE_COLOURS: dict[str, str] = {
@@ -40,15 +47,20 @@ _STATE_COLOURS: dict[str, str] = {
     "ended": "dim",
 }
 _EMPTY = "`agenttrail sync` or `agenttrail up` reads the logs, and `agenttrail doctor` shows where they are looked for."
+_SESSIONS_SHOWN = 30
 _HITS_SHOWN = 50
 _TAIL_POLL_S = 0.2
 
 
 def store_path(settings: Settings) -> Path:
-    """Return the store's path, once it is there and at the current format."""
-    with upgrade_progress() as upgrading:
-        open_database(settings.home / schema.FILE_NAME, schema.MIGRATIONS, upgrading).close()
-    return settings.home / schema.FILE_NAME
+    """Return the store's path, once it is there, at the current format and up to date with its events."""
+    path = settings.home / schema.FILE_NAME
+    with upgrade_progress() as upgrading, closing(open_database(path, schema.MIGRATIONS, upgrading)) as db:
+        with explained(db):
+            if upkeep.is_behind(db):  # The labels are slow to gather.
+                upkeep.resume(db, time.time(), settings.prices, FailureHasher(volatile_labels()))
+        upkeep.fill_listing(db, time.time(), upgrading)
+    return path
 
 
 def _scope(queries: Queries, session: str | None, subagents: bool = True) -> list[int]:
@@ -143,19 +155,38 @@ def _explain_states(console: Console, rows: Sequence[SessionRow]) -> None:
         console.print(line, soft_wrap=True)
 
 
-def sessions(settings: Settings, chosen: SessionFilter, as_json: bool, with_helpers: bool) -> None:
+def _active_and_latest(queries: Queries, chosen: SessionFilter, limit: int) -> list[SessionRow]:
+    latest = islice(queries.listed(chosen, expected=limit), limit)
+    by_place = dict(latest) | dict(queries.listed(replace(chosen, only_active=True)))
+    return [by_place[place] for place in sorted(by_place, reverse=True)]
+
+
+def _why_none(queries: Queries) -> str:
+    status = queries.status()
+    advice = retention_advice(needed) if (needed := status["retention_for_old_logs"]) else _EMPTY
+    return "No session matches." if status["sessions"] else f"No sessions are stored. {advice}"
+
+
+def sessions(
+    settings: Settings, chosen: SessionFilter, as_json: bool, with_helpers: bool, limit: int | None = None
+) -> None:
     with reading(store_path(settings)) as queries:
-        rows = queries.sessions(chosen)
-        status = queries.status()
-    if as_json or not rows:
-        advice = retention_advice(needed) if (needed := status["retention_for_old_logs"]) else _EMPTY
-        _print(rows, as_json, str, "No session matches." if status["sessions"] else f"No sessions are stored. {advice}")
-        return
-    listed, helpers_line = fold_helpers(rows, with_helpers)
-    if listed:
+        if as_json:
+            rows = _active_and_latest(queries, chosen, limit) if limit else (row for _, row in queries.listed(chosen))
+            _print(rows, as_json, str, "")
+            return
+        chosen = fold_helpers(chosen, with_helpers)
+        shown = _active_and_latest(queries, chosen, limit or _SESSIONS_SHOWN)
+        total = SessionList(queries, chosen).costs().sessions
+        if not (helpers_line := folded_away(queries, chosen)) and not shown:
+            note(_why_none(queries))
+    if shown:
         console = Console(width=None if sys.stdout.isatty() else 240)
-        console.print(_session_table(listed, console.width))
-        _explain_states(console, listed)
+        console.print(_session_table(shown, console.width))
+        _explain_states(console, shown)
+    if more := total - len(shown):
+        subject = "1 more session is" if more == 1 else f"{more:,} more sessions are"
+        note(f"{subject} not shown. Add --limit {total} or --json to list all, or narrow the list, as with --since 1d.")
     if helpers_line:
         note(f"{helpers_line} Add --helpers to list them.")
 

@@ -14,21 +14,23 @@ from typing_extensions import TypedDict
 from agenttrail.events import Kind
 from agenttrail.times import parse_moment
 from agenttrail_collector.database.connections import connect
-from agenttrail_collector.queries.rows import EventRow, HitRow, SessionRow
+from agenttrail_collector.queries.rows import EventRow, HitRow
 from agenttrail_collector.queries.search_filter import HitKind, SearchFilter
-from agenttrail_collector.queries.sessions import FACETS, SessionFilter, Status
+from agenttrail_collector.queries.session_list import FACETS, SessionFilter
+from agenttrail_collector.queries.sessions import Status
 from agenttrail_collector.receivers.pacing import Pace
+from agenttrail_collector.sessions.rows import SessionRow
 from agenttrail_collector.sessions.state import State
 from agenttrail_collector.store.writer import Store
 from agenttrail_viewer.paging import (
     EVENT_CURSOR,
     NUMBER_CURSOR,
+    TIME_AND_ID_CURSOR,
     Int64,
     Page,
     PageParameters,
     decode_cursor,
     page,
-    sessions_after,
 )
 from agenttrail_viewer.views import FastJsonResponse, view
 
@@ -97,8 +99,15 @@ def api_routes(store: Store, pace: Pace) -> APIRouter:
         until = parse_moment(parameters.until, store.clock())
         wanted = SessionFilter({name: getattr(parameters, name) for name in FACETS}, since, until)
         with view(store) as queries:
-            rows = queries.sessions(wanted, parameters.q, parameters.changed_after, queries.scope(parameters.session))
-        return FastJsonResponse(page(sessions_after(parameters.cursor, rows), parameters.limit))
+            rows = queries.listed(
+                wanted,
+                parameters.q,
+                parameters.changed_after,
+                queries.scope(parameters.session),
+                before=decode_cursor(parameters.cursor, TIME_AND_ID_CURSOR),
+                expected=parameters.limit + 1,
+            )
+            return FastJsonResponse(page(rows, parameters.limit))
 
     @router.put("/sessions/{session:path}/ticket")
     def change_ticket(session: str, change: Ticket) -> SessionRow:

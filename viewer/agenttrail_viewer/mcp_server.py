@@ -18,10 +18,12 @@ from starlette.types import Receive, Scope, Send
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import Kind
 from agenttrail.times import microseconds, parse_moment
-from agenttrail_collector.queries.helpers import fold_helpers
-from agenttrail_collector.queries.rows import EventRow, HitRow, SessionRow
+from agenttrail_collector.queries.helpers import fold_helpers, folded_away
+from agenttrail_collector.queries.rows import EventRow, HitRow
 from agenttrail_collector.queries.search_filter import HitKind, SearchFilter
-from agenttrail_collector.queries.sessions import Queries, SessionFilter, reading
+from agenttrail_collector.queries.session_list import SessionFilter
+from agenttrail_collector.queries.sessions import Queries, reading
+from agenttrail_collector.sessions.rows import SessionRow
 from agenttrail_collector.sessions.state import State
 from agenttrail_collector.terminals.recordings import LineRow
 from agenttrail_viewer.bookmarks import BookmarkRow, bookmark_rows
@@ -31,13 +33,13 @@ from agenttrail_viewer.paging import (
     TIME_AND_ID_CURSOR,
     decode_cursor,
     encode_cursor,
-    sessions_after,
 )
 from agenttrail_viewer.views import TIME_LIMIT_S
 
 REPLY_CHARACTERS = 12_000
 _CONTENT_CHARACTERS = REPLY_CHARACTERS - 500  # The rest is for the note on how to continue.
 _WHOLE_BODY_CHARACTERS = _CONTENT_CHARACTERS - 500  # The rest is for the event's heading, and its note on reading on.
+_SESSIONS_A_REPLY = 100  # About as many as fit.
 _BODY_CHARACTERS = 500
 _LINE_CHARACTERS = 1000
 _INSTRUCTIONS = """What coding agents on this collector are doing and have done. Start with list_sessions or
@@ -143,10 +145,11 @@ def create_server(store_path: Path) -> MCPServer:
             wanted = SessionFilter(
                 {name: [value] for name, value in values.items() if value}, parse_moment(since, time.time())
             )
-            listed, helpers_line = fold_helpers(queries.sessions(wanted), helpers)
-            rows = sessions_after(cursor, listed)
-        reply = _reply(((position, _session_line(row)) for position, row in rows), "No session matches.")
-        return f"{reply}\n[{helpers_line} Pass helpers=true to list them.]" if helpers_line and not cursor else reply
+            wanted = fold_helpers(wanted, helpers)
+            rows = queries.listed(wanted, before=decode_cursor(cursor, TIME_AND_ID_CURSOR), expected=_SESSIONS_A_REPLY)
+            reply = _reply(((place, _session_line(row)) for place, row in rows), "No session matches.")
+            helpers_line = "" if cursor else folded_away(queries, wanted)
+        return f"{reply}\n[{helpers_line} Pass helpers=true to list them.]" if helpers_line else reply
 
     @tool
     def search_history(

@@ -9,7 +9,6 @@ from pydantic import BaseModel, Field, TypeAdapter
 from typing_extensions import TypedDict
 
 from agenttrail.errors import AgenttrailError
-from agenttrail_collector.queries.rows import SessionRow
 
 _MAX_PAGE_CHARACTERS = 8_000_000
 T = TypeVar("T")
@@ -55,10 +54,3 @@ def page(rows: Iterable[tuple[object, Any]], limit: int, body_limit: int | None 
         items.append(row)
         last_position = position
     return {"items": items, "next": None}
-
-
-def sessions_after(cursor: str | None, rows: Iterable[SessionRow]) -> list[tuple[tuple[str, str], SessionRow]]:
-    """Return the rows past the cursor, each with its position. They come with the latest to start first."""
-    before = decode_cursor(cursor, TIME_AND_ID_CURSOR)
-    positioned = (((row["started_at"], row["key"]), row) for row in rows)
-    return [(position, row) for position, row in positioned if not before or position < before]

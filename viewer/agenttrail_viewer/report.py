@@ -11,8 +11,10 @@ from agenttrail.event_data import read_data
 from agenttrail.events import LANES
 from agenttrail.times import iso
 from agenttrail_collector.queries.helpers import fold_helpers
-from agenttrail_collector.queries.rows import EventRow, SessionRow
-from agenttrail_collector.queries.sessions import Queries, SessionFilter
+from agenttrail_collector.queries.rows import EventRow
+from agenttrail_collector.queries.session_list import SessionFilter
+from agenttrail_collector.queries.sessions import Queries
+from agenttrail_collector.sessions.rows import SessionRow
 from agenttrail_viewer import STATIC
 
 _FILTERS = ("harness", "status", "model", "kind")
@@ -81,7 +83,7 @@ def _known_until(sessions: list[SessionRow]) -> dict[str, str]:
 
 def findings_of(queries: Queries, since: float, with_helpers: bool) -> Findings:
     """Find a row for each session open since then, and for its lifecycle events since then."""
-    listed = fold_helpers(queries.sessions(SessionFilter(since=since)), with_helpers).listed
+    listed = queries.sessions(fold_helpers(SessionFilter(since=since), with_helpers))
     sessions = {session["key"]: _session_row(session) for session in listed}
     rows = {key: [row] for key, row in sessions.items()}
     for _, event in queries.events(kinds=LANES["lifecycle"]):

@@ -30,8 +30,11 @@ def sessions(
     since: Moment = None,
     until: Moment = None,
     helpers: Helpers = False,
+    limit: Annotated[
+        int | None, Option(min=1, help="How many to list beside the active. 30 unless set; all with --json.")
+    ] = None,
 ) -> None:
-    """List the stored sessions, the latest to start first."""
+    """List the active sessions and the latest, the latest to start first."""
     from agenttrail_cli import listing
 
     values = {
@@ -43,7 +46,7 @@ def sessions(
         "outcome": outcome,
         "category": category,
     }
-    listing.sessions(load_settings(), listing.session_filter(values, since, until), as_json, helpers)
+    listing.sessions(load_settings(), listing.session_filter(values, since, until), as_json, helpers, limit)
 
 
 @app.command()

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from agenttrail.errors import Unavailable
 from agenttrail.times import iso
-from agenttrail_collector.queries.rows import SessionRow
 from agenttrail_collector.queries.sessions import Queries, viewing
+from agenttrail_collector.sessions.rows import SessionRow
 from agenttrail_collector.sessions.state import NEEDS_A_PERSON, SILENCE_ENDS_S
 from agenttrail_collector.store.writer import Store
 

@@ -5,7 +5,7 @@ The first migration's comments keep the names of release 0.1.0. For `moments.py`
 """
 
 from agenttrail.database import Migration
-from agenttrail_collector.database import moving_texts
+from agenttrail_collector.database import listing_schema, moving_texts
 
 FILE_NAME = "store.db"
 FRAME_BYTES = "64 + length(CAST(body AS BLOB))"  # What a frame takes on disk, with its indexes.
@@ -325,5 +325,10 @@ MIGRATIONS: list[Migration] = [
             BEGIN DELETE FROM unfolded WHERE session = old.number; END""",
         "ALTER TABLE moments DROP COLUMN steps",
         "DELETE FROM moments WHERE NOT EXISTS (SELECT 1 FROM events WHERE events.session = moments.session)",
+        # See repeated_history.py.
+        "CREATE TABLE unjudged (session INTEGER PRIMARY KEY, since INTEGER NOT NULL)",
+        """CREATE TRIGGER forget_unjudged AFTER DELETE ON sessions
+            BEGIN DELETE FROM unjudged WHERE session = old.number; END""",
+        *listing_schema.STATEMENTS,
     ],
 ]

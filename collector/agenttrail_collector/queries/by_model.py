@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from agenttrail.events import Kind, Status
 from agenttrail.pairing import CALL, TURN
-from agenttrail_collector.queries.rows import SessionRow
 from agenttrail_collector.sessions.prices import BILLION
+from agenttrail_collector.sessions.rows import SessionRow
 
 _EVENTS = f"""SELECT kind, status, duration_s, price,
         coalesce(model, CASE WHEN kind = 'config' AND json_type(data, '$.model') = 'text'

@@ -27,7 +27,7 @@ def among(column: str, numbers: Sequence[int]) -> str:
 class EventQueries:
     def __init__(self, db: sqlite3.Connection, now: float, floor: float | None = None) -> None:
         """`floor` is the time before which all has expired. By default it is the retention before `now`."""
-        self.db, self._now, self.codec = db, now, EventCodec(db)
+        self.db, self.now, self.codec = db, now, EventCodec(db)
         self.retention_s, self.revision = db.execute("SELECT retention_s, revision FROM store").fetchone()
         self.floor = now - self.retention_s if floor is None else floor
         self._sessions: dict[int, Session] = {}
@@ -44,7 +44,7 @@ class EventQueries:
     def _events(
         self, sessions: Sequence[int], conditions: Sequence[str], parameters: Sequence[Any], order: str
     ) -> Iterator[tuple[Position, EventRow]]:
-        scope = among("session", sessions) or f"AND +session IN (SELECT number FROM {KEPT})"
+        scope = among("session", sessions) or f"AND EXISTS (SELECT 1 FROM {KEPT} AND sessions.number = session)"
         select = f"""SELECT session, number, price, {COLUMNS} FROM events
             WHERE {" AND ".join(conditions) or 1} {scope} ORDER BY {order}"""
         for session, number, price, *row in self.db.execute(select, (*parameters, *([] if sessions else [self.floor]))):

@@ -1,22 +1,20 @@
 """Fold the harnesses' own helpers, such as warm-ups, out of a list for people."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
-from agenttrail_collector.queries.rows import SessionRow
-
-
-class Folded(NamedTuple):
-    listed: list[SessionRow]
-    summary: str  # A sentence on what was left out, so that its cost is not lost from sight. Empty if nothing was.
+from agenttrail_collector.queries.events import EventQueries
+from agenttrail_collector.queries.session_list import SessionFilter, SessionList
 
 
-def fold_helpers(rows: Sequence[SessionRow], unfolded: bool) -> Folded:
-    helpers = [row for row in rows if row["helper"]]
-    if unfolded or not helpers:
-        return Folded(list(rows), "")
-    cost = sum(row["cost_usd"] or 0 for row in helpers)
-    is_partial = any(row["cost_usd"] is None or row["unpriced_responses"] for row in helpers)
+def fold_helpers(wanted: SessionFilter, unfolded: bool) -> SessionFilter:
+    return wanted if unfolded else replace(wanted, helper=False)
+
+
+def folded_away(view: EventQueries, wanted: SessionFilter) -> str:
+    """Return a sentence on the helpers that a filter leaves out, if any, so that their cost is not lost from sight."""
+    if wanted.helper is not False:
+        return ""
+    helpers, cost, is_partial = SessionList(view, replace(wanted, helper=True)).costs()
     spent = f", at a cost of {'at least ' if is_partial else ''}${cost:.2f}" if cost >= 0.005 else ""
-    subject = "1 helper is" if len(helpers) == 1 else f"{len(helpers):,} helpers are"
-    return Folded([row for row in rows if not row["helper"]], f"{subject} folded away{spent}.")
+    subject = "1 helper is" if helpers == 1 else f"{helpers:,} helpers are"
+    return f"{subject} folded away{spent}." if helpers else ""

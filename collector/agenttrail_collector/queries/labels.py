@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from agenttrail_collector.database.matching import Query
-from agenttrail_collector.queries.rows import SessionRow
+from agenttrail_collector.sessions.rows import SessionRow
 
 _LABELS = ("session_id", "harness", "agent", "ticket", "project", "host", "state", "outcome", "category")
 

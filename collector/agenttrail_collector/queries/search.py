@@ -13,8 +13,9 @@ from agenttrail_collector.database.matching import Query, searchable
 from agenttrail_collector.queries.events import KEPT, EventQueries, Position, among
 from agenttrail_collector.queries.excerpts import excerpt
 from agenttrail_collector.queries.labels import Remainder
-from agenttrail_collector.queries.rows import HitRow, SessionRow, line_hit
+from agenttrail_collector.queries.rows import HitRow, line_hit
 from agenttrail_collector.queries.search_filter import SearchFilter
+from agenttrail_collector.sessions.rows import SessionRow
 from agenttrail_collector.terminals.recordings import Clip
 
 _AMONG = "number IN (SELECT value FROM json_each(?))"

@@ -18,7 +18,7 @@ from agenttrail_collector.export.builder import LIVE_S, spending_of
 from agenttrail_collector.export.exporter import DROP_REASONS, Exporter
 from agenttrail_collector.export.ledger_types import Spending
 from agenttrail_collector.export.wire import selectable
-from agenttrail_collector.queries.rows import SessionRow
+from agenttrail_collector.queries.session_list import SessionFilter, SessionList
 from agenttrail_collector.queries.sessions import Status, viewing
 from agenttrail_collector.sessions.prices import BILLION
 from agenttrail_collector.sessions.state import State
@@ -114,26 +114,26 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         with viewing(self._store.readers, self._store.clock()) as queries:
-            rows, status, drops = queries.sessions(), queries.status(), list(self._drops(queries.db))
-        yield from self._sessions(rows)
+            sessions = list(self._sessions(SessionList(queries, SessionFilter())))
+            status, drops = queries.status(), list(self._drops(queries.db))
+        yield from sessions
         yield from self._shippers(status)
         yield from drops
         yield from self._pipeline(status)
 
-    def _sessions(self, rows: Sequence[SessionRow]) -> Iterator[Metric]:
+    def _sessions(self, sessions: SessionList) -> Iterator[Metric]:
         states: Tally[tuple[str, ...]] = Tally()
         named: Tally[tuple[str, ...]] = Tally()
-        for row in sorted(rows, key=lambda row: row["last_activity_at"], reverse=True):
-            if row["relation"] != "subagent":
-                harness = self._bounded("harness", row["harness"])
-                states.update({(harness, state): state == row["state"] for state in get_args(State)})
-                named[harness, selectable(row["agent"]), selectable(row["ticket"] or "")] += 1
+        for (harness, agent, ticket), count in sessions.agents_by_name(_MOST_NAMED_SERIES).items():
+            named[self._bounded("harness", harness), selectable(agent), selectable(ticket or "")] += count
+        for (harness, held), count in sessions.agents_by_state().items():
+            label = self._bounded("harness", harness)
+            states.update({(label, each): count * (each == held) for each in get_args(State)})
         yield _gauge("agents", "Sessions, without subagents.", ("harness", "state"), states.items())
         yield _gauge(
             "sessions", "Sessions by name.", ("harness", "agent", "ticket"), [*named.items()][:_MOST_NAMED_SERIES]
         )
-        starts = sorted(row["started_at"] for row in rows)[:1]
-        oldest = [((), parse_time(each) or 0) for each in starts]
+        oldest = [((), parse_time(start) or 0)] if (start := sessions.first_start()) else []
         yield _gauge("oldest_session_timestamp_seconds", "When the oldest kept session started.", (), oldest)
 
     def _shippers(self, status: Status) -> Iterator[Metric]:

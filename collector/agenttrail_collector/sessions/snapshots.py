@@ -116,6 +116,12 @@ def note_changes(db: sqlite3.Connection, number: int, times_us: Iterable[int]) -
     db.executemany("INSERT OR IGNORE INTO unfolded VALUES (?, ?)", ((number, ts_us) for ts_us in times_us))
 
 
+def forget(db: sqlite3.Connection, number: int) -> None:
+    """Drop what was folded, for a session that has lost all its events."""
+    for table in ("moments", "unfolded"):
+        db.execute(f"DELETE FROM {table} WHERE session = ?", (number,))
+
+
 def refold(
     db: sqlite3.Connection, number: int, session: Session, hasher: FailureHasher, most_events: int
 ) -> StateMachine | None:
@@ -174,9 +180,11 @@ def phases(
     sleeps: Sleeps,
 ) -> Iterator[Phase]:
     """Yield the states from about `since` up to the session's last event. One may come several times."""
-    select = """SELECT until, memory FROM moments WHERE session = ?1 AND until IS NOT NULL
-        AND ts >= coalesce((SELECT max(ts) FROM moments WHERE session = ?1 AND ts <= ?2), 0) ORDER BY ts"""
-    for until_us, stored in db.execute(select, (number, microseconds(since))).fetchall():
+    first_us, first = _last_before(db, number, microseconds(since) + 1)
+    # The snapshot with which the first state began has the reason that it began with.
+    past = "SELECT ts, until, memory FROM moments WHERE session = ?1 AND until IS NOT NULL"
+    select = f"{past} AND ts = ?2 UNION {past} AND ts >= ?3 ORDER BY ts"
+    for _, until_us, stored in db.execute(select, (number, microseconds(first.since), first_us)).fetchall():
         machine, until = unpack_machine(stored), until_us / 1e6
         root, context = None, Context(sleeps=sleeps)
         if _may_change(machine, until):

@@ -76,6 +76,11 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
     busy_at: float = 0  # Until when a child of its process was seen at work on a call.
     answered_at: float = 0  # When an observer last saw a question go.
 
+    @property
+    def is_over(self) -> bool:
+        """Whether only an event of the session's own could change its state."""
+        return self.turn_state in _OVER
+
     def take(self, event: TimelineEvent, sleeps: Sleeps, hasher: loops.FailureHasher) -> None:
         guessed = self._guess_before(event, sleeps)
         self.last_event_at, opens_turn = event.ts, event.kind == TURN.opens and self._opens_turn(event)

@@ -22,7 +22,7 @@ from agenttrail_collector.sessions import snapshots
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.state import StateMachine
 
-LABELLING: tuple[Kind, ...] = ("session_start", "session_end", "config")  # The kinds that can set labels.
+_LABELLING: tuple[Kind, ...] = ("session_start", "session_end", "config")  # The kinds that can set labels.
 _OPENING: tuple[Kind, ...] = ("prompt", "command", "message", "thought", "tool_call")
 _MOST_OPENING_EVENTS = 50  # This bounds the search for a title.
 _LABEL_KEYS = ("title", "outcome", "category", "helper", "repeats", "agent", "ticket")  # Those that `Labels` reads.
@@ -151,12 +151,12 @@ class Summary(msgspec.Struct, dict=True):
         ticket = session.ticket if self.labels.ticket is None else self.labels.ticket
         return replace(session, agent=self.labels.agent or session.agent, ticket=ticket or None)
 
-    def refresh(
-        self, db: sqlite3.Connection, number: int, session: Session, hasher: FailureHasher, relabel: bool
-    ) -> None:
+    def refresh(self, db: sqlite3.Connection, number: int, session: Session, hasher: FailureHasher) -> None:
         """Bring all but the counts up to date. For the state, a late event is only noted: see `snapshots.refold`."""
         changes, self._tallied[:] = self._tallied[:], []
         fold = snapshots.Fold(db, number, hasher)
+        if fold.last_us < 0:  # It is new, or it had lost all its events.
+            self.first_prompt, self.labels, self.recorded = None, Labels(), Recorded()
         late = [each for each in changes if each.ts_us <= fold.last_us]
         appended = _remaining(each for each in changes if each.ts_us > fold.last_us)
         snapshots.note_changes(db, number, {each.ts_us for each in late})
@@ -172,9 +172,9 @@ class Summary(msgspec.Struct, dict=True):
             self.first_prompt = _first_prompt(db, number, session)
         if any(_may_label(each.event) for each in late):
             self.labels, self.recorded = Labels(), Recorded()
-            self._label(_stored_events(db, number, session, LABELLING, _MAY_LABEL))
+            self._label(_stored_events(db, number, session, _LABELLING, _MAY_LABEL))
         else:
-            self._label((each.event, each.price) for each in appended if each.event.kind in LABELLING)
+            self._label((each.event, each.price) for each in appended if each.event.kind in _LABELLING)
 
     def _label(self, events: Iterable[tuple[TimelineEvent, int | None]]) -> None:
         for event, price in events:
@@ -201,7 +201,7 @@ def _changes_relation(db: sqlite3.Connection, number: int, session: Session) -> 
 
 
 def _may_label(event: TimelineEvent) -> bool:
-    return event.kind in LABELLING and (event.route == "record" or any(key in event.data for key in _LABEL_KEYS))
+    return event.kind in _LABELLING and (event.route == "record" or any(key in event.data for key in _LABEL_KEYS))
 
 
 def _stored_events(

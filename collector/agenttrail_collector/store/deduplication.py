@@ -21,12 +21,13 @@ from agenttrail_collector.database.event_codec import COLUMNS, EventCodec
 from agenttrail_collector.database.session_codec import unpack_session
 from agenttrail_collector.sessions.summary import UNMATCHED
 
-# A session has so few events of these kinds that all of them can be searched for a match.
+# Events of these kinds are so rare that a match may be any time away.
 _RARE = ("prompt", "compaction", "error", "session_end")
 _MOVE_WITH_THEIR_CALL = (CALL.closes, *QUESTION)
 _LONGEST_GAP_S = 3600
 _FILLER_GAP_S = 30
 _NEIGHBOURS = 100  # On each side in time. It bounds the work done for each copy.
+_MOST_READ = 4 * _NEIGHBOURS  # Of any route, on each side in time of an event that arrived.
 _HAS_MATCH = """data LIKE '%"match"%'"""
 
 
@@ -188,6 +189,16 @@ class _Family:
         rows = self._db.execute(query, (json.dumps([*self._sessions]), *values))
         return [self._codec.unpack(self._sessions[number], row) for number, *row in rows]
 
+    def _around(self, times: Sequence[float], where: str, *values: object) -> list[TimelineEvent]:
+        """Like `_select`, but leave out the events that are not among the nearest to any of these times."""
+        query = f"SELECT ts, number FROM events WHERE session IN (SELECT value FROM json_each(?)) AND {where}"
+        places = sorted(self._db.execute(query, (json.dumps([*self._sessions]), *values)))
+        positions = {bisect_left(places, (microseconds(ts),)) for ts in times}
+        near = {number for at in positions for _, number in places[max(0, at - _MOST_READ) : at + _MOST_READ]}
+        query = f"SELECT session, {COLUMNS} FROM events WHERE number IN (SELECT value FROM json_each(?))"
+        rows = self._db.execute(f"{query} ORDER BY session, ts, seq", [json.dumps([*near])])
+        return [self._codec.unpack(self._sessions[number], row) for number, *row in rows]
+
     def _stored(self, key: EventKey) -> TimelineEvent | None:
         query, number = (
             f"SELECT {COLUMNS} FROM events WHERE session = ? AND id = ?",
@@ -226,7 +237,7 @@ class _Family:
             span = (EARLIEST, LATEST) if kind in _RARE else (min(times) - _LONGEST_GAP_S, max(times) + _LONGEST_GAP_S)
             has_copy = any(event.is_copy for event in self._arrived.values() if event.kind == kind)
             where = f"kind = ? AND ts BETWEEN ? AND ? {'' if has_copy else f'AND {_HAS_MATCH}'}"
-            found |= {key_of(event): event for event in self._select(where, kind, *map(microseconds, span))}
+            found |= {key_of(event): event for event in self._around(times, where, kind, *map(microseconds, span))}
         for key, event in self._arrived.items():
             stored = found.get(key) or self._stored(key)
             found[key] = merge(stored, event) if stored else event
@@ -303,7 +314,7 @@ class _Family:
 
 def deduplicate(db: sqlite3.Connection, events: Sequence[TimelineEvent]) -> Deduplicated:
     # Telemetry may not know that a session is a subagent, or whose, so the best route that names a root decides.
-    named = [event for event in events if event.session.root_key != event.session.key]
+    named = [event for event in events if event.session.root_id and event.session.root_key != event.session.key]
     roots = {each.session.key: each.session.root_key for each in sorted(named, key=lambda each: -RANK[each.route])}
     families: dict[str, list[TimelineEvent]] = {}
     for event in events:
@@ -313,7 +324,7 @@ def deduplicate(db: sqlite3.Connection, events: Sequence[TimelineEvent]) -> Dedu
     result = Deduplicated()
     for root_key, members in families.items():
         keys = json.dumps([root_key, *{event.session.key for event in members}])
-        if any(event.is_copy for event in members) or db.execute(query, (keys,)).fetchone():
+        if any(event.is_copy for event in members if event.data) or db.execute(query, (keys,)).fetchone():
             family = _Family(db, root_key, members).deduplicate()
             result.events += family.events
             result.retired += family.retired

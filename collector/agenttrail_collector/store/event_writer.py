@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import NamedTuple
 
 from agenttrail.events import Session, TimelineEvent, merge
@@ -11,9 +11,10 @@ from agenttrail.settings import Price
 from agenttrail_collector.database import withdrawn
 from agenttrail_collector.database.event_codec import COLUMNS, EventCodec, NewRow, has_text
 from agenttrail_collector.database.session_codec import pack_session
+from agenttrail_collector.sessions import snapshots
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.prices import price
-from agenttrail_collector.sessions.summary import LABELLING, StoredSession, Summary, pack_summary, stored_session
+from agenttrail_collector.sessions.summary import StoredSession, Summary, pack_summary, stored_session
 from agenttrail_collector.store import aliases, forks, mending, repeated_history, short_ids
 from agenttrail_collector.store.deduplication import EventKey, Retired, deduplicate, key_of
 
@@ -22,6 +23,7 @@ _INSERT_FAMILY = """INSERT INTO families SELECT root_key, max(max(sessions.activ
     WHERE root_key = ? GROUP BY 1"""
 # The fields of a session that these routes may overwrite. They only fill in the others. Other routes overwrite all.
 _MAY_OVERWRITE = {"otlp": ("agent", "ticket"), "hook": ("agent", "ticket"), "record": ()}
+_SESSION_FIELDS = [each.name for each in fields(Session)]
 _ANY_SESSION = Session("", "")
 
 
@@ -49,8 +51,9 @@ def _described(session: Session, events: Sequence[TimelineEvent]) -> Session:
         may_overwrite = _MAY_OVERWRITE.get(route)
         updates = {
             name: value
-            for name, value in asdict(reported).items()
-            if value and (may_overwrite is None or name in may_overwrite or not getattr(session, name))
+            for name in _SESSION_FIELDS
+            if (value := getattr(reported, name))
+            and (may_overwrite is None or name in may_overwrite or not getattr(session, name))
         }
         session = replace(session, **updates)
     return session
@@ -75,7 +78,7 @@ class EventWriter:
         events, misplaced = short_ids.join(self.db, aliases.resolved(self.db, events))
         for key, ids in misplaced.items():
             if (stored := stored_session(self.db, key)) and self._withdraw(stored, ids, are_mistakes=True):
-                self._save(stored, stored.session, relabel=True)
+                self._save(stored, stored.session)
         batch = deduplicate(self.db, events)
         self._retire(batch.retired)
         last_number = self._last_number()
@@ -90,9 +93,17 @@ class EventWriter:
         ]
         if any(changed):
             self._count_once(repeated_history.decide(self.db, last_number))
+        self._remove_texts()
+        return any(changed) or bool(batch.retired)
+
+    def decide_more(self) -> None:
+        """Take the next step in choosing among copies, after a write that left too many to go through at once."""
+        self._count_once(repeated_history.decide_more(self.db))
+        self._remove_texts()
+
+    def _remove_texts(self) -> None:
         for session_number, numbers in self._removed.items():
             self._codec.texts.remove(session_number, numbers)
-        return any(changed) or bool(batch.retired)
 
     def _last_number(self) -> int:
         select = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'events'"
@@ -128,7 +139,7 @@ class EventWriter:
                 self._write_events(number, summary, opening, overwrite=True)
             forks.hide_if_copied_whole(self.db, number, session)
             if losers[number] or bodies[number] or opening:
-                self._save(stored, session, relabel=bool(opening))
+                self._save(stored, session)
         if lost:
             self._report_once(lost)
 
@@ -184,17 +195,19 @@ class EventWriter:
                 self._remove(stored.number, stored.summary, row)
                 if successor := successors[row.event.id]:
                     self._moved[successor] = row
-            self._save(stored, stored.session, relabel=False)
+            self._save(stored, stored.session)
 
     def _new_session(self, reported: Session) -> StoredSession:
         (number,) = self.db.execute("SELECT coalesce(max(number), 0) + 1 FROM sessions").fetchone()
         return StoredSession(number, reported.identity, Summary())
 
-    def _save(self, stored: StoredSession, session: Session, relabel: bool) -> None:
+    def _save(self, stored: StoredSession, session: Session) -> None:
         """Save a session's summary after its events have changed, and its description as `session`."""
         db, number, summary = self.db, stored.number, stored.summary
         if db.execute("SELECT 1 FROM events WHERE session = ?", (number,)).fetchone():
-            summary.refresh(db, number, session, self.failure_hasher, relabel)
+            summary.refresh(db, number, session, self.failure_hasher)
+        else:
+            snapshots.forget(db, number)
         session = summary.named(session)
         keys = (number, session.key, session.root_key, session.id)
         contents = (self.revision, summary.active_at, pack_session(session), pack_summary(summary))
@@ -216,7 +229,7 @@ class EventWriter:
         mistakes = mending.left_behind(db, number, read_until) if read_until else []
         if changed or mistakes:
             self._withdraw(stored, mistakes, are_mistakes=True)
-            self._save(stored, session, relabel=bool(mistakes) or any(event.kind in LABELLING for event in events))
+            self._save(stored, session)
         else:
             self._update_families([session.root_key])
         stand_ins = {key for event in events if event.data and (key := event.typed_data["replaces"])} - {session.key}

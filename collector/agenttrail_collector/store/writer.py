@@ -26,6 +26,7 @@ from agenttrail_collector.database import schema
 from agenttrail_collector.database.changes import ChangeFeed
 from agenttrail_collector.database.connections import Readers
 from agenttrail_collector.database.drops import Drop, count_drops
+from agenttrail_collector.sessions import listing
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.store import bookmark_store, upkeep
 from agenttrail_collector.store.event_writer import Change, EventWriter
@@ -74,6 +75,8 @@ class Store:
                 db.execute(
                     "UPDATE store SET retention_s = ?, prices = ?, epoch = epoch + 1, revision = revision + 1", wanted
                 )
+        upkeep.resume(self._db, clock(), self._prices, self.failure_hasher)
+        upkeep.fill_listing(self._db, clock(), upgrading)
 
     @contextmanager
     def writing(self, wait: bool = True) -> Iterator[sqlite3.Connection]:
@@ -95,12 +98,18 @@ class Store:
                 began, more = time.monotonic(), step(db)
             yield time.monotonic() - began
 
+    def _event_writer(self, db: sqlite3.Connection) -> EventWriter:
+        return EventWriter(db, upkeep.next_revision(db), self.clock(), self._prices, self.failure_hasher)
+
     def _catch_up(self, stop: threading.Event) -> None:
         """Do the work that writes have left for later. Other writers get at least half of the time."""
         with suppress(Unavailable):  # The work stays noted, and ingest reports a store that is out of order.
             with self._lock, explained(self._db):
-                is_due = upkeep.is_due(self._db)
-            for took_s in self.in_steps(lambda db: upkeep.step(db, self.failure_hasher)) if is_due else ():
+                has_slept, is_due = listing.has_missed_a_sleep(self._db), upkeep.is_due(self._db, self.clock())
+            if has_slept:
+                with self.writing() as db:
+                    listing.note_sleeps(db)
+            for took_s in self.in_steps(lambda db: upkeep.step(self._event_writer(db))) if has_slept or is_due else ():
                 if stop.wait(took_s):
                     return
 
@@ -163,12 +172,12 @@ class Store:
         drops: Mapping[Drop, int],
         terminal: Sequence[TerminalRecord],
     ) -> None:
-        (revision,) = db.execute("SELECT revision + 1 FROM store").fetchone()
-        writer = EventWriter(db, revision, self.clock(), self._prices, self.failure_hasher)
+        writer = self._event_writer(db)
+        revision = writer.revision
         events_changed = writer.write([*events, *recording_store.write_links(db, events)])
         self._written += writer.changes
         if events_changed:
-            upkeep.after_write(db, self.failure_hasher, revision)
+            upkeep.after_write(writer)
         terminals_changed, gaps = recording_store.write_records(db, terminal, revision)
         count_drops(db, {**drops, recording_store.GAP: gaps} if gaps else drops)
         if events_changed or terminals_changed or drops:
@@ -182,7 +191,6 @@ class Store:
             db.execute("INSERT OR REPLACE INTO shippers VALUES (?, ?, ?)", (report.host, self.clock(), encoded))
 
     def close(self) -> None:
-        self.catch_up()
         self.readers.close()
         with self._lock:
             self._db.close()

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from agenttrail.events import Session
+from agenttrail_collector.sessions import snapshots
 from agenttrail_collector.store.retention import expire
 from support.harnesses.logs import DAY, START, event, stamp
 from support.state_events import attempts, call, exited, request, result, seen
@@ -161,7 +162,8 @@ def test_history_follows_from_the_events_in_any_order(new_world, story):
     assert history(new_world(), [[each] for each in reversed(events)], now) == states
 
 
-def test_a_long_history_is_the_same_in_any_batches_and_can_be_read_from_a_time(new_world):
+def test_a_long_history_is_the_same_in_any_batches_and_can_be_read_from_a_time(new_world, monkeypatch):
+    monkeypatch.setattr(snapshots, "_USUAL_EVENTS_BETWEEN", 10)
     events = []
     for at in (0, 3000, 6000):
         work = [each for t in range(at + 50, at + 350, 2) for each in (call(t, f"ls {t}"), result(t + 1, t))]

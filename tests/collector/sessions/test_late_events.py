@@ -70,7 +70,7 @@ def test_any_order_in_the_smallest_steps_gives_the_same_snapshots(new_world, mon
     world = new_world()
 
     with monkeypatch.context() as no_time:  # Each write meets what the earlier ones left undone.
-        no_time.setattr(upkeep, "is_due", lambda db: False)
+        no_time.setattr(upkeep, "is_due", lambda db, now: False)
         with world.store() as store:
             for batch in (moved, *(events[at : at + 10] for at in range(0, 150, 10))):
                 store.send(batch)

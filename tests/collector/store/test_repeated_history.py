@@ -1,5 +1,6 @@
 """Events that several sessions' logs repeat count once, under the session that made them."""
 
+import random
 from dataclasses import replace
 from itertools import permutations
 
@@ -7,6 +8,7 @@ import pytest
 
 from agenttrail.events import Session, Tokens
 from agenttrail.ids import digest
+from agenttrail_collector.store import repeated_history, upkeep
 from agenttrail_collector.store.retention import GRACE_S
 from support.exports import export, spent_by, spent_in
 from support.harnesses.logs import DAY, SONNET, START, event
@@ -195,3 +197,41 @@ def test_a_copy_that_lacks_the_count_neither_replaces_it_nor_adds_to_it(new_worl
             (copy[0].session.id, 51),
             ("origin", 91),
         ]
+
+
+def any_logs(chance):
+    """Return logs that each repeat a part of an earlier one, and may go on."""
+    turns, logs = {"origin": list(range(0, 60, 10))}, []
+    logs.append(log("origin", *turns["origin"]))
+    for at, name in enumerate(["fork", "again", HELPER, "last"], 1):
+        repeated = chance.choice([*turns.values()])[chance.randrange(2) : chance.randrange(2, 7)]
+        turns[name] = repeated + [100 * at + 10 * each for each in range(chance.choice([0, 2]))] or [100 * at]
+        logs.append(log(name, *turns[name], copied=repeated[: chance.choice([0, 0, 2])], renamed=chance.random() < 0.3))
+    return logs
+
+
+@pytest.mark.parametrize("seed", [14, 15, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(16, 46))])
+def test_deciding_in_the_smallest_steps_ends_like_deciding_at_once(new_world, monkeypatch, seed):
+    chance = random.Random(seed)
+    events = [each for events in any_logs(chance) for each in events]
+    expected, world = send(new_world(), events).contents(), new_world()
+    events = chance.sample(events, len(events)) if seed % 2 else events
+    monkeypatch.setattr(repeated_history, "FACTS_A_STEP", 1)
+
+    with monkeypatch.context() as no_time:  # Each write meets what the earlier ones left undone.
+        no_time.setattr(upkeep, "is_due", lambda db, now: False)
+        send(world, *(events[at : at + 3] for at in range(0, len(events), 3)))
+
+    assert send(world).contents() == expected
+
+
+def test_a_write_reads_the_claims_to_its_own_facts_and_few_others(world, monkeypatch):
+    turns, read, claims_to = range(0, 900, 10), [], repeated_history.claims_to
+    fork = log("fork", *turns, copied=turns)
+    send(world, log("origin", *turns), fork[:-4])
+    monkeypatch.setattr(repeated_history, "claims_to", lambda db, facts: read.extend(facts) or claims_to(db, facts))
+
+    send(world, fork[-4:])
+
+    assert prompts(world) == {"origin": list(turns), "fork": []}
+    assert len(read) < 10

@@ -9,7 +9,7 @@ from agenttrail.events import Session, Tokens
 from agenttrail.settings import Settings
 from agenttrail_cli import listing
 from agenttrail_collector.alerts.attention import needs
-from agenttrail_collector.queries.sessions import SessionFilter
+from agenttrail_collector.queries.session_list import SessionFilter
 from agenttrail_viewer.mcp_server import create_server
 from agenttrail_viewer.report import findings_of
 from support.harnesses.logs import START, event

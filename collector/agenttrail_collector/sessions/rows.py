@@ -1,0 +1,171 @@
+"""A session's row, as the CLI and the API give it out. Null means that the source did not record it."""
+
+import json
+import sqlite3
+from collections.abc import Iterable
+from typing import NamedTuple, NotRequired
+
+from typing_extensions import TypedDict
+
+from agenttrail.events import Relation, Session, Tokens, agent_name
+from agenttrail.terminal import HARNESS
+from agenttrail.times import iso
+from agenttrail_collector.database.session_codec import unpack_session
+from agenttrail_collector.sessions.prices import BILLION
+from agenttrail_collector.sessions.sleeps import Sleeps
+from agenttrail_collector.sessions.snapshots import unpack_machine
+from agenttrail_collector.sessions.state import Context, Phase, State, StateMachine, open_until, running_program
+from agenttrail_collector.sessions.summary import Summary, unpack_summary
+from agenttrail_collector.terminals.recordings import Clip
+
+_SOURCE = """number, about, summary,
+    (SELECT max(active_at) FROM sessions AS kin WHERE kin.root_key = sessions.root_key),
+    (SELECT json_extract(summary, '$.memory') FROM sessions AS root
+        WHERE root.key = sessions.root_key AND root.key != sessions.key)"""
+
+
+class TokenCounts(TypedDict):
+    input_tokens: int | None
+    output_tokens: int | None
+    cache_read_tokens: int | None
+    cache_write_tokens: int | None
+
+
+class SessionRow(TokenCounts):
+    """Counts are the session's own, without its subagents'."""
+
+    session_id: str
+    key: str
+    parent_session_id: str | None
+    parent_key: str | None
+    root_key: str
+    relation: Relation | None
+    helper: bool
+    spawn_call_id: str | None
+    harness: str
+    agent: str
+    ticket: str | None
+    title: str | None
+    project: str | None
+    host: str | None
+    state: State
+    state_reason: str
+    state_since: str
+    started_at: str
+    last_activity_at: str
+    open_until: str | None
+    duration_s: float
+    models: list[str]
+    prompts: int | None
+    tool_calls: int | None
+    tool_errors: int | None
+    errors: int | None
+    compactions: int | None
+    cost_usd: float | None
+    unpriced_responses: int
+    outcome: str | None
+    category: str | None
+    recording_id: str | None
+    terminal_live: bool
+    exit_code: int | None
+    searches: NotRequired[list[str]]  # Only in the answer to a search. See queries/labels.py.
+
+
+class Family(NamedTuple):
+    active_at: float
+    root: StateMachine | None  # For a subagent, its root session's machine.
+
+
+class RowSource(NamedTuple):
+    """All that a session's row is made from, but for its terminal and the time."""
+
+    session: Session
+    summary: Summary
+    family: Family
+
+
+def row_sources(db: sqlite3.Connection, numbers: Iterable[int]) -> dict[int, RowSource]:
+    select = f"SELECT {_SOURCE} FROM sessions WHERE number IN (SELECT value FROM json_each(?))"
+    return {
+        number: RowSource(
+            unpack_session(description), unpack_summary(summary), Family(active_at, root and unpack_machine(root))
+        )
+        for number, description, summary, active_at, root in db.execute(select, [json.dumps([*numbers])])
+    }
+
+
+def token_counts(used: Tokens | None) -> TokenCounts:
+    return {
+        "input_tokens": used.input if used else None,
+        "output_tokens": used.output if used else None,
+        "cache_read_tokens": used.cache_read if used else None,
+        "cache_write_tokens": used.cache_write if used else None,
+    }
+
+
+def dollars(price: int | None) -> float | None:
+    return None if price is None else price / BILLION
+
+
+def latest_phases(source: RowSource, terminal: Clip | None, now: float, sleeps: Sleeps) -> list[Phase]:
+    """Return the session's states since its last event."""
+    session, summary, family = source
+    context = Context(family.active_at, terminal.alive_until(now) if terminal else 0, sleeps)
+    phases = summary.machine.phases_under(family.root, now, context)
+    if terminal and terminal.live and session.harness == HARNESS:
+        after_last_event, *_ = phases
+        return running_program(after_last_event, terminal.active_at, now, sleeps)
+    return phases
+
+
+def session_row(source: RowSource, terminal: Clip | None, now: float, sleeps: Sleeps) -> SessionRow:
+    """`terminal` is the latest clip of a recording that shows the session."""
+    session, summary, _ = source
+    counts, recorded, active_at = summary.counts, summary.recorded, summary.active_at
+    alive, own_terminal = bool(terminal and terminal.live), terminal if session.harness == HARNESS else None
+    active_at = max(active_at, own_terminal.active_at) if own_terminal else active_at
+    state = latest_phases(source, terminal, now, sleeps)[-1]
+    until = open_until(state, active_at, sleeps)
+    if_uncounted = 0 if summary.has_log else None
+    started_at, duration = summary.started_at, active_at - summary.started_at
+    if recorded.ts and recorded.duration_s is not None and recorded.ts >= summary.active_at:
+        duration = recorded.duration_s
+        started_at = started_at if summary.has_log else min(started_at, recorded.ts - duration)
+    used, price = summary.spending()
+    return {
+        "session_id": session.id,
+        "key": session.key,
+        "parent_session_id": session.parent_id,
+        "parent_key": session.key_of(session.parent_id) if session.parent_id else None,
+        "root_key": session.root_key,
+        "relation": session.relation or ("fork" if summary.labels.is_fork else None),
+        "helper": summary.labels.helper and session.relation == "subagent",
+        "spawn_call_id": session.spawn_call_id,
+        "harness": session.harness,
+        "agent": agent_name(session.agent, session.project, session.harness),
+        "ticket": session.ticket,
+        "title": summary.title,
+        "project": session.project,
+        "host": session.host,
+        "state": state.state,
+        "state_reason": state.reason,
+        "state_since": iso(state.since),
+        "started_at": iso(started_at),
+        "last_activity_at": iso(active_at),
+        "open_until": None if until is None else iso(until),
+        "duration_s": round(duration, 3),
+        "models": summary.models(),
+        "prompts": counts.get("prompts", if_uncounted),
+        "tool_calls": counts.get("tool_calls", if_uncounted),
+        "tool_errors": counts.get("tool_errors", if_uncounted),
+        "errors": counts.get("errors", if_uncounted),
+        "compactions": counts.get("compactions", if_uncounted),
+        **token_counts(used),  # type: ignore[typeddict-item]  # mypy takes a `**` item to need every optional key.
+        "cost_usd": dollars(price),
+        "unpriced_responses": summary.unpriced_responses,
+        "outcome": summary.labels.outcome,
+        "category": summary.labels.category,
+        "recording_id": terminal.recording if terminal else None,
+        "terminal_live": alive,
+        "exit_code": terminal.exit_code if terminal else None,
+    }

@@ -4,6 +4,7 @@ A recording is not a session. Its records carry the recording's id, and events l
 """
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Literal, NamedTuple, Self
 
@@ -32,6 +33,19 @@ class TerminalRecord(msgspec.Struct, frozen=True, gc=False):
     ts: float
     kind: TerminalKind
     text: str  # A line, or a frame's JSON.
+
+
+def runs(records: Iterable[TerminalRecord]) -> list[list[TerminalRecord]]:
+    """Divide one recording's records into runs that have one time and consecutive numbers, as a frame's lines do."""
+    found: list[list[TerminalRecord]] = []
+    next_seq, ts = None, None
+    for record in records:
+        if record.seq != next_seq or record.ts != ts:
+            found.append(run := [])
+            ts = record.ts
+        run.append(record)
+        next_seq = record.seq + 1
+    return found
 
 
 class _StoredFrame(msgspec.Struct, forbid_unknown_fields=True):

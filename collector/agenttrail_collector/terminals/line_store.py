@@ -4,10 +4,16 @@ import json
 import sqlite3
 from collections.abc import Sequence
 
+import msgspec
+
+from agenttrail.terminal import TerminalRecord, runs
+from agenttrail.times import microseconds
 from agenttrail_collector.database.text_blocks import LINE_BLOCKS, Texts
 
 ROW_BYTES = 56  # What a line takes on disk besides its text, with its indexes. It is part of the store's format.
 _INSERT = "INSERT INTO lines VALUES (?, ?, ?, ?, ?)"
+# SQLite counts through a run three times as fast as it is handed rows, and Python's other threads go on meanwhile.
+_INSERT_RUN = "INSERT INTO lines SELECT ? + key, ?, ? + key, ?, value FROM json_each(?)"
 
 
 def _resize(db: sqlite3.Connection, recording: int, lengths: Sequence[int], sign: int) -> None:
@@ -15,14 +21,18 @@ def _resize(db: sqlite3.Connection, recording: int, lengths: Sequence[int], sign
     db.execute("UPDATE recordings SET size = size + ? WHERE number = ?", (change, recording))
 
 
-def append(
-    db: sqlite3.Connection, recording: int, seqs: Sequence[int], times_us: Sequence[int], texts: Sequence[str]
-) -> None:
+def append(db: sqlite3.Connection, recording: int, lines: Sequence[TerminalRecord]) -> None:
     (last,) = db.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'lines'").fetchone()
-    numbers, encoded = range(last + 1, last + 1 + len(seqs)), [text.encode() for text in texts]
-    lengths = list(map(len, encoded))
-    db.executemany(_INSERT, zip(numbers, [recording] * len(seqs), seqs, times_us, lengths, strict=True))
-    Texts(db, LINE_BLOCKS).append(recording, numbers, times_us, encoded)
+    encoded = [line.text.encode() for line in lines]
+    lengths, rows = list(map(len, encoded)), []
+    times_us: list[int] = []
+    for run in runs(lines):
+        start, ts_us = len(times_us), microseconds(run[0].ts)
+        its_lengths = msgspec.json.encode(lengths[start : start + len(run)]).decode()
+        rows.append((last + 1 + start, recording, run[0].seq, ts_us, its_lengths))
+        times_us += [ts_us] * len(run)
+    db.executemany(_INSERT_RUN, rows)
+    Texts(db, LINE_BLOCKS).append(recording, range(last + 1, last + 1 + len(lines)), times_us, encoded)
     _resize(db, recording, lengths, 1)
 
 

@@ -81,12 +81,12 @@ def note_ticket(db: sqlite3.Connection, session: Session, ticket: str, ts: float
 
 def _write_lines(db: sqlite3.Connection, recording: int, lines: Sequence[TerminalRecord]) -> int:
     """Return how many of the new ones stand for gaps."""
-    bounds = (recording, min(each.seq for each in lines), max(each.seq for each in lines))
-    stored = {seq for (seq,) in db.execute("SELECT seq FROM lines WHERE recording = ? AND seq BETWEEN ? AND ?", bounds)}
-    new = {each.seq: each for each in lines if each.seq not in stored}
-    times_us, texts = [microseconds(each.ts) for each in new.values()], [each.text for each in new.values()]
-    line_store.append(db, recording, list(new), times_us, texts)
-    return sum(each.kind == "terminal_gap" for each in new.values())
+    new = {each.seq: each for each in lines}
+    select = "SELECT seq FROM lines WHERE recording = ? AND seq BETWEEN ? AND ?"
+    for (stored,) in db.execute(select, (recording, min(new), max(new))):
+        new.pop(stored, None)
+    line_store.append(db, recording, list(new.values()))
+    return [each.kind for each in new.values()].count("terminal_gap")
 
 
 def _last_seen(seen_at: float, heartbeats: Sequence[float]) -> float:
@@ -112,8 +112,8 @@ def write_records(db: sqlite3.Connection, records: Sequence[TerminalRecord], rev
         if lines := [each for each in batch if each.kind in ("terminal_line", "terminal_gap")]:
             gaps += _write_lines(db, number, lines)
         if frames or lines:
-            changed |= recording_budget.enforce(db, number, size, max(each.seq for each in batch))
-        active_at = max([active_at, *(each.ts for each in frames + lines)])
+            changed |= recording_budget.enforce(db, number, size, max([each.seq for each in batch]))
+        active_at = max([active_at] + [each.ts for each in frames + lines])
         now_seen = max(active_at, _last_seen(seen_at, [each.ts for each in batch if each.kind == "terminal_alive"]))
         db.execute("UPDATE recordings SET active_at = ?, seen_at = ? WHERE number = ?", (active_at, now_seen, number))
         row_changed = now_seen // _ROW_CHANGES_EVERY_S != seen_at // _ROW_CHANGES_EVERY_S

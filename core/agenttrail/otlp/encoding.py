@@ -25,7 +25,7 @@ from agenttrail.otlp.attributes import (
     VERSION,
 )
 from agenttrail.otlp.span_tree import OPERATIONS, PlacedSpan, placed, span_of, trace_id
-from agenttrail.terminal import HARNESS, LINE_RUN, TerminalRecord
+from agenttrail.terminal import HARNESS, LINE_RUN, TerminalRecord, runs
 from agenttrail.times import microseconds
 
 T = TypeVar("T", TimelineEvent, Bookmark, PlacedSpan)
@@ -83,20 +83,13 @@ def encode_logs(batch: Sequence[TimelineEvent]) -> ExportLogsServiceRequest:
     return request
 
 
-def _runs(lines: Iterable[TerminalRecord]) -> Iterator[tuple[TerminalRecord, str]]:
-    """Yield the first record and the joined text of each run of lines that have one time and consecutive numbers."""
-    for _, members in groupby(enumerate(lines), lambda pair: (pair[1].seq - pair[0], pair[1].ts)):
-        run = [line for _, line in members]
-        yield run[0], "\n".join([line.text for line in run])
-
-
 def encode_terminal(batch: Sequence[TerminalRecord], in_runs: bool = False) -> ExportLogsServiceRequest:
     """`in_runs` is only for a collector that has said that it accepts `LINE_RUN`."""
     request = ExportLogsServiceRequest()
     for (recording, kind), members in groupby(batch, attrgetter("recording", "kind")):
         records = list(members)
         if in_runs and kind == "terminal_line" and "\n" not in "".join([each.text for each in records]):
-            kind, bodies = LINE_RUN, _runs(records)
+            kind, bodies = LINE_RUN, ((run[0], "\n".join([each.text for each in run])) for run in runs(records))
         else:
             bodies = ((each, each.text) for each in records)
         group = request.resource_logs.add()  # What they share goes on the resource, since lines are many and short.

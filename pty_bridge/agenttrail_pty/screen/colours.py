@@ -13,6 +13,7 @@ import avt
 _ATTRIBUTES = {"bold": 1, "faint": 2, "italic": 3, "underline": 4, "blink": 5, "inverse": 7, "strikethrough": 9}
 _PEN_START = r"\u{1b}["
 _DEFAULT_PEN = "0"
+_STARTS_PLAIN = f'Line("{_PEN_START}{_DEFAULT_PEN}m'
 _ESCAPED_CHARACTER = re.compile(r"\\(?:u\{(?!1b\})\w+\}|[^u])")
 
 
@@ -38,7 +39,10 @@ def _restyled(codes: str) -> str:
 def coloured(line: avt.Line, wraps: bool, text: str) -> str:
     """Return `text` in the colours of the line's cells. Blanks after it are kept as far as they have a colour."""
     cells = repr(line).removesuffix('⏎")' if wraps else '")')
-    if cells.count("\\") > cells.count(_PEN_START) or "\\\\" in cells:
+    escapes = cells.count("\\")
+    if escapes == 1 and cells.startswith(_STARTS_PLAIN):
+        return text
+    if escapes > cells.count(_PEN_START) or "\\\\" in cells:
         cells = _ESCAPED_CHARACTER.sub("?", cells)
     parts, position, runs = [], 0, cells.split(_PEN_START)[1:]
     for index, run in enumerate(runs, 1):

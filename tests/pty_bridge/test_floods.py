@@ -89,10 +89,9 @@ def test_an_exit_is_delivered_ahead_of_the_backlog(world):
     write_spool(world, "flood", 40, status=3)
     with world.store() as store, closing(SpoolReader.claim(spools(world)[0])) as reader:
         sending = sender.Sender(reader, Machine("laptop", world.home, world.home), lambda _: [])
-        for _ in range(3):
-            sending.step(store)
+        sending.step(store)
         [early] = world.sessions().values()
-        assert (early["state"], early["exit_code"], len(stored_lines(world)) < 20) == ("failed", 3, True)
+        assert (early["state"], early["exit_code"], len(stored_lines(world)) < 10) == ("failed", 3, True)
         while not sending.done:
             sending.step(store)
 

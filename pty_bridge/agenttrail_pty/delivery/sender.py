@@ -32,8 +32,9 @@ from agenttrail_pty.spool.reader import SpoolReader
 from agenttrail_shippers.source import Machine, Source
 
 _READ_BYTES = 2**16
-_READS_A_BATCH = 8
-_RECORDS_A_BATCH = 8000  # A batch ends with the read that reaches this many.
+# A batch ends with the read that reaches either of these.
+_BATCH_BYTES = 2**19
+_BATCH_RECORDS = 8000
 _LAST_SEQ = 10**9  # An event with this `seq` comes after any others that have the same time.
 Sources = Callable[[Machine], Sequence[Source]]
 
@@ -164,7 +165,7 @@ class Sender:
             return self._end_event(self._linked_session(link), max(ts, link.since, link.began_at), status)
         return self._end_event(self._own_session, max(ts, self._header.started_at), status)
 
-    def _next_segment(self, number: int) -> Checkpoint:
+    def _begin_next(self, number: int) -> Checkpoint:
         self._playback.end_segment()
         legacy = self._legacy and not self.spool.segment  # Segment 0 is the empty one before the first.
         checkpoint = Checkpoint(number, self._playback.save(), None if legacy else RULES)
@@ -175,25 +176,29 @@ class Sender:
         """Play a batch from the spool, and return whether there was any."""
         playback, relay_alive, next_segment = self._playback, self.spool.relay_alive, self.spool.next_segment()
         records: list[TerminalRecord] = []
-        played, at_end, checkpoint = 0, False, None
-        while not at_end and played < _READS_A_BATCH * _READ_BYTES and len(records) < _RECORDS_A_BATCH:
+        played, checkpoint = 0, None
+        while played < _BATCH_BYTES and len(records) < _BATCH_RECORDS:
             entries = list(self.spool.entries(_READ_BYTES))
             for entry in entries:
                 playback.play(entry)
             size = sum(HEAD.size + len(entry.payload) for entry in entries)
-            played, at_end = played + size, size < _READ_BYTES
+            played += size
             records += playback.take()
+            if size < _READ_BYTES:
+                if next_segment is None or checkpoint:
+                    break
+                checkpoint = self._begin_next(next_segment)
+                next_segment = self.spool.next_segment()
         self.caught_up = next_segment is None and played < _READ_BYTES // 2
-        if at_end and next_segment is not None:
-            checkpoint = self._next_segment(next_segment)
-        elif not played and (playback.exit_status is not None or not relay_alive):
+        found_more = bool(played or checkpoint)
+        if not found_more and (playback.exit_status is not None or not relay_alive):
             playback.finish()
             self._ended = True
         self.linker.compare_screens(playback.now, last_chance=self._ended)
         self._unsent.append(_Batch(records + playback.take(), checkpoint))
         self._question_changes += playback.questions.take()
         self.save_links()
-        return bool(played) or next_segment is not None
+        return found_more
 
     def _send_batch(self, sink: TerminalSink) -> None:
         records, checkpoint = self._unsent[0]
@@ -223,7 +228,7 @@ class Sender:
             self._question_changes += filter(None, [self._playback.questions.open])
             sink.send(new_events)
             self._links_sent, self._events_sent = len(self.linker.links), self._events_sent + len(new_events)
-        has_backlog = self.spool.first_kept > 0 and not (self._ended or self.caught_up)
+        has_backlog = not (self._ended or self.caught_up)
         if has_backlog and not self._early_end_sent and not self.spool.relay_alive:
             sink.send([self._early_end_event()])
             self._early_end_sent = True

@@ -1,4 +1,4 @@
-"""A terminal emulator, behind the few calls that we need. Only this module, `scrolling` and `colours` know pyavt."""
+"""A terminal emulator, behind the few calls that we need. Outside this folder, nothing knows pyavt."""
 
 import re
 import unicodedata
@@ -14,6 +14,7 @@ from avt.util import TextUnwrapper
 
 from agenttrail.terminal import MAX_COLUMNS, MAX_ROWS
 from agenttrail_pty.screen.colours import coloured
+from agenttrail_pty.screen.plain_lines import prints_plainly, skippable
 from agenttrail_pty.screen.scrolling import Scroller
 
 # Titles, links, the clipboard and images draw no text; a huge repeat count would draw too much.
@@ -41,7 +42,7 @@ Size = tuple[int, int]  # Columns and rows.
 class Row(msgspec.Struct, gc=False):
     text: str  # A character for each drawn cell. Trailing blanks are kept only if the row wraps.
     wraps: bool
-    cells: Any = None  # The emulator's own line. Two are equal if they look the same.
+    cells: Any = None  # The emulator's own line. Two are equal if they look the same. A plain row may have none.
 
 
 class Cursor(NamedTuple):
@@ -82,6 +83,18 @@ def _rows(lines: list[avt.Line], before: list[Row]) -> list[Row]:
     ]  # fmt: skip
 
 
+def _plain_rows(lines: list[str], width: int) -> list[Row]:
+    if max(map(len, lines)) <= width:
+        return [Row(line.rstrip(), False) for line in lines]
+    rows = []
+    for line in lines:
+        last = max(0, len(line) - 1) // width * width
+        if last:
+            rows += [Row(line[start : start + width], True) for start in range(0, last, width)]
+        rows.append(Row(line[last:].rstrip(), False))
+    return rows
+
+
 @lru_cache(maxsize=256)
 def _conceals(style: str, concealing: bool = False) -> bool:
     """Say whether text is hidden after this sequence."""
@@ -119,6 +132,7 @@ class Screen:
         self._stand_ins = saved.stand_ins
         self._clusters = {ord(stand_in): cluster for cluster, stand_in in self._stand_ins.items()}
         self._scrolled: list[avt.Line] = []
+        self._scrolled_before: list[Row] = []  # Up to the last lines that skipped the emulator.
         self.shown: list[Row] = []  # The rows that the last `read` found on the screen.
         self._scroller = Scroller(self._terminal, saved.pinned)
         # Only the main screen has a scrollback. A restored row has no cells, and carries its colours in its text.
@@ -225,6 +239,19 @@ class Screen:
         return "".join(parts)
 
     def feed(self, text: str, alternate: bool) -> None:
+        fed, height = 0, self.height
+        for start, end, lines in () if alternate else skippable(text, height):
+            self._emulate(text[fed:start], alternate)
+            fed = start
+            if not self._scroller.in_region and prints_plainly(self._terminal):
+                above_cursor = self._terminal.feed_str("\n" * (height - 1))[1]
+                self._scrolled_before += _rows(self._scrolled + above_cursor, self.shown)
+                self._scrolled_before += _plain_rows(lines, self.width)
+                self._terminal.feed_str("\x1b[H")
+                self._scrolled, fed = [], end
+        self._emulate(text[fed:], alternate)
+
+    def _emulate(self, text: str, alternate: bool) -> None:
         for piece in self._with_stand_ins(text):
             self._scrolled += self._scroller.feed(piece, alternate)
 
@@ -272,12 +299,13 @@ class Screen:
 
     def read(self, alternate: bool) -> tuple[list[Row], list[Row]]:
         """Return the rows that scrolled out since the last call, and those now shown."""
-        rows, scrolled = _rows(self._scrolled + self._terminal.view(), self.shown), len(self._scrolled)
-        self._scrolled, self.shown = [], rows[scrolled:]
+        rows = self._scrolled_before + _rows(self._scrolled + self._terminal.view(), self.shown)
+        scrolled = len(rows) - self.height
+        self._scrolled_before, self._scrolled, self.shown = [], [], rows[scrolled:]
         if not alternate and not self.pinned:
             self._scrollback += rows[max(0, scrolled - _SCROLLBACK_ROWS) : scrolled]
         return rows[:scrolled], self.shown
 
     def styled(self, row: Row, text: str) -> str:
         """Return `text`, which has the row's length, in the row's colours."""
-        return self.restore(coloured(row.cells, row.wraps, text))
+        return self.restore(coloured(row.cells, row.wraps, text)) if row.cells else text

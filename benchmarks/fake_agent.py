@@ -15,25 +15,29 @@ _WORDS = ("cart", "total", "reads", "the", "quantity", "test", "passes", "edit",
 _RULE = f"\x1b[38;5;244m{'─' * 98}\x1b[0m"
 
 
-def mark(number: int, line: int) -> str:
-    return f"m{number}x{line}x{time.time_ns() // 10**6}z"
+def mark(number: int, line: int, at: float | None = None) -> str:
+    return f"m{number}x{line}x{int((at or time.time()) * 1000)}z"
 
 
 def made_at(mark: str) -> int:
     return int(mark.rpartition("x")[2].removesuffix("z"))
 
 
+def painted(number: int, frame: int, rng: random.Random, at: float) -> str:
+    rows = []
+    if frame % FRAMES_A_LINE == 0:
+        words = " ".join(rng.choices(_WORDS, k=8))
+        rows.append(f"\x1b[32m●\x1b[0m {mark(number, frame // FRAMES_A_LINE, at)} {words}")
+    spinner = f"\x1b[38;5;174m{'·✢✶✻✽'[frame % 5]} Working…\x1b[0m ({frame * FRAME_S:.0f}s · {frame * 7} tokens)"
+    rows += [spinner, _RULE, "> ", _RULE, "\x1b[2m  esc to interrupt\x1b[0m"]
+    back = "\r\x1b[4A\x1b[J" if frame else ""
+    return "\x1b[?2026h" + back + "\n".join(rows) + "\x1b[?2026l"
+
+
 def play(number: int, frames: int) -> None:
     rng = random.Random(number)
     for frame in range(frames):
-        rows = []
-        if frame % FRAMES_A_LINE == 0:
-            words = " ".join(rng.choices(_WORDS, k=8))
-            rows.append(f"\x1b[32m●\x1b[0m {mark(number, frame // FRAMES_A_LINE)} {words}")
-        spinner = f"\x1b[38;5;174m{'·✢✶✻✽'[frame % 5]} Working…\x1b[0m ({frame * FRAME_S:.0f}s · {frame * 7} tokens)"
-        rows += [spinner, _RULE, "> ", _RULE, "\x1b[2m  esc to interrupt\x1b[0m"]
-        back = "\r\x1b[4A\x1b[J" if frame else ""
-        sys.stdout.buffer.write(("\x1b[?2026h" + back + "\n".join(rows) + "\x1b[?2026l").encode())
+        sys.stdout.buffer.write(painted(number, frame, rng, time.time()).encode())
         sys.stdout.buffer.flush()
         time.sleep(FRAME_S)
 

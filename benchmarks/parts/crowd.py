@@ -1,30 +1,37 @@
-"""Measure a collector with its exporters on: under 50 agents and five viewers, and on a line's way to Loki."""
+"""Measure a collector with its exporters on: under 50 or 200 agents and five viewers, and on a line's way to Loki."""
 
 import json
 import re
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 from websockets.sync.client import ClientConnection, connect
 
 import fake_agent
+import replayed_senders
 from exporting import receivers, wait_until_exported
 from scratch import Server, Tool
+from support.stack.receivers import Loki
 from table import Row, delays, under
-from terminals import Terminal, agents, fresh_bench, is_fake_agent, mark_delays
+from terminals import Bench, Terminal, agents, fresh_bench, is_fake_agent, mark_delays
 from writers import Writers
 
 AGENTS = 50
+FLEET = 200
 VIEWERS = 5
-_LINES_A_SECOND = 25  # To the logs of all the agents together.
+_LINES_A_SECOND = 0.5  # To each agent's log.
 _SETTLE_S = 12
 _WATCH_S = 20
+_LINGER_S = 3
 _LOKI_WATCH_S = 10
 _MARK = re.compile(fake_agent.MARK)
 # As in viewer/web/src/api/live.ts.
@@ -108,48 +115,93 @@ def _link_to_process(log: Path, terminal: Terminal) -> None:
     (notes / f"{agent.pid}.json").write_text(json.dumps({"sessionId": log.stem}))
 
 
-def crowd() -> Iterator[Row]:
-    stop = threading.Event()
+class _Watched(NamedTuple):
+    """What the viewers saw of a period, and the percentages of one core and of the machine that were busy in it."""
+
+    viewers: list[Viewer]
+    since: float
+    until: float
+    collector_busy: float
+    machine_busy: float
+
+
+@contextmanager
+def _exporting_bench(count: int) -> Iterator[tuple[Bench, Writers, Loki]]:
+    """Yield a collector that has stored and exported the history of that many agents' logs."""
     with (
         receivers() as (loki, tempo, settings),
-        closing(Writers((tool := Tool(settings=settings)).home, AGENTS)) as writers,
+        closing(Writers((tool := Tool(settings=settings)).home, count)) as writers,
     ):
         tool.sync()
         with tool.serving():
             wait_until_exported(loki, tempo)
-        with fresh_bench(tool) as bench, agents(bench, AGENTS) as terminals, ThreadPoolExecutor(100) as pool:
-            for terminal, log in zip(terminals, writers.logs, strict=True):
-                _link_to_process(log, terminal)
-            viewers = [Viewer(bench.collector, stop) for _ in range(VIEWERS)]
-            running = [pool.submit(task) for viewer in viewers for task in viewer.tasks()]
-            try:
-                with writers.writing(_LINES_A_SECOND):
-                    time.sleep(_SETTLE_S)
-                    since, cpu_s, _ = time.time(), bench.collector.cpu_s(), psutil.cpu_percent()
-                    time.sleep(_WATCH_S)
-                    until, cpu_s, busy = time.time(), bench.collector.cpu_s() - cpu_s, psutil.cpu_percent()
-                time.sleep(3)
-            finally:
-                stop.set()
-            for each in running:
-                each.result()
-    measure = f"{AGENTS} agents, {VIEWERS} viewers, exporters on"
-    printed = [delay for each in viewers for delay in mark_delays(each.printed, AGENTS, since, until)]
-    yield delays(f"{measure}: terminal to viewer", printed, 99, 1000)
-    yield delays(
-        f"{measure}: log to viewer",
-        [wait for each in viewers for wait in writers.delays(each.appended, since)],
-        99,
-        1000,
-    )
-    more = f" (the whole machine was {busy:.0f}% busy)"
-    yield under(f"{measure}: the collector", cpu_s / (until - since) * 100, 100, "% of a core", more)
+        with fresh_bench(tool) as bench:
+            yield bench, writers, loki
+
+
+def _watch(collector: Server, writers: Writers) -> _Watched:
+    stop = threading.Event()
+    viewers = [Viewer(collector, stop) for _ in range(VIEWERS)]
+    with ThreadPoolExecutor(100) as pool:
+        running = [pool.submit(task) for viewer in viewers for task in viewer.tasks()]
+        try:
+            with writers.writing(_LINES_A_SECOND * len(writers.logs)):
+                time.sleep(_SETTLE_S)
+                since, cpu_s, _ = time.time(), collector.cpu_s(), psutil.cpu_percent()
+                time.sleep(_WATCH_S)
+                until, cpu_s, busy = time.time(), collector.cpu_s() - cpu_s, psutil.cpu_percent()
+            time.sleep(_LINGER_S)
+        finally:
+            stop.set()
+    for each in running:
+        each.result()
+    return _Watched(viewers, since, until, cpu_s / (until - since) * 100, busy)
+
+
+def _rows(measure: str, watched: _Watched, writers: Writers, loki: Loki, most_ms: int, most_busy: int) -> Iterator[Row]:
+    viewers, since, until = watched.viewers, watched.since, watched.until
+    printed = [delay for each in viewers for delay in mark_delays(each.printed, len(writers.logs), since, until)]
+    yield delays(f"{measure}: terminal to viewer", printed, 99, most_ms)
+    appended = [delay for each in viewers for delay in writers.delays(each.appended, since)]
+    yield delays(f"{measure}: log to viewer", appended, 99, 1000)
+    more = f" (the whole machine was {watched.machine_busy:.0f}% busy)"
+    yield under(f"{measure}: the collector", watched.collector_busy, most_busy, "% of a core", more)
     exported: dict[str, float] = {}
     _record_marks(exported, " ".join(entry.line for entry in loki.entries))
-    missing = {
-        mark for each in viewers for mark in each.printed if fake_agent.made_at(mark) < until * 1000
-    } - exported.keys()
-    yield Row(f"{measure}: lines that Loki lacks 3 s later", str(len(missing)), target="none", met=not missing)
+    shown = {mark for each in viewers for mark in each.printed if fake_agent.made_at(mark) < until * 1000}
+    missing = len(shown - exported.keys())
+    yield Row(f"{measure}: lines that Loki lacks {_LINGER_S} s later", str(missing), target="none", met=not missing)
+
+
+def crowd() -> Iterator[Row]:
+    with _exporting_bench(AGENTS) as (bench, writers, loki), agents(bench, AGENTS) as terminals:
+        for terminal, log in zip(terminals, writers.logs, strict=True):
+            _link_to_process(log, terminal)
+        watched = _watch(bench.collector, writers)
+    yield from _rows(f"{AGENTS} agents, {VIEWERS} viewers, exporters on", watched, writers, loki, 250, 40)
+
+
+def _stored(collector: Server, path: str, **parameters: str) -> int:
+    return len(collector.get(path, limit=10_000, **parameters)["items"])
+
+
+def fleet() -> Iterator[Row]:
+    measure, seconds = f"{FLEET} replayed agents, {VIEWERS} viewers, exporters on", _SETTLE_S + _WATCH_S + _LINGER_S
+    with _exporting_bench(FLEET) as (bench, writers, loki):
+        command = [sys.executable, replayed_senders.__file__, str(seconds), *(log.stem for log in writers.logs)]
+        with subprocess.Popen(command, env=bench.tool.environment(), stdout=subprocess.PIPE) as senders:
+            assert senders.stdout
+            senders.stdout.readline()
+            watched = _watch(bench.collector, writers)
+            yield from _rows(measure, watched, writers, loki, 1000, 100)
+            sent = json.load(senders.stdout)
+        lost = 0
+        for agent, (counts, log) in enumerate(zip(sent, writers.logs, strict=True)):
+            frames = _stored(bench.collector, f"/recordings/{replayed_senders.recording_id(agent)}/frames")
+            lines = _stored(bench.collector, "/terminal", session=log.stem)
+            lost += abs(counts["terminal_frame"] - frames) + abs(counts["terminal_line"] - lines)
+    total = sum(sum(counts.values()) for counts in sent)
+    yield Row(f"{measure}: frames and lines lost or doubled", f"{lost} of {total:,}", target="none", met=not lost)
 
 
 def to_loki() -> Iterator[Row]:

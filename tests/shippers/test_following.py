@@ -149,3 +149,19 @@ def test_at_the_inotify_limit_logs_are_polled_and_the_report_says_so(world, monk
     with world.queries() as queries:
         (problem,) = queries.status()["shippers"][0]["report"].problems
     assert "inotify watch limit reached. It is polled instead" in problem
+
+
+def test_new_lines_are_left_to_gather_only_while_they_cost_more_than_their_share(world):
+    times = [0]
+    with following(world, lambda: times[-1]) as follower:
+
+        def waits(cost_s, apart_s):
+            found = []
+            for _ in range(100):
+                found.append(follower.gather_s(cost_s))
+                times.append(times[-1] + max(apart_s, found[-1]))
+            return [round(each, 3) for each in found]
+
+        seldom, often, costly = waits(0.004, 0.1), waits(0.004, 0.01), waits(1, 0.01)
+
+    assert ({*seldom}, often[0], often[-1], {*costly}) == ({0}, 0, 0.08, {0.25})

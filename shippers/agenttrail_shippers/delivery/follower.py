@@ -32,6 +32,9 @@ _MOST_ACTIVE = 100
 _SWEEP_SHARE = 0.001
 _UNWATCHED_SWEEP_SHARE = 0.03
 _OPEN_LOGS_SHARE = 0.001
+_LIVE_SHARE = 0.05  # For new lines. Past it they are left to gather, since a step costs more than a line does.
+_LIVE_BURST_S = 1  # The share that went unused in this time can be used at once.
+_LONGEST_GATHER_S = 0.25
 _LONGEST_SWEEP_PAUSE_S = 300
 _LEAST_SWEEP_PAUSE_WHILE_BUSY_S = 1
 _HEARTBEAT_S = 30
@@ -60,6 +63,7 @@ class Follower:
         self._missing_in_projects: set[str] = set()
         self._reported: ShipperReport | None = None
         self._sweep_at = self._swept_at = self._tick_at = self._heartbeat_at = self._projects_at = float("-inf")
+        self._earned_at = float("-inf")  # When the CPU time used so far comes within `_LIVE_SHARE`.
 
     def _sweep(self) -> None:
         shipper, started = self._shipper, time.thread_time()
@@ -144,10 +148,18 @@ class Follower:
         if swept or (worked and (ticked or not shipper.busy)) or self._clock() >= self._heartbeat_at:
             self._report()
 
+    def gather_s(self, cost_s: float) -> float:
+        """Count the CPU time of a poll, and return how long to wait before the next. History waits for nothing."""
+        now = self._clock()
+        earned_at = max(self._earned_at, now - _LIVE_BURST_S) + cost_s / _LIVE_SHARE
+        self._earned_at = min(earned_at, now + _LONGEST_GATHER_S)
+        return 0 if self._shipper.busy else max(0, self._earned_at - now)
+
     def run(self, stop: threading.Event) -> None:
         backoff, delay_s = Backoff(TICK_S, _LONGEST_RETRY_S), 0.0
         try:
             while not stop.wait(delay_s):
+                cpu_before = time.thread_time()
                 try:
                     self.poll(TICK_S if self._active or self._with_events else _QUIET_TICK_S)
                 except Unavailable as error:
@@ -159,7 +171,7 @@ class Follower:
                     if backoff.failures:
                         logger.warning("Delivery has resumed.")
                     backoff.succeeded()
-                    delay_s = 0
+                    delay_s = self.gather_s(time.thread_time() - cpu_before)
         finally:
             self.close()
 

@@ -132,15 +132,21 @@ class Companion:
                 return
 
 
-def _lower_session() -> None:
-    """Linux may share the processors out by session first, and then our own niceness would have no effect."""
+def _give_way() -> None:
+    """Linux may share the processors out by session first, and then our own niceness would have no effect.
+
+    It also lets a process that wakes interrupt another, so each of the collector's replies would stop the collector.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     if os.getsid(0) == os.getpid():
         with suppress(OSError):
             Path("/proc/self/autogroup").write_text(str(os.nice(0)))
 
 
 def main() -> None:
-    _lower_session()
+    _give_way()
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     folder = Path(sys.argv[1])
     if spool := SpoolReader.claim(folder):

@@ -23,6 +23,7 @@ PARTS = {
     "first-run": live.first_run,
     "append": live.append,
     "crowd": crowd.crowd,
+    "fleet": crowd.fleet,
     "overload": overload.overload,
     "idle": idling.idle,
     "tenfold": history.tenfold,

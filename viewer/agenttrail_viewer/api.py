@@ -1,24 +1,19 @@
 """The JSON API. Each request reads one consistent view of the store, within a time limit."""
 
-import asyncio
 import heapq
-from contextlib import closing, suppress
 from operator import itemgetter
 from typing import Annotated
 
-from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect
+from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
-from typing_extensions import TypedDict
 
 from agenttrail.events import Kind
 from agenttrail.times import parse_moment
-from agenttrail_collector.database.connections import connect
 from agenttrail_collector.queries.rows import EventRow, HitRow
 from agenttrail_collector.queries.search_filter import HitKind, SearchFilter
 from agenttrail_collector.queries.session_list import FACETS, SessionFilter
 from agenttrail_collector.queries.sessions import Status
-from agenttrail_collector.receivers.pacing import Pace
 from agenttrail_collector.sessions.rows import SessionRow
 from agenttrail_collector.sessions.state import State
 from agenttrail_collector.store.writer import Store
@@ -33,9 +28,6 @@ from agenttrail_viewer.paging import (
     page,
 )
 from agenttrail_viewer.views import FastJsonResponse, view
-
-_LIVE_GAP_S = 0.05  # The least time between two messages, since each makes a page fetch what has changed.
-_LIVE_MESSAGE = "SELECT revision, (SELECT count(*) FROM replaced) FROM store"
 
 
 class SessionParameters(PageParameters):
@@ -78,18 +70,11 @@ class SearchParameters(EventScope):
     limit: int = Field(100, ge=1, le=10_000)
 
 
-class LiveMessage(TypedDict):
-    """What the WebSocket `/api/live` sends. `replaced` counts the sessions that another has taken the place of."""
-
-    revision: int
-    replaced: int
-
-
 class Ticket(BaseModel):
     ticket: str | None = Field(max_length=200, description="Null removes it.")
 
 
-def api_routes(store: Store, pace: Pace) -> APIRouter:
+def api_routes(store: Store) -> APIRouter:
     router = APIRouter(prefix="/api", tags=["read"])
 
     @router.get("/sessions", response_model=Page[SessionRow])
@@ -155,25 +140,5 @@ def api_routes(store: Store, pace: Pace) -> APIRouter:
         """The retention, where each shipper looked, and what was skipped or refused."""
         with view(store) as queries:
             return queries.status()
-
-    @router.websocket("/live")
-    async def live(socket: WebSocket) -> None:
-        """Send the store's revision now and whenever it moves."""
-        await socket.accept()
-        woken, closed, sent = asyncio.Event(), asyncio.ensure_future(socket.receive()), None
-        closed.add_done_callback(lambda _: woken.set())
-        with (
-            closing(connect(store.path)) as db,
-            store.changes.waking_task(woken, poll_s=_LIVE_GAP_S),
-            suppress(WebSocketDisconnect),
-        ):
-            while not closed.done():
-                woken.clear()
-                revision, replaced = db.execute(_LIVE_MESSAGE).fetchone()
-                if (message := LiveMessage(revision=revision, replaced=replaced)) != sent:
-                    await socket.send_json(sent := message)
-                await asyncio.wait([closed], timeout=_LIVE_GAP_S + pace.pause_s * 0.75)
-                await woken.wait()
-        closed.cancel()
 
     return router

@@ -8,8 +8,8 @@ from pydantic import TypeAdapter
 
 from agenttrail.sending.sink import FolderReport, ShipperReport, Skipped
 from agenttrail_collector.queries.by_model import ModelTotals
-from agenttrail_viewer.api import LiveMessage
-from agenttrail_viewer.live_terminals import TerminalsMessage
+from agenttrail_viewer.live.revisions import LiveMessage
+from agenttrail_viewer.live.terminals import TerminalsMessage
 from agenttrail_viewer.pages import SignInReply
 
 # FastAPI describes neither WebSockets nor the pages' application, so these are added by name.

@@ -16,7 +16,8 @@ from agenttrail_viewer.api import api_routes
 from agenttrail_viewer.attention import attention_routes
 from agenttrail_viewer.bookmarks import bookmark_routes
 from agenttrail_viewer.harnesses import HarnessRow, harness_routes
-from agenttrail_viewer.live_terminals import live_terminal_routes
+from agenttrail_viewer.live.revisions import revision_routes
+from agenttrail_viewer.live.terminals import live_terminal_routes
 from agenttrail_viewer.outline import outline_routes
 from agenttrail_viewer.overview import overview_routes
 from agenttrail_viewer.terminals import terminal_routes
@@ -52,7 +53,8 @@ def viewer_routes(
     store: Store, pace: Pace, grafana_url: str | None, harnesses: Sequence[HarnessRow]
 ) -> list[APIRouter]:
     return [
-        api_routes(store, pace),
+        api_routes(store),
+        revision_routes(store, pace),
         outline_routes(store),
         attention_routes(store),
         bookmark_routes(store),

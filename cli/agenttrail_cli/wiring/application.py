@@ -13,6 +13,7 @@ from agenttrail_collector.server.app import create_api, guarded
 from agenttrail_shippers.harnesses import all_harnesses
 from agenttrail_viewer.description import complete_description
 from agenttrail_viewer.harnesses import HarnessRow
+from agenttrail_viewer.live.shared_answers import SharedAnswers
 from agenttrail_viewer.pages import pages_app
 from agenttrail_viewer.routes import viewer_routes
 
@@ -42,4 +43,5 @@ def create_described_api(receiver: Receiver, settings: Settings, extra: Sequence
 
 def create_app(receiver: Receiver, access: Access, settings: Settings, extra: Sequence[APIRouter] = ()) -> ASGIApp:
     api = create_described_api(receiver, settings, extra)
+    api.add_middleware(SharedAnswers, receiver.pace)
     return guarded(api, receiver, pages_app(SignIn(access, settings.home)), access)

@@ -16,7 +16,7 @@ from msgspec.json import encode
 from pydantic import BaseModel, Field, ValidationError
 
 from agenttrail_collector.store.writer import Store
-from agenttrail_viewer.frame_feed import FrameFeed, Tails
+from agenttrail_viewer.live.frame_feed import FrameFeed, Tails
 from agenttrail_viewer.terminals import FrameRow
 
 BYTES_PER_SECOND = 512 * 1024  # For each viewer, after a burst of one second's worth.

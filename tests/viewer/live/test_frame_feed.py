@@ -4,8 +4,8 @@ import msgspec
 import pytest
 
 from agenttrail.terminal import Frame, TerminalRecord
-from agenttrail_viewer.frame_feed import read_tails
-from agenttrail_viewer.live_terminals import Traffic, Viewer
+from agenttrail_viewer.live.frame_feed import read_tails
+from agenttrail_viewer.live.terminals import Traffic, Viewer
 from support.harnesses.logs import START
 
 CLEAR = "\x1b[2J"

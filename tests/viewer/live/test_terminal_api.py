@@ -7,7 +7,7 @@ from websockets.exceptions import ConnectionClosedError, InvalidStatus
 from websockets.sync.client import connect
 
 from agenttrail_collector.auth.access import Access
-from agenttrail_viewer.live_terminals import BYTES_PER_SECOND, Traffic, Viewer
+from agenttrail_viewer.live.terminals import BYTES_PER_SECOND, Traffic, Viewer
 from support.harnesses.logs import START, stamp
 from support.terminals.programs import Recording
 from support.world import PATIENCE_S

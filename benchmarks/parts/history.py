@@ -74,13 +74,14 @@ def first_import() -> Iterator[Row]:
     (ours, theirs), tool, peer = _usual_imports(), imported().tool, imported(Agentsview).tool
     measure = f"First import of {corpus().week.bytes / 1e6:.0f} MB"
     for name, unit, mine, other, share in (
-        (f"{measure}, wall time", "s", ours.wall_s, theirs.wall_s, 1),
-        (f"{measure}, CPU time", "s", ours.cpu_s, theirs.cpu_s, 1.25),
-        ("Its peak memory", "MiB", ours.peak_mib, theirs.peak_mib, 1),
-        ("The store", "MB", tool.stored_mb(), peer.stored_mb(), 1),
+        (f"{measure}, wall time", "s", ours.wall_s, theirs.wall_s, 0.6),
+        (f"{measure}, CPU time of all processes", "s", ours.cpu_s, theirs.cpu_s, 0.85),
+        ("Its peak memory, all processes together", "MiB", ours.peak_mib, theirs.peak_mib, 1),
+        ("The store", "MB", tool.stored_mb(), peer.stored_mb(), 0.45),
     ):
         target = "under the peer's" if share == 1 else f"at most {share} times the peer's"
-        yield Row(name, f"{mine:.1f} {unit}", f"agentsview {other:.1f} {unit}", target, mine < other * share)
+        result = f"{mine:.1f} {unit}, {mine / other:.2f} times the peer's"
+        yield Row(name, result, f"agentsview {other:.1f} {unit}", target, mine < other * share)
     again, peer_again = (statistics.median(each.sync().wall_s for _ in range(_SYNCS)) for each in (tool, peer))
     yield under("`sync` with nothing new", again, 0.5, "s", peer=f"agentsview {peer_again:.2f} s", digits=2)
 

@@ -7,7 +7,7 @@ Bookmarked recordings are neither trimmed nor counted, and nor are those stored 
 
 import heapq
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from typing import NamedTuple
 
@@ -150,20 +150,20 @@ def _trim(db: sqlite3.Connection, recording: int, size: int) -> int:
     return sum(row.size for row in rows)
 
 
-def size_of(db: sqlite3.Connection, recording: int) -> int:
-    size: int = db.execute("SELECT coalesce(size, 0) FROM recordings WHERE number = ?", (recording,)).fetchone()[0]
-    return size
+def due(db: sqlite3.Connection, sizes_before: Mapping[int, int]) -> list[int]:
+    """Call after writing to these recordings. Return those that have grown enough for `enforce` to look at."""
+    select = f"""SELECT number FROM json_each(?) AS before CROSS JOIN recordings ON number = CAST(before.key AS INTEGER)
+        WHERE size > before.value AND (before.value = 0 OR size / {_STEP_BYTES} != before.value / {_STEP_BYTES})"""
+    return [number for (number,) in db.execute(select, [msgspec.json.encode(sizes_before).decode()])]
 
 
 def enforce(db: sqlite3.Connection, recording: int, size_before: int, last_seq: int) -> bool:
-    """Call after writing to a recording. Return whether anything was trimmed."""
-    size = size_of(db, recording)
-    if size <= size_before or (size_before and size // _STEP_BYTES == size_before // _STEP_BYTES):
-        return False
+    """Return whether anything was trimmed."""
+    (size,) = db.execute("SELECT size FROM recordings WHERE number = ?", (recording,)).fetchone()
     if size > ONE_RECORDING_BYTES // 2 and not _gap_of(db, recording):
         _save(db, recording, _Gap(last_seq + 1))
     sizes: dict[int, int] = dict(db.execute(_BUDGETED))
-    most, removed = size - size_before + _MOST_BYTES_AT_ONCE, 0
+    most, removed = max(0, size - size_before) + _MOST_BYTES_AT_ONCE, 0
     if recording in sizes and size > ONE_RECORDING_BYTES:
         removed = _trim(db, recording, min(most, size - ONE_RECORDING_BYTES))
     wanted = min(most, sum(sizes.values()) - ALL_RECORDINGS_BYTES)

@@ -1,9 +1,11 @@
 """Write what recorded terminals send, inside the store's transaction."""
 
+import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter
+from typing import NamedTuple
 
 from agenttrail.event_data import EventData
 from agenttrail.events import Session, TimelineEvent
@@ -19,8 +21,30 @@ _ROW_CHANGES_EVERY_S = 2  # How often output alone makes a session's row worth f
 GAP = Drop("terminal output that the spool could not hold", "gap")
 _KEEP_FAMILIES = """UPDATE families SET active_at = max(active_at, ?)
     WHERE root_key IN (SELECT root_key FROM sessions JOIN links ON key = session_key WHERE recording = ?)"""
-_TIMES = "SELECT number, active_at, seen_at FROM recordings WHERE id = ?"
+_STATES = """SELECT id, number, active_at, seen_at, coalesce(size, 0), gap NOT NULL,
+        (SELECT coalesce(max(seq), -1) FROM lines WHERE recording = recordings.number)
+    FROM recordings WHERE id IN (SELECT value FROM json_each(?))"""
 _CURRENT_SESSION = "SELECT session_key FROM links WHERE recording = ? ORDER BY own, since DESC LIMIT 1"
+
+
+class _State(NamedTuple):
+    """A recording as it was before a write."""
+
+    number: int
+    active_at: float
+    seen_at: float
+    size: int
+    has_gap: bool
+    last_line_seq: int
+
+
+class _Arrival(NamedTuple):
+    """What a batch holds for one recording."""
+
+    state: _State
+    frames: list[TerminalRecord]
+    lines: list[TerminalRecord]
+    heartbeats: list[float]
 
 
 def _number(db: sqlite3.Connection, recording: str, ts: float) -> int:
@@ -79,14 +103,22 @@ def note_ticket(db: sqlite3.Connection, session: Session, ticket: str, ts: float
             db.execute("UPDATE recordings SET ticket = ?, ticket_at = ? WHERE number = ?", (ticket, ts, number))
 
 
-def _write_lines(db: sqlite3.Connection, recording: int, lines: Sequence[TerminalRecord]) -> int:
-    """Return how many of the new ones stand for gaps."""
+def _states(db: sqlite3.Connection, first_times: Mapping[str, float]) -> dict[str, _State]:
+    """Return these recordings' states by their ids. Those that are new are added, at the times given."""
+    states = {name: _State(*row) for name, *row in db.execute(_STATES, [json.dumps([*first_times])])}
+    for name, ts in first_times.items():
+        if name not in states:
+            states[name] = _State(_number(db, name, ts), ts, ts, size=0, has_gap=False, last_line_seq=-1)
+    return states
+
+
+def _new_lines(db: sqlite3.Connection, state: _State, lines: Sequence[TerminalRecord]) -> list[TerminalRecord]:
     new = {each.seq: each for each in lines}
-    select = "SELECT seq FROM lines WHERE recording = ? AND seq BETWEEN ? AND ?"
-    for (stored,) in db.execute(select, (recording, min(new), max(new))):
-        new.pop(stored, None)
-    line_store.append(db, recording, list(new.values()))
-    return [each.kind for each in new.values()].count("terminal_gap")
+    if (first := min(new)) <= state.last_line_seq:
+        select = "SELECT seq FROM lines WHERE recording = ? AND seq BETWEEN ? AND ?"
+        for (stored,) in db.execute(select, (state.number, first, max(new))):
+            new.pop(stored, None)
+    return list(new.values())
 
 
 def _last_seen(seen_at: float, heartbeats: Sequence[float]) -> float:
@@ -96,30 +128,59 @@ def _last_seen(seen_at: float, heartbeats: Sequence[float]) -> float:
     return seen_at
 
 
-def write_records(db: sqlite3.Connection, records: Sequence[TerminalRecord], revision: int) -> tuple[bool, int]:
-    """Return whether a session's row may have changed, and how many gaps arrived."""
-    changed, gaps = False, 0
-    for recording, group in groupby(records, attrgetter("recording")):
-        batch = list(group)
-        began_at, stored = batch[0].ts, db.execute(_TIMES, (recording,)).fetchone()
-        number, active_at, seen_at = stored or (_number(db, recording, began_at), began_at, began_at)
-        size, batch = recording_budget.size_of(db, number), recording_budget.untrimmed(db, number, batch)
-        frames = [each for each in batch if each.kind == "terminal_frame"]
-        rows = (
-            (number, each.seq, microseconds(each.ts), Frame.is_key(each.text), pack_body(each.text)) for each in frames
+def _sorted_out(db: sqlite3.Connection, records: Sequence[TerminalRecord]) -> Iterator[_Arrival]:
+    by_recording: dict[str, list[TerminalRecord]] = {}
+    for name, group in groupby(records, attrgetter("recording")):
+        by_recording.setdefault(name, []).extend(group)
+    states = _states(db, {name: batch[0].ts for name, batch in by_recording.items()})
+    for name, batch in by_recording.items():
+        if (state := states[name]).has_gap:
+            batch = recording_budget.untrimmed(db, state.number, batch)
+        yield _Arrival(
+            state,
+            frames=[each for each in batch if each.kind == "terminal_frame"],
+            lines=[each for each in batch if each.kind in ("terminal_line", "terminal_gap")],
+            heartbeats=[each.ts for each in batch if each.kind == "terminal_alive"],
         )
-        db.executemany("INSERT OR IGNORE INTO frames VALUES (NULL, ?, ?, ?, ?, ?)", rows)
-        if lines := [each for each in batch if each.kind in ("terminal_line", "terminal_gap")]:
-            gaps += _write_lines(db, number, lines)
-        if frames or lines:
-            changed |= recording_budget.enforce(db, number, size, max([each.seq for each in batch]))
-        active_at = max([active_at] + [each.ts for each in frames + lines])
-        now_seen = max(active_at, _last_seen(seen_at, [each.ts for each in batch if each.kind == "terminal_alive"]))
-        db.execute("UPDATE recordings SET active_at = ?, seen_at = ? WHERE number = ?", (active_at, now_seen, number))
-        row_changed = now_seen // _ROW_CHANGES_EVERY_S != seen_at // _ROW_CHANGES_EVERY_S
+
+
+def _write_times(db: sqlite3.Connection, arrivals: Sequence[_Arrival], revision: int) -> bool:
+    """Return whether a session's row has changed."""
+    times, kept, changed = [], [], []
+    for state, frames, lines, heartbeats in arrivals:
+        active_at = max([state.active_at] + [each.ts for each in frames + lines])
+        seen_at = max(active_at, _last_seen(state.seen_at, heartbeats))
+        times.append((active_at, seen_at, state.number))
+        if row_changed := seen_at // _ROW_CHANGES_EVERY_S != state.seen_at // _ROW_CHANGES_EVERY_S:
+            changed.append((revision, state.number))
         if lines or row_changed:
-            db.execute(_KEEP_FAMILIES, (now_seen, number))
-        if row_changed:
-            db.execute(f"UPDATE sessions SET revision = ? WHERE key = ({_CURRENT_SESSION})", (revision, number))
-            changed = True
-    return changed, gaps
+            kept.append((seen_at, state.number))
+    db.executemany("UPDATE recordings SET active_at = ?, seen_at = ? WHERE number = ?", times)
+    db.executemany(_KEEP_FAMILIES, kept)
+    db.executemany(f"UPDATE sessions SET revision = ? WHERE key = ({_CURRENT_SESSION})", changed)
+    return bool(changed)
+
+
+def write_records(db: sqlite3.Connection, records: Sequence[TerminalRecord], revision: int) -> tuple[bool, int]:
+    """Return whether a session's row may have changed, and how many gaps arrived.
+
+    A batch often has a little from each of many recordings, so most statements serve all of them.
+    """
+    if not records:
+        return False, 0
+    arrivals = {each.state.number: each for each in _sorted_out(db, records)}
+    frames = [
+        (number, frame.seq, microseconds(frame.ts), Frame.is_key(frame.text), pack_body(frame.text))
+        for number, each in arrivals.items()
+        for frame in each.frames
+    ]
+    db.executemany("INSERT OR IGNORE INTO frames VALUES (NULL, ?, ?, ?, ?, ?)", frames)
+    lines = {number: _new_lines(db, each.state, each.lines) for number, each in arrivals.items() if each.lines}
+    line_store.append(db, lines)
+    trimmed = False
+    for number in recording_budget.due(db, {number: each.state.size for number, each in arrivals.items()}):
+        grown = arrivals[number]
+        last_seq = max([each.seq for each in grown.frames + grown.lines])
+        trimmed |= recording_budget.enforce(db, number, grown.state.size, last_seq)
+    gaps = [line.kind for new in lines.values() for line in new].count("terminal_gap")
+    return _write_times(db, [*arrivals.values()], revision) or trimmed, gaps

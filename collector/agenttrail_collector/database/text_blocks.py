@@ -24,6 +24,7 @@ BLOCK_BYTES = 2**17  # A block ends with the text that fills it.
 SIGNED_FROM_BYTES = 2**13  # A smaller block is read about as quickly as its signature would be.
 _ALWAYS_JOINED_BYTES = 2**11
 _MOST_CACHED_BYTES = 2**24
+_HOLDING = "WHERE owner = ? AND last >= ? ORDER BY last LIMIT 1"  # Finds the block for a row's number.
 _decode_steps = msgspec.json.Decoder(list[int]).decode
 
 
@@ -61,8 +62,9 @@ class Texts:
 
     def get(self, owner: int, number: int) -> str:
         if (text := self._known.get(number)) is None:
-            if block := self._block_for(owner, number):
-                entries = self._read(block)
+            select = f"SELECT content, oldest, newest FROM {self.table} {_HOLDING}"
+            if row := self.db.execute(select, (owner, number)).fetchone():
+                entries = _entries(*row)
                 self.remember(entries.numbers, entries.texts)
             if (text := self._known.get(number)) is None:
                 raise sqlite3.DatabaseError("a stored text is missing")
@@ -111,7 +113,7 @@ class Texts:
         return self.db.execute(f"DELETE FROM {self.table} WHERE number IN ({last})", (owner, most)).rowcount
 
     def _block_for(self, owner: int, number: int) -> int | None:
-        select = f"SELECT number FROM {self.table} WHERE owner = ? AND last >= ? ORDER BY last LIMIT 1"
+        select = f"SELECT number FROM {self.table} {_HOLDING}"
         found = self.db.execute(select, (owner, number)).fetchone()
         return found[0] if found else None
 
@@ -124,14 +126,9 @@ class Texts:
             size += its_size
             yield block
 
-    def _read(self, block: int) -> Entries:
-        select = f"SELECT content, oldest, newest FROM {self.table} WHERE number = ?"
-        stored, oldest, newest = self.db.execute(select, (block,)).fetchone()
-        content = Content.of(stored)
-        return Entries(content.numbers(), content.texts.split(SEPARATOR), oldest, newest)
-
     def _take(self, block: int) -> Entries:
-        entries = self._read(block)
+        select = f"SELECT content, oldest, newest FROM {self.table} WHERE number = ?"
+        entries = _entries(*self.db.execute(select, (block,)).fetchone())
         self.db.execute(f"DELETE FROM {self.table} WHERE number = ?", (block,))
         return entries
 
@@ -145,6 +142,11 @@ class Texts:
         extent = owner, numbers[-1], entries.oldest, entries.newest, len(texts)
         insert = f"INSERT INTO {self.table} VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
         self.db.execute(insert, (*extent, changed, signed, compress(steps + SEPARATOR + texts)))
+
+
+def _entries(stored: bytes, oldest: int, newest: int) -> Entries:
+    content = Content.of(stored)
+    return Entries(content.numbers(), content.texts.split(SEPARATOR), oldest, newest)
 
 
 def _joined(first: Entries, second: Entries) -> Entries:

@@ -276,8 +276,10 @@ class Exporter:
 
     def _keep_stepping(self, stop: threading.Event) -> None:
         backoff = Backoff(_FIRST_RETRY_S, _LONGEST_RETRY_S)
+        more, began, cpu_before = False, 0.0, 0.0
         while not stop.is_set():
-            began, cpu_before = time.monotonic(), time.thread_time()
+            if not more:  # The steps that it takes to catch up count as one.
+                began, cpu_before = time.monotonic(), time.thread_time()
             try:
                 more = self.step()
             except Exception as error:  # No failure of an exporter may stop the collector.

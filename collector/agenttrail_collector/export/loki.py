@@ -6,6 +6,7 @@ a session claims a nanosecond in the ledger. A terminal line needs no claim, bec
 
 import time
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from agenttrail.bookmarks import Bookmark
@@ -72,13 +73,23 @@ def _texts(values: Mapping[str, object]) -> Iterator[tuple[str, str]]:
             yield name, cut(selectable(str(value)) if name in _IN_DASHBOARD_MENUS else str(value), _VALUE_BYTES)
 
 
+@lru_cache(maxsize=500)
+def _of_terminal(recording: str, session: Session | None) -> tuple[_Labels, Mapping[str, str]]:
+    """Return the labels and the metadata that a recording's lines share while it shows this session."""
+    labels = tuple(_texts({"service_name": HARNESS, "kind": "terminal", "recording_id": recording}))
+    if not session:
+        return labels, {}
+    agent = agent_name(session.agent, session.project, session.harness)
+    return labels, dict(_texts({"harness": session.harness, "agent": agent, "ticket": session.ticket}))
+
+
 class LokiBuilder(AppendOnlyBuilder):
     def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool, webhook_id: str | None) -> None:
         super().__init__(reader, ledger, with_text, webhook_id)
         self._streams: dict[_Labels, list[Any]] = {}
 
-    def _entry(self, labels: _Labels, ts_ns: int, line: str, metadata: Mapping[str, object]) -> None:
-        entry = [str(ts_ns), cut(line, _LINE_BYTES), dict(_texts(metadata))]
+    def _entry(self, labels: _Labels, ts_ns: int, line: str, metadata: dict[str, str]) -> None:
+        entry = [str(ts_ns), cut(line, _LINE_BYTES), metadata]
         self._streams.setdefault((*labels, day_label(ts_ns // 10**9)), []).append(entry)
 
     def _session_entry(
@@ -99,7 +110,7 @@ class LokiBuilder(AppendOnlyBuilder):
         stream = tuple(_texts(labels))
         line_digest = bytes.fromhex(digest(*(value for _, value in stream), cut(line, _LINE_BYTES)))
         ts_ns = self.ledger.claim_time(line_digest, microseconds(ts) * 1000 + rank_in_time)
-        self._entry(stream, ts_ns, line, {**common, **metadata})
+        self._entry(stream, ts_ns, line, dict(_texts({**common, **metadata})))
 
     def write(self, event: TimelineEvent, rank_in_time: int = 0, corrects: TimelineEvent | None = None) -> None:
         metadata: dict[str, object] = {
@@ -124,15 +135,11 @@ class LokiBuilder(AppendOnlyBuilder):
         )
 
     def add_record(self, row: StoredRecord) -> None:
-        record, session = row.record, row.session
+        record = row.record
         if self.with_text and self.admits(record.ts):
-            metadata: dict[str, object] = {"level": "info", "seq": record.seq}
-            if session:
-                of_session = _session_metadata(session)
-                metadata |= {"harness": session.harness, "agent": of_session["agent"], "ticket": of_session["ticket"]}
-            labels = {"service_name": HARNESS, "kind": "terminal", "recording_id": record.recording}
+            labels, metadata = _of_terminal(record.recording, row.session)
             ts_ns = microseconds(record.ts) * 1000 + row.rank_in_time
-            self._entry(tuple(_texts(labels)), ts_ns, record.text, metadata)
+            self._entry(labels, ts_ns, record.text, {"level": "info", "seq": str(record.seq), **metadata})
 
     def add_bookmark(self, bookmark: Bookmark) -> None:
         stored, label = self.reader.session(bookmark.session.key), self.label(bookmark)

@@ -1,8 +1,9 @@
 """What exporters read from the store: the rows that changed after a cursor, and the sessions that they belong to."""
 
+import json
 import math
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -11,21 +12,24 @@ from agenttrail.events import Kind, Route, Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.pairing import CALL
 from agenttrail.sending.sink import ShipperReport
-from agenttrail.terminal import TerminalRecord
+from agenttrail.terminal import TerminalKind, TerminalRecord
 from agenttrail.times import microseconds
 from agenttrail_collector.database import withdrawn
 from agenttrail_collector.database.changes import changed_after, latest_cursor
 from agenttrail_collector.database.compression import unpack_body
 from agenttrail_collector.database.event_codec import COLUMNS, TURN_ID
+from agenttrail_collector.database.session_codec import unpack_session
 from agenttrail_collector.queries.sessions import Queries
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.state import State
 from agenttrail_collector.sessions.summary import StoredSession, stored_session
 from agenttrail_collector.store import bookmark_store
 from agenttrail_collector.store.retention import deletion_floor
+from agenttrail_collector.terminals.recordings import Clip
 
 _TIME_US = {"bookmarks": "changed_at * 1000000"}  # The other tables have `ts`.
 IN_A_TURN: tuple[State, ...] = ("working", "waiting", "looping", "stalled")
+_RECORDS_AT_ONCE = 500
 _MOST_OVERLAPPING_CALLS = 1000  # This bounds the search for a call that was never reported.
 
 
@@ -129,20 +133,26 @@ class StoreReader:
         content = f"recording, seq - ({first_of_its_time})" if table == "lines" else "body, 0"
         select = f"""SELECT number, (SELECT id FROM recordings WHERE recordings.number = recording), seq, ts, {content}
             FROM {table} WHERE {condition} ORDER BY number"""
-        clips = {}
-        for number, recording, seq, ts, source, rank_in_time in self._db.execute(select):
-            if recording not in clips:
-                clips[recording] = self.queries.recordings.clips("id = ?", [recording])
-            showing = next((each for each in clips[recording] if each.holds(ts / 1e6)), None)
-            shown = self.session(showing.session_key) if showing else None
-            record = TerminalRecord(
-                recording,
-                seq,
-                ts / 1e6,
-                "terminal_line" if table == "lines" else "terminal_frame",
-                self.queries.recordings.texts.get(source, number) if table == "lines" else unpack_body(source) or "",
-            )
-            yield StoredRecord(number, record, rank_in_time, shown.session if shown else None)
+        cursor, texts = self._db.execute(select), self.queries.recordings.texts
+        kind: TerminalKind = "terminal_line" if table == "lines" else "terminal_frame"
+        while rows := cursor.fetchmany(_RECORDS_AT_ONCE):
+            showings = self._showings({recording for _, recording, *_ in rows})
+            for number, recording, seq, ts_us, source, rank_in_time in rows:
+                ts, text = ts_us / 1e6, texts.get(source, number) if table == "lines" else unpack_body(source) or ""
+                shown = next((session for clip, session in showings[recording] if clip.holds(ts)), None)
+                yield StoredRecord(number, TerminalRecord(recording, seq, ts, kind, text), rank_in_time, shown)
+
+    def _showings(self, recordings: Collection[str]) -> dict[str, list[tuple[Clip, Session | None]]]:
+        """Return the clips of each of these recordings, each with the session that it shows."""
+        among = "IN (SELECT value FROM json_each(?))"
+        clips = self.queries.recordings.clips(f"id {among}", [json.dumps([*recordings])])
+        keys = json.dumps([each.session_key for each in clips])
+        described = self._db.execute(f"SELECT key, about FROM sessions WHERE key {among}", [keys])
+        sessions = {key: unpack_session(description) for key, description in described}
+        showings: dict[str, list[tuple[Clip, Session | None]]] = {each: [] for each in recordings}
+        for each in clips:
+            showings[each.recording].append((each, sessions.get(each.session_key)))
+        return showings
 
     def _bookmarks(self, condition: str) -> Iterator[StoredBookmark]:
         select = f"SELECT number, {bookmark_store.COLUMNS} FROM bookmarks WHERE {condition} ORDER BY number"

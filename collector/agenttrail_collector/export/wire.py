@@ -1,10 +1,10 @@
 """Requests as bytes: making them, and halving one that is too large or holds a bad record."""
 
-import json
 from collections.abc import Iterator
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
+import msgspec
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
@@ -44,8 +44,8 @@ def day_label(ts: float) -> tuple[str, str]:
 
 
 def loki_request(streams: list[dict[str, Any]]) -> Request:
-    body = json.dumps({"streams": streams}, ensure_ascii=False, separators=(",", ":"))
-    return Request(LOKI_PUSH, sum(len(each["values"]) for each in streams), body.encode())
+    body = msgspec.json.encode({"streams": streams})
+    return Request(LOKI_PUSH, sum(len(each["values"]) for each in streams), body)
 
 
 def empty_request(path: str) -> Request:
@@ -78,7 +78,7 @@ def _keep(groups: Any, members: list[Any], start: int, end: int) -> None:
 
 def _part(request: Request, start: int, end: int) -> Request:
     if request.path == LOKI_PUSH:
-        streams = json.loads(request.body)["streams"]
+        streams = msgspec.json.decode(request.body)["streams"]
         _keep(streams, [each["values"] for each in streams], start, end)
         return loki_request(streams)
     message = (ExportLogsServiceRequest if request.path == LOGS else ExportTraceServiceRequest).FromString(request.body)

@@ -103,7 +103,10 @@ def checked_frame(text: str) -> str:
             if frame.cursor:
                 row, column = frame.cursor
                 frame = frame._replace(cursor=(row % rows, column % columns))
-            safe = iter(_safe_rows([row for _, row in frame.rows] + [row for row in frame.scrolled if row]))
-            changed = [(index, next(safe)) for index, _ in frame.rows]
-            return frame._replace(scrolled=[row and next(safe) for row in frame.scrolled], rows=changed).encode()
+            shown = [row for _, row in frame.rows] + [row for row in frame.scrolled if row]
+            if (safe := _safe_rows(shown)) == shown:
+                return frame.encode()
+            each = iter(safe)
+            changed = [(index, next(each)) for index, _ in frame.rows]
+            return frame._replace(scrolled=[row and next(each) for row in frame.scrolled], rows=changed).encode()
     raise ValueError("a terminal frame is malformed")

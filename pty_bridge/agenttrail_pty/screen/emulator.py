@@ -24,7 +24,7 @@ _NOT_DRAWN = re.compile(rf"\x1b(?:(?>{_CONTROL_STRING})(?:[\x07\x18\x1a]|\x1b\\|
 _C1_CONTROL = re.compile(r"[\x80-\x9f]")
 _UNFINISHED = re.compile(rf"\x1b(?:{_CONTROL_STRING}\x1b?|(?:\[[0-?]{{0,200}})?[ -/]{{0,4}})\Z")
 _STYLE = re.compile(r"\x1b\[[\d;]*+m")
-_MAY_CONCEAL = re.compile(r"[\[;]0?8[;m]")
+_MAY_CONCEAL = re.compile(r"8(?:(?<=[\[;]8)|(?<=[\[;]08))[;m]")  # A search is quickest for a fixed start.
 _SEQUENCE = re.compile(r"(\x1b(?:\[[0-?]*)?[ -/]*[0-~])")
 _COLOUR_VALUE = re.compile(r"\b[345]8;(?:5;\d*|2;\d*;\d*;\d*)")
 _FIRST_NARROW_STAND_IN = 0x100000

@@ -31,6 +31,7 @@ from agenttrail_shippers.logs.checkpoints import machine_name
 from agenttrail_shippers.source import Machine
 
 _TICK_S = 0.25
+_FLOOD_CHECK_S = 0.05
 _FIRST_RETRY_S = 0.1
 _LONGEST_RETRY_S = 2
 _PROCESSES_EVERY_S = 1
@@ -101,6 +102,12 @@ class Companion:
         is_young = self._clock.now() < self._spool.header.started_at + _YOUNG_S
         self._processes_at = now + (_TICK_S if is_young else _PROCESSES_EVERY_S)
 
+    def _sit_out_flood(self) -> None:
+        """Sleep for a tick, but no longer than the program runs."""
+        until = time.monotonic() + _TICK_S
+        while time.monotonic() < until and self._spool.relay_alive:
+            time.sleep(_FLOOD_CHECK_S)
+
     def run(self) -> None:
         give_up_at, wake_pipe, more = float("inf"), [0], True
         while time.monotonic() < give_up_at:
@@ -111,7 +118,7 @@ class Companion:
                 self._check_processes(self._sender, now)
             more = False
             if relay_alive and self._spool.flooding(now):  # Leave the processors to the program.
-                time.sleep(_TICK_S)
+                self._sit_out_flood()
                 continue
             # Once the program has ended there is little time left, so only a Retry-After is waited out.
             if now < (self._retry_at if relay_alive else self._paused_until):

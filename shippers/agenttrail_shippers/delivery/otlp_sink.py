@@ -5,9 +5,11 @@ has accepted others, and refuses this one twice while it still accepts an empty 
 """
 
 import json
+from bisect import bisect_left
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -29,6 +31,8 @@ _TIMEOUT_S = 60
 _BATCH_BYTES = 2**20
 _EVENT_OVERHEAD_BYTES = 600
 _LINE_OVERHEAD_BYTES = 50
+_RUNS_BATCH_BYTES = 2**21
+_LINE_IN_A_RUN_BYTES = 100  # This keeps a batch within the number of lines that a request can hold in runs.
 _MOST_REFUSED_FIRST = 16  # An endpoint that refuses this many records, and has accepted none, is offered no more.
 
 
@@ -39,13 +43,13 @@ class _Suspect(NamedTuple):
     refusal: Reply
 
 
-def _batches(items: Sequence[T], size_of: Callable[[T], int]) -> Iterator[Sequence[T]]:
-    start = size = 0
-    for end, item in enumerate(items, 1):
-        size += size_of(item)
-        if size >= _BATCH_BYTES or end == len(items):
-            yield items[start:end]
-            start, size = end, 0
+def _batches(items: Sequence[T], sizes: Iterable[int], most: int = _BATCH_BYTES) -> Iterator[Sequence[T]]:
+    """A batch ends with the item that fills it."""
+    starts, start = [0, *accumulate(sizes)], 0
+    while start < len(items):
+        end = bisect_left(starts, starts[start] + most)
+        yield items[start:end]
+        start = end
 
 
 class OtlpSink:
@@ -80,16 +84,17 @@ class OtlpSink:
 
     def send(self, events: Sequence[TimelineEvent]) -> dict[str, int]:
         dropped: Counter[str] = Counter()
-        for batch in _batches(events, lambda event: len(event.body or "") + _EVENT_OVERHEAD_BYTES):
+        for batch in _batches(events, [len(event.body or "") + _EVENT_OVERHEAD_BYTES for event in events]):
             dropped += self._export("logs", encode_logs, batch)
             if self._client.wants_spans():
                 dropped += self._export("traces", encode_placed, [span for each in batch if (span := placed(each))])
         return dropped
 
     def send_terminal(self, records: Sequence[TerminalRecord]) -> None:
-        for batch in _batches(records, lambda record: len(record.text) + _LINE_OVERHEAD_BYTES):
+        for batch in _batches(records, [len(each.text) + _LINE_IN_A_RUN_BYTES for each in records], _RUNS_BATCH_BYTES):
             if not (self._client.accepts_line_runs and self._export_runs(batch)):
-                self._export("logs", encode_terminal, batch)
+                for part in _batches(batch, [len(each.text) + _LINE_OVERHEAD_BYTES for each in batch]):
+                    self._export("logs", encode_terminal, part)
 
     def _export_runs(self, records: Sequence[TerminalRecord]) -> bool:
         """Send lines in the dense form, and return whether all were stored.

@@ -80,6 +80,21 @@ def test_runs_go_only_to_a_collector_that_goes_on_accepting_them(monkeypatch, ac
     assert sent == [[plain, plain], [plain, run, plain], [plain, run]][accepting]
 
 
+def test_a_sender_keeps_within_that_number(monkeypatch):
+    sizes = []
+
+    def post(client, signal, body, records):
+        sizes.append(len(decode_logs(ExportLogsServiceRequest.FromString(body)).terminal))
+        return Reply(Verdict.ACCEPTED, httpx2.Response(200, headers={"Agenttrail-Accepts": "terminal_lines"}))
+
+    monkeypatch.setattr(otlp_client.OtlpClient, "_post", post)
+    with closing(OtlpSink(Remote("http://127.0.0.1:1", "token"), 60)) as sink:
+        sink.send_terminal(lines("a"))
+        sink.send_terminal(lines(*[""] * 30_000))
+
+    assert (len(sizes), sum(sizes)) == (3, 30_001)
+
+
 def test_a_collector_accepts_runs_and_one_bad_line_costs_only_itself(world):
     with world.store() as store:
         Recording(store, "one")

@@ -23,14 +23,17 @@ def signature(folded: bytes) -> bytes:
 
     words = np.ndarray(len(folded), "<u4", folded + bytes(3), strides=(1,))
     hashes = words * np.uint32(_MULTIPLIER)  # The low bytes of a product depend only on the low bytes of the word.
-    sections = []
-    for length, bits_a_gram in _BITS_A_GRAM.items():
+    sections: list[bytes] = []
+    for length, bits_a_gram in reversed(_BITS_A_GRAM.items()):
         seen = np.zeros(2**_SLOT_BITS, bool)
-        seen[(hashes << (_WORD_BITS - 8 * length) >> (_WORD_BITS - _SLOT_BITS)).astype(np.intp)] = True
+        seen[(hashes >> (_WORD_BITS - _SLOT_BITS)).astype(np.intp)] = True
         slots = np.flatnonzero(seen)
         bits = np.zeros(8 * (int(min(len(slots) * bits_a_gram, len(seen))) // 8 + 1), bool)
         bits[slots * len(bits) >> _SLOT_BITS] = True
-        sections.append(np.packbits(bits, bitorder="little").tobytes())
+        sections.insert(0, np.packbits(bits, bitorder="little").tobytes())
+        if 8 * length <= _SLOT_BITS:  # A slot holds the whole hash of so short an n-gram, and slots are far fewer.
+            hashes = slots.astype(np.uint32) << (_WORD_BITS - _SLOT_BITS)
+        hashes <<= 8  # This leaves the hashes of the n-grams that are one byte shorter.
     return _SECTION_SIZES.pack(*map(len, sections)) + b"".join(sections)
 
 

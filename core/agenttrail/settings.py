@@ -104,6 +104,7 @@ class Settings(BaseSettings):
 
     home: Path
     retention: Retention | None = None
+    totals_retention: Retention | None = None
     listen: str = "127.0.0.1"
     port: Port = 4318
     grpc_port: Port = 4317

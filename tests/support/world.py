@@ -13,6 +13,7 @@ from contextlib import closing, contextmanager
 
 import httpx2
 
+from agenttrail_cli.wiring.old_logs import read_old_logs
 from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.store.retention import expire
 from agenttrail_collector.store.trusted_time import HOLD_S, note_reading
@@ -91,6 +92,8 @@ class World:
         with closing(
             Store(self.data, settings.retention, settings.prices, lambda: self.now, volatile_labels())
         ) as store:
+            if settings.totals_retention:
+                store.keep_totals_for(settings.totals_retention)
             yield store
 
     @contextmanager
@@ -107,7 +110,9 @@ class World:
         """Start afresh from what is on disk, as the command does, and return the report."""
         with self.store() as store, self.shipper(store) as shipper:
             expire(store)
-            return shipper.sync()
+            report = shipper.sync()
+            read_old_logs(shipper, store)
+            return report
 
     def let_pass(self, seconds):
         """Move the clock far ahead, with enough readings on the way for the store to trust it."""

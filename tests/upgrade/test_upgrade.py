@@ -10,6 +10,7 @@ import pytest
 
 from agenttrail.ids import digest
 from support.harnesses.logs import DAY
+from support.spending import spent
 from support.stack.receivers import Loki
 from support.terminals.terminal import spools
 from support.world import eventually
@@ -56,6 +57,16 @@ def test_the_store_opens_whole_and_its_exporter_goes_on_where_it_stopped(world, 
 
     assert in_loki(loki)
     assert sorted(noted["in_loki"] + in_loki(loki)) == sorted(wanted)
+
+
+def test_what_its_sessions_spent_is_in_the_totals(world, noted):
+    with world.store():
+        rows = noted["stored"]["sessions"]
+
+    for name, in_totals, scale in (("output_tokens", "output", 1), ("cost_usd", "price", 10**9)):
+        expected = {row["key"]: round(row[name] * scale) for row in rows if row[name]}
+        found = {key: amount for key, amount in spent(world, in_totals, "key").items() if amount}
+        assert (found, len(expected) > 3) == (expected, True)
 
 
 def as_if_the_fork_had_no_copies(server):

@@ -17,6 +17,7 @@ from agenttrail_cli.printing import progress_bar
 from agenttrail_cli.wiring.application import create_app
 from agenttrail_cli.wiring.exporting import exporting
 from agenttrail_cli.wiring.notifying import notifying_tasks
+from agenttrail_cli.wiring.old_logs import read_old_logs_once
 from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_cli.wiring.shipping import FindMachine, hook_shipper, keep_delivering_spools, open_shipper, open_store
 from agenttrail_cli.wiring.tasks import Task, run_together, stop_on_signals
@@ -76,6 +77,7 @@ def serve(
         if find_machine:
             shipper = held.enter_context(open_shipper(find_machine(settings), settings, store, settings.home))
             tasks.append(Follower(shipper, store, held.enter_context(progress_bar())).run)
+            tasks.append(partial(read_old_logs_once, shipper, store))
 
         print("agenttrail is up. This link signs a browser in:")
         show_link(settings, open_browser, indent="  ")

@@ -19,6 +19,7 @@ from agenttrail.sending.sink import ShipperReport, Sink, TerminalSink, reach_s
 from agenttrail.settings import Settings
 from agenttrail.times import format_duration
 from agenttrail_cli.printing import note, plural, progress_bar, retention_advice, upgrade_progress
+from agenttrail_cli.wiring.old_logs import read_old_logs
 from agenttrail_cli.wiring.tasks import run_together, stop_on_signals
 from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.store.retention import expire, retire
@@ -66,6 +67,8 @@ def open_store(settings: Settings) -> Iterator[Store]:
         if spools := finished_spools(settings.home):  # A spool shows what the clock read before this store existed.
             with suppress(FileNotFoundError), store.writing() as db:
                 note_earlier_reading(db, (spools[-1] / HEADER).stat().st_mtime)
+        if settings.totals_retention:
+            store.keep_totals_for(settings.totals_retention)
         retire(store)
         yield store
 
@@ -127,6 +130,9 @@ def sync(settings: Settings) -> None:
         report = read_all(shipper)
         deliver_spools(settings, store)
         hook_shipper(settings, store).step()
+        with progress_bar() as progress:
+            for problem in read_old_logs(shipper, store, progress):
+                note(problem)
         with reading(store.path) as queries:
             print(
                 _logs_found(report, queries.retention_s),

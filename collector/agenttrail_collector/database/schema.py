@@ -6,6 +6,7 @@ The first migration's comments keep the names of release 0.1.0. For `moments.py`
 
 from agenttrail.database import Migration
 from agenttrail_collector.database import listing_schema, moving_texts
+from agenttrail_collector.database.migrations import spending
 
 FILE_NAME = "store.db"
 FRAME_BYTES = "64 + length(CAST(body AS BLOB))"  # What a frame takes on disk, with its indexes.
@@ -331,4 +332,7 @@ MIGRATIONS: list[Migration] = [
             BEGIN DELETE FROM unjudged WHERE session = old.number; END""",
         *listing_schema.STATEMENTS,
     ],
+    spending.STATEMENTS,
+    spending.fill_some,
+    spending.AFTERWARDS,
 ]

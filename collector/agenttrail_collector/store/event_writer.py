@@ -15,6 +15,7 @@ from agenttrail_collector.sessions import snapshots
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.prices import price
 from agenttrail_collector.sessions.summary import StoredSession, Summary, pack_summary, stored_session
+from agenttrail_collector.spending import bookkeeping
 from agenttrail_collector.store import aliases, forks, mending, repeated_history, short_ids
 from agenttrail_collector.store.deduplication import EventKey, Retired, deduplicate, key_of
 
@@ -69,6 +70,7 @@ class EventWriter:
     changes: list[Change] = field(default_factory=list)
     _moved: dict[EventKey, _Row] = field(default_factory=dict)  # The retired events, by the event that each became.
     _removed: dict[int, list[int]] = field(default_factory=dict)  # By session: the events whose texts are still to go.
+    _spent: dict[int, list[bookkeeping.Tally]] = field(default_factory=dict)  # By session, until it is saved.
 
     def __post_init__(self) -> None:
         self._codec = EventCodec(self.db)
@@ -178,8 +180,13 @@ class EventWriter:
         rows = self.db.execute(query, (session_number, json.dumps([*ids])))
         return [_Row(number, self._codec.unpack(session, row), cost, first_id) for number, cost, first_id, *row in rows]
 
+    def _tally(self, session_number: int, summary: Summary, change: bookkeeping.Tally) -> None:
+        summary.tally(*change)
+        if change[0].tokens:
+            self._spent.setdefault(session_number, []).append(change)
+
     def _remove(self, session_number: int, summary: Summary, row: _Row) -> None:
-        summary.tally(row.event, row.price, -1)
+        self._tally(session_number, summary, (row.event, row.price, -1))
         self.db.execute("DELETE FROM events WHERE number = ?", (row.number,))
         if has_text(row.event):
             self._removed.setdefault(session_number, []).append(row.number)
@@ -209,6 +216,7 @@ class EventWriter:
         else:
             snapshots.forget(db, number)
         session = summary.named(session)
+        bookkeeping.count_session(db, session, summary, self._spent.pop(number, ()))
         keys = (number, session.key, session.root_key, session.id)
         contents = (self.revision, summary.active_at, pack_session(session), pack_summary(summary))
         db.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*keys, *contents))
@@ -259,7 +267,7 @@ class EventWriter:
         rows = []
         for number, event in enumerate(arrived.values(), self._last_number() + 1):
             cost, was = price(event, self.prices), replaced.get(event.id)
-            summary.tally(event, cost, 1)
+            self._tally(session_number, summary, (event, cost, 1))
             self.changes.append(Change(event, cost, was.event, was.price) if was else Change(event, cost))
             first_id = was.first_id if was and was.first_id != event.id else None
             rows.append(NewRow(number, event, cost, first_id))

@@ -1,4 +1,4 @@
-"""Delete the sessions that are past retention, and give their space back.
+"""Delete the sessions that are past retention, and give their space back. What they spent stays in the totals.
 
 Queries hide a session as soon as it expires, so deleting can wait. It does wait for one that was written to just
 now: the old beginning of a long session looks expired until its end has arrived. It also waits for a jump of the clock
@@ -20,6 +20,7 @@ from agenttrail.database import empty_the_wal, free_pages
 from agenttrail.errors import Unavailable
 from agenttrail.times import DAY_S, LATEST, microseconds
 from agenttrail_collector.database.text_blocks import EVENT_BLOCKS, Texts
+from agenttrail_collector.spending import bookkeeping
 from agenttrail_collector.store.trusted_time import note_reading, trusted_time
 from agenttrail_collector.store.writer import Store
 from agenttrail_collector.terminals import line_store
@@ -31,8 +32,9 @@ GRACE_S = 600
 _VACUUM_PAGES = 500
 _ROWS_AT_A_TIME = 2000
 _BLOCKS_AT_A_TIME = 32
-_RETIRE = """UPDATE sessions SET key = 'retired ' || number, root_key = '', session_id = '' WHERE root_key IN
+_EXPIRED = """SELECT number FROM sessions WHERE root_key IN
     (SELECT root_key FROM families WHERE active_at < ? AND written_at <= ? AND root_key NOT IN bookmarked)"""
+_RETIRE = f"UPDATE sessions SET key = 'retired ' || number, root_key = '', session_id = '' WHERE number IN ({_EXPIRED})"
 _RETIRED = "SELECT number FROM sessions WHERE root_key = ''"
 
 
@@ -67,6 +69,7 @@ def retire(store: Store) -> int:
         # and should not delay that.
         note_reading(db, now, believed_jump_s=DAY_S if store.retention_lowered else 0)
         floor = deletion_floor(db, now)
+        bookkeeping.keep_as_past(db, _EXPIRED, floor, written_by)
         retired = db.execute(_RETIRE, (floor, written_by)).rowcount
         db.execute("DELETE FROM families WHERE root_key NOT IN (SELECT root_key FROM sessions)")
         db.execute("DELETE FROM replaced WHERE NOT EXISTS (SELECT 1 FROM sessions WHERE key IN (replaced.key, by_key))")
@@ -84,7 +87,9 @@ def purge(store: Store) -> Iterator[float]:
     """Delete what is retired or too old, and free its space. After each transaction, yield how long it took."""
     with store.writing() as db:
         floor = deletion_floor(db, store.clock())
-    for step in (_delete_some, partial(_trim_recordings, floor), partial(free_pages, most=_VACUUM_PAGES)):
+        (longer_s,) = db.execute("SELECT max(0, totals_s - retention_s) FROM store").fetchone()
+    trimming = partial(_trim_recordings, floor), partial(bookkeeping.expire_some, floor - longer_s)
+    for step in (_delete_some, *trimming, partial(free_pages, most=_VACUUM_PAGES)):
         yield from store.in_steps(step)
     empty_the_wal(store.path)
 

@@ -56,7 +56,7 @@ class Store:
         upgrading: Progress = no_progress,
     ) -> None:
         self.failure_hasher = FailureHasher(volatile_labels)
-        self.path, self.clock, self._prices = home / schema.FILE_NAME, clock, prices or {}
+        self.path, self.clock, self.prices = home / schema.FILE_NAME, clock, prices or {}
         self.observer: Callable[[Sequence[Change]], None] = lambda changes: None  # Called after each commit.
         self.changes = ChangeFeed(self.path)
         self._written: list[Change] = []  # By the open transaction.
@@ -68,15 +68,20 @@ class Store:
         self._db.execute("PRAGMA temp_store = MEMORY")
         with self.writing() as db:
             saved = _Settings(*db.execute("SELECT retention_s, prices FROM store").fetchone())
-            prices_digest = digest(sorted(self._prices.items())) if self._prices else ""
+            prices_digest = digest(sorted(self.prices.items())) if self.prices else ""
             wanted = _Settings(retention_s or saved.retention_s, prices_digest)
             self.retention_lowered = wanted.retention_s < saved.retention_s
             if wanted != saved:
                 db.execute(
                     "UPDATE store SET retention_s = ?, prices = ?, epoch = epoch + 1, revision = revision + 1", wanted
                 )
-        upkeep.resume(self._db, clock(), self._prices, self.failure_hasher)
+        upkeep.resume(self._db, clock(), self.prices, self.failure_hasher)
         upkeep.fill_listing(self._db, clock(), upgrading)
+
+    def keep_totals_for(self, seconds: float) -> None:
+        """Like the retention, this holds until another is named."""
+        with self.writing() as db:
+            db.execute("UPDATE store SET totals_s = ?", (seconds,))
 
     @contextmanager
     def writing(self, wait: bool = True) -> Iterator[sqlite3.Connection]:
@@ -99,7 +104,7 @@ class Store:
             yield time.monotonic() - began
 
     def _event_writer(self, db: sqlite3.Connection) -> EventWriter:
-        return EventWriter(db, upkeep.next_revision(db), self.clock(), self._prices, self.failure_hasher)
+        return EventWriter(db, upkeep.next_revision(db), self.clock(), self.prices, self.failure_hasher)
 
     def _catch_up(self, stop: threading.Event) -> None:
         """Do the work that writes have left for later. Other writers get at least half of the time."""

@@ -74,7 +74,8 @@ def _key(path: str) -> bytes:
 class Checkpoints:
     """The checkpoints for one target. All are in `by_path`, but a reader's position is fetched only by `load`."""
 
-    def __init__(self, home: Path, target: str) -> None:
+    def __init__(self, home: Path, target: str, keeps_positions: bool = True) -> None:
+        self._keeps_positions = keeps_positions
         self._db, self._target = open_database(home / FILE_NAME, MIGRATIONS), target
         self._db.execute("PRAGMA synchronous = NORMAL")
         with explained(self._db):
@@ -86,7 +87,7 @@ class Checkpoints:
         query = "SELECT summary, position FROM checkpoints WHERE target = ? AND path = ?"
         with explained(self._db):
             row = self._db.execute(query, (self._target, _key(path))).fetchone()
-        if not row:
+        if not (row and self._keeps_positions):
             return None
         summary, position = row
         position = zstandard.decompress(position) if isinstance(position, bytes) else position
@@ -97,7 +98,7 @@ class Checkpoints:
         with transaction(self._db):
             for path, checkpoint, position in updates:
                 summary = json.dumps(msgspec.to_builtins(checkpoint))
-                packed = zstandard.compress(json.dumps(position).encode(), level=1)
+                packed = zstandard.compress(json.dumps(position if self._keeps_positions else {}).encode(), level=1)
                 row = (self._target, _key(path), checkpoint.keep_from, summary, packed)
                 self._db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?, ?)", row)
                 saved[path] = copy(checkpoint)

@@ -45,7 +45,7 @@ class Shipper:
     ) -> None:
         """With several `cores`, workers help to read a long history."""
         self.sources, self._sink, self.checkpoints, self._clock = sources, sink, checkpoints, clock
-        self._accepts, self._most_workers = accepts, min(_MOST_WORKERS, cores - 1)
+        self._accepts, self.cores = accepts, cores
         self._identity, self._floor = "", 0.0
         self._backlog = Backlog()
         self._pool: Pool | None = None
@@ -191,7 +191,7 @@ class Shipper:
 
     def _start_workers(self, budget: int) -> None:
         sizes = self._backlog.sizes_for_workers()
-        if workers := min(self._most_workers, len(sizes), sum(sizes) // _BYTES_WORTH_A_WORKER):
+        if workers := min(_MOST_WORKERS, self.cores - 1, len(sizes), sum(sizes) // _BYTES_WORTH_A_WORKER):
             from agenttrail_shippers.workers.pool import Pool
 
             self._pool = Pool(self._backlog, workers, budget)

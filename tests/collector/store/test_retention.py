@@ -78,5 +78,5 @@ def test_lowering_retention_frees_the_disk_at_once(world):
     world.sync()
 
     assert (world.search("設定"), world.search("zanzibar")) == (["kept 設定"], [])
-    assert len(world.stored_bytes()) < before / 8
+    assert len(world.stored_bytes()) < before / 5
     assert b"zanzibar" not in world.stored_text()

@@ -1,0 +1,1 @@
+"""The longer migrations of the store. Once released, none of them is edited."""

@@ -1,0 +1,1 @@
+"""What was spent: totals that hold no text, and outlast their sessions."""

@@ -1,0 +1,61 @@
+"""The table `totals`: the sums of all responses that count, by quarter of an hour, account and model.
+
+Every time zone's day begins on a quarter of an hour, so the sums add up to days in any of them.
+"""
+
+import json
+import sqlite3
+from operator import add
+
+from agenttrail_collector.spending.responses import BY_EVENT, PAST, Response, select
+
+QUARTER_US = 900 * 10**6
+SUMS = ("responses", "unpriced", "input", "output", "cache_read", "cache_write", "price")
+COLUMNS = ("quarter", "account", "model", *SUMS)
+_ADD = f"""INSERT INTO totals VALUES ({", ".join("?" * len(COLUMNS))}) ON CONFLICT (quarter, account, model)
+    DO UPDATE SET {", ".join(f"{name} = {name} + excluded.{name}" for name in SUMS)}"""
+_REMOVE_IF_EMPTY = "DELETE FROM totals WHERE (quarter, account, model) = (?, ?, ?) AND NOT responses"
+
+
+class Sums:
+    """Gathers responses into rows like those of the table."""
+
+    def __init__(self) -> None:
+        self._sums: dict[tuple[int, int, str], tuple[int, ...]] = {}
+
+    def count(self, response: Response, sign: int) -> None:
+        """Add the response, or with a `sign` of -1 take it away."""
+        key, used = (response.ts_us // QUARTER_US, response.account, response.model or ""), response.tokens
+        amounts = 1, response.price is None, used.input, used.output, used.cache_read, used.cache_write
+        signed = [sign * amount for amount in (*amounts, response.price or 0)]
+        self._sums[key] = tuple(map(add, self._sums[key], signed) if key in self._sums else signed)
+
+    def rows(self) -> list[tuple[int | str, ...]]:
+        return [(*key, *sums) for key, sums in self._sums.items() if any(sums)]
+
+    def save(self, db: sqlite3.Connection) -> None:
+        db.executemany(_ADD, self.rows())
+        db.executemany(_REMOVE_IF_EMPTY, [key for key, (responses, *_) in self._sums.items() if responses < 0])
+        self._sums = {}
+
+
+def past_between(db: sqlite3.Connection, since_us: int, before_us: int, most: int = -1) -> list[Response]:
+    accounts = "SELECT account FROM totals WHERE quarter BETWEEN ? AND ?"
+    times = since_us // QUARTER_US, (before_us - 1) // QUARTER_US, since_us, before_us
+    return select(db, PAST, f"account IN ({accounts}) AND ts >= ? AND ts < ? LIMIT ?", *times, most)
+
+
+def between(db: sqlite3.Connection, since_us: int, before_us: int) -> tuple[str, dict[str, object]]:
+    """Return a query with the table's `COLUMNS` that sums exactly the responses of these times, and its parameters."""
+    whole_from = min(-(-since_us // QUARTER_US) * QUARTER_US, before_us)
+    whole_until = max(before_us // QUARTER_US * QUARTER_US, whole_from)
+    edges = Sums()
+    for times in ((since_us, whole_from), (whole_until, before_us)):
+        if times[0] < times[1]:
+            for response in (*past_between(db, *times), *select(db, BY_EVENT, "ts >= ? AND ts < ?", *times)):
+                edges.count(response, 1)
+    values = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(len(COLUMNS)))
+    query = f"""SELECT * FROM totals WHERE quarter >= :first_quarter AND quarter < :end_quarter
+        UNION ALL SELECT {values} FROM json_each(:edges)"""
+    quarters = {"first_quarter": whole_from // QUARTER_US, "end_quarter": whole_until // QUARTER_US}
+    return query, {**quarters, "edges": json.dumps(edges.rows())}

@@ -4,7 +4,7 @@ import signal
 import sqlite3
 import threading
 
-from support.harnesses.logs import Claude, busy_home
+from support.harnesses.logs import START, Claude, busy_home
 from support.stack.receivers import Gateway
 from support.world import PATIENCE_S, eventually
 
@@ -37,9 +37,8 @@ def test_nothing_is_lost_or_doubled_when_the_collector_is_killed_in_the_middle_o
     db.execute(
         "CREATE VIEW endless AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n"
     )
-    db.execute(
-        "CREATE TRIGGER hang AFTER INSERT ON events WHEN new.detail = 'Prompt 25' BEGIN SELECT * FROM endless; END"
-    )
+    at_prompt_25 = f"new.ts = {START + 50} * 1000000"
+    db.execute(f"CREATE TRIGGER hang AFTER INSERT ON events WHEN {at_prompt_25} BEGIN SELECT * FROM endless; END")
     draft = Claude(world.root)
     for number in range(1, 50):
         draft.turn(number * 2, f"Prompt {number}")

@@ -166,6 +166,9 @@ def backdated() -> Iterator[Row]:
             store.send(events[at : at + 10_000])
     early, fork = events[10].ts + 0.5, Session("claude-code", "fork")
     scattered = [replace(each, ts=each.ts + 0.5, status="error") for each in rng.sample(events, 1000)]
+    forked = [replace(each, session=fork) for each in events[:3000]]
+    # Until it goes on, the fork has the better claim to those events, so this hands them all back.
+    forked.append(TimelineEvent(fork, "own", time.time(), "prompt", fact=_LONG_EVENTS + 1))
     by_hook = [replace(events[0], id="copy", route="hook", fact=None, data={"match": {"on": ["detail"]}})]
     # A process that was seen to be alive is part of every later state.
     observed = TimelineEvent(_LONG, "seen", early, "state", route="process", data={"process": "alive"})
@@ -174,7 +177,7 @@ def backdated() -> Iterator[Row]:
         "1,000 changed records, 20 at a time": ([scattered[at : at + 20] for at in range(0, 1000, 20)], 1),
         "a backdated title": ([[TimelineEvent(_LONG, "title", early, "config", data={"title": "Tax"})]], 1),
         "a hook's copy of its first prompt": ([by_hook], 1),
-        "a fork of its first 500 events": ([[replace(each, session=fork) for each in events[:500]]], 1),
+        "a fork of its first 3,000 events": ([forked[at : at + 200] for at in range(0, len(forked), 200)], 4),
         "a record that changes every later state": ([[observed]], 8),
     }
     with tool.serving() as server:

@@ -20,7 +20,7 @@ STATEMENTS = [
         started_at TEXT, key TEXT, last_activity_at TEXT, open_until TEXT, harness TEXT, agent TEXT, ticket TEXT,
         state TEXT, outcome TEXT, category TEXT, helper INTEGER, is_subagent INTEGER, cost_usd REAL,
         is_unpriced INTEGER,
-        models TEXT,                -- JSON
+        models TEXT,                -- a JSON string on each line
         row TEXT                    -- JSON
     )""",
     """INSERT INTO listing (number) SELECT number FROM sessions

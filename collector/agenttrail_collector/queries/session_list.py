@@ -25,6 +25,7 @@ FACETS = ("harness", "agent", "ticket", "state", "model", "outcome", "category")
 _MOST_ROWS_A_READ = 2000
 _EXPIRED = """SELECT number FROM families CROSS JOIN sessions USING (root_key)
     WHERE families.active_at < ? AND root_key NOT IN bookmarked"""
+_NUMBER_AND_ROW = "'[' || number || ',' || row || ']'"
 _LISTED = "IN (SELECT value FROM json_each(?))"
 
 Place = tuple[str, str]  # A session's place in a list: its start and its key. The highest comes first.
@@ -75,9 +76,13 @@ class SessionFilter:
         """Yield the same tests for the table `listing`, each with its parameters. No terminal is live there."""
         for name in FACETS:
             if wanted := [repair(value) for value in self.values.get(name, ())]:
-                among = f"IN ({', '.join('?' * len(wanted))})"
-                in_models = f"EXISTS (SELECT 1 FROM json_each(models) WHERE value {among})"
-                yield in_models if name == "model" else f"{name} {among}", wanted
+                if name == "model":
+                    yield (
+                        f"({' OR '.join(['instr(models, ?)'] * len(wanted))})",
+                        [listing.pack_models([each]) for each in wanted],
+                    )
+                else:
+                    yield f"{name} IN ({', '.join('?' * len(wanted))})", wanted
         if self.helper is not None:
             yield "helper = ?", [self.helper]
         if self.only_active:
@@ -135,19 +140,25 @@ class SessionList:
         now = iso(self._view.now)
         return [each for each in worked_out(self._view, self._outdated) if self._wanted.passes(each.row, now)]
 
-    def _select(self, columns: str, index: str, more: str = "", parameters: Sequence[object] = ()) -> list[Any]:
-        """Return rows of JSON values, fetched as one like `_numbers`. The index has every column that is tested."""
+    def _select(self, columns: str, index: str, more: str, parameters: Sequence[object], as_json: str) -> list[Any]:
+        """Return each row `as_json`, all fetched as one like `_numbers`. The index has every column that is tested."""
         source = "NOT INDEXED" if self._is_narrowed else f"INDEXED BY {index}"
-        select = f"""SELECT '[' || coalesce(group_concat(entry), '') || ']'
-            FROM (SELECT {columns} AS entry FROM listing {source} WHERE {self._where} {more})"""
+        select = f"""SELECT '[' || coalesce(group_concat({as_json}), '') || ']'
+            FROM (SELECT {columns} FROM listing {source} WHERE {self._where} {more})"""
         (found,) = self._view.db.execute(select, [*self._parameters, *parameters]).fetchone()
         return list(msgspec.json.decode(found))
+
+    def _values(self, columns: Sequence[str], index: str, more: str = "", *parameters: object) -> list[Any]:
+        """Return each row as a list."""
+        names = [f"column{at}" for at, _ in enumerate(columns)]
+        named = ", ".join(map(" AS ".join, zip(columns, names, strict=True)))
+        return self._select(named, index, more, parameters, f"json_array({', '.join(names)})")
 
     def _stored(self, before: Place | None, rows_a_read: int) -> Iterator[Listed]:
         while True:
             past = "AND (started_at, key) < (?, ?)" if before else ""
             page = f"{past} ORDER BY started_at DESC, key DESC LIMIT {rows_a_read:d}"
-            found = self._select("'[' || number || ',' || row || ']'", "listing_by_start", page, before or ())
+            found = self._select("number, row", "listing_by_start", page, before or (), _NUMBER_AND_ROW)
             rows = sorted((_listed(number, listing.unpack_row(values)) for number, values in found), reverse=True)
             yield from rows
             if len(rows) < rows_a_read:
@@ -160,15 +171,14 @@ class SessionList:
         return heapq.merge(fresh, self._stored(before, min(expected, _MOST_ROWS_A_READ)), reverse=True)
 
     def costs(self) -> Costs:
-        ((count, dollars, unpriced),) = self._select(
-            "json_array(count(*), total(cost_usd), total(is_unpriced))", "listing_by_start"
-        )
+        columns = "count(*)", "total(cost_usd)", "total(is_unpriced)"
+        ((count, dollars, unpriced),) = self._values(columns, "listing_by_start")
         rows = [each.row for each in self._fresh]
         is_partial = bool(unpriced) or any(row["cost_usd"] is None or row["unpriced_responses"] for row in rows)
         return Costs(count + len(rows), dollars + sum(row["cost_usd"] or 0 for row in rows), is_partial)
 
     def first_start(self) -> str | None:
-        stored = self._select("json_quote(started_at)", "listing_by_start", "ORDER BY started_at LIMIT 1")
+        stored = [start for (start,) in self._values(["started_at"], "listing_by_start", "ORDER BY started_at LIMIT 1")]
         return min([*stored, *(each.row["started_at"] for each in self._fresh)], default=None)
 
     def _fresh_agents(self) -> Iterator[SessionRow]:
@@ -177,22 +187,22 @@ class SessionList:
     def agents_by_state(self) -> Counter[tuple[str, str]]:
         """Count the sessions that are not subagents, by harness and state."""
         grouping = "AND is_subagent = 0 GROUP BY harness, state"
-        stored = self._select("json_array(harness, state, count(*))", "listing_by_state", grouping)
+        stored = self._values(["harness", "state", "count(*)"], "listing_by_state", grouping)
         fresh = Counter[tuple[str, str]]((row["harness"], row["state"]) for row in self._fresh_agents())
         return fresh + Counter({(harness, state): count for harness, state, count in stored})
 
     def agents_by_name(self, most: int) -> dict[Name, int]:
         """Count the same by name, the latest to be active first. The names past the first `most` may be left out."""
-        columns, index = "json_array(harness, agent, ticket, count(*), max(last_activity_at))", "listing_by_name"
+        columns, index = [*Name._fields, "count(*)", "max(last_activity_at)"], "listing_by_name"
         latest = "AND is_subagent = 0 GROUP BY harness, agent, ticket ORDER BY max(last_activity_at) DESC LIMIT ?"
-        stored = self._select(columns, index, latest, [most])
+        stored = self._values(columns, index, latest, most)
         counts = Counter({Name(*name): count for *name, count, _ in stored})
         active_at = {Name(*name): at for *name, _, at in stored}
         for row in self._fresh_agents():
             name = Name(row["harness"], row["agent"], row["ticket"])
             if name not in counts and len(stored) == most:
                 named = "AND is_subagent = 0 AND harness = ? AND agent = ? AND ticket IS ?"
-                (counts[name],) = self._select("count(*)", index, named, name)
+                [[counts[name]]] = self._values(["count(*)"], index, named, *name)
             counts[name] += 1
             active_at[name] = max(active_at.get(name, ""), row["last_activity_at"])
         return {name: counts[name] for name in sorted(counts, key=active_at.__getitem__, reverse=True)}

@@ -30,6 +30,11 @@ _WRITTEN = "number IN (SELECT number FROM sessions WHERE revision = :revision)"
 _values = itemgetter(*FIELDS)
 
 
+def pack_models(models: Sequence[str]) -> str:
+    """Put each between line feeds, so that the packed form of one is found in that of any list which has it."""
+    return "\n".join(["", *map(json.dumps, models), ""])
+
+
 def unpack_row(values: Sequence[Any]) -> SessionRow:
     return cast(SessionRow, dict(zip(FIELDS, values, strict=True)))
 
@@ -73,7 +78,7 @@ def _entry(source: RowSource, terminal: Clip | None, now: float, sleeps: Sleeps)
         "terminal_seen_at": terminal.seen_at if terminal else None,
         "is_subagent": row["relation"] == "subagent",
         "is_unpriced": row["cost_usd"] is None or row["unpriced_responses"] > 0,
-        "models": json.dumps(row["models"]),
+        "models": pack_models(row["models"]),
         "row": msgspec.json.encode(_values(row)).decode(),
     }
 

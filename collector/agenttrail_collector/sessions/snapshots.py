@@ -14,6 +14,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.times import microseconds
@@ -37,10 +38,24 @@ class _Snapshot(NamedTuple):
     machine: StateMachine
 
 
+def _pack(machine: StateMachine) -> str:
+    """Most snapshots are of a change of state. Their three times are then that of their row, and are left out."""
+    if machine.last_event_at == machine.active_at == machine.since:
+        machine = replace(machine, last_event_at=0, active_at=0, since=0)
+    return msgspec.json.encode(machine).decode()
+
+
+def _unpack(ts_us: int, stored: str) -> StateMachine:
+    machine = unpack_machine(stored)
+    if not machine.last_event_at and ts_us > 0:
+        machine.last_event_at = machine.active_at = machine.since = ts_us / 1_000_000
+    return machine
+
+
 def _last_before(db: sqlite3.Connection, number: int, before_us: int) -> _Snapshot:
     select = "SELECT ts, memory FROM moments WHERE session = ? AND ts < ? ORDER BY ts DESC LIMIT 1"
     ts_us, stored = db.execute(select, (number, before_us)).fetchone() or (-1, "{}")
-    return _Snapshot(ts_us, unpack_machine(stored))
+    return _Snapshot(ts_us, _unpack(ts_us, stored))
 
 
 def _events_between(
@@ -66,7 +81,7 @@ class Fold:
         self._snapshots: list[tuple[int, int, int | None, str]] = []
 
     def _snap(self, next_event_us: int | None) -> None:
-        self._snapshots.append((self._number, self.last_us, next_event_us, msgspec.json.encode(self.machine).decode()))
+        self._snapshots.append((self._number, self.last_us, next_event_us, _pack(self.machine)))
 
     def _take(self, ts_us: int, event: TimelineEvent, sleeps: Sleeps) -> None:
         # Events of the same time are taken together, so that a snapshot's time says which of them it covers.
@@ -101,7 +116,7 @@ class Fold:
                 if changed_us <= self.last_us < ts_us:
                     while earlier_us < self.last_us:
                         earlier_us, stored = next(earlier, (_END_OF_TIME_US, ""))
-                    if earlier_us == self.last_us and _are_alike(self.machine, unpack_machine(stored)):
+                    if earlier_us == self.last_us and _are_alike(self.machine, _unpack(earlier_us, stored)):
                         return self._save(ts_us, self.last_us)
                     if self.taken >= most_events:
                         self._save(ts_us, ts_us - 1)
@@ -184,8 +199,8 @@ def phases(
     # The snapshot with which the first state began has the reason that it began with.
     past = "SELECT ts, until, memory FROM moments WHERE session = ?1 AND until IS NOT NULL"
     select = f"{past} AND ts = ?2 UNION {past} AND ts >= ?3 ORDER BY ts"
-    for _, until_us, stored in db.execute(select, (number, microseconds(first.since), first_us)).fetchall():
-        machine, until = unpack_machine(stored), until_us / 1e6
+    for ts_us, until_us, stored in db.execute(select, (number, microseconds(first.since), first_us)).fetchall():
+        machine, until = _unpack(ts_us, stored), until_us / 1e6
         root, context = None, Context(sleeps=sleeps)
         if _may_change(machine, until):
             root = _root_machine(db, session, until_us, sleeps)

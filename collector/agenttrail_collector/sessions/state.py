@@ -82,7 +82,8 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
         return self.turn_state in _OVER
 
     def take(self, event: TimelineEvent, sleeps: Sleeps, hasher: loops.FailureHasher) -> None:
-        guessed = self._guess_before(event, sleeps)
+        may_have_guessed = self.last_event_at and (self.replied_at or event.ts - self.active_at >= MODEL_STALLS_S)
+        guessed = self._guess_before(event, sleeps) if may_have_guessed else None
         self.last_event_at, opens_turn = event.ts, event.kind == TURN.opens and self._opens_turn(event)
         if opens_turn:
             self.calls, self.requests, self.questions = {}, {}, {}
@@ -104,8 +105,6 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
 
     def _guess_before(self, event: TimelineEvent, sleeps: Sleeps) -> State | None:
         """Return the state that the silence before this event had led to, if it had led to any."""
-        if not (self.last_event_at and (self.replied_at or event.ts - self.active_at >= MODEL_STALLS_S)):
-            return None
         _, *guesses = self.phases(event.ts, Context(sleeps=sleeps))
         return guesses[-1].state if guesses else None
 
@@ -155,14 +154,14 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
             _put_bounded(self.requests, event.call_id or _NO_CALL, _description(event))
         else:
             self.requests.pop(_NO_CALL, None)
-            self.replied_at = event.ts if event.typed_data["may_end_turn"] else 0
+            self.replied_at = event.ts if event.data and event.typed_data["may_end_turn"] else 0
             for call in self.calls.values():
                 call.is_running = False
 
     def _close_call(self, result: TimelineEvent, hasher: loops.FailureHasher) -> None:
         """A call that has its result no longer waits for permission, even if no decision was reported."""
         call_id = result.call_id or _NO_CALL
-        for name in (_NO_CALL, call_id, as_logged(call_id)):
+        for name in (_NO_CALL, call_id, as_logged(call_id)) if self.requests else ():
             self.requests.pop(name, None)
         if call := self.calls.pop(call_id, None):
             loops.note(self.failures, call.description, hasher.digest(result))
@@ -296,7 +295,7 @@ def running_program(phase: Phase, output_at: float, now: float, sleeps: Sleeps) 
 
 
 def _description(event: TimelineEvent) -> str:
-    return ": ".join(filter(None, (event.tool, event.detail)))
+    return f"{event.tool}: {event.detail}" if event.tool and event.detail else event.tool or event.detail
 
 
 def _plausible_time(value: float | None) -> float:

@@ -8,13 +8,14 @@ names of these types' fields are fixed.
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
 
-from agenttrail.events import FAILURES, Kind, Session, TimelineEvent, Tokens
+from agenttrail.events import FAILURES, Kind, Route, Session, Status, TimelineEvent, Tokens
 from agenttrail.times import microseconds
 from agenttrail_collector.database.event_codec import COLUMNS, EventCodec
 from agenttrail_collector.database.session_codec import unpack_session
@@ -86,12 +87,10 @@ class Spending(NamedTuple):
     price: int | None
 
 
-class _Tallied(NamedTuple):
-    """An event that was added or taken away. These sort as the stored events do."""
+class _Tallied(msgspec.Struct, gc=False):
+    """An event that was added or taken away."""
 
     ts_us: int
-    seq: int
-    id: str
     sign: int
     event: TimelineEvent
     price: int | None
@@ -141,9 +140,11 @@ class Summary(msgspec.Struct, dict=True):
 
     def tally(self, event: TimelineEvent, price: int | None, sign: int) -> None:
         """Add the event's part of the counts, or with a `sign` of -1 take it away."""
+        self._tallied.append(_Tallied(microseconds(event.ts), sign, event, price))
         counts = self.counts
-        self._tallied.append(_Tallied(microseconds(event.ts), event.seq, event.id, sign, event, price))
-        for name, amount in _counts_of(event, price):
+        for name in _counted_under(event.kind, event.route, event.status, event.model):
+            counts[name] = counts.get(name, 0) + sign
+        for name, amount in _further_counts(event, price) if event.tokens or event.data else ():
             counts[name] = counts.get(name, 0) + sign * amount
 
     def named(self, session: Session) -> Session:
@@ -185,7 +186,8 @@ class Summary(msgspec.Struct, dict=True):
 
 def _remaining(changes: Iterable[_Tallied]) -> list[_Tallied]:
     """Return the events that were added and not taken away again, in order."""
-    return sorted(each for each in {each.id: each for each in changes}.values() if each.sign > 0)
+    last_changes = {each.event.id: each for each in changes}.values()
+    return sorted((each for each in last_changes if each.sign > 0), key=attrgetter("ts_us", "event.seq", "event.id"))
 
 
 def _as_stored(tallied: _Tallied, session: Session) -> TimelineEvent:
@@ -246,33 +248,38 @@ def _first_request(events: Iterator[TimelineEvent]) -> TimelineEvent | None:
     return None
 
 
-def _is_logged(event: TimelineEvent) -> bool:
-    return event.route not in ("record", "terminal") and event.kind != "state"
+def _is_logged(kind: Kind, route: Route) -> bool:
+    return route not in ("record", "terminal") and kind != "state"
 
 
 def counted_tokens(event: TimelineEvent) -> Tokens | None:
     """Return the event's tokens if they count towards its session's totals."""
-    return event.tokens if event.kind == "usage" and _is_logged(event) else None
+    return event.tokens if event.kind == "usage" and _is_logged(event.kind, event.route) else None
 
 
-def _counts_of(event: TimelineEvent, price: int | None) -> Iterator[tuple[str, int]]:
-    kind, logged = event.kind, _is_logged(event)
-    if logged:
-        yield _LOGGED, 1
-    if event.model:
-        yield (_LOGGED_MODEL if logged else _RECORDED_MODEL) + event.model, 1
-    if kind in _COUNTED_KINDS:
-        yield _COUNTED_KINDS[kind], 1
-    if kind == "tool_result" and event.status in FAILURES:
-        yield "tool_errors", 1
-    elif kind == "tool_call" or (kind == "message" and event.typed_data["sender"] is None):
-        yield _REPLIES, 1
-    elif event.tokens and (tokens := counted_tokens(event)):
-        yield from zip(TOKEN_COUNTS, tokens, strict=True)
-        yield _RESPONSES, 1
-        yield (_UNPRICED, 1) if price is None else (_PRICE, price)
-    if event.data and event.is_copy:
-        yield UNMATCHED, 1
+@lru_cache(maxsize=512)
+def _counted_under(kind: Kind, route: Route, status: Status, model: str | None) -> Sequence[str]:
+    """Return the counts to which such an event adds one."""
+    logged = _is_logged(kind, route)
+    names = (
+        logged and _LOGGED,
+        model and (_LOGGED_MODEL if logged else _RECORDED_MODEL) + model,
+        _COUNTED_KINDS.get(kind),
+        kind == "tool_result" and status in FAILURES and "tool_errors",
+        kind in ("tool_call", "message") and _REPLIES,
+    )
+    return [name for name in names if name]
+
+
+def _further_counts(event: TimelineEvent, price: int | None) -> Sequence[tuple[str, int]]:
+    """Return what its tokens and its data add to those."""
+    counts = [(UNMATCHED, 1)] if event.is_copy else []
+    if tokens := counted_tokens(event):
+        counts += zip(TOKEN_COUNTS, tokens, strict=True)
+        counts += (_RESPONSES, 1), (_UNPRICED, 1) if price is None else (_PRICE, price)
+    elif event.kind == "message" and event.typed_data["sender"] is not None:
+        counts.append((_REPLIES, -1))  # It is not the model's.
+    return counts
 
 
 unpack_summary = msgspec.json.Decoder(Summary).decode

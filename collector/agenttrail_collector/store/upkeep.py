@@ -21,7 +21,7 @@ from agenttrail_collector.sessions.summary import pack_summary, unpack_summary
 from agenttrail_collector.store import repeated_history
 from agenttrail_collector.store.event_writer import EventWriter
 
-EVENTS_A_STEP = 2000
+EVENTS_A_STEP = 1000
 ROWS_A_STEP = 200
 _SESSIONS_A_STEP = 20
 

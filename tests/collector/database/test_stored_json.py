@@ -140,6 +140,7 @@ def test_what_a_write_leaves_in_each_column(world):
             "unpriced": 1,
             "price": 10**9,
         }
-        assert column(store, "moments", "memory")[-1] == summary["memory"]
+        times = dict.fromkeys(("at", "active_at", "since"), START + 3)  # A snapshot leaves them to its row.
+        assert column(store, "moments", "memory")[-1] | times == summary["memory"]
         assert column(store, "events WHERE data IS NOT NULL", "data") == [events[0].data]
         assert column(store, "bookmarks", "about") == [SESSION]

@@ -17,7 +17,9 @@ from agenttrail_collector.queries.events import KEPT
 from agenttrail_collector.queries.session_list import SessionFilter, SessionList, worked_out
 from agenttrail_collector.server.metrics import Metrics
 from agenttrail_collector.sessions.listing import FIELDS
+from agenttrail_collector.store import upkeep
 from agenttrail_collector.store.retention import expire
+from agenttrail_collector.store.writer import Store
 from support.harnesses.logs import DAY, START, event
 from support.state_events import call, request, seen
 from support.terminals.programs import Recording
@@ -142,6 +144,19 @@ def test_only_the_sessions_at_work_are_worked_out(world, history, monkeypatch):
         "working": 1,
     }
     assert set(made) == {"busy"}
+
+
+def test_many_missing_rows_are_made_when_the_store_is_opened(world, history, monkeypatch):
+    with history.writing() as db:
+        db.execute("UPDATE listing SET holds_until = 0, row = NULL")
+    monkeypatch.setattr(upkeep, "ROWS_A_STEP", 5)
+    reported = []
+
+    Store(world.data, clock=lambda: world.now, upgrading=lambda *progress: reported.append(progress)).close()
+
+    assert reported == [(0, 101), (50, 101), (100, 101)]
+    with world.queries() as queries:
+        assert queries.db.execute("SELECT count(row) FROM listing").fetchone() == (101,)
 
 
 def test_finding_a_session_and_the_latest_events_passes_over_no_other_session(world, history):

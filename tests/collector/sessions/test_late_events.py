@@ -8,8 +8,10 @@ from dataclasses import replace
 import pytest
 
 from agenttrail.events import Session
+from agenttrail.settings import Settings
+from agenttrail_cli.listing import store_path
 from agenttrail_collector.sessions.state import StateMachine
-from agenttrail_collector.store import upkeep
+from agenttrail_collector.store import deduplication, upkeep
 from support.harnesses.logs import START, event
 from support.state_events import call, request, result, seen
 
@@ -102,7 +104,20 @@ def test_a_change_to_every_later_state_is_left_to_the_collector_and_outlasts_its
 
     assert len(taken) < 400
     assert world.sessions() != expected[1]
-    assert stored(world, []) == expected
+    monkeypatch.setattr("time.time", lambda: world.now)
+    store_path(Settings(home=world.data))  # As any command that reads does first.
+    assert folded(world) == expected
+
+
+def test_a_copy_is_looked_for_only_among_the_nearest_events(world, monkeypatch):
+    stored(world, [[event("prompt", at, detail=f"Task {at}") for at in range(300)]])
+    monkeypatch.setattr(deduplication, "_MOST_READ", 10)
+    compared, candidates = [], deduplication._candidates
+    monkeypatch.setattr(deduplication, "_candidates", lambda events: compared.extend(events) or candidates(events))
+
+    stored(world, [[event("prompt", 50.5, route="hook", detail="Task 50", data={"match": {"on": ["detail"]}})]])
+
+    assert (world.session("s", "prompts"), len(compared)) == ((300,), 21)
 
 
 def test_a_session_that_turns_out_to_be_a_subagent_ended_with_each_turn(new_world):

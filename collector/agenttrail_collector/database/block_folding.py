@@ -37,6 +37,16 @@ def changed_by_folding(block: bytes) -> str | None:
     return "".join(sorted(each for each in others if caseless(each) != each))
 
 
+@lru_cache(maxsize=256)
+def bearing_on(needles: tuple[str, ...], changed: str) -> str:
+    """Return those of the characters that, once folded, could be part of a match of one of these."""
+    return "".join(
+        character
+        for character, new in zip(changed, map(caseless, changed), strict=True)
+        if any(new in needle or needle[0] in new or needle[-1] in new for needle in needles)
+    )
+
+
 def _fold_text(text: bytes) -> bytes:
     return folded(text.decode()).encode() if text.translate(None, _PLAIN) else text.lower()
 

@@ -32,6 +32,8 @@ def as_shown(text: str) -> str:
 
 def readings(text: str) -> tuple[str, ...]:
     """Return the distinct ways to read the text. An empty one is left out, since it would match anything."""
+    if text.isascii() and text.replace("\n", "").isprintable():
+        return (text.lower(),) if text else ()
     return tuple(filter(None, dict.fromkeys((as_shown(text), caseless(text)))))
 
 

@@ -10,6 +10,7 @@ from agenttrail_collector.database.matching import Query, Term, as_shown, casele
 
 _MOST_BEFORE = 60  # Characters before a match. A narrow column must still reach the match.
 _LEAST_AROUND = 16
+_STRIDE = 1024  # Characters folded at a time, on the way to a match.
 _LAYOUT = re.compile(r"[\n-\r\u2028\u2029]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 _SPACES = re.compile(r"\s+")
@@ -36,13 +37,13 @@ class _Reading:
         return None
 
     def _source(self, offset: int) -> int:
-        """Return the offset of the character that gave this one of the folded text. Both have the same lines."""
-        column = offset - self._folded.rfind("\n", 0, offset) - 1
-        rest = self._text.split("\n", self._folded.count("\n", 0, offset))[-1]
-        line = rest.partition("\n")[0]
-        if not line.isascii():
-            column = bisect_right(range(len(line) + 1), column, key=lambda end: len(self._read(line[:end]))) - 1
-        return len(self._text) - len(rest) + column
+        """Return the offset of the character that gave this one of the folded text."""
+        if self._text.isascii():
+            return offset
+        start = 0
+        while (part := self._text[start : start + _STRIDE]) and (length := len(self._read(part))) <= offset:
+            start, offset = start + _STRIDE, offset - length
+        return start + bisect_right(range(len(part) + 1), offset, key=lambda end: len(self._read(part[:end]))) - 1
 
 
 def _places(terms: Sequence[Term], text: str, ways: Sequence[Callable[[str], str]]) -> Iterator[_Span]:

@@ -1,11 +1,12 @@
 """In a search of sessions, a session's labels can stand for any term. The other terms are left for its events."""
 
+from operator import itemgetter
 from typing import NamedTuple
 
 from agenttrail_collector.database.matching import Query
 from agenttrail_collector.sessions.rows import SessionRow
 
-_LABELS = ("session_id", "harness", "agent", "ticket", "project", "host", "state", "outcome", "category")
+_labels = itemgetter("session_id", "harness", "agent", "ticket", "project", "host", "state", "outcome", "category")
 
 
 class Remainder(NamedTuple):
@@ -17,9 +18,9 @@ class Remainder(NamedTuple):
 
     @classmethod
     def of(cls, query: Query, row: SessionRow) -> "Remainder":
-        labels = "\n".join([*(str(row.get(name) or "") for name in _LABELS), *row["models"]])
-        beyond_labels = query.left_by(labels)
-        return cls(query, beyond_labels, beyond_labels.left_by(row["title"] or ""))
+        labels = "\n".join([*filter(None, _labels(row)), *row["models"]])
+        beyond_title = query.left_by(f"{row['title'] or ''}\n{labels}")
+        return cls(query, query if beyond_title == query else query.left_by(labels), beyond_title)
 
     def searches(self) -> list[str]:
         """Return what to try in turn for the session's hits."""

@@ -41,18 +41,27 @@ class _Events:
         select = f"SELECT 1 FROM {KEPT} AND number = ?"
         return bool(self._view.db.execute(select, (self._view.floor, session)).fetchone())
 
-    def _has_kind(self, block: Block) -> bool:
-        select = f"SELECT 1 FROM events WHERE session = ? AND ts BETWEEN ? AND ? AND {self._of_kind}"
-        return bool(self._view.db.execute(select, (block.owner, block.oldest, block.newest, *self._kinds)).fetchone())
+    def _wanted_in(self, block: Block) -> set[int]:
+        select = f"SELECT number FROM events WHERE session = ? AND ts BETWEEN ? AND ? AND {self._of_kind}"
+        rows = self._view.db.execute(select, (block.owner, block.oldest, block.newest, *self._kinds))
+        return {number for (number,) in rows}
 
     def matches(self, block: Block) -> list[_Match]:
-        if not self.blocks.may_match(block) or (self._kinds and not self._has_kind(block)):
-            return []
-        if not (numbers := self.blocks.matches(block)) or not self._is_kept(block.owner):
+        wanted = self._wanted_in(block) if self._kinds else None
+        if wanted == set() or not (numbers := self.blocks.matches(block, wanted)) or not self._is_kept(block.owner):
             return []
         select = f"SELECT ts, seq, id, number FROM events WHERE {_AMONG} AND {self._of_kind}"
         rows, session = self._view.db.execute(select, (json.dumps(numbers), *self._kinds)), block.owner
         return [_Match((ts_us, seq, id_, session), session, session, number) for ts_us, seq, id_, number in rows]
+
+    def occur_in(self, session: int) -> bool:
+        select = f"SELECT 1 FROM events WHERE number = ? AND {self._of_kind}"
+        return any(
+            self._view.db.execute(select, (number, *self._kinds)).fetchone()
+            for block in self.blocks.of_owner(session)
+            for read in (self.blocks.first_matches, self.blocks.matches)
+            for number in read(block)
+        )
 
     def row(self, match: _Match) -> HitRow:
         row = self._view.numbered(match.session, match.number)
@@ -87,7 +96,7 @@ class _Lines:
         return self._clips[recording]
 
     def matches(self, block: Block) -> list[_Match]:
-        if not self.blocks.may_match(block) or not (numbers := self.blocks.matches(block)):
+        if not (numbers := self.blocks.matches(block)):
             return []
         rows = self._view.db.execute(f"SELECT ts, seq, number FROM lines WHERE {_AMONG}", [json.dumps(numbers)])
         # A line has no id, and its recording's number is negated so as to differ from any session's.
@@ -122,7 +131,7 @@ class Search:
 
     def _holding(self, query: Query, sessions: set[int]) -> set[int]:
         events = _Events(self._view, query)
-        found = {session for session in sessions if any(map(events.matches, events.blocks.of_owner(session)))}
+        found = set(filter(events.occur_in, sessions))
         lines = _Lines(self._view, query, sessions - found)
         for recording in lines.recordings() or ():
             wanted = {session for session, _ in lines.clips(recording)}

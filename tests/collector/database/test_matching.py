@@ -180,7 +180,7 @@ def test_an_excerpt_is_one_printable_line_that_shows_every_term():
     ("text", "search", "expected"),
     [
         ("first\n\t  a   needle  here \nlast", "needle", "a needle here"),
-        ("ß" * 300 + " needle", "needle", f"…{'ß' * 58} needle"),
+        ("ß" * 3000 + " needle", "needle", f"…{'ß' * 58} needle"),
         ("e\u0301" * 300 + " née", "ne\u0301e", "…" + "e\u0301" * 29 + " née"),
         ("needle " + "x" * 300, "needle", f"needle {'x' * 192}…"),
         (f"a{' ' * 900}needle", "needle", "needle"),

@@ -2,6 +2,7 @@ import pytest
 
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import Session
+from agenttrail_collector.database import text_blocks
 from support.harnesses.logs import Claude, event
 
 BODIES = {
@@ -92,3 +93,14 @@ def test_terms_that_a_sessions_labels_hold_are_left_out_of_its_searches_unless_n
 
     with world.queries() as queries:
         assert [row["searches"] for row in queries.sessions(text=text)] == [searches]
+
+
+@pytest.mark.parametrize(("text", "sessions", "whole_readings"), [("early", 1, 0), ("late", 1, 1), ("absent", 0, 0)])
+def test_a_search_of_sessions_reads_a_whole_block_only_if_it_must(world, monkeypatch, text, sessions, whole_readings):
+    with world.store() as store:
+        store.send([event("tool_result", body="EARLY größe\n" + "hay\n" * 20_000 + "late")])
+    read, decompress = [], text_blocks.decompress
+    monkeypatch.setattr(text_blocks, "decompress", lambda stored: read.append(stored) or decompress(stored))
+
+    with world.queries() as queries:
+        assert (len(queries.sessions(text=text)), len(read)) == (sessions, whole_readings)

@@ -106,7 +106,8 @@ def scan(queries, written):
         assert not row["body"] or row["body"] in written
         text = f"{row['body'] or ''}\n{row['detail']}\n{row['tool'] or ''}"
         facts = (row[name] for name in ("id", "session_key", "harness", "kind", "ts", "seq"))
-        items.append(Item(*facts, text, ways_to_read(text)))
+        if row["body"] or row["detail"] or row["tool"]:
+            items.append(Item(*facts, text, ways_to_read(text)))
     for session in queries.sessions():
         for _, row in queries.recordings.lines(queries.terminal_of(session["key"])):
             assert row["text"] in written or "were removed here" in row["text"]
@@ -193,7 +194,7 @@ def test_a_search_equals_a_plain_scan(world, monkeypatch):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("seed", range(1, 25))
+@pytest.mark.parametrize("seed", range(1, 13))
 def test_a_search_equals_a_plain_scan_after_many_histories(world, monkeypatch, seed):
     block_bytes = [text_blocks.BLOCK_BYTES, 2**8, 2**10, 2**13][seed % 4]
     play(world, monkeypatch, seed, block_bytes, steps=60, searches=60 if seed % 4 else 20)

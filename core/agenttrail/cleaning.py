@@ -65,12 +65,13 @@ def printable(text: str) -> str:
 
 def one_line(text: str, limit: int = MAX_DETAIL) -> str:
     """Return the start of a text that is already masked, on one line and without control characters."""
-    enough = limit + limit // 4  # That much nearly always fills the line.
-    line = " ".join(text[:enough].split())
-    if (len(line) <= limit and len(text) > enough) or not line.isprintable():
-        line = " ".join(text.lstrip()[: limit * 3].split())
-        if not line.isprintable():
-            line = " ".join(printable(line).split())
+    line = text[: limit + 1]
+    if not line.isprintable() or "  " in line or line != line.strip():
+        enough = limit + limit // 4  # That much nearly always fills the line.
+        line = " ".join(text[:enough].split())
+        if (len(line) <= limit and len(text) > enough) or not line.isprintable():
+            line = " ".join(text.lstrip()[: limit * 3].split())
+            line = line if line.isprintable() else " ".join(printable(line).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 

@@ -5,9 +5,9 @@ import shutil
 import statistics
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from itertools import count, islice
@@ -21,6 +21,7 @@ from agenttrail.ids import digest
 from agenttrail.otlp.encoding import encode_logs
 from agenttrail.times import DAY_S
 from agenttrail_collector.store.writer import Store
+from corpus import ABSENT
 from parts.session_page import endless_work
 from scratch import Server, Tool, wait_for
 from table import Row, delays, under
@@ -127,6 +128,9 @@ def lists() -> Iterator[Row]:
     for name, took in _list_times(many).items():
         result = f"{took:.0f} ms, against {before[name]:.0f} ms at {_FEW:,}"
         yield Row(f"{_MANY:,} sessions: {name}", result, "", target, took < max(20, 3 * before[name]))
+    with many.serving() as server:
+        searched = statistics.median(_ms(_get("/api/sessions", q=ABSENT), server) for _ in range(3))
+    yield Row(f"{_MANY:,} sessions: a search of them all for a word that none has", f"{searched:.0f} ms")
     yield under(f"`agenttrail sessions` at {_MOST:,}", _cpu_s(most, "sessions"), 0.5, "CPU s", digits=2)
     yield Row("The same with `--json`, all of them", f"{_cpu_s(most, 'sessions', '--json'):.2f} CPU s")
 
@@ -146,16 +150,19 @@ def _post(server: Server, events: Sequence[TimelineEvent]) -> None:
 
 def _others_delays(server: Server, batches: Sequence[Sequence[TimelineEvent]], watch_s: float) -> list[float]:
     """Return how long another session's events took to be stored and read back, while these were sent and after."""
-    sender = threading.Thread(target=lambda: [_post(server, batch) for batch in batches])  # type: ignore[func-returns-value]
+    pool = ThreadPoolExecutor(1)
+    sent = [pool.submit(_post, server, batch) for batch in batches]
     other, waits, until = Session("codex", "other"), [], time.monotonic() + watch_s
-    sender.start()
-    while sender.is_alive() or time.monotonic() < until:
+    while not all(each.done() for each in sent) or time.monotonic() < until:
         began = time.time()
         _post(server, [TimelineEvent(other, digest(began), began, "message")])
         if not server.get("/events", session=other.id, id=digest(began))["items"]:
             raise SystemExit("An event was acknowledged and is not there.")
         waits.append((time.time() - began) * 1000)
         time.sleep(0.02)
+    for each in sent:
+        each.result()  # It raises if the batch was refused.
+    pool.shutdown()
     return waits
 
 

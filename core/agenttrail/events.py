@@ -77,6 +77,9 @@ class Session:
     root_id: str | None = None  # Set for subagents only: a fork is its own root.
     spawn_call_id: str | None = None
     family_scope: str | None = None  # The root's id, if a subagent's id is unique only below that root.
+    repository: str | None = None  # See repositories/names.py.
+    branch: str | None = None
+    checkout: str | None = None  # The root folder of its worktree or clone, on its host.
 
     def __hash__(self) -> int:
         return hash(self.id)  # Every event's session is hashed, and one field is much quicker than all.

@@ -73,6 +73,7 @@ LINK = SavedLink(session=Session("codex", "s", project=NOT_UTF8), since=1.5, beg
 STORED_SESSION = {"harness": "codex", "id": "s", "scope": "", "project": NOT_UTF8} | dict.fromkeys(
     ["agent", "ticket", "host", "relation", "parent_id", "root_id", "spawn_call_id", "family_scope"]
 )
+STORED_SESSION |= dict.fromkeys(["repository", "branch", "checkout"])
 FORMS = {
     "checkpoint": (
         Checkpoint(segment=3, playback=PLAYBACK, rules=2),

@@ -30,7 +30,13 @@ from agenttrail_viewer.paging import (
 from agenttrail_viewer.views import FastJsonResponse, view
 
 
-class SessionParameters(PageParameters):
+class PlaceParameters(BaseModel):
+    repository: list[str] = Field([], description="A repository's name or its end, as in `shop` or `acme/shop`.")
+    branch: list[str] = []
+    host: list[str] = []
+
+
+class SessionParameters(PageParameters, PlaceParameters):
     session: str | None = Field(None, description="Only this session, by id or key, and its subagents.")
     q: str = Field("", description="Text in a session's labels or events.")
     harness: list[str] = []

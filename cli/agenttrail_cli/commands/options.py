@@ -22,6 +22,10 @@ SessionId = Annotated[str | None, Option(metavar="ID", help="A session's id or k
 Choice = Annotated[
     list[str] | None, Option(metavar="VALUE", help="Only sessions with this value. Repeat it for either.")
 ]
+Repository = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="Only this repository, as in shop, acme/shop or github.com/acme/shop. It can repeat."),
+]
 Moment = Annotated[str | None, Option(metavar="TIME", help="A time, as in 2026-12-31T09:00, or an age, as in 2h.")]
 
 

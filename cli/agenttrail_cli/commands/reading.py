@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from agenttrail_cli.commands.options import Choice, Json, Moment, SessionId
+from agenttrail_cli.commands.options import Choice, Json, Moment, Repository, SessionId
 from agenttrail_shippers.settings import load_settings
 
 app = typer.Typer()
@@ -23,6 +23,9 @@ def sessions(
     harness: Choice = None,
     agent: Choice = None,
     ticket: Choice = None,
+    repository: Repository = None,
+    branch: Choice = None,
+    host: Choice = None,
     state: Choice = None,
     model: Choice = None,
     outcome: Choice = None,
@@ -41,6 +44,9 @@ def sessions(
         "harness": harness,
         "agent": agent,
         "ticket": ticket,
+        "repository": repository,
+        "branch": branch,
+        "host": host,
         "state": state,
         "model": model,
         "outcome": outcome,

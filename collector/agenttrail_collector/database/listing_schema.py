@@ -19,14 +19,14 @@ STATEMENTS = [
         terminal_seen_at REAL,
         started_at TEXT, key TEXT, last_activity_at TEXT, open_until TEXT, harness TEXT, agent TEXT, ticket TEXT,
         state TEXT, outcome TEXT, category TEXT, helper INTEGER, is_subagent INTEGER, cost_usd REAL,
-        is_unpriced INTEGER,
+        is_unpriced INTEGER, repository TEXT, branch TEXT, host TEXT,
         models TEXT,                -- a JSON string on each line
         row TEXT                    -- JSON
     )""",
     """INSERT INTO listing (number) SELECT number FROM sessions
         WHERE root_key != '' AND key NOT IN (SELECT key FROM replaced)""",
     """CREATE INDEX listing_by_start ON listing (started_at, key, helper, state, harness, agent, ticket, open_until,
-        last_activity_at, models, outcome, category, cost_usd, is_unpriced)""",
+        last_activity_at, models, outcome, category, cost_usd, is_unpriced, repository, branch, host)""",
     "CREATE INDEX listing_by_name ON listing (is_subagent, harness, agent, ticket, last_activity_at)",
     "CREATE INDEX listing_by_state ON listing (is_subagent, harness, state)",
     "CREATE INDEX listing_by_holds_from ON listing (holds_from)",

@@ -23,6 +23,9 @@ class _StoredDescription(msgspec.Struct):
     root_id: str | None = None
     spawn_call_id: str | None = None
     family_scope: str | None = None
+    repository: str | None = None
+    branch: str | None = None
+    checkout: str | None = None
 
 
 def pack_session(session: Session) -> str:

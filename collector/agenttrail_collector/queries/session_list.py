@@ -18,10 +18,11 @@ import msgspec
 from agenttrail.cleaning import repair
 from agenttrail.times import check_range, iso
 from agenttrail_collector.queries.events import EventQueries
+from agenttrail_collector.queries.facets import PLACES, condition, has_value
 from agenttrail_collector.sessions import listing
 from agenttrail_collector.sessions.rows import SessionRow, row_sources, session_row
 
-FACETS = ("harness", "agent", "ticket", "state", "model", "outcome", "category")
+FACETS = ("harness", "agent", "ticket", "state", "model", "outcome", "category", *PLACES)
 _MOST_ROWS_A_READ = 2000
 _EXPIRED = """SELECT number FROM families CROSS JOIN sessions USING (root_key)
     WHERE families.active_at < ? AND root_key NOT IN bookmarked"""
@@ -64,7 +65,8 @@ class SessionFilter:
 
     def passes(self, row: SessionRow, now: str) -> bool:
         for name, wanted in self.values.items():
-            if wanted and not any(value in wanted for value in (row["models"] if name == "model" else [row.get(name)])):
+            values = row["models"] if name == "model" else [row.get(name)]
+            if wanted and not any(has_value(name, value, wanted) for value in values):
                 return False
         if self.helper == (not row["helper"]) or (self.only_active and row["open_until"] and not row["terminal_live"]):
             return False
@@ -75,14 +77,14 @@ class SessionFilter:
     def conditions(self, now: str) -> Iterator[tuple[str, Sequence[object]]]:
         """Yield the same tests for the table `listing`, each with its parameters. No terminal is live there."""
         for name in FACETS:
-            if wanted := [repair(value) for value in self.values.get(name, ())]:
+            if wanted := self.values.get(name):
                 if name == "model":
                     yield (
                         f"({' OR '.join(['instr(models, ?)'] * len(wanted))})",
-                        [listing.pack_models([each]) for each in wanted],
+                        [listing.pack_models([repair(each)]) for each in wanted],
                     )
                 else:
-                    yield f"{name} IN ({', '.join('?' * len(wanted))})", wanted
+                    yield condition(name, wanted)
         if self.helper is not None:
             yield "helper = ?", [self.helper]
         if self.only_active:

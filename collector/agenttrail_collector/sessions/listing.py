@@ -22,7 +22,8 @@ from agenttrail_collector.terminals.recordings import SILENT_AFTER_S, Clip, Reco
 
 # A stored row is a JSON list of the values of these.
 FIELDS = tuple(name for name in SessionRow.__annotations__ if name in SessionRow.__required_keys__)
-_COPIED = "key started_at last_activity_at open_until harness agent ticket state outcome category helper cost_usd"
+_COPIED = """key started_at last_activity_at open_until harness agent ticket state outcome category helper cost_usd
+    repository branch host"""
 _QUIET_S = 30  # Until its family has been quiet for this long, a new row would only be outdated again.
 _DUE = f"""SELECT number FROM listing CROSS JOIN sessions USING (number) CROSS JOIN families USING (root_key)
     WHERE holds_until <= :now AND (families.active_at < :now - {_QUIET_S} OR row IS NULL)"""

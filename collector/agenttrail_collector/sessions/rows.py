@@ -47,6 +47,9 @@ class SessionRow(TokenCounts):
     ticket: str | None
     title: str | None
     project: str | None
+    repository: str | None
+    branch: str | None
+    checkout: str | None
     host: str | None
     state: State
     state_reason: str
@@ -146,6 +149,9 @@ def session_row(source: RowSource, terminal: Clip | None, now: float, sleeps: Sl
         "ticket": session.ticket,
         "title": summary.title,
         "project": session.project,
+        "repository": session.repository,
+        "branch": session.branch,
+        "checkout": session.checkout,
         "host": session.host,
         "state": state.state,
         "state_reason": state.reason,

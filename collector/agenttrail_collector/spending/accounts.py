@@ -4,7 +4,7 @@ import sqlite3
 
 from agenttrail.events import Session, agent_name
 
-_PLACES = ("project", "host")
+_PLACES = ("project", "host", "repository", "branch")
 _COLUMNS = ("key", "root_key", "session_id", "harness", "agent", "ticket", *_PLACES)
 _UPSERT = f"""INSERT INTO accounts ({", ".join(_COLUMNS)}) VALUES ({", ".join("?" * len(_COLUMNS))})
     ON CONFLICT (key) DO UPDATE SET root_key = excluded.root_key,

@@ -18,6 +18,9 @@ SESSION_ATTRIBUTES = {
     "root_id": "agenttrail.session.root_id",
     "spawn_call_id": "agenttrail.session.spawn_call_id",
     "family_scope": "agenttrail.session.family_scope",
+    "repository": "agenttrail.repository",
+    "branch": "vcs.ref.head.name",
+    "checkout": "agenttrail.checkout",
 }
 EVENT_ATTRIBUTES: dict[str, tuple[str, type | tuple[type, ...]]] = {
     "id": ("agenttrail.id", str),

@@ -28,6 +28,9 @@ SESSION = {
     "root_id": "r",
     "spawn_call_id": "c",
     "family_scope": "r",
+    "repository": "example.com/shop",
+    "branch": "main",
+    "checkout": "/shop",
 }
 MACHINE = {
     "at": 1.5,

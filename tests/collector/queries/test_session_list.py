@@ -196,7 +196,8 @@ def test_a_stored_rows_fields_keep_their_order():
     """Another order, or another field, needs a migration that outdates the stored rows."""
     assert " ".join(FIELDS) == (
         "input_tokens output_tokens cache_read_tokens cache_write_tokens session_id key parent_session_id parent_key "
-        "root_key relation helper spawn_call_id harness agent ticket title project host state state_reason state_since "
+        "root_key relation helper spawn_call_id harness agent ticket title project repository branch checkout host "
+        "state state_reason state_since "
         "started_at last_activity_at open_until duration_s models prompts tool_calls tool_errors errors compactions "
         "cost_usd unpriced_responses outcome category recording_id terminal_live exit_code"
     )

@@ -1079,6 +1079,12 @@ export interface components {
             title: string | null;
             /** Project */
             project: string | null;
+            /** Repository */
+            repository: string | null;
+            /** Branch */
+            branch: string | null;
+            /** Checkout */
+            checkout: string | null;
             /** Host */
             host: string | null;
             /**
@@ -1353,6 +1359,12 @@ export interface components {
             title: string | null;
             /** Project */
             project: string | null;
+            /** Repository */
+            repository: string | null;
+            /** Branch */
+            branch: string | null;
+            /** Checkout */
+            checkout: string | null;
             /** Host */
             host: string | null;
             /**
@@ -1652,6 +1664,10 @@ export interface operations {
     sessions_api_sessions_get: {
         parameters: {
             query?: {
+                /** @description A repository's name or its end, as in `shop` or `acme/shop`. */
+                repository?: string[];
+                branch?: string[];
+                host?: string[];
                 limit?: number;
                 /** @description The `next` of the page before. */
                 cursor?: string | null;

@@ -1,0 +1,1 @@
+"""Which repository, branch and checkout a session works in."""

@@ -114,6 +114,19 @@ def test_a_full_spool_gives_up_its_oldest_and_counts_them(world, monkeypatch, li
     assert (world.texts("prompt"), drops(world)) == (["3", "4"], {spool.FULL: 3})
 
 
+def test_a_spool_of_many_files_is_brought_within_its_cap_after_the_hook_has_returned(world):
+    (folder := world.data / spool.FOLDER).mkdir(parents=True)
+    (first := folder / f"{0:020}-0-0{spool.SUFFIX}").touch()
+    for number in range(1, spool.CAP_FILES + 1):
+        os.link(first, folder / f"{number:020}-0-0{spool.SUFFIX}")
+
+    subprocess.run([*COMMAND, "hook"], input=prompt("Go"), env=world.environment(), check=True)
+
+    eventually(lambda: (dropped := folder / spool.DROPPED).exists() and dropped.read_text() == f"{spool.FULL}\n" * 2)
+    left = spool.waiting(folder)
+    assert (len(left), int(left[0][:20]), spool.size_of(left[-1])) == (spool.CAP_FILES, 2, len(prompt("Go")))
+
+
 @pytest.mark.parametrize("fill", ["cat /dev/zero > filler", "for n in $(seq 99); do touch filler$n; done"])
 def test_hooks_that_find_no_free_block_or_inode_are_counted(world, fill):
     need("unshare")

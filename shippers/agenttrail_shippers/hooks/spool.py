@@ -27,6 +27,7 @@ CAP_FILES = 10_000
 FULL = "a hook's payload left a full spool"
 TOO_LARGE = "a hook's payload was over 16 MiB"
 UNWRITTEN = "a hook's payload could not be written, as on a full disk"
+_LONG_LISTING_BYTES = 2**16  # The size of a folder that has, or has had, one or two thousand files.
 _UNWRITTEN_COUNTER = "unwritten"
 
 
@@ -98,11 +99,11 @@ def make_folder(home: str, folder: str) -> None:
     os.close(_open_counter(folder))  # It is made while there is room.
 
 
-def _make_room(folder: str, needed: int) -> None:
+def _trim(folder: str) -> None:
     names = waiting(folder)
-    excess = sum(map(size_of, names)) + needed - CAP_BYTES
+    excess = sum(map(size_of, names)) - CAP_BYTES
     for gone, name in enumerate(names):
-        if excess <= 0 and len(names) - gone < CAP_FILES:
+        if excess <= 0 and len(names) - gone <= CAP_FILES:
             return
         excess -= size_of(name)
         try:
@@ -112,19 +113,36 @@ def _make_room(folder: str, needed: int) -> None:
         count_drop(folder, FULL)
 
 
+def _leave_harness(kept: int = 2) -> None:
+    """Call this in a child. The harness waits until every copy of its pipes is closed."""
+    os.setsid()
+    for descriptor in (0, 1, 2):
+        os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+    os.closerange(3, kept)
+    os.closerange(kept + 1, 1024)
+
+
+def _keep_within_caps(folder: str) -> None:
+    """Listing thousands of files takes half as long as the rest of a hook, so then a child does it."""
+    if os.stat(folder).st_size < _LONG_LISTING_BYTES:
+        _trim(folder)
+    elif not os.fork():
+        try:
+            _leave_harness()
+            _trim(folder)
+        finally:
+            os._exit(0)
+
+
 def _start_sender(home: str, folder: str) -> None:
     if (lock := take_lock(folder)) is None:
         return
     if os.fork():
         os.close(lock)
         return
-    try:  # The harness waits until every copy of its pipes is closed.
+    try:
         os.set_inheritable(lock, True)
-        os.setsid()
-        for descriptor in (0, 1, 2):
-            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
-        os.closerange(3, lock)
-        os.closerange(lock + 1, 1024)
+        _leave_harness(kept=lock)
         os.chdir("/")
         os.execv(sys.executable, [sys.executable, "-P", "-m", "agenttrail_shippers.hooks.sender", home, str(lock)])
     finally:
@@ -163,7 +181,7 @@ def put(source: str, payload: bytes, now_ns: int | None = None) -> None:
     """Spool a payload for the reader that `source` names, and see that something delivers it, or count it as lost.
 
     Raises:
-        OSError: It could not even be counted, or no sender could be started.
+        OSError: It could not even be counted, or no child could be started.
     """
     folder = folder_for(data_folder(), None)  # This counts the loss if a remote collector's spool cannot be made.
     try:
@@ -171,11 +189,11 @@ def put(source: str, payload: bytes, now_ns: int | None = None) -> None:
         if len(payload) > MAX_PAYLOAD_BYTES:
             count_drop(folder, TOO_LARGE)
             return
-        _make_room(folder, len(payload))
         _write_payload(folder, source, payload, now_ns or time.time_ns())
     except OSError:
         add_unwritten(folder, 1)
         return
+    _keep_within_caps(folder)
     # A needless sender would hold the lock, and keep the local collector from the spool.
     if url_variable() or folder_sends_hooks_away(home):
         _start_sender(home, folder)

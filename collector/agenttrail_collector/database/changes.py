@@ -17,6 +17,7 @@ from agenttrail_collector.database.connections import connect
 QUIET_S = 5  # With no write for this long, a follower looks all the same, for what time alone has changed.
 _GAP_S = 0.5
 _POLL_S = 0.8  # Seldom, so that an idle collector is quiet. A follower that a person is watching asks for less.
+_SKIPPING_BELOW_S = 0.1  # A poller that looks less often leaves out no look.
 
 # A row of these that is new or changed has a higher cursor than all before it: its number, or a session's revision.
 Table = Literal["events", "lines", "frames", "bookmarks", "sessions"]
@@ -45,6 +46,7 @@ class _Poller:
 
     def __init__(self, path: Path, interval_s: float, report: Callable[[], None]) -> None:
         self.interval_s, self._stop = interval_s, threading.Event()
+        self.may_skip = False  # Followers have been woken since the last look, so one can be left out.
         self._thread = threading.Thread(target=self._run, args=[path, report], name="store poller", daemon=True)
         self._thread.start()
 
@@ -52,9 +54,10 @@ class _Poller:
         db, seen = None, None
         with ExitStack() as opened:
             while not self._stop.is_set():
+                skips, self.may_skip = self.may_skip, False
                 with suppress(sqlite3.Error):  # The followers meet the same fault, and report it.
                     db = db or opened.enter_context(closing(connect(path)))
-                    if (version := db.execute("PRAGMA data_version").fetchall()) != seen:
+                    if not skips and (version := db.execute("PRAGMA data_version").fetchall()) != seen:
                         seen = version
                         report()
                 self._stop.wait(self.interval_s)
@@ -75,6 +78,11 @@ class ChangeFeed:
 
     def publish(self) -> None:
         """Wake every follower. Call it after a commit."""
+        if poller := self._poller:  # It cannot tell our commits from others', and would report each a second time.
+            poller.may_skip = poller.interval_s < _SKIPPING_BELOW_S
+        self._wake_all()
+
+    def _wake_all(self) -> None:
         for follower in self._followers:
             follower.wake()
 
@@ -97,7 +105,7 @@ class ChangeFeed:
             self._poller.close()
             self._poller = None
         if interval_s and not self._poller:
-            self._poller = _Poller(self._path, interval_s, self.publish)
+            self._poller = _Poller(self._path, interval_s, self._wake_all)
 
     @contextmanager
     def waking_task(self, changed: asyncio.Event, poll_s: float) -> Iterator[None]:

@@ -46,8 +46,9 @@ class Viewer:
         self._last_sent: dict[str, int | None] = {}  # The version of each watched recording's tail, by its id.
         self._allowance: float = BYTES_PER_SECOND  # How many bytes could be sent at once, at the time `_allowed_at`.
         self._allowed_at = 0.0
-        self.has_asked = False  # Since its last message.
-        self.woken = asyncio.Event()
+        self._has_asked = False  # Since its last message.
+        self._may_lack = False
+        self.is_due = asyncio.Event()  # It is set while both of those hold.
 
     @property
     def watched(self) -> Collection[str]:
@@ -57,8 +58,14 @@ class Viewer:
         self._last_sent = {name: self._last_sent.get(name) for name in recordings}
 
     def wake(self) -> None:
-        if self.has_asked:
-            self.woken.set()
+        self._may_lack = True
+        if self._has_asked:
+            self.is_due.set()
+
+    def ask(self) -> None:
+        self._has_asked = True
+        if self._may_lack:
+            self.is_due.set()
 
     def next_message(self, tails: Tails) -> dict[str, Sequence[Raw]]:
         """Return what the viewer lacks, and take it to be sent."""
@@ -68,6 +75,8 @@ class Viewer:
                 frames = None if version is None else tail.frames_since(version)
                 self._traffic.skips += version is not None and not frames
                 message[name], self._last_sent[name] = frames or [tail.encoded_screen], tail.version
+        self._has_asked, self._may_lack = self._has_asked and not message, False
+        self.is_due.clear()
         return message
 
     def spend(self, size: int, now: float) -> float:
@@ -84,15 +93,13 @@ async def _take_requests(socket: WebSocket, viewer: Viewer, feed: FrameFeed) -> 
         if (request := await socket.receive_text()) != previous:
             viewer.watch(_WatchRequest.model_validate_json(previous := request).watch)
             feed.update(viewer)
-        viewer.has_asked = True
-        viewer.wake()
+        viewer.ask()
 
 
 async def _send_messages(socket: WebSocket, viewer: Viewer, feed: FrameFeed) -> None:
-    while await viewer.woken.wait():
-        viewer.woken.clear()
+    while await viewer.is_due.wait():
         if frames := viewer.next_message(feed.tails):
-            message, viewer.has_asked = encode(frames), False
+            message = encode(frames)
             await socket.send_text(message.decode())
             await asyncio.sleep(viewer.spend(len(message), asyncio.get_running_loop().time()))
 

@@ -8,7 +8,7 @@ import asyncio
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -17,7 +17,6 @@ from agenttrail_collector.database.connections import connect
 QUIET_S = 5  # With no write for this long, a follower looks all the same, for what time alone has changed.
 _GAP_S = 0.5
 _POLL_S = 0.8  # Seldom, so that an idle collector is quiet. A follower that a person is watching asks for less.
-_SKIPPING_BELOW_S = 0.1  # A poller that looks less often leaves out no look.
 
 # A row of these that is new or changed has a higher cursor than all before it: its number, or a session's revision.
 Table = Literal["events", "lines", "frames", "bookmarks", "sessions"]
@@ -42,30 +41,39 @@ class _Follower(NamedTuple):
 
 
 class _Poller:
-    """A thread that reports each commit by another connection. It also reports once at its start."""
+    """A thread that reports each commit that has not been noted yet. It also reports once at its start."""
 
     def __init__(self, path: Path, interval_s: float, report: Callable[[], None]) -> None:
-        self.interval_s, self._stop = interval_s, threading.Event()
-        self.may_skip = False  # Followers have been woken since the last look, so one can be left out.
+        self.interval_s, self._stop, self._lock = interval_s, threading.Event(), threading.Lock()
+        self._db: sqlite3.Connection | None = None
+        self._version: object = None
         self._thread = threading.Thread(target=self._run, args=[path, report], name="store poller", daemon=True)
         self._thread.start()
 
+    def note_commits(self) -> bool:
+        """Return whether there has been a commit since the last call. The caller then has to wake the followers."""
+        with self._lock, suppress(sqlite3.Error):  # The followers meet the same fault, and report it.
+            if self._db and (version := self._db.execute("PRAGMA data_version").fetchall()) != self._version:
+                self._version = version
+                return True
+        return False
+
     def _run(self, path: Path, report: Callable[[], None]) -> None:
-        db, seen = None, None
-        with ExitStack() as opened:
-            while not self._stop.is_set():
-                skips, self.may_skip = self.may_skip, False
-                with suppress(sqlite3.Error):  # The followers meet the same fault, and report it.
-                    db = db or opened.enter_context(closing(connect(path)))
-                    if not skips and (version := db.execute("PRAGMA data_version").fetchall()) != seen:
-                        seen = version
-                        report()
-                self._stop.wait(self.interval_s)
+        while not self._stop.is_set():
+            with suppress(sqlite3.Error):
+                self._db = self._db or connect(path)
+            if self.note_commits():
+                report()
+            self._stop.wait(self.interval_s)
 
     def close(self) -> None:
         """Wait for its connection to close, because the last one to close tidies up the store's files."""
         self._stop.set()
         self._thread.join()
+        with self._lock:
+            if self._db:
+                self._db.close()
+            self._db = None
 
 
 class ChangeFeed:
@@ -78,11 +86,8 @@ class ChangeFeed:
 
     def publish(self) -> None:
         """Wake every follower. Call it after a commit."""
-        if poller := self._poller:  # It cannot tell our commits from others', and would report each a second time.
-            poller.may_skip = poller.interval_s < _SKIPPING_BELOW_S
-        self._wake_all()
-
-    def _wake_all(self) -> None:
+        if poller := self._poller:
+            poller.note_commits()  # Or it would report this one again.
         for follower in self._followers:
             follower.wake()
 
@@ -105,7 +110,7 @@ class ChangeFeed:
             self._poller.close()
             self._poller = None
         if interval_s and not self._poller:
-            self._poller = _Poller(self._path, interval_s, self._wake_all)
+            self._poller = _Poller(self._path, interval_s, self.publish)
 
     @contextmanager
     def waking_task(self, changed: asyncio.Event, poll_s: float) -> Iterator[None]:

@@ -14,7 +14,7 @@ from support.world import PATIENCE_S, eventually, run_async
 def test_a_quiet_task_looks_again_after_a_write_or_while_unfinished_and_ends_with_the_rest(world, monkeypatch):
     monkeypatch.setattr(changes, "QUIET_S", 3600)
     monkeypatch.setattr(changes, "_GAP_S", 0)
-    monkeypatch.setattr(changes._Poller, "_run", lambda *_: None)  # It would report the same write a second time.
+    monkeypatch.setattr(changes._Poller, "_run", lambda *_: None)  # It would report once at its start.
     stop, unfinished, asked = threading.Event(), [True, True], []
 
     def is_unfinished():
@@ -61,6 +61,19 @@ def test_a_write_wakes_a_task(world, writer, poll_s):
 
     with world.store() as store, world.store() as other:
         assert run_async(follow(store, store if writer == "this process" else other))
+
+
+def test_the_poller_does_not_report_a_write_of_this_process_again(world):
+    changed, stop = threading.Event(), threading.Event()
+    with world.store() as store, world.store() as other, store.changes.waking_thread(changed, stop, poll_s=3600):
+        eventually(changed.is_set)
+        found = []
+        for at, writing in enumerate([store, other]):
+            writing.send([event("prompt", at)])
+            found.append(store.changes._poller.note_commits())
+        stop.set()
+
+    assert found == [False, True]
 
 
 def test_one_thread_polls_as_often_as_the_most_eager_follower_asks_and_none_without_followers(world):

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable
 from agenttrail.terminal import TerminalRecord
 
 _UNPACED = 12  # This many terminals may print at once without being asked to pause.
-_REQUESTS_A_SECOND = 300
+_REQUESTS_A_SECOND = 450
 _LONGEST_PAUSE_S = 0.5
 _BUSY_FOR_S = 2
 _LEAST_COMMIT_GAP_S = 0.02
-_COMMITS_A_PAUSE = 3
+_LONGEST_COMMIT_GAP_S = 0.085
 
 
 class Pace:
@@ -34,4 +34,4 @@ class Pace:
 
     def commit_gap_s(self) -> float:
         """Return the least time between two commits of terminals' output."""
-        return max(_LEAST_COMMIT_GAP_S, self.pause_s / _COMMITS_A_PAUSE)
+        return min(_LONGEST_COMMIT_GAP_S, max(_LEAST_COMMIT_GAP_S, self.pause_s))

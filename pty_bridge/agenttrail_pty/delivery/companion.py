@@ -32,10 +32,17 @@ from agenttrail_shippers.source import Machine
 
 _TICK_S = 0.25
 _FLOOD_CHECK_S = 0.05
+_FRAME_ENDS_S = 0.011  # The relay has by then marked the end of a frame that was written at once.
 _FIRST_RETRY_S = 0.1
 _LONGEST_RETRY_S = 2
 _PROCESSES_EVERY_S = 1
 _YOUNG_S = 10  # Until then the processes are checked at every tick, so that a short run does not end unseen.
+
+
+def _wait_for_a_frame() -> None:
+    """If no output has come meanwhile, wait for the next to end. That saves a step that finds half a frame."""
+    if not select.select([0], [], [], 0)[0] and select.select([0], [], [], _TICK_S)[0]:
+        time.sleep(_FRAME_ENDS_S)
 
 
 class Companion:
@@ -75,13 +82,18 @@ class Companion:
     def _deliver(self) -> bool:
         """Deliver a little, and return whether more may be waiting."""
         sink, sender, began = self._sink or self._connect(), self._sender, time.monotonic()
-        more = sender.step(sink)
+        more, has_more_logs = sender.step(sink), False
         if self._own_logs and isinstance(sender, Sender):
-            more |= self._own_logs.step(sender.linker.links, ended=sender.done)
+            has_more_logs = self._own_logs.step(sender.linker.links, ended=sender.done)
         self._send_heartbeat(sink)
+        more |= has_more_logs
         if more and sink.pause_s and isinstance(sender, Sender) and sender.caught_up and self._spool.relay_alive:
+            if not sender.sent_output:
+                return has_more_logs  # The relay wakes us at the frame's end.
             # The pause counts from the request. Counted from the reply, the senders of one commit would return at once.
             time.sleep(max(0, began + sink.pause_s - time.monotonic()))
+            if not has_more_logs:
+                _wait_for_a_frame()
         return more
 
     def _disconnect(self, error: AgenttrailError) -> None:
@@ -110,7 +122,9 @@ class Companion:
 
     def run(self) -> None:
         give_up_at, wake_pipe, more = float("inf"), [0], True
+        must_lower = True
         while time.monotonic() < give_up_at:
+            must_lower = must_lower and _lower_session()
             if select.select(wake_pipe, [], [], 0 if more else _TICK_S)[0] and not os.read(0, 2**16):
                 wake_pipe = []
             now, relay_alive = time.monotonic(), self._spool.relay_alive
@@ -139,21 +153,28 @@ class Companion:
                 return
 
 
-def _give_way() -> None:
+def _lower_session() -> bool:
     """Linux may share the processors out by session first, and then our own niceness would have no effect.
 
-    It also lets a process that wakes interrupt another, so each of the collector's replies would stop the collector.
+    Return whether to try again. It allows ten such changes a second, which agents that start together exceed.
     """
+    try:
+        if os.getsid(0) == os.getpid():
+            Path("/proc/self/autogroup").write_text(str(os.nice(0)))
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _interrupt_nobody() -> None:
+    """Linux lets a process that wakes take over a core, so each of the collector's replies could stop the collector."""
     if sys.platform == "linux":
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    if os.getsid(0) == os.getpid():
-        with suppress(OSError):
-            Path("/proc/self/autogroup").write_text(str(os.nice(0)))
 
 
 def main() -> None:
-    _give_way()
+    _interrupt_nobody()
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     folder = Path(sys.argv[1])
     if spool := SpoolReader.claim(folder):

@@ -89,6 +89,7 @@ class Sender:
         self._links_saved, self._events_sent = len(links), 0
         self._links_sent = -1  # Even with no links, the start has yet to be sent.
         self._ended = self._early_end_sent = self.done = False
+        self.sent_output = False  # The last step sent lines or frames.
         self.caught_up = False  # The last step took all that the spool held.
 
     def _begin(self, segment: int, legacy: bool) -> None:
@@ -235,6 +236,7 @@ class Sender:
         if self._question_changes:
             sink.send([self._question_event(each) for each in dict.fromkeys(self._question_changes)])
             self._question_changes = []
+        self.sent_output = bool(self._unsent and self._unsent[0].records)
         had_ended = self._ended  # Reading ahead may find the end, which then waits for the next step.
         if self._unsent:
             self._send_batch(sink)

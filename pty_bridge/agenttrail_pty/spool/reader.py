@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import IO, NamedTuple, Self
 
 import msgspec
 
@@ -103,7 +103,10 @@ class SpoolReader:
     """Reads one spool, a segment at a time. Only one process at a time can claim it."""
 
     def __init__(self, folder: Path, header: Header, lock: int) -> None:
-        self.folder, self._lock, self._writer_lock = folder, lock, folder / layout.WRITER_LOCK
+        self.folder, self._lock = folder, lock
+        self._writer_lock: IO[bytes] | None = None  # It stays open while the relay lives, since each step asks.
+        with suppress(OSError):
+            self._writer_lock = (folder / layout.WRITER_LOCK).open("rb", buffering=0)
         self.header = header
         self.segment = self._position = 0  # The current segment, and how much of it has been read.
         self.first_kept = 0  # The segments before this one are delivered.
@@ -136,7 +139,10 @@ class SpoolReader:
 
     @property
     def relay_alive(self) -> bool:
-        return _is_locked(self._writer_lock)
+        if self._writer_lock and not is_locked(self._writer_lock):
+            self._writer_lock.close()
+            self._writer_lock = None
+        return self._writer_lock is not None
 
     def _numbers(self) -> list[int]:
         return sorted(int(name[:10]) for name in os.listdir(self.folder) if name.endswith(layout.SEGMENT_SUFFIX))
@@ -191,4 +197,6 @@ class SpoolReader:
         _delete(self.folder)
 
     def close(self) -> None:
+        if self._writer_lock:
+            self._writer_lock.close()
         os.close(self._lock)

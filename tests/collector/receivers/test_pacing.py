@@ -15,7 +15,7 @@ def printing(count, kind="terminal_line"):
 def test_only_many_terminals_that_print_at_once_are_asked_to_pause():
     times, pauses = [], []
     pace = Pace(lambda: times[-1])
-    for records, now in (printing(10), 0), (printing(50, "terminal_alive"), 0), (printing(42), 1), ([], 2), ([], 4):
+    for records, now in (printing(10), 0), (printing(50, "terminal_alive"), 0), (printing(57), 1), ([], 2), ([], 4):
         times.append(now)
         pace.note(records)
         pauses.append(pace.pause_s)
@@ -28,6 +28,6 @@ def test_a_sender_learns_the_pause_from_the_answer(world):
     with closing(OtlpSink(Remote(f"http://127.0.0.1:{server.port}", server.token), 3600)) as sink:
         sink.send_terminal(printing(1))
         alone = sink.pause_s
-        eventually(lambda: sink.send_terminal(printing(200)) or sink.pause_s)  # They count for 2 s.
+        eventually(lambda: sink.send_terminal(printing(250)) or sink.pause_s)  # They count for 2 s.
 
     assert (alone, sink.pause_s) == (0, 0.5)

@@ -67,7 +67,7 @@ def _scope(queries: Queries, session: str | None, subagents: bool = True) -> lis
     return queries.scope(session and repair(session), subagents)
 
 
-def _print(rows: Iterable[T], as_json: bool, line: Callable[[T], str], if_empty: str) -> None:
+def print_rows(rows: Iterable[T], as_json: bool, line: Callable[[T], str], if_empty: str) -> None:
     """Print row by row, so that a large store needs no more memory than a small one."""
     count = 0
     for count, row in enumerate(rows, 1):
@@ -82,7 +82,7 @@ def _local(moment: str, pattern: str) -> str:
     return datetime.fromisoformat(moment).astimezone().strftime(pattern)
 
 
-def _dollars(amount: float | None) -> str:
+def format_dollars(amount: float | None) -> str:
     if amount is None:
         return "-"
     return "<$0.01" if 0 < amount < 0.005 else f"${amount:.2f}"
@@ -103,10 +103,14 @@ def _event_line(row: EventRow, text: str | None = None) -> str:
     return f"{_local(row['ts'], '%m-%d %H:%M:%S')} {where} {row['kind']:13} {what}"
 
 
+def check_states(states: Sequence[str]) -> None:
+    if unknown := set(states) - set(get_args(State)):
+        raise AgenttrailError(f"There is no state {min(unknown)!r}. The states are {', '.join(get_args(State))}.")
+
+
 def session_filter(values: Mapping[str, Sequence[str] | None], since: str | None, until: str | None) -> SessionFilter:
     chosen = {name: values[name] or [] for name in FACETS}
-    if unknown := set(chosen["state"]) - set(get_args(State)):
-        raise AgenttrailError(f"There is no state {min(unknown)!r}. The states are {', '.join(get_args(State))}.")
+    check_states(chosen["state"])
     return SessionFilter(chosen, parse_moment(since, time.time()), parse_moment(until, time.time()))
 
 
@@ -120,7 +124,7 @@ def _session_table(rows: Sequence[SessionRow], width: int) -> Table:
             "Agent": one_line(row["agent"], 16),
             "State": row["state"],
             "Tools": "-" if row["tool_calls"] is None else str(row["tool_calls"]),
-            "Cost": _dollars(row["cost_usd"]),
+            "Cost": format_dollars(row["cost_usd"]),
             **(
                 {"Model": one_line(", ".join(row["models"]), 26), "Id": one_line(row["session_id"])}
                 if width >= 160
@@ -173,7 +177,7 @@ def sessions(
     with reading(store_path(settings)) as queries:
         if as_json:
             rows = _active_and_latest(queries, chosen, limit) if limit else (row for _, row in queries.listed(chosen))
-            _print(rows, as_json, str, "")
+            print_rows(rows, as_json, str, "")
             return
         chosen = fold_helpers(chosen, with_helpers)
         shown = _active_and_latest(queries, chosen, limit or _SESSIONS_SHOWN)
@@ -194,7 +198,7 @@ def sessions(
 def events(settings: Settings, session: str | None, subagents: bool, as_json: bool) -> None:
     with reading(store_path(settings)) as queries:
         rows = (row for _, row in queries.events(_scope(queries, session, subagents)))
-        _print(rows, as_json, _event_line, f"No events are stored. {_EMPTY}")
+        print_rows(rows, as_json, _event_line, f"No events are stored. {_EMPTY}")
 
 
 def search_filter(kinds: Sequence[str], harnesses: Sequence[str], since: str | None, until: str | None) -> SearchFilter:
@@ -207,7 +211,7 @@ def search(
     with reading(store_path(settings)) as queries:
         hits = (row for _, row in queries.search(repair(text), _scope(queries, session), wanted=wanted))
         shown = islice(hits, limit or (None if as_json else _HITS_SHOWN))
-        _print(shown, as_json, lambda row: _event_line(row, row["excerpt"]), "Nothing matches.")
+        print_rows(shown, as_json, lambda row: _event_line(row, row["excerpt"]), "Nothing matches.")
         if not as_json and next(hits, None):
             note("There are more. Raise --limit to see them.")
 

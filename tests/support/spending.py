@@ -12,6 +12,6 @@ def spent(world, of="output", by="session_id", since=-START, before=START):
         for response in (*select(db, PAST, "TRUE"), *select(db, BY_EVENT, "TRUE")):
             sums.count(response, 1)
         assert db.execute("SELECT * FROM totals").fetchall() == sorted(sums.rows())
-        rows, parameters = totals.between(db, (START + since) * 10**6, (START + before) * 10**6)
-        query = f"SELECT {by}, sum({of}) FROM ({rows}) JOIN accounts ON number = account GROUP BY 1"
+        parameters = totals.range_of(db, (START + since) * 10**6, (START + before) * 10**6)
+        query = f"SELECT {by}, sum({of}) FROM ({totals.rows_within()}) JOIN accounts ON number = account GROUP BY 1"
         return dict(db.execute(query, parameters))

@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from agenttrail.bookmarks import Bookmark
-from agenttrail.events import Session
+from agenttrail.events import Session, Tokens
 from agenttrail_collector.auth.access import Access
 from agenttrail_viewer.mcp_server import REPLY_CHARACTERS
 from support.harnesses.logs import START, event, stamp
@@ -72,6 +72,7 @@ def tools(request, world):
         store.send([event("tool_result", 0, "long", "big", body=LONG)])
         store.send([event("tool_result", 0, "failing", "big", status="error", body=f"{LONG}\nError: {PADDING * 2}")])
         store.send([event("prompt", at, Session("many", f"s{at}"), detail=f"<{at}> {PADDING}") for at in range(100)])
+        store.send([event("usage", at, model=f"<{at}>", tokens=Tokens(1, at), cost_usd=1.0) for at in range(200)])
         talk = Session("test", "talk")
         marks = [
             Bookmark(talk, f"b{at:03}", START + at // 3, f"<{at}> {PADDING}", START, f"m{at}") for at in range(200)
@@ -84,7 +85,7 @@ def tools(request, world):
 
 def test_the_read_only_tools_page_through_everything_once_in_replies_that_fit(tools):
     assert {tool.name: tool.annotations.read_only_hint for tool in tools.listed()} == dict.fromkeys(
-        ("list_sessions", "search_history", "read_events", "read_terminal", "list_bookmarks"), True
+        ("list_sessions", "search_history", "read_events", "read_terminal", "list_bookmarks", "usage"), True
     )
     ordered = [*range(200)]
     assert tools.numbers("list_sessions", harness="many") == ordered[99::-1]
@@ -98,6 +99,8 @@ def test_the_read_only_tools_page_through_everything_once_in_replies_that_fit(to
     assert tools.numbers("read_events", backwards=True, session="talk", from_end=True) == ordered
     assert tools.numbers("read_terminal", backwards=True, session="rec") == ordered
     assert tools.numbers("read_terminal", session="rec", from_start=True) == ordered
+    assert tools.numbers("usage", by="model") == ordered[::-1]
+    assert tools.call("usage", model="<7>").startswith("Total: input_tokens=1 output_tokens=7 ")
     assert tools.numbers("list_bookmarks") == ordered[::-1]
     assert f'{stamp(66)} event="m199": <199>' in tools.call("list_bookmarks", session="talk")
     for scope in ({}, {"event": "big"}):

@@ -23,6 +23,10 @@ from agenttrail_collector.queries.rows import EventRow, HitRow
 from agenttrail_collector.queries.search_filter import HitKind, SearchFilter
 from agenttrail_collector.queries.session_list import SessionFilter
 from agenttrail_collector.queries.sessions import Queries, reading
+from agenttrail_collector.queries.usage.choice import UsageFilter
+from agenttrail_collector.queries.usage.rows import Dimension
+from agenttrail_collector.queries.usage.sums import Usage
+from agenttrail_collector.queries.usage.text import as_line, on_unpriced, why_none
 from agenttrail_collector.sessions.rows import SessionRow
 from agenttrail_collector.sessions.state import State
 from agenttrail_collector.terminals.recordings import LineRow
@@ -30,6 +34,7 @@ from agenttrail_viewer.bookmarks import BookmarkRow, bookmark_rows
 from agenttrail_viewer.paging import (
     EVENT_CURSOR,
     LINE_CURSOR,
+    NUMBER_CURSOR,
     TIME_AND_ID_CURSOR,
     decode_cursor,
     encode_cursor,
@@ -40,6 +45,7 @@ REPLY_CHARACTERS = 12_000
 _CONTENT_CHARACTERS = REPLY_CHARACTERS - 500  # The rest is for the note on how to continue.
 _WHOLE_BODY_CHARACTERS = _CONTENT_CHARACTERS - 500  # The rest is for the event's heading, and its note on reading on.
 _SESSIONS_A_REPLY = 100  # About as many as fit.
+_USAGE_ROWS_A_REPLY = 200  # More than fit.
 _BODY_CHARACTERS = 500
 _LINE_CHARACTERS = 1000
 _INSTRUCTIONS = """What coding agents on this collector are doing and have done. Start with list_sessions or
@@ -216,6 +222,33 @@ def create_server(store_path: Path) -> MCPServer:
             lines = [((row["ts"], row["id"]), _bookmark_line(row)) for row in bookmark_rows(queries, session)]
         wanted = ((position, text) for position, text in sorted(lines, reverse=True) if not before or position < before)
         return _reply(wanted, "There are no bookmarks.")
+
+    @tool
+    def usage(
+        by: Annotated[Dimension | list[Dimension], Field(description="A list splits each row.")] = "day",
+        since: Annotated[str | None, Field(description="A date, an ISO 8601 time, or an age such as 30d.")] = None,
+        until: Annotated[str | None, Field(description="Like since. A date includes that day.")] = None,
+        tz: Annotated[str | None, Field(description="A zone, as in Asia/Kolkata. By default, the server's.")] = None,
+        repository: str | None = None,
+        branch: str | None = None,
+        host: str | None = None,
+        harness: str | None = None,
+        agent: str | None = None,
+        ticket: str | None = None,
+        model: str | None = None,
+        session: SessionId | None = None,
+        cursor: Cursor = None,
+    ) -> str:
+        """Sum tokens and cost, also of expired sessions. Periods come in order, and other rows costliest first."""
+        labels = {"repository": repository, "branch": branch, "host": host, "harness": harness, "agent": agent}
+        values = {name: _values(value) for name, value in (labels | {"ticket": ticket, "model": model}).items()}
+        with view() as queries:
+            spent = Usage(queries, UsageFilter.parse(values, time.time(), since, until, tz, session))
+            given = decode_cursor(cursor, NUMBER_CURSOR) or 0
+            if not (rows := spent.rows([by] if isinstance(by, str) else by, given + _USAGE_ROWS_A_REPLY)[given:]):
+                return why_none(spent)
+            total = f"Total: {as_line(spent.total())} {on_unpriced(spent)}".strip()
+        return _reply([(given, total), *enumerate(map(as_line, rows), given + 1)], "")
 
     return server
 

@@ -21,6 +21,7 @@ from agenttrail_viewer.live.terminals import live_terminal_routes
 from agenttrail_viewer.outline import outline_routes
 from agenttrail_viewer.overview import overview_routes
 from agenttrail_viewer.terminals import terminal_routes
+from agenttrail_viewer.usage import usage_routes
 
 
 class _LazyMcp:
@@ -59,6 +60,7 @@ def viewer_routes(
         attention_routes(store),
         bookmark_routes(store),
         overview_routes(store),
+        usage_routes(store),
         terminal_routes(store),
         live_terminal_routes(store),
         _grafana_routes(grafana_url),

@@ -45,8 +45,8 @@ def past_between(db: sqlite3.Connection, since_us: int, before_us: int, most: in
     return select(db, PAST, f"account IN ({accounts}) AND ts >= ? AND ts < ? LIMIT ?", *times, most)
 
 
-def between(db: sqlite3.Connection, since_us: int, before_us: int) -> tuple[str, dict[str, object]]:
-    """Return a query with the table's `COLUMNS` that sums exactly the responses of these times, and its parameters."""
+def range_of(db: sqlite3.Connection, since_us: int, before_us: int) -> dict[str, object]:
+    """Return the parameters with which `rows_within` sums exactly the responses of these times."""
     whole_from = min(-(-since_us // QUARTER_US) * QUARTER_US, before_us)
     whole_until = max(before_us // QUARTER_US * QUARTER_US, whole_from)
     edges = Sums()
@@ -54,8 +54,13 @@ def between(db: sqlite3.Connection, since_us: int, before_us: int) -> tuple[str,
         if times[0] < times[1]:
             for response in (*past_between(db, *times), *select(db, BY_EVENT, "ts >= ? AND ts < ?", *times)):
                 edges.count(response, 1)
-    values = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(len(COLUMNS)))
-    query = f"""SELECT * FROM totals WHERE quarter >= :first_quarter AND quarter < :end_quarter
-        UNION ALL SELECT {values} FROM json_each(:edges)"""
     quarters = {"first_quarter": whole_from // QUARTER_US, "end_quarter": whole_until // QUARTER_US}
-    return query, {**quarters, "edges": json.dumps(edges.rows())}
+    return {**quarters, "edges": json.dumps(edges.rows())}
+
+
+def rows_within(first: str = "0", end: str = str(2**62)) -> str:
+    """Return a query with the table's `COLUMNS`. `first` and `end` are SQL for quarters, which narrow the range."""
+    values = ", ".join(f"json_extract(edge.value, '$[{index}]')" for index in range(len(COLUMNS)))
+    return f"""SELECT * FROM totals WHERE quarter >= max(:first_quarter, {first}) AND quarter < min(:end_quarter, {end})
+        UNION ALL SELECT {values} FROM json_each(:edges) AS edge
+        WHERE json_extract(edge.value, '$[0]') BETWEEN {first} AND {end} - 1"""

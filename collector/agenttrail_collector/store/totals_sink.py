@@ -19,7 +19,10 @@ class TotalsSink:
 
     def send(self, events: Sequence[TimelineEvent]) -> dict[str, int]:
         with self._store.writing() as db:
+            changes = db.total_changes
             count_without_storing(db, events, self._store.prices)
+            if db.total_changes != changes:
+                db.execute("UPDATE store SET revision = revision + 1")  # An open page shows it at once.
         return {}
 
     def report(self, report: ShipperReport) -> None:

@@ -40,7 +40,7 @@ def write_varied_flood(path: Path) -> int:
 
 def _check_whole(tool: Tool, lines: int) -> None:
     with closing(sqlite3.connect(tool.data / "store.db")) as db:
-        (stored,) = db.execute("SELECT count(*) FROM lines").fetchone()
+        (stored,) = db.execute("SELECT sum(count) FROM lines").fetchone()
     found = [word for line in (0, lines // 2, lines - 1) if (word := f"part_{line:07}") in tool.output("search", word)]
     if stored != lines or len(found) < 3:
         raise SystemExit(f"Of a flood's {lines:,} lines, {stored:,} were stored, and a search found {found}.")

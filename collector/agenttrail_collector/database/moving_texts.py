@@ -22,7 +22,7 @@ _KEPT_COLUMNS = """number, session, first_id, price, id, ts, kind, status, route
     cost_usd, tokens, data, fact, edition"""
 _COPY_EVENT = f"""INSERT INTO events ({_KEPT_COLUMNS}, turn, detail_length)
     SELECT {_KEPT_COLUMNS}, ?, ? FROM old_events WHERE number = ?"""
-_COPY_LINES = """INSERT INTO lines SELECT number, recording, seq, ts, length(CAST(text AS BLOB)) FROM old_lines
+_COPY_LINES = """INSERT INTO lines SELECT number, recording, seq, ts, length(CAST(text AS BLOB)), 1 FROM old_lines
     WHERE number <= ?"""
 
 

@@ -308,7 +308,8 @@ MIGRATIONS: list[Migration] = [
             recording INTEGER NOT NULL,
             seq INTEGER NOT NULL,
             ts INTEGER NOT NULL,
-            length INTEGER NOT NULL,    -- of its text in `line_blocks`, in bytes
+            length INTEGER NOT NULL,    -- of its texts in `line_blocks`, in bytes
+            count INTEGER NOT NULL,     -- of the lines that it stands for: see line_rows.py
             UNIQUE (recording, seq)
         )""",
         "CREATE INDEX lines_by_time ON lines (ts, seq)",

@@ -5,6 +5,8 @@ import math
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import groupby, islice
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from agenttrail.bookmarks import Bookmark
@@ -25,6 +27,8 @@ from agenttrail_collector.sessions.state import State
 from agenttrail_collector.sessions.summary import StoredSession, stored_session
 from agenttrail_collector.store import bookmark_store
 from agenttrail_collector.store.retention import deletion_floor
+from agenttrail_collector.terminals import line_rows
+from agenttrail_collector.terminals.line_rows import LinePlace
 from agenttrail_collector.terminals.recordings import Clip
 
 _TIME_US = {"bookmarks": "changed_at * 1000000"}  # The other tables have `ts`.
@@ -54,6 +58,17 @@ class StoredRecord(NamedTuple):
     @property
     def ts(self) -> float:
         return self.record.ts
+
+
+class _Content(NamedTuple):
+    """A line or a frame, before its recording is looked up."""
+
+    number: int
+    recording: int
+    seq: int
+    ts_us: int
+    text: str
+    rank_in_time: int
 
 
 class StoredBookmark(NamedTuple):
@@ -101,6 +116,8 @@ class StoreReader:
         return latest_cursor(self._db, table)
 
     def count_before(self, table: str, after: int, last: int, before_us: int) -> int:
+        if table == "lines":
+            return line_rows.count_between(self._db, after, last, f"+ts < {before_us}")
         select = f"SELECT count(*) FROM {table} WHERE {_between(table, after, last, '<', before_us)}"
         count: int = self._db.execute(select).fetchone()[0]
         return count
@@ -109,15 +126,19 @@ class StoreReader:
         self, table: str, after: int, last: int, side: Literal["<", ">="], ts_us: int
     ) -> Iterator[StoredRow]:
         """Yield the rows in a range of numbers that are dated on one side of `ts_us`."""
+        if table == "lines":
+            return self._lines(line_rows.between(self._db, after, last, f"+ts {side} {ts_us}"))
         return self._rows(table, _between(table, after, last, side, ts_us))
 
     def rows_numbered(self, table: str, numbers: Iterable[int]) -> Iterator[StoredRow]:
+        if table == "lines":
+            return self._lines(line_rows.numbered(self._db, sorted(numbers)))
         return self._rows(table, f"number IN ({', '.join(map(str, numbers))})")
 
     def _rows(self, table: str, condition: str) -> Iterator[StoredRow]:
         if table == "events":
             return self.events(f"{condition} ORDER BY number")
-        return self._bookmarks(condition) if table == "bookmarks" else self._records(table, condition)
+        return self._bookmarks(condition) if table == "bookmarks" else self._frames(condition)
 
     def events(self, condition: str, *parameters: Any) -> Iterator[StoredEvent]:
         rank = """SELECT count(*) FROM (SELECT 1 FROM events AS other
@@ -127,20 +148,35 @@ class StoreReader:
             event = self.queries.codec.unpack(self.queries.session(session), row)
             yield StoredEvent(number, event, price, first_id or event.id, rank_in_time)
 
-    def _records(self, table: str, condition: str) -> Iterator[StoredRecord]:
-        first_of_its_time = """SELECT seq FROM lines AS other
-            WHERE other.ts = lines.ts AND +other.recording = lines.recording ORDER BY seq LIMIT 1"""
-        content = f"recording, seq - ({first_of_its_time})" if table == "lines" else "body, 0"
-        select = f"""SELECT number, (SELECT id FROM recordings WHERE recordings.number = recording), seq, ts, {content}
-            FROM {table} WHERE {condition} ORDER BY number"""
-        cursor, texts = self._db.execute(select), self.queries.recordings.texts
-        kind: TerminalKind = "terminal_line" if table == "lines" else "terminal_frame"
-        while rows := cursor.fetchmany(_RECORDS_AT_ONCE):
-            showings = self._showings({recording for _, recording, *_ in rows})
-            for number, recording, seq, ts_us, source, rank_in_time in rows:
-                ts, text = ts_us / 1e6, texts.get(source, number) if table == "lines" else unpack_body(source) or ""
-                shown = next((session for clip, session in showings[recording] if clip.holds(ts)), None)
-                yield StoredRecord(number, TerminalRecord(recording, seq, ts, kind, text), rank_in_time, shown)
+    def _lines(self, places: Iterable[LinePlace]) -> Iterator[StoredRecord]:
+        def contents() -> Iterator[_Content]:
+            texts = self.queries.recordings.texts
+            for (recording, ts_us), members in groupby(places, attrgetter("recording", "ts_us")):
+                first_seq = line_rows.first_seq_at(self._db, recording, ts_us)
+                for number, _, seq, _ in members:
+                    yield _Content(number, recording, seq, ts_us, texts.get(recording, number), seq - first_seq)
+
+        return self._records("terminal_line", contents())
+
+    def _frames(self, condition: str) -> Iterator[StoredRecord]:
+        rows = self._db.execute(
+            f"SELECT number, recording, seq, ts, body FROM frames WHERE {condition} ORDER BY number"
+        )
+        contents = (
+            _Content(number, recording, seq, ts_us, unpack_body(body) or "", 0)
+            for number, recording, seq, ts_us, body in rows
+        )
+        return self._records("terminal_frame", contents)
+
+    def _records(self, kind: TerminalKind, contents: Iterator[_Content]) -> Iterator[StoredRecord]:
+        while rows := list(islice(contents, _RECORDS_AT_ONCE)):
+            select = "SELECT number, id FROM recordings WHERE number IN (SELECT value FROM json_each(?))"
+            names = dict(self._db.execute(select, [json.dumps([*{each.recording for each in rows}])]))
+            showings = self._showings(names.values())
+            for number, recording, seq, ts_us, text, rank_in_time in rows:
+                name, ts = names[recording], ts_us / 1e6
+                shown = next((session for clip, session in showings[name] if clip.holds(ts)), None)
+                yield StoredRecord(number, TerminalRecord(name, seq, ts, kind, text), rank_in_time, shown)
 
     def _showings(self, recordings: Collection[str]) -> dict[str, list[tuple[Clip, Session | None]]]:
         """Return the clips of each of these recordings, each with the session that it shows."""

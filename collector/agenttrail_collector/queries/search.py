@@ -16,6 +16,7 @@ from agenttrail_collector.queries.labels import Remainder
 from agenttrail_collector.queries.rows import HitRow, line_hit
 from agenttrail_collector.queries.search_filter import SearchFilter
 from agenttrail_collector.sessions.rows import SessionRow
+from agenttrail_collector.terminals import line_rows
 from agenttrail_collector.terminals.recordings import Clip
 
 _AMONG = "number IN (SELECT value FROM json_each(?))"
@@ -98,11 +99,11 @@ class _Lines:
     def matches(self, block: Block) -> list[_Match]:
         if not (numbers := self.blocks.matches(block)):
             return []
-        rows = self._view.db.execute(f"SELECT ts, seq, number FROM lines WHERE {_AMONG}", [json.dumps(numbers)])
+        rows = line_rows.numbered(self._view.db, numbers)
         # A line has no id, and its recording's number is negated so as to differ from any session's.
         return [
             _Match((ts_us, seq, "", -block.owner), session, block.owner, number)
-            for ts_us, seq, number in rows
+            for number, _, seq, ts_us in rows
             for session, clip in self.clips(block.owner)
             if clip.holds(ts_us / 1e6) and ts_us / 1e6 >= clip.floor
         ]

@@ -131,16 +131,16 @@ def _expired_parts(db: sqlite3.Connection, floor: float) -> Iterator[_ExpiredPar
             yield _ExpiredPart(recording, since, end)
 
 
-def _first_lines(db: sqlite3.Connection, part: _ExpiredPart, most: int) -> list[int]:
-    """Return the numbers of the part's first lines. It stops at the part's end, and reads no further."""
-    select = "SELECT number, ts FROM lines WHERE recording = ? AND ts >= ? ORDER BY seq LIMIT ?"
-    lines, until_us = [], microseconds(part.until)
-    with closing(db.execute(select, (part.recording, microseconds(part.since), most))) as rows:
-        for number, ts_us in rows:
-            if ts_us >= until_us:
+def _first_runs(db: sqlite3.Connection, part: _ExpiredPart, most: int) -> dict[int, int]:
+    """Return the rows of about that many of the part's first lines, each with its count. It stops at the part's end."""
+    select = "SELECT number, ts, count FROM lines WHERE recording = ? AND ts >= ? ORDER BY seq"
+    runs, until_us = {}, microseconds(part.until)
+    with closing(db.execute(select, (part.recording, microseconds(part.since)))) as rows:
+        for number, ts_us, count in rows:
+            if ts_us >= until_us or most <= 0:
                 break
-            lines.append(number)
-    return lines
+            runs[number], most = count, most - count
+    return runs
 
 
 def _trim_recordings(floor: float, db: sqlite3.Connection) -> bool:
@@ -148,14 +148,14 @@ def _trim_recordings(floor: float, db: sqlite3.Connection) -> bool:
     room = _ROWS_AT_A_TIME
     for part in _expired_parts(db, floor):
         recording, since, until = part
-        lines = _first_lines(db, part, room)
-        line_store.remove(db, recording, lines)
+        runs = _first_runs(db, part, room)
+        line_store.remove(db, recording, list(runs))
         # The frames after the part build on a key frame inside it, so that one and the rest stay.
         kept_from = 2**62 if until == LATEST else key_frame_by(db, recording, microseconds(until)) or 0
         frames = "SELECT number FROM frames WHERE recording = ? AND ts >= ? AND seq < ? LIMIT ?"
         parameters = (recording, microseconds(since), kept_from, room)
         gone = db.execute(f"DELETE FROM frames WHERE number IN ({frames})", parameters).rowcount
-        if (room := room - max(len(lines), gone)) <= 0:
+        if (room := room - max(sum(runs.values()), gone)) <= 0:
             return True
         if (since, until) == (0, LATEST):
             db.execute("DELETE FROM links WHERE recording = ?", (recording,))

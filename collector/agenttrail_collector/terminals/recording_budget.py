@@ -50,11 +50,14 @@ class _Gap(msgspec.Struct):
 
 
 class _Row(NamedTuple):
+    """A frame, or a run of lines."""
+
     seq: int
+    last_seq: int
     ts: int
     size: int
     number: int
-    is_line: bool
+    lines: int
 
 
 def _gap_of(db: sqlite3.Connection, recording: int) -> _Gap | None:
@@ -75,20 +78,28 @@ def untrimmed(db: sqlite3.Connection, recording: int, records: list[TerminalReco
     return [each for each in records if not gap.first_seq <= each.seq <= last.get(each.kind, -1)]
 
 
+def _first_kept_run(db: sqlite3.Connection, recording: int) -> int:
+    """Return the seq of the row with the first of the last lines, which are never trimmed."""
+    select, lines = f"SELECT seq, count FROM lines WHERE recording = ? ORDER BY seq DESC LIMIT {LAST_LINES_KEPT}", 0
+    for seq, count in db.execute(select, (recording,)).fetchall():
+        if (lines := lines + count) >= LAST_LINES_KEPT:
+            return int(seq)
+    return -1
+
+
 def _rows(db: sqlite3.Connection, recording: int, after: int, before: int, size: int, backwards: bool) -> list[_Row]:
     """Return lines and frames between two seqs, up to about that size. The last lines and the last frame stay."""
 
-    def of(table: str, columns: str, kept: int) -> Iterator[_Row]:
-        tail = f"SELECT seq FROM {table} WHERE recording = ?1 ORDER BY seq DESC LIMIT 1 OFFSET {kept - 1}"
-        select = f"""SELECT seq, ts, {columns} FROM {table} WHERE recording = ?1 AND seq > ?2
-            AND seq < min(?3, ({tail})) ORDER BY seq {"DESC" if backwards else ""}"""
-        with closing(db.execute(select, (recording, after, before))) as rows:
+    def of(table: str, columns: str, kept_from: int) -> Iterator[_Row]:
+        select = f"""SELECT {columns} FROM {table} WHERE recording = ? AND seq > ? AND seq < ?
+            ORDER BY seq {"DESC" if backwards else ""}"""
+        with closing(db.execute(select, (recording, after, min(before, kept_from)))) as rows:
             yield from map(_Row._make, rows)
 
-    lines, frames = (
-        of("lines", f"{line_store.ROW_BYTES} + length, number, TRUE", LAST_LINES_KEPT),
-        of("frames", f"{FRAME_BYTES}, number, FALSE", 1),
-    )
+    (last_frame,) = db.execute("SELECT coalesce(max(seq), -1) FROM frames WHERE recording = ?", (recording,)).fetchone()
+    of_a_run = f"seq - count + 1, seq, ts, {line_store.ROW_BYTES} * count + length, number, count"
+    lines = of("lines", of_a_run, _first_kept_run(db, recording))
+    frames = of("frames", f"seq, seq, ts, {FRAME_BYTES}, number, 0", last_frame)
     found = []
     for row in heapq.merge(lines, frames, key=lambda row: row.seq, reverse=backwards):
         found.append(row)
@@ -127,18 +138,18 @@ def _trim(db: sqlite3.Connection, recording: int, size: int) -> int:
     rows = rows or _rows(db, recording, -1, before, size, backwards=True)
     if not rows:
         return 0
-    lines = [row.number for row in rows if row.is_line]
-    frames = [row for row in rows if not row.is_line]
-    replaced = None
+    runs, frames = [row for row in rows if row.lines], [row for row in rows if not row.lines]
+    lines, replaced = sum(row.lines for row in runs), None
     if gap.mark_seq is None:
         first = rows[0]
-        gap.mark_seq, gap.mark_us, replaced = first.seq, first.ts, first.number if first.is_line else None
-    gap.first_seq, gap.lines = min(gap.first_seq, rows[-1].seq), gap.lines + len(lines)
-    gap.last_line_seq = max([gap.last_line_seq, *(row.seq for row in rows if row.is_line)])
+        gap.mark_seq, gap.mark_us = first.seq, first.ts
+        replaced = first.number - first.lines + 1 if first.lines else None
+    gap.first_seq, gap.lines = min(gap.first_seq, rows[0].seq, rows[-1].seq), gap.lines + lines
+    gap.last_line_seq = max([gap.last_line_seq, *(row.last_seq for row in runs)])
     gap.last_frame_seq = max([gap.last_frame_seq, *(row.seq for row in frames)])
     resumed = _frame_after(db, recording, max(gap.mark_seq, gap.last_frame_seq))
     db.executemany("DELETE FROM frames WHERE number = ?", ((row.number,) for row in frames))
-    line_store.remove(db, recording, lines)
+    line_store.remove(db, recording, [row.number for row in runs])
     if resumed:  # The replay goes on from a whole screen, with the mark in its scrollback.
         number, screen = resumed
         body = pack_body(screen._replace(scrolled=[gap.text]).encode())
@@ -146,7 +157,7 @@ def _trim(db: sqlite3.Connection, recording: int, size: int) -> int:
     _mark(db, recording, gap, replaced)
     _save(db, recording, gap)
     if lines:
-        count_drops(db, {Drop(TRIMMED, "gap"): len(lines)})
+        count_drops(db, {Drop(TRIMMED, "gap"): lines})
     return sum(row.size for row in rows)
 
 

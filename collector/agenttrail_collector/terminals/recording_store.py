@@ -14,7 +14,7 @@ from agenttrail.terminal import HARNESS, Frame, TerminalRecord
 from agenttrail.times import microseconds
 from agenttrail_collector.database.compression import pack_body
 from agenttrail_collector.database.drops import Drop
-from agenttrail_collector.terminals import line_store, recording_budget
+from agenttrail_collector.terminals import line_rows, line_store, recording_budget
 from agenttrail_collector.terminals.recordings import SILENT_AFTER_S
 
 _ROW_CHANGES_EVERY_S = 2  # How often output alone makes a session's row worth fetching again.
@@ -115,8 +115,7 @@ def _states(db: sqlite3.Connection, first_times: Mapping[str, float]) -> dict[st
 def _new_lines(db: sqlite3.Connection, state: _State, lines: Sequence[TerminalRecord]) -> list[TerminalRecord]:
     new = {each.seq: each for each in lines}
     if (first := min(new)) <= state.last_line_seq:
-        select = "SELECT seq FROM lines WHERE recording = ? AND seq BETWEEN ? AND ?"
-        for (stored,) in db.execute(select, (state.number, first, max(new))):
+        for stored in line_rows.stored_seqs(db, state.number, first, max(new)):
             new.pop(stored, None)
     return list(new.values())
 

@@ -13,6 +13,7 @@ from agenttrail.terminal import HEARTBEAT_S, Frame
 from agenttrail.times import LATEST, iso, microseconds
 from agenttrail_collector.database.compression import unpack_body
 from agenttrail_collector.database.text_blocks import LINE_BLOCKS, Texts
+from agenttrail_collector.terminals import line_rows
 from agenttrail_collector.terminals.frames import folded
 
 SILENT_AFTER_S = 3 * HEARTBEAT_S
@@ -149,8 +150,6 @@ class Recordings:
 
         A position is the index of the line's clip, and the line's seq. Each clip is read from `first_seq` on.
         """
-        select = f"""SELECT seq, ts, number FROM lines WHERE recording = ? AND seq {"<" if backwards else ">"} ?
-            AND ts >= ? AND ts < ? ORDER BY seq {"DESC" if backwards else ""}"""
         sign = -1 if backwards else 1
         before_all = -sign * 2**62
         before_first = before_all if first_seq is None else first_seq - sign
@@ -159,7 +158,7 @@ class Recordings:
             if sign * index >= sign * after_index:
                 start = after_seq if index == after_index else before_first
                 times = microseconds(max(clip.since, clip.floor)), microseconds(clip.until or LATEST)
-                for seq, ts, number in self._db.execute(select, (clip.number, start, *times)):
+                for number, _, seq, ts in line_rows.following(self._db, clip.number, start, *times, backwards):
                     text = self.texts.get(clip.number, number)
                     yield (
                         (index, seq),

@@ -31,7 +31,7 @@ def batches(name, lines):
     for at in range(0, lines, 200):
         frame = Frame((80, 24), not at, [], [(1, str(at)), *([] if at else [(0, "heading")])], None).encode()
         yield [TerminalRecord(name, 2 * at, START + at, "terminal_frame", frame)] + [
-            TerminalRecord(name, 2 * n + 1, START + at, "terminal_line", text(name, n)) for n in range(at, at + 200)
+            TerminalRecord(name, at + n + 1, START + at, "terminal_line", text(name, n)) for n in range(at, at + 200)
         ]
 
 

@@ -11,6 +11,7 @@ from agenttrail.events import Session
 from agenttrail_collector.database.text_blocks import LINE_BLOCKS, Texts
 from agenttrail_collector.store.retention import GRACE_S, expire
 from agenttrail_collector.store.trusted_time import HOLD_S
+from agenttrail_collector.terminals import line_rows
 from support.harnesses.logs import DAY, START
 from support.terminals.programs import Recording
 from support.terminals.terminal import RUN, piped, spools, stored_lines
@@ -24,7 +25,8 @@ def stored(world, query):
 
 def stored_texts(world):
     with closing(sqlite3.connect(world.data / "store.db")) as db:
-        return [Texts(db, LINE_BLOCKS).get(*row) for row in db.execute("SELECT recording, number FROM lines")]
+        places = line_rows.between(db, 0, 2**40, "1")
+        return [Texts(db, LINE_BLOCKS).get(each.recording, each.number) for each in places]
 
 
 def test_an_expired_recording_leaves_no_lines_frames_or_texts(world):

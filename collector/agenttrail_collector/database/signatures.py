@@ -14,6 +14,8 @@ _MULTIPLIER = 0x9E3779B1
 _WORD_BITS = 32
 _SLOT_BITS = 17
 _SECTION_SIZES = struct.Struct("<4H")  # In bytes.
+_SAMPLE = 1024
+_MOSTLY_NEW = 0.8
 _MOST_PROBES = 40
 
 
@@ -23,6 +25,9 @@ def signature(folded: bytes) -> bytes:
 
     words = np.ndarray(len(folded), "<u4", folded + bytes(3), strides=(1,))
     hashes = words * np.uint32(_MULTIPLIER)  # The low bytes of a product depend only on the low bytes of the word.
+    if len(set(hashes[:_SAMPLE].tolist())) < _SAMPLE * _MOSTLY_NEW:  # Sorting repeats out beats setting slots again.
+        hashes.sort()
+        hashes = hashes[np.append(True, hashes[1:] != hashes[:-1])]
     sections: list[bytes] = []
     for length, bits_a_gram in reversed(_BITS_A_GRAM.items()):
         seen = np.zeros(2**_SLOT_BITS, bool)

@@ -43,7 +43,20 @@ def test_a_row_has_the_colours_of_its_cells(pieces):
 WORDS = ["ok", " ", "x" * 10, "y" * 20, "z" * 45, "password:", "hunter2Zq7Xw9", KEY, "\\", "q"]
 # Most of these leave the terminal in a state in which plain lines are not printed plainly.
 INTERRUPTIONS = [
-    *("", "", "\x1b[31m", "\x1b[44m", "\x1b[31mred\x1b[m", "\x1b[8m", "\x1b(0", "\x1b)0\x0e", "\x1b[4h", "\x1b[?7l"),
+    *(
+        "",
+        "",
+        "\x1b[31m",
+        "\x1b[44m",
+        "\x1b[31mred\x1b[m",
+        "\x1b[8m",
+        "\x1b(0",
+        "\x1b)0",
+        "\x0e",
+        "\x1b)0\x0e",
+        "\x1b[4h",
+        "\x1b[?7l",
+    ),
     *("\x1b[2;3r", "\x1b[1;2r", "\x1b[?6h", "\x1b[20h", "\x1b[H", "\x1b[2J", "\x1b[?1049h", "\x1b[?25l", "\x1b7"),
     *(
         "\x1b]52;",

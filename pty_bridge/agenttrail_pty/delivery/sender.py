@@ -33,8 +33,8 @@ from agenttrail_shippers.source import Machine, Source
 
 _READ_BYTES = 2**16
 # A batch ends with the read that reaches either of these.
-_BATCH_BYTES = 2**19
-_BATCH_RECORDS = 8000
+_BATCH_BYTES = 384 * 2**10
+_BATCH_RECORDS = 5000
 _LAST_SEQ = 10**9  # An event with this `seq` comes after any others that have the same time.
 Sources = Callable[[Machine], Sequence[Source]]
 

@@ -14,7 +14,7 @@ from avt.util import TextUnwrapper
 
 from agenttrail.terminal import MAX_COLUMNS, MAX_ROWS
 from agenttrail_pty.screen.colours import coloured
-from agenttrail_pty.screen.plain_lines import prints_plainly, skippable
+from agenttrail_pty.screen.plain_lines import skippable
 from agenttrail_pty.screen.scrolling import Scroller
 
 # Titles, links, the clipboard and images draw no text; a huge repeat count would draw too much.
@@ -243,7 +243,7 @@ class Screen:
         for start, end, lines in () if alternate else skippable(text, height):
             self._emulate(text[fed:start], alternate)
             fed = start
-            if not self._scroller.in_region and prints_plainly(self._terminal):
+            if self._scroller.scrolls_plainly():
                 above_cursor = self._terminal.feed_str("\n" * (height - 1))[1]
                 self._scrolled_before += _rows(self._scrolled + above_cursor, self.shown)
                 self._scrolled_before += _plain_rows(lines, self.width)

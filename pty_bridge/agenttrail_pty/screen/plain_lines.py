@@ -25,10 +25,10 @@ def skippable(text: str, height: int) -> Iterator[Stretch]:
     fewest = 2 * height + FEWEST_SKIPPED
     for found in _PLAIN_LINES.finditer(text) if text.count("\n") > fewest else ():
         if found[0].count("\n") > fewest:
-            lines = found[0][1:-1].split("\n")
-            start = found.start() + 1 + sum(map(len, lines[:height])) + height
-            end = found.end() - sum(map(len, lines[-height:])) - height
-            yield Stretch(start, end, [line.rstrip("\r") for line in lines[height:-height]])
+            without_head = found[0].split("\n", height + 1)[-1]
+            middle = without_head.rsplit("\n", height + 1)[0]
+            start = found.end() - len(without_head)
+            yield Stretch(start, start + len(middle) + 1, middle.replace("\r", "").split("\n"))
 
 
 def prints_plainly(terminal: avt.Vt) -> bool:

@@ -8,6 +8,8 @@ import re
 
 import avt
 
+from agenttrail_pty.screen.plain_lines import prints_plainly
+
 _MARGINS = re.compile(r"\x9b(\d+);(\d+)r")  # As the emulator's dump gives them.
 _LEAVES_PLAIN_SCROLLING = re.compile(r"\x1b\[[\d;]*+[rM]")
 # Every control that may move the cursor down or scroll. Colours and erasing in a line stay with the text.
@@ -15,6 +17,8 @@ _CONTROL = re.compile(r"(\x1b(?:\[[0-?]*[ -/]*[@-JL-ln-~]|[ -/]+[0-~]|[0-Z\\-~])
 _NOT_TEXT = re.compile(r"(\x1b\[[0-?]*[ -/]*[mK]|[\r\b])")
 _COUNTED = re.compile(r"\x1b\[(\d{0,5})(?:;(\d{0,5}))?[\d;]*([rSM])")
 _LINE_FEEDS = ("\n", "\v", "\f", "\x1bD", "\x1bE")
+_SHIFT_OUT = "\x0e"  # This and the next switch between character sets.
+_SHIFT_IN = "\x0f"
 _RESETS = ("\x1bc", "\x1b[!p")
 
 
@@ -26,13 +30,21 @@ class Scroller:
         margins = _MARGINS.search(terminal.dump())
         self._top, self._bottom = (int(margins[1]) - 1, int(margins[2]) - 1) if margins else (0, self._rows - 1)
         self.pinned = pinned  # How many rows at the top stood still in the last scroll.
+        self._known_plain = False
 
     @property
     def in_region(self) -> bool:
         return (self._top, self._bottom) != (0, self._rows - 1)
 
+    def scrolls_plainly(self) -> bool:
+        """Say whether plain lines, from the start of the last row, would scroll the screen as they do a new one."""
+        self._known_plain = self._known_plain or (not self.in_region and prints_plainly(self._terminal))
+        return self._known_plain
+
     def feed(self, text: str, alternate: bool) -> list[avt.Line]:
         """Return the rows that this text scrolls out."""
+        if "\x1b" in text or _SHIFT_OUT in text or _SHIFT_IN in text:
+            self._known_plain = False
         if not (alternate or self.in_region or ("\x1b" in text and _LEAVES_PLAIN_SCROLLING.search(text))):
             return self._feed(text)
         scrolled: list[avt.Line] = []

@@ -1,18 +1,20 @@
 """Settings: flags first, then `AGENTTRAIL_*` variables, then `config.toml` in the data folder."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, cast
 from urllib.parse import unquote
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from agenttrail.config import FILE_NAME, read_config
 from agenttrail.errors import AgenttrailError
 from agenttrail.home import data_folder
 from agenttrail.times import parse_retention
+
+_PREFIX = "AGENTTRAIL_"
 
 
 def _url(text: str) -> str:
@@ -53,7 +55,7 @@ Url = Annotated[str, AfterValidator(_url)]
 Token = Annotated[str, AfterValidator(_token)]
 HeaderValue = Annotated[str, AfterValidator(_header_value)]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")]
-Headers = Annotated[dict[HeaderName, HeaderValue], NoDecode, BeforeValidator(_header_pairs)]
+Headers = Annotated[dict[HeaderName, HeaderValue], BeforeValidator(_header_pairs)]
 Port = Annotated[int, Field(ge=0, le=65_535)]
 Paths = Annotated[list[Path], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Rate = Annotated[float, Field(ge=0, le=10**6)]
@@ -89,15 +91,11 @@ class Endpoint(Section):
     key_file: Path | None = None
 
 
-class Settings(BaseSettings):
+class Settings(BaseModel):
     """`agenttrail_shippers.settings` extends it with what each harness declares, and loads it."""
 
-    model_config = SettingsConfigDict(
+    model_config = ConfigDict(
         defer_build=True,  # Only the subclass is used, and building a model takes milliseconds.
-        env_prefix="AGENTTRAIL_",
-        env_ignore_empty=True,
-        env_nested_delimiter="_",
-        env_nested_max_split=1,
         extra="forbid",
         str_strip_whitespace=True,
     )
@@ -128,6 +126,24 @@ class Settings(BaseSettings):
         return self.home / FILE_NAME
 
 
+def _variables(model: type[Settings]) -> dict[str, Any]:
+    """Return what the variables say. Most people set none, and are spared a library that is slow to import."""
+    if {name.upper() for name in os.environ if name.upper().startswith(_PREFIX)} <= {f"{_PREFIX}HOME"}:
+        return {}
+    from pydantic_settings import EnvSettingsSource, SettingsError
+
+    class Source(EnvSettingsSource):
+        def decode_complex_value(self, field_name: str, field: Any, value: Any) -> Any:
+            """Headers have a form of their own, which their type reads. Any other table or list is JSON."""
+            return value if field_name == "headers" else super().decode_complex_value(field_name, field, value)
+
+    options: dict[str, Any] = {"env_ignore_empty": True, "env_nested_delimiter": "_", "env_nested_max_split": 1}
+    try:
+        return Source(cast(Any, model), env_prefix=_PREFIX, **options)()
+    except SettingsError as error:
+        raise AgenttrailError(f"A variable that stands for a table must hold JSON: {error}.") from None
+
+
 def resolve_settings(model: type[Settings], flags: Mapping[str, object]) -> Settings:
     """Validate the flags, the variables and the file together, and name the place of each fault."""
     home = Path(data_folder())
@@ -135,10 +151,7 @@ def resolve_settings(model: type[Settings], flags: Mapping[str, object]) -> Sett
     if "home" in saved:
         raise AgenttrailError(f"{home / FILE_NAME} cannot move the folder that it is in. Set AGENTTRAIL_HOME.")
     given = {key: value for key, value in flags.items() if value is not None}
-    try:
-        variables = EnvSettingsSource(model)()
-    except SettingsError as error:
-        raise AgenttrailError(f"A variable that stands for a table must hold JSON: {error}.") from None
+    variables = _variables(model)
     tables = {
         key: saved[key] | table
         for key, table in variables.items()

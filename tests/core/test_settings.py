@@ -71,3 +71,13 @@ def test_a_harnesss_settings_are_variables_too(config, monkeypatch):
 
     assert [*map(str, settings.folders.claude_code + settings.folders.gptme)] == ["/a", "/b", "/from/file"]
     assert (settings.agent_events.type_column, settings.agent_events.table) == ("kind", "events")
+
+
+def test_variables_of_any_case_give_headers_as_pairs_and_other_tables_as_json(config, monkeypatch):
+    monkeypatch.delenv("AGENTTRAIL_PORT")
+    monkeypatch.setenv("agenttrail_loki_headers", "X-Team=a%20b")
+    assert load_settings().loki.headers == {"X-Team": "a b"}
+
+    monkeypatch.setenv("AGENTTRAIL_PRICES", "cheap")
+    with pytest.raises(AgenttrailError, match="must hold JSON"):
+        load_settings()

@@ -22,7 +22,8 @@ TURNS = 12
 def read_here(monkeypatch):
     """Make any history worth a worker, and give the paths of the portions that the shipper reads itself."""
     paths, read = [], shipping.read_portion
-    monkeypatch.setattr(shipping, "_BYTES_WORTH_A_WORKER", 1)
+    monkeypatch.setattr(shipping, "_BYTES_WORTH_WORKERS", (1, 1))
+    monkeypatch.setattr(shipping, "_WORKERS_DELAY_S", 0)
     monkeypatch.setattr(shipping, "read_portion", lambda path, *rest: paths.append(path) or read(path, *rest))
     return paths
 
@@ -97,12 +98,21 @@ def test_workers_give_the_same_store_report_and_checkpoints_as_one_process_and_t
     assert by_the_shipper < len(read_here) / 3
 
 
-def test_a_short_history_or_a_single_core_starts_no_worker(new_world, monkeypatch):
-    for cores, worth in ((8, shipping._BYTES_WORTH_A_WORKER), (1, 1)):
-        monkeypatch.setattr(shipping, "_BYTES_WORTH_A_WORKER", worth)
-        history(world := new_world())
-        with begun(world, cores):
-            assert workers() == []
+@pytest.mark.parametrize(
+    ("cores", "worth", "delay_s", "started"),
+    [(8, (10**6, 10**7), 0, 0), (1, (1, 1), 0, 0), (8, (1, 1), 3600, 0), (8, (1, 10**6), 0, 1), (8, (1, 1), 0, 2)],
+)
+def test_workers_follow_the_history_and_the_cores_and_wait_for_the_first_page(
+    world, monkeypatch, cores, worth, delay_s, started
+):
+    monkeypatch.setattr(shipping, "_BYTES_WORTH_WORKERS", worth)
+    monkeypatch.setattr(shipping, "_WORKERS_DELAY_S", delay_s)
+    history(world)
+    with world.store() as store, world.shipper(store, cores) as shipper:
+        shipper.sweep()
+        shipper.step(STEP)
+
+        assert len(workers()) == started
 
 
 def test_history_still_loads_newest_first(world, read_here):

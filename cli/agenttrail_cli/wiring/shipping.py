@@ -1,6 +1,5 @@
 """Wire the sources to a sink: `sync` and `ship`, and the shipper that the other commands use."""
 
-import gc
 import os
 import threading
 import time
@@ -14,7 +13,6 @@ from typing import TYPE_CHECKING
 from agenttrail.config import DEFAULT_RETENTION_S
 from agenttrail.errors import AgenttrailError, retry_after
 from agenttrail.sending.backoff import Backoff
-from agenttrail.sending.destination import destination_of
 from agenttrail.sending.sink import ShipperReport, Sink, TerminalSink, reach_s
 from agenttrail.settings import Settings
 from agenttrail.times import format_duration
@@ -30,6 +28,7 @@ from agenttrail_pty.spool.reader import finished_spools
 from agenttrail_shippers.harnesses import agent_sources, all_sources, volatile_labels
 from agenttrail_shippers.hooks.delivery import HookShipper
 from agenttrail_shippers.logs.checkpoints import Checkpoints, machine_name
+from agenttrail_shippers.logs.portions import prepare_for_batches
 from agenttrail_shippers.logs.shipper import Shipper
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.workers.cores import usable_cores
@@ -38,8 +37,6 @@ if TYPE_CHECKING:
     from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 
 _SPOOLS_EVERY_S = 2
-# This is more than a batch holds, so that the garbage collector does not search each batch for cycles in vain.
-_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 FindMachine = Callable[[Settings], Machine]
 
 
@@ -75,7 +72,7 @@ def open_store(settings: Settings) -> Iterator[Store]:
 
 def read_all(shipper: Shipper) -> ShipperReport:
     """Deliver all that is new, and say what was left out. It is for commands that end afterwards."""
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    prepare_for_batches()
     with progress_bar() as progress:
         report = shipper.sync(progress)
     for problem in report.problems:
@@ -143,6 +140,7 @@ def sync(settings: Settings) -> None:
 
 def collector_sink(settings: Settings) -> "OtlpSink":
     """Return a sink to the URL that the user named, or else to this data folder's own collector."""
+    from agenttrail.sending.destination import destination_of
     from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 
     return OtlpSink(destination_of(settings), settings.retention or DEFAULT_RETENTION_S, settings.home)

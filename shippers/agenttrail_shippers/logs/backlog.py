@@ -87,7 +87,8 @@ class Backlog:
 
     def sizes_for_workers(self) -> list[int]:
         """Return the unread bytes of each log that a worker could take."""
-        return [self.jobs[path].unread for _, path in self._for_workers if path in self.jobs]
+        jobs = filter(None, map(self.jobs.get, {path for _, path in self._for_workers}))
+        return [job.unread for job in jobs if job.is_queued and not job.is_live]
 
     def take(self, job: Job) -> None:
         job.is_queued = False

@@ -1,5 +1,6 @@
 """Take one portion of a log from its reader. The shipper and its workers both read this way."""
 
+import gc
 from typing import NamedTuple
 
 import msgspec
@@ -7,6 +8,10 @@ import msgspec
 from agenttrail.events import TimelineEvent, merge
 from agenttrail_shippers.source import Reader, Source
 from agenttrail_shippers.values import Record
+
+# This is more than a batch holds, so that the garbage collector does not search each batch for cycles in vain.
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
+_LARGER_THAN_A_BATCH = 8 * 2**20
 
 
 class Portion(NamedTuple):
@@ -24,6 +29,14 @@ class Portion(NamedTuple):
     @property
     def is_last(self) -> bool:
         return self.done and self.resume_at is None
+
+
+def prepare_for_batches() -> None:
+    """Tune the memory of a process that does little else than read a history."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    bytes(
+        _LARGER_THAN_A_BATCH
+    )  # Once glibc has freed such a block, it keeps smaller ones and need not fetch them again.
 
 
 def open_reader(source: Source, path: str, saved: Record | None) -> Reader:

@@ -5,6 +5,7 @@ none. Each `step` is short and takes changed logs first, so live lines do not wa
 A long history is shared with workers. A step delivers what one of them has ready, or else reads on by itself.
 """
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -26,8 +27,10 @@ if TYPE_CHECKING:  # Most runs have no use for workers, and do not import them.
 
 STEP_BYTES = 2**20
 _SYNC_STEP_BYTES = 4 * 2**20  # No live line waits for `sync`, and large batches are cheaper to store.
-_BYTES_WORTH_A_WORKER = 16 * 2**20  # Reading them takes about three times as long as starting one.
-_MOST_WORKERS = 2  # They read as quickly as the store can write.
+# The history that is worth a first worker, and a second. One reads about as quickly as the store writes, and each takes
+# about 40 MB of memory.
+_BYTES_WORTH_WORKERS = (16 * 2**20, 512 * 2**20)
+_WORKERS_DELAY_S = 2  # While logs are followed, the first page has the cores for this long.
 _WORKERS_POLL_S = 0.005
 _INNER_ACTIVE_S = 3600  # A session in a database that has been quiet for longer is left to the sweep.
 Progress = Callable[[int, int], None]  # It takes the bytes done, and the total.
@@ -49,7 +52,7 @@ class Shipper:
         self._identity, self._floor = "", 0.0
         self._backlog = Backlog()
         self._pool: Pool | None = None
-        self._has_new_history = False
+        self._workers_due_at = math.inf
         self._projects = {project for each in checkpoints.by_path.values() for project in each.projects}
         self._unreadable: dict[str, str] = {}
         self._refused: Counter[str] = Counter()
@@ -74,7 +77,7 @@ class Shipper:
         is_new_store = store.identity != self._identity
         if is_new_store:
             self.close()
-            self._has_new_history = True
+            self._workers_due_at = time.monotonic() + _WORKERS_DELAY_S
         self._identity, self._floor = store.identity, self._clock() - store.retention_s
         self.checkpoints.forget_before(self._floor)
         self.needs_sweep = False
@@ -190,8 +193,9 @@ class Shipper:
                 self._backlog.enqueue(job, job.is_live)
 
     def _start_workers(self, budget: int) -> None:
-        sizes = self._backlog.sizes_for_workers()
-        if workers := min(_MOST_WORKERS, self.cores - 1, len(sizes), sum(sizes) // _BYTES_WORTH_A_WORKER):
+        sizes, self._workers_due_at = self._backlog.sizes_for_workers(), math.inf
+        worthwhile = sum(sum(sizes) >= least for least in _BYTES_WORTH_WORKERS)
+        if workers := min(worthwhile, self.cores - 1, len(sizes)):
             from agenttrail_shippers.workers.pool import Pool
 
             self._pool = Pool(self._backlog, workers, budget)
@@ -219,8 +223,7 @@ class Shipper:
             AgenttrailError: Nothing was lost; sweep, then step again.
         """
         self._backlog.resume_due()
-        if self._has_new_history:
-            self._has_new_history = False
+        if time.monotonic() >= self._workers_due_at:
             self._start_workers(budget)
         try:
             if self._pool:
@@ -236,6 +239,7 @@ class Shipper:
         self.needs_sweep = True
         while self.needs_sweep:
             self.sweep()
+            self._workers_due_at -= _WORKERS_DELAY_S
             while self.busy:
                 progress(*self.progress())
                 time.sleep(self.pause_s)

@@ -3,7 +3,6 @@
 It writes no file, so it can be killed at any moment. It ends as soon as the shipper's end of the socket closes.
 """
 
-import gc
 import os
 import pickle
 import sys
@@ -13,13 +12,11 @@ from contextlib import closing
 from multiprocessing.connection import Connection
 from queue import Queue, SimpleQueue
 
-from agenttrail_shippers.logs.portions import Portion, open_reader, read_portion
+from agenttrail_shippers.logs.portions import Portion, open_reader, prepare_for_batches, read_portion
 from agenttrail_shippers.source import Source
 from agenttrail_shippers.workers.messages import Loan, Orders, Parcel
 
 _PARCELS_AHEAD = 2  # Reading waits when this many are ready, besides the one that is being sent.
-# This is more than a parcel holds, so that the garbage collector does not search each for cycles in vain.
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _LEAST_PORTIONS_SHARE = 4  # A portion may fill this part of a parcel though less is left, since each has a cost.
 
 
@@ -88,7 +85,7 @@ def _exit_after(task: Callable[[], None]) -> None:
 
 
 def main() -> None:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    prepare_for_batches()
     worker = _Worker(Connection(sys.stdin.fileno()), budget=int(sys.argv[1]))
     for task in (worker.receive_orders, worker.send_parcels):
         threading.Thread(target=_exit_after, args=(task,)).start()

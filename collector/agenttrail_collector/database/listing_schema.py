@@ -28,6 +28,7 @@ STATEMENTS = [
     """CREATE INDEX listing_by_start ON listing (started_at, key, helper, state, harness, agent, ticket, open_until,
         last_activity_at, models, outcome, category, cost_usd, is_unpriced, repository, branch, host)""",
     "CREATE INDEX listing_by_name ON listing (is_subagent, harness, agent, ticket, last_activity_at)",
+    "CREATE INDEX listing_by_activity ON listing (is_subagent, last_activity_at, harness, agent, ticket)",
     "CREATE INDEX listing_by_state ON listing (is_subagent, harness, state)",
     "CREATE INDEX listing_by_holds_from ON listing (holds_from)",
     "CREATE INDEX listing_by_holds_until ON listing (holds_until)",

@@ -27,6 +27,8 @@ _MOST_ROWS_A_READ = 2000
 _EXPIRED = """SELECT number FROM families CROSS JOIN sessions USING (root_key)
     WHERE families.active_at < ? AND root_key NOT IN bookmarked"""
 _NUMBER_AND_ROW = "'[' || number || ',' || row || ']'"
+_IS_NAMED = """harness = json_extract(named.value, '$[0]') AND agent = json_extract(named.value, '$[1]')
+    AND ticket IS json_extract(named.value, '$[2]')"""
 _LISTED = "IN (SELECT value FROM json_each(?))"
 
 Place = tuple[str, str]  # A session's place in a list: its start and its key. The highest comes first.
@@ -104,6 +106,10 @@ def _listed(number: int, row: SessionRow) -> Listed:
     return Listed((row["started_at"], row["key"]), number, row)
 
 
+def _name(row: SessionRow) -> Name:
+    return Name(row["harness"], row["agent"], row["ticket"])
+
+
 def count_kept(view: EventQueries) -> int:
     select = f"SELECT (SELECT count(*) FROM listing) - (SELECT count(*) FROM listing WHERE number IN ({_EXPIRED}))"
     return int(view.db.execute(select, [view.floor]).fetchone()[0])
@@ -150,11 +156,11 @@ class SessionList:
         (found,) = self._view.db.execute(select, [*self._parameters, *parameters]).fetchone()
         return list(msgspec.json.decode(found))
 
-    def _values(self, columns: Sequence[str], index: str, more: str = "", *parameters: object) -> list[Any]:
+    def _values(self, columns: Sequence[str], index: str, more: str = "") -> list[Any]:
         """Return each row as a list."""
         names = [f"column{at}" for at, _ in enumerate(columns)]
         named = ", ".join(map(" AS ".join, zip(columns, names, strict=True)))
-        return self._select(named, index, more, parameters, f"json_array({', '.join(names)})")
+        return self._select(named, index, more, (), f"json_array({', '.join(names)})")
 
     def _stored(self, before: Place | None, rows_a_read: int) -> Iterator[Listed]:
         while True:
@@ -195,16 +201,20 @@ class SessionList:
 
     def agents_by_name(self, most: int) -> dict[Name, int]:
         """Count the same by name, the latest to be active first. The names past the first `most` may be left out."""
-        columns, index = [*Name._fields, "count(*)", "max(last_activity_at)"], "listing_by_name"
-        latest = "AND is_subagent = 0 GROUP BY harness, agent, ticket ORDER BY max(last_activity_at) DESC LIMIT ?"
-        stored = self._values(columns, index, latest, most)
-        counts = Counter({Name(*name): count for *name, count, _ in stored})
-        active_at = {Name(*name): at for *name, _, at in stored}
-        for row in self._fresh_agents():
-            name = Name(row["harness"], row["agent"], row["ticket"])
-            if name not in counts and len(stored) == most:
-                named = "AND is_subagent = 0 AND harness = ? AND agent = ? AND ticket IS ?"
-                [[counts[name]]] = self._values(["count(*)"], index, named, *name)
-            counts[name] += 1
-            active_at[name] = max(active_at.get(name, ""), row["last_activity_at"])
-        return {name: counts[name] for name in sorted(counts, key=active_at.__getitem__, reverse=True)}
+        db, fresh = self._view.db, list(self._fresh_agents())
+        latest = f"""SELECT json_group_array(json_array(harness, agent, ticket)) FROM (
+            SELECT DISTINCT harness, agent, ticket FROM listing INDEXED BY listing_by_activity
+            WHERE {self._where} AND is_subagent = 0 ORDER BY last_activity_at DESC LIMIT ?)"""
+        stored_names = json.loads(db.execute(latest, [*self._parameters, most]).fetchone()[0])
+        names = [*dict.fromkeys([*map(Name._make, stored_names), *map(_name, fresh)])]
+        select = f"""SELECT json_group_array(json((
+            SELECT json_array(named.key, count(*), coalesce(max(last_activity_at), ''))
+            FROM listing INDEXED BY listing_by_name WHERE {self._where} AND is_subagent = 0 AND {_IS_NAMED}
+        ))) FROM json_each(?) AS named"""
+        stored = json.loads(db.execute(select, [*self._parameters, json.dumps(names)]).fetchone()[0])
+        counts = {names[index]: count for index, count, _ in stored}
+        active_at = {names[index]: at for index, _, at in stored}
+        for row in fresh:
+            counts[name := _name(row)] += 1
+            active_at[name] = max(active_at[name], row["last_activity_at"])
+        return {name: counts[name] for name in sorted(names, key=active_at.__getitem__, reverse=True)}

@@ -35,6 +35,10 @@ FILTERS = [
 ]
 
 
+def name_of(row):
+    return row["harness"], row["agent"], row["ticket"]
+
+
 def assert_as_plainly_computed(world):
     with world.queries() as queries:
         kept = [number for (number,) in queries.db.execute(f"SELECT number FROM {KEPT}", [queries.floor])]
@@ -48,9 +52,13 @@ def assert_as_plainly_computed(world):
             assert [each.row for each in listed.rows(expected=3)] == rows
             assert listed.costs()[:2] == (len(rows), sum(row["cost_usd"] or 0 for row in rows))
         whole, tops = SessionList(queries, SessionFilter()), [row for row in every if row["relation"] != "subagent"]
-        names = Counter((row["harness"], row["agent"], row["ticket"]) for row in tops)
+        names = Counter(map(name_of, tops))
         assert whole.agents_by_name(500) == names
-        assert whole.agents_by_name(2).items() <= names.items()
+        latest = whole.agents_by_name(2)
+        assert latest.items() <= names.items()
+        last_active = max((row["last_activity_at"] for row in tops), default=None)
+        for name in [*latest][:1]:
+            assert name in {name_of(row) for row in tops if row["last_activity_at"] == last_active}
         assert whole.agents_by_state() == Counter((row["harness"], row["state"]) for row in tops)
         assert whole.first_start() == min((row["started_at"] for row in every), default=None)
         for row in every[1:2]:

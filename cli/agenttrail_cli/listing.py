@@ -78,7 +78,7 @@ def print_rows(rows: Iterable[T], as_json: bool, line: Callable[[T], str], if_em
         note(if_empty)
 
 
-def _local(moment: str, pattern: str) -> str:
+def local_time(moment: str, pattern: str) -> str:
     return datetime.fromisoformat(moment).astimezone().strftime(pattern)
 
 
@@ -100,7 +100,7 @@ def _event_line(row: EventRow, text: str | None = None) -> str:
     prefix = f"[{summary}] " if summary else ""
     what = one_line(prefix + (text or (row["kind"] == "tool_result" and row["reason"]) or row["detail"]), 300)
     where = f"{one_line(row['agent'], 14):14} {one_line(row['harness'], 11):11} {row['session_key'][:8]}"
-    return f"{_local(row['ts'], '%m-%d %H:%M:%S')} {where} {row['kind']:13} {what}"
+    return f"{local_time(row['ts'], '%m-%d %H:%M:%S')} {where} {row['kind']:13} {what}"
 
 
 def check_states(states: Sequence[str]) -> None:
@@ -119,7 +119,7 @@ def _session_table(rows: Sequence[SessionRow], width: int) -> Table:
     cells = [
         {
             "Key": row["key"][:8],
-            "Started": _local(row["started_at"], "%m-%d %H:%M"),
+            "Started": local_time(row["started_at"], "%m-%d %H:%M"),
             "Harness": row["harness"],
             "Agent": one_line(row["agent"], 16),
             "State": row["state"],
@@ -154,7 +154,7 @@ def _explain_states(console: Console, rows: Sequence[SessionRow]) -> None:
         line = Text.assemble(
             f"{row['key'][:8]} {one_line(row['agent'], 16)} ",
             (row["state"], _STATE_COLOURS[row["state"]]),
-            f" since {_local(row['state_since'], '%m-%d %H:%M')}: {one_line(row['state_reason'], 300)}",
+            f" since {local_time(row['state_since'], '%m-%d %H:%M')}: {one_line(row['state_reason'], 300)}",
         )
         console.print(line, soft_wrap=True)
 

@@ -64,6 +64,8 @@ class EventData(TypedDict, total=False):
         str | None, Key("The id of the subagent that the call started.", holds_no_text=True, in_outline=True)
     ]
     source: Annotated[str | None, Key("Who or what decided on a permission, in the harness's words.", in_outline=True)]
+    unfinished: Annotated[bool | None, Key("The command goes on after this result.", absence_matters=True)]
+    pull_request: Annotated[str | None, Key("The address of a pull request that the session opened.")]
     retried: Annotated[bool | None, Key("The harness went on after this error.", absence_matters=True)]
     http_status: Annotated[int | None, Key("The status of the failed request to the model.")]
     ttft_s: Annotated[float | None, Key("The time to the response's first token.")]
@@ -93,6 +95,13 @@ class EventData(TypedDict, total=False):
     path: Annotated[str | None, Key("The file that a diff changes.")]
     added: Annotated[int | None, Key("How many lines a diff adds.")]
     removed: Annotated[int | None, Key("How many lines a diff removes.")]
+    change: Annotated[
+        Literal["created", "deleted"] | None, Key("The diff makes its file, or removes it.", holds_no_text=True)
+    ]
+    renamed_from: Annotated[str | None, Key("The path that the file had before the diff.")]
+    real_path: Annotated[str | None, Key("The file's absolute path, if `path` is relative or leads through a link.")]
+    checkout: Annotated[str | None, Key("The root folder of the worktree or clone that the file is in.")]
+    repository: Annotated[str | None, Key("The repository that the file is in.")]
 
     # A session's start, end and settings.
     title: Annotated[str | None, Key("The session's title, or the command of a recorded program.")]

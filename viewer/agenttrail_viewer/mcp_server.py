@@ -18,6 +18,8 @@ from starlette.types import Receive, Scope, Send
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import Kind
 from agenttrail.times import microseconds, parse_moment
+from agenttrail_collector.changes.rows import WriteRow
+from agenttrail_collector.queries.edits.of_file import writes_to
 from agenttrail_collector.queries.helpers import fold_helpers, folded_away
 from agenttrail_collector.queries.rows import EventRow, HitRow
 from agenttrail_collector.queries.search_filter import HitKind, SearchFilter
@@ -96,6 +98,13 @@ def _session_line(row: SessionRow) -> str:
 def _bookmark_line(row: BookmarkRow) -> str:
     event = f' event="{row["event_id"]}"' if row["event_id"] else ""
     return f"{row['session_key']} {row['agent']} {row['ts']}{event}: {row['label']}"
+
+
+def _write_line(row: WriteRow) -> str:
+    facts = {name: row.get(name) for name in ("session_id", "agent", "repository", "branch", "host", "checkout")}
+    listed = " ".join(f"{name}={value}" for name, value in facts.items() if value)
+    edit = f"{row['change']} {row['path']} +{row['added']} -{row['removed']}"
+    return f'{row["session_key"]} {row["ts"]} {edit} {listed} event="{row["event_id"]}" | {row["title"] or ""}'
 
 
 def _event_head(row: EventRow) -> str:
@@ -213,6 +222,20 @@ def create_server(store_path: Path) -> MCPServer:
             )
             texts = ((position, _terminal_line(row)) for position, row in lines)
             return _reply(texts, "No terminal lines are recorded for this session.", not from_start)
+
+    @tool
+    def file_history(
+        path: Annotated[str, Field(description="From the repository's root, or absolute.")],
+        repository: str | None = None,
+        cursor: Cursor = None,
+    ) -> str:
+        """List who wrote to a file in any worktree or clone, newest first. Give an event to read_events for its diff.
+
+        Edits that shell commands made are not seen.
+        """
+        with view() as queries:
+            rows = writes_to(queries, path, repository, decode_cursor(cursor, EVENT_CURSOR))
+            return _reply(((position, _write_line(row)) for position, row in rows), "No write to it is recorded.")
 
     @tool
     def list_bookmarks(session: SessionId | None = None, cursor: Cursor = None) -> str:

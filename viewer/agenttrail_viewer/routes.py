@@ -15,6 +15,7 @@ from agenttrail_collector.store.writer import Store
 from agenttrail_viewer.api import api_routes
 from agenttrail_viewer.attention import attention_routes
 from agenttrail_viewer.bookmarks import bookmark_routes
+from agenttrail_viewer.edits import edit_routes
 from agenttrail_viewer.harnesses import HarnessRow, harness_routes
 from agenttrail_viewer.live.revisions import revision_routes
 from agenttrail_viewer.live.terminals import live_terminal_routes
@@ -60,6 +61,7 @@ def viewer_routes(
         attention_routes(store),
         bookmark_routes(store),
         overview_routes(store),
+        edit_routes(store),
         usage_routes(store),
         terminal_routes(store),
         live_terminal_routes(store),

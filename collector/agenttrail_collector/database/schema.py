@@ -6,7 +6,7 @@ The first migration's comments keep the names of release 0.1.0. For `moments.py`
 
 from agenttrail.database import Migration
 from agenttrail_collector.database import listing_schema, moving_texts
-from agenttrail_collector.database.migrations import spending
+from agenttrail_collector.database.migrations import changes, spending
 
 FILE_NAME = "store.db"
 FRAME_BYTES = "64 + length(CAST(body AS BLOB))"  # What a frame takes on disk, with its indexes.
@@ -336,4 +336,5 @@ MIGRATIONS: list[Migration] = [
     spending.STATEMENTS,
     spending.fill_some,
     spending.AFTERWARDS,
+    changes.STATEMENTS,
 ]

@@ -18,6 +18,7 @@ from agenttrail_collector.export.builder import LIVE_S, spending_of
 from agenttrail_collector.export.exporter import DROP_REASONS, Exporter
 from agenttrail_collector.export.ledger_types import Spending
 from agenttrail_collector.export.wire import selectable
+from agenttrail_collector.queries.edits.collisions import collisions
 from agenttrail_collector.queries.session_list import SessionFilter, SessionList
 from agenttrail_collector.queries.sessions import Status, viewing
 from agenttrail_collector.sessions.prices import BILLION
@@ -25,7 +26,7 @@ from agenttrail_collector.sessions.state import State
 from agenttrail_collector.store.event_writer import Change
 from agenttrail_collector.store.writer import Store
 
-_MOST_VALUES = {"harness": 20, "tool": 100, "model": 50, "host": 200}
+_MOST_VALUES = {"harness": 20, "tool": 100, "model": 50, "host": 200, "repository": 200}
 _MOST_NAMED_SERIES = 500
 _LONGEST_VALUE = 200
 _TOKEN_TYPES = ("input", "output", "cache_read", "cache_write")
@@ -116,7 +117,9 @@ class Metrics(Collector):
         with viewing(self._store.readers, self._store.clock()) as queries:
             sessions = list(self._sessions(SessionList(queries, SessionFilter())))
             status, drops = queries.status(), list(self._drops(queries.db))
+            colliding = Tally((self._bounded("repository", row["repository"]),) for row in collisions(queries))
         yield from sessions
+        yield _gauge("collisions", "Files that several open sessions wrote.", ["repository"], colliding.items())
         yield from self._shippers(status)
         yield from drops
         yield from self._pipeline(status)

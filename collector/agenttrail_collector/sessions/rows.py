@@ -10,6 +10,8 @@ from typing_extensions import TypedDict
 from agenttrail.events import Relation, Session, Tokens, agent_name
 from agenttrail.terminal import HARNESS
 from agenttrail.times import iso
+from agenttrail_collector.changes import work
+from agenttrail_collector.changes.rows import ChangeTotals
 from agenttrail_collector.database.session_codec import unpack_session
 from agenttrail_collector.sessions.prices import BILLION
 from agenttrail_collector.sessions.sleeps import Sleeps
@@ -32,7 +34,7 @@ class TokenCounts(TypedDict):
 
 
 class SessionRow(TokenCounts):
-    """Counts are the session's own, without its subagents'."""
+    """Counts are the session's own, without its subagents'. Only `changes` includes theirs."""
 
     session_id: str
     key: str
@@ -66,6 +68,7 @@ class SessionRow(TokenCounts):
     compactions: int | None
     cost_usd: float | None
     unpriced_responses: int
+    changes: ChangeTotals | None
     outcome: str | None
     category: str | None
     recording_id: str | None
@@ -77,6 +80,7 @@ class SessionRow(TokenCounts):
 class Family(NamedTuple):
     active_at: float
     root: StateMachine | None  # For a subagent, its root session's machine.
+    changes: ChangeTotals | None = None  # Those of the session and of the subagents below it.
 
 
 class RowSource(NamedTuple):
@@ -89,11 +93,14 @@ class RowSource(NamedTuple):
 
 def row_sources(db: sqlite3.Connection, numbers: Iterable[int]) -> dict[int, RowSource]:
     select = f"SELECT {_SOURCE} FROM sessions WHERE number IN (SELECT value FROM json_each(?))"
+    rows = db.execute(select, [json.dumps([*numbers])]).fetchall()
+    sessions = [unpack_session(description) for _, description, *_ in rows]
+    totals = {key: done.totals() for key, done in work.of_sessions(db, sessions, summed=True).items()}
     return {
         number: RowSource(
-            unpack_session(description), unpack_summary(summary), Family(active_at, root and unpack_machine(root))
+            session, unpack_summary(summary), Family(active_at, root and unpack_machine(root), totals.get(session.key))
         )
-        for number, description, summary, active_at, root in db.execute(select, [json.dumps([*numbers])])
+        for session, (number, _, summary, active_at, root) in zip(sessions, rows, strict=True)
     }
 
 
@@ -119,6 +126,13 @@ def latest_phases(source: RowSource, terminal: Clip | None, now: float, sleeps: 
         after_last_event, *_ = phases
         return running_program(after_last_event, terminal.active_at, now, sleeps)
     return phases
+
+
+def _changes(totals: ChangeTotals | None, state: State) -> ChangeTotals | None:
+    """Tests with no result are running only while the session is at work."""
+    if totals and totals["tests"] == "running" and state not in ("working", "looping", "stalled"):
+        return {**totals, "tests": "unknown"}
+    return totals
 
 
 def session_row(source: RowSource, terminal: Clip | None, now: float, sleeps: Sleeps) -> SessionRow:
@@ -169,6 +183,7 @@ def session_row(source: RowSource, terminal: Clip | None, now: float, sleeps: Sl
         **token_counts(used),  # type: ignore[typeddict-item]  # mypy takes a `**` item to need every optional key.
         "cost_usd": dollars(price),
         "unpriced_responses": summary.unpriced_responses,
+        "changes": _changes(source.family.changes, state.state),
         "outcome": summary.labels.outcome,
         "category": summary.labels.category,
         "recording_id": terminal.recording if terminal else None,

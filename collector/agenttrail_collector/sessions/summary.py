@@ -147,6 +147,10 @@ class Summary(msgspec.Struct, dict=True):
         for name, amount in _further_counts(event, price) if event.tokens or event.data else ():
             counts[name] = counts.get(name, 0) + sign * amount
 
+    def tallied(self) -> Iterator[tuple[TimelineEvent, int]]:
+        """Yield the events that were tallied since the last refresh, each with its sign."""
+        return ((each.event, each.sign) for each in self._tallied)
+
     def named(self, session: Session) -> Session:
         """Return the session under the agent's name and the ticket that its latest events gave it."""
         ticket = session.ticket if self.labels.ticket is None else self.labels.ticket

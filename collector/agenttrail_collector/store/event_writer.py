@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from agenttrail.events import Session, TimelineEvent, merge
 from agenttrail.settings import Price
+from agenttrail_collector.changes import tracking
 from agenttrail_collector.database import withdrawn
 from agenttrail_collector.database.event_codec import COLUMNS, EventCodec, NewRow, has_text
 from agenttrail_collector.database.session_codec import pack_session
@@ -211,6 +212,7 @@ class EventWriter:
     def _save(self, stored: StoredSession, session: Session) -> None:
         """Save a session's summary after its events have changed, and its description as `session`."""
         db, number, summary = self.db, stored.number, stored.summary
+        has_worked = tracking.update(db, self._codec, number, summary.tallied())
         if db.execute("SELECT 1 FROM events WHERE session = ?", (number,)).fetchone():
             summary.refresh(db, number, session, self.failure_hasher)
         else:
@@ -221,6 +223,8 @@ class EventWriter:
         contents = (self.revision, summary.active_at, pack_session(session), pack_summary(summary))
         db.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*keys, *contents))
         self._update_families({stored.session.root_key, session.root_key})
+        for each in {stored.session, session} if has_worked or session != stored.session else ():
+            tracking.outdate_ancestors(db, each, self.revision)
 
     def _update_families(self, root_keys: Iterable[str]) -> None:
         for root_key in root_keys:

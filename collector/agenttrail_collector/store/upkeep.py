@@ -13,6 +13,7 @@ from contextlib import suppress
 from agenttrail.database import Database, Progress, explained, transaction
 from agenttrail.errors import Unavailable
 from agenttrail.settings import Price
+from agenttrail_collector.changes import tracking
 from agenttrail_collector.database.changes import latest_cursor
 from agenttrail_collector.database.session_codec import unpack_session
 from agenttrail_collector.sessions import listing, snapshots
@@ -83,6 +84,12 @@ def resume(db: Database, now: float, prices: Mapping[str, Price], hasher: Failur
 def fill_listing(db: Database, now: float, progress: Progress) -> None:
     """Make the rows that are due, if they are many, as they are after a migration."""
     with suppress(Unavailable), explained(db):
+        unexamined = tracking.count_unexamined(db)
+        while left := tracking.count_unexamined(db):
+            if unexamined > ROWS_A_STEP:
+                progress(unexamined - left, unexamined)
+            with transaction(db):
+                tracking.examine_some(db)
         if (total := listing.count_due(db, now)) > ROWS_A_STEP:  # Readers work out a few rows for themselves.
             for done in range(0, total, 10 * ROWS_A_STEP):
                 progress(done, total)

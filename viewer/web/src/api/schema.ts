@@ -337,6 +337,148 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/sessions/{session}/changes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Changes Of Session
+         * @description The files that a session and its subagents edited, their commits and pull requests, and the latest tests.
+         *
+         *     Edits that shell commands made are not seen.
+         */
+        get: operations["changes_of_session_api_sessions__session__changes_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/file": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * File
+         * @description The writes to a file in all the worktrees and clones of its repository, newest first.
+         */
+        get: operations["file_api_file_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/collisions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Colliding
+         * @description The files that more than one open session has written, the latest collision first.
+         */
+        get: operations["colliding_api_collisions_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/usage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Usage
+         * @description Tokens and cost, with periods in order and the costliest first. A filter given twice means either value.
+         */
+        get: operations["usage_api_usage_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/usage/csv": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Usage As Csv
+         * @description All the rows of `/api/usage`, as a file.
+         */
+        get: operations["usage_as_csv_api_usage_csv_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/usage/chart": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Usage Chart
+         * @description The cost of each period, split among the costliest values of a label.
+         */
+        get: operations["usage_chart_api_usage_chart_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/usage/choices": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Usage Choices
+         * @description The values that each label has.
+         */
+        get: operations["usage_choices_api_usage_choices_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/recordings": {
         parameters: {
             query?: never;
@@ -481,6 +623,47 @@ export interface paths {
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        /**
+         * Amounts
+         * @description `cost_usd` leaves out the responses that have no price, and is null if none has one.
+         */
+        Amounts: {
+            /** Input Tokens */
+            input_tokens: number;
+            /** Output Tokens */
+            output_tokens: number;
+            /** Cache Read Tokens */
+            cache_read_tokens: number;
+            /** Cache Write Tokens */
+            cache_write_tokens: number;
+            /** Cost Usd */
+            cost_usd: number | null;
+            /** Responses */
+            responses: number;
+            /** Unpriced Responses */
+            unpriced_responses: number;
+        };
+        /** Bar */
+        Bar: {
+            /** Input Tokens */
+            input_tokens: number;
+            /** Output Tokens */
+            output_tokens: number;
+            /** Cache Read Tokens */
+            cache_read_tokens: number;
+            /** Cache Write Tokens */
+            cache_write_tokens: number;
+            /** Cost Usd */
+            cost_usd: number | null;
+            /** Responses */
+            responses: number;
+            /** Unpriced Responses */
+            unpriced_responses: number;
+            /** Period */
+            period: string;
+            /** Parts */
+            parts: number[];
+        };
         /** BookmarkLabel */
         BookmarkLabel: {
             /** Label */
@@ -506,6 +689,117 @@ export interface components {
             label: string;
             /** Event Id */
             event_id: string | null;
+        };
+        /**
+         * ChangeTotals
+         * @description What a session and its subagents changed.
+         */
+        ChangeTotals: {
+            /** Added */
+            added: number;
+            /** Removed */
+            removed: number;
+            /** Files */
+            files: number;
+            /** Commits */
+            commits: number;
+            /** Pull Requests */
+            pull_requests: number;
+            /** Tests */
+            tests: ("passed" | "failed" | "running" | "unknown") | null;
+        };
+        /** Chart */
+        Chart: {
+            /** Series */
+            series: (string | null)[];
+            /** Bars */
+            bars: components["schemas"]["Bar"][];
+        };
+        /**
+         * Collider
+         * @description A session with its subagents, and their latest write to the file.
+         */
+        Collider: {
+            /** Added */
+            added: number;
+            /** Removed */
+            removed: number;
+            /** Harness */
+            harness: string;
+            /** Agent */
+            agent: string;
+            /** Title */
+            title: string | null;
+            /** Host */
+            host: string | null;
+            /** Branch */
+            branch: string | null;
+            /** Checkout */
+            checkout: string | null;
+            /** Session Id */
+            session_id: string;
+            /** Key */
+            key: string;
+            /** State */
+            state: string;
+            /** Ts */
+            ts: string;
+            /** Event Id */
+            event_id: string;
+            /** Event Session Key */
+            event_session_key: string;
+        };
+        /** CollisionRow */
+        CollisionRow: {
+            /** Path */
+            path: string;
+            /** Repository */
+            repository: string | null;
+            /** Since */
+            since: string;
+            /** Sessions */
+            sessions: components["schemas"]["Collider"][];
+        };
+        /** CommitRow */
+        CommitRow: {
+            /** Session Id */
+            session_id: string;
+            /** Session Key */
+            session_key: string;
+            /** Event Id */
+            event_id: string;
+            /** Ts */
+            ts: string;
+            /** Sha */
+            sha: string | null;
+            /** Branch */
+            branch: string | null;
+            /** Subject */
+            subject: string | null;
+        };
+        /** EditRow */
+        EditRow: {
+            /** Session Id */
+            session_id: string;
+            /** Session Key */
+            session_key: string;
+            /** Event Id */
+            event_id: string;
+            /** Ts */
+            ts: string;
+            /** Added */
+            added: number;
+            /** Removed */
+            removed: number;
+            /** Tool */
+            tool: string | null;
+            /**
+             * Change
+             * @enum {string}
+             */
+            change: "created" | "modified" | "deleted" | "renamed";
+            /** Diff */
+            diff: string | null;
         };
         /**
          * EventData
@@ -547,6 +841,16 @@ export interface components {
              * @description Who or what decided on a permission, in the harness's words.
              */
             source?: string;
+            /**
+             * Unfinished
+             * @description The command goes on after this result.
+             */
+            unfinished?: boolean;
+            /**
+             * Pull Request
+             * @description The address of a pull request that the session opened.
+             */
+            pull_request?: string;
             /**
              * Retried
              * @description The harness went on after this error.
@@ -629,6 +933,32 @@ export interface components {
              * @description How many lines a diff removes.
              */
             removed?: number;
+            /**
+             * Change
+             * @description The diff makes its file, or removes it.
+             * @enum {string}
+             */
+            change?: "created" | "deleted";
+            /**
+             * Renamed From
+             * @description The path that the file had before the diff.
+             */
+            renamed_from?: string;
+            /**
+             * Real Path
+             * @description The file's absolute path, if `path` is relative or leads through a link.
+             */
+            real_path?: string;
+            /**
+             * Checkout
+             * @description The root folder of the worktree or clone that the file is in.
+             */
+            checkout?: string;
+            /**
+             * Repository
+             * @description The repository that the file is in.
+             */
+            repository?: string;
             /**
              * Title
              * @description The session's title, or the command of a recorded program.
@@ -824,6 +1154,29 @@ export interface components {
             body: string | null;
             /** Body Length */
             body_length: number;
+        };
+        /**
+         * FileRow
+         * @description The lines are the sums of its edits'. The path is absolute if the file is outside the session's repository.
+         */
+        FileRow: {
+            /** Added */
+            added: number;
+            /** Removed */
+            removed: number;
+            /** Path */
+            path: string;
+            /**
+             * Change
+             * @enum {string}
+             */
+            change: "created" | "modified" | "deleted" | "renamed";
+            /** Renamed From */
+            renamed_from: string | null;
+            /** Outside */
+            outside: boolean;
+            /** Edits */
+            edits: components["schemas"]["EditRow"][];
         };
         /**
          * FolderReport
@@ -1120,6 +1473,7 @@ export interface components {
             cost_usd: number | null;
             /** Unpriced Responses */
             unpriced_responses: number;
+            changes: components["schemas"]["ChangeTotals"] | null;
             /** Outcome */
             outcome: string | null;
             /** Category */
@@ -1209,6 +1563,13 @@ export interface components {
             next: string | null;
         };
         /** Page */
+        Page_CollisionRow_: {
+            /** Items */
+            items: components["schemas"]["CollisionRow"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page */
         Page_EventRow_: {
             /** Items */
             items: components["schemas"]["EventRow"][];
@@ -1278,6 +1639,13 @@ export interface components {
             /** Next */
             next: string | null;
         };
+        /** Page */
+        Page_WriteRow_: {
+            /** Items */
+            items: components["schemas"]["WriteRow"][];
+            /** Next */
+            next: string | null;
+        };
         /** PhaseRow */
         PhaseRow: {
             /** Session Key */
@@ -1301,6 +1669,23 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        /** PullRequestRow */
+        PullRequestRow: {
+            /** Session Id */
+            session_id: string;
+            /** Session Key */
+            session_key: string;
+            /** Event Id */
+            event_id: string;
+            /** Ts */
+            ts: string;
+            /** Url */
+            url: string | null;
+            /** Number */
+            number: number | null;
+            /** Title */
+            title: string | null;
+        };
         /** RecordingRow */
         RecordingRow: {
             /** Recording Id */
@@ -1320,9 +1705,21 @@ export interface components {
             /** Live */
             live: boolean;
         };
+        /** SessionChanges */
+        SessionChanges: {
+            /** Items */
+            items: components["schemas"]["FileRow"][];
+            /** Next */
+            next: null;
+            /** Commits */
+            commits: components["schemas"]["CommitRow"][];
+            /** Pull Requests */
+            pull_requests: components["schemas"]["PullRequestRow"][];
+            test: components["schemas"]["TestRow"] | null;
+        };
         /**
          * SessionRow
-         * @description Counts are the session's own, without its subagents'.
+         * @description Counts are the session's own, without its subagents'. Only `changes` includes theirs.
          */
         SessionRow: {
             /** Input Tokens */
@@ -1400,6 +1797,7 @@ export interface components {
             cost_usd: number | null;
             /** Unpriced Responses */
             unpriced_responses: number;
+            changes: components["schemas"]["ChangeTotals"] | null;
             /** Outcome */
             outcome: string | null;
             /** Category */
@@ -1486,6 +1884,26 @@ export interface components {
             /** Retention S */
             retention_s: number;
         };
+        /** TestRow */
+        TestRow: {
+            /** Session Id */
+            session_id: string;
+            /** Session Key */
+            session_key: string;
+            /** Event Id */
+            event_id: string;
+            /** Ts */
+            ts: string;
+            /** Command */
+            command: string;
+            /**
+             * Result
+             * @enum {string}
+             */
+            result: "passed" | "failed" | "running" | "unknown";
+            /** Summary */
+            summary: string | null;
+        };
         /** Ticket */
         Ticket: {
             /**
@@ -1520,6 +1938,20 @@ export interface components {
              */
             cap_bytes_a_second: number;
         };
+        /** UsagePage */
+        UsagePage: {
+            /** Items */
+            items: unknown[];
+            /** Next */
+            next: string | null;
+            total: components["schemas"]["Amounts"];
+            /** Unpriced Models */
+            unpriced_models: (string | null)[];
+            /** Retention S */
+            retention_s: number;
+            /** Is Any Kept */
+            is_any_kept: boolean;
+        };
         /** ValidationError */
         ValidationError: {
             /** Location */
@@ -1532,6 +1964,46 @@ export interface components {
             input?: unknown;
             /** Context */
             ctx?: Record<string, never>;
+        };
+        /** WriteRow */
+        WriteRow: {
+            /** Session Id */
+            session_id: string;
+            /** Session Key */
+            session_key: string;
+            /** Event Id */
+            event_id: string;
+            /** Ts */
+            ts: string;
+            /** Added */
+            added: number;
+            /** Removed */
+            removed: number;
+            /** Harness */
+            harness: string;
+            /** Agent */
+            agent: string;
+            /** Title */
+            title: string | null;
+            /** Host */
+            host: string | null;
+            /** Branch */
+            branch: string | null;
+            /** Checkout */
+            checkout: string | null;
+            /** Path */
+            path: string;
+            /** Repository */
+            repository: string | null;
+            /** Root Key */
+            root_key: string;
+            /** Tool */
+            tool: string | null;
+            /**
+             * Change
+             * @enum {string}
+             */
+            change: "created" | "modified" | "deleted" | "renamed";
         };
         /**
          * LiveMessage
@@ -2129,6 +2601,312 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_ModelTotals_"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    changes_of_session_api_sessions__session__changes_get: {
+        parameters: {
+            query?: {
+                /** @description Give each edit's `diff`, up to 8 million characters in all. */
+                diffs?: boolean;
+            };
+            header?: never;
+            path: {
+                session: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionChanges"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    file_api_file_get: {
+        parameters: {
+            query: {
+                limit?: number;
+                /** @description The `next` of the page before. */
+                cursor?: string | null;
+                /** @description From the repository's root, or absolute on an agent's host. */
+                path: string;
+                /** @description Only in this repository. */
+                repository?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_WriteRow_"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    colliding_api_collisions_get: {
+        parameters: {
+            query?: {
+                /** @description Only those of this session, by id or key. */
+                session?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_CollisionRow_"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    usage_api_usage_get: {
+        parameters: {
+            query?: {
+                limit?: number;
+                /** @description The `next` of the page before. */
+                cursor?: string | null;
+                /** @description A date, an ISO 8601 time, or an age such as `30d`. */
+                since?: string | null;
+                /** @description Like `since`. A date includes that day. */
+                until?: string | null;
+                /** @description A zone, as in `Asia/Kolkata` or `+05:30`. By default, the collector's. */
+                tz?: string | null;
+                /** @description Only this session, by id or key, and its subagents. */
+                session?: string | null;
+                repository?: string[];
+                branch?: string[];
+                host?: string[];
+                harness?: string[];
+                agent?: string[];
+                ticket?: string[];
+                model?: string[];
+                state?: ("waiting" | "looping" | "stalled" | "failed" | "lost" | "working" | "idle" | "ended")[];
+                outcome?: string[];
+                category?: string[];
+                /** @description Give it again to split each row. */
+                by?: ("day" | "week" | "month" | "repository" | "branch" | "model" | "harness" | "host" | "agent" | "ticket" | "session")[];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UsagePage"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    usage_as_csv_api_usage_csv_get: {
+        parameters: {
+            query?: {
+                /** @description A date, an ISO 8601 time, or an age such as `30d`. */
+                since?: string | null;
+                /** @description Like `since`. A date includes that day. */
+                until?: string | null;
+                /** @description A zone, as in `Asia/Kolkata` or `+05:30`. By default, the collector's. */
+                tz?: string | null;
+                /** @description Only this session, by id or key, and its subagents. */
+                session?: string | null;
+                repository?: string[];
+                branch?: string[];
+                host?: string[];
+                harness?: string[];
+                agent?: string[];
+                ticket?: string[];
+                model?: string[];
+                state?: ("waiting" | "looping" | "stalled" | "failed" | "lost" | "working" | "idle" | "ended")[];
+                outcome?: string[];
+                category?: string[];
+                /** @description Give it again to split each row. */
+                by?: ("day" | "week" | "month" | "repository" | "branch" | "model" | "harness" | "host" | "agent" | "ticket" | "session")[];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/csv": unknown;
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    usage_chart_api_usage_chart_get: {
+        parameters: {
+            query?: {
+                /** @description A date, an ISO 8601 time, or an age such as `30d`. */
+                since?: string | null;
+                /** @description Like `since`. A date includes that day. */
+                until?: string | null;
+                /** @description A zone, as in `Asia/Kolkata` or `+05:30`. By default, the collector's. */
+                tz?: string | null;
+                /** @description Only this session, by id or key, and its subagents. */
+                session?: string | null;
+                repository?: string[];
+                branch?: string[];
+                host?: string[];
+                harness?: string[];
+                agent?: string[];
+                ticket?: string[];
+                model?: string[];
+                state?: ("waiting" | "looping" | "stalled" | "failed" | "lost" | "working" | "idle" | "ended")[];
+                outcome?: string[];
+                category?: string[];
+                period?: "day" | "week" | "month";
+                by?: "repository" | "branch" | "model" | "harness" | "host" | "agent" | "ticket";
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Chart"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    usage_choices_api_usage_choices_get: {
+        parameters: {
+            query?: {
+                /** @description A date, an ISO 8601 time, or an age such as `30d`. */
+                since?: string | null;
+                /** @description Like `since`. A date includes that day. */
+                until?: string | null;
+                /** @description A zone, as in `Asia/Kolkata` or `+05:30`. By default, the collector's. */
+                tz?: string | null;
+                /** @description Only this session, by id or key, and its subagents. */
+                session?: string | null;
+                repository?: string[];
+                branch?: string[];
+                host?: string[];
+                harness?: string[];
+                agent?: string[];
+                ticket?: string[];
+                model?: string[];
+                state?: ("waiting" | "looping" | "stalled" | "failed" | "lost" | "working" | "idle" | "ended")[];
+                outcome?: string[];
+                category?: string[];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: string[];
+                    };
                 };
             };
             /** @description Validation Error */

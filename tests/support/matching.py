@@ -15,6 +15,8 @@ AWKWARD = [
     "\x1b]8;;file:///a\x1b\\",
     "\x1b",
 ]
+# These read in one way only, so a block of them takes the quick way to fold.
+LETTERS = [*"ABS\nßẞΣςİ\u0131ÖöﬁЖж配🚚"]
 
 
 def _caseless(text):
@@ -34,10 +36,10 @@ def holds(ways, term):
     return any(needle in haystack for needle in _ways_to_read_term(term) for haystack in ways)
 
 
-def random_text(rng, length):
+def random_text(rng, length, awkward=AWKWARD):
     """Draw from a few pieces, so that some texts are plain and some have only one kind of trouble."""
-    pieces = [*"abe s", *rng.sample(AWKWARD, rng.choice([0, 1, 2, 4, 12]))]
-    if rng.random() < 0.1:
+    pieces = [*"abe s", *rng.sample(awkward, rng.choice([0, 1, 2, 4, 12]))]
+    if awkward is AWKWARD and rng.random() < 0.1:
         pieces += [chr(rng.choice([rng.randrange(0x80, 0xD800), rng.randrange(0x10000, 0x1FB00)])) for _ in range(30)]
     return "".join(rng.choices(pieces, k=length))
 

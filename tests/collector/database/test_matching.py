@@ -40,6 +40,7 @@ CASES = [
     ("Cafés", "cafe\u0301", ["Café"]),
     ("Größe des Cafe\u0301s", '"gro\u0308ße des café"', ["Größe des Cafe\u0301"]),
     ("Café", "cafe", None),
+    ("re\u0301sume\u0301", "re\u0301sume", ["re\u0301sume"]),
     ("Cafe\u0301", "cafe", ["Cafe"]),
     ("\u1112\u1161\u11ab글", "한글", ["\u1112\u1161\u11ab글"]),
     ("한글", "하", None),

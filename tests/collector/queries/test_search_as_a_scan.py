@@ -15,7 +15,7 @@ from agenttrail_collector.queries.search_filter import SearchFilter
 from agenttrail_collector.store.retention import GRACE_S, expire
 from agenttrail_collector.terminals import recording_budget
 from support.harnesses.logs import DAY, START, event
-from support.matching import holds, quoted, random_term, random_text, ways_to_read
+from support.matching import AWKWARD, LETTERS, holds, quoted, random_term, random_text, ways_to_read
 from support.terminals.programs import Recording
 
 KINDS = ["prompt", "message", "tool_call", "tool_result", "error", "usage"]
@@ -44,10 +44,14 @@ class History:
         self.sessions = [(Session(rng.choice(["red", "blue"]), f"s{at}"), rng.choice([0, 0, OLD])) for at in range(6)]
         self.recordings, self.sent, self.numbers, self.texts = [], [], count(100), set()
 
-    def text(self):
+    def part(self, owner, length):
+        """Half of the sessions and recordings have no accents apart from their letters, and no codes."""
+        return random_text(self.rng, length, LETTERS if owner.id[-1] in "02468" else AWKWARD)
+
+    def text(self, owner):
         """Most of a long text is dull, so that its block's signature can rule some terms out."""
         filler = "hay " * (self.rng.randrange(self.longest) // 4 if self.rng.random() < 0.1 else 0)
-        text = filler.join(random_text(self.rng, self.rng.choice([0, 3, 10, 40])) for _ in range(2))
+        text = filler.join(self.part(owner, self.rng.choice([0, 3, 10, 40])) for _ in range(2))
         self.texts.add(text)
         return text
 
@@ -56,14 +60,14 @@ class History:
         for _ in range(self.rng.choice([1, 1, 1, 5, 60])):
             (session, age), number = self.rng.choice(self.sessions), next(self.numbers)
             kind, at, tool = self.rng.choice(KINDS), age + self.rng.randrange(40), self.rng.choice([None, "Bash"])
-            texts = {"body": self.text() or None, "detail": random_text(self.rng, 5), "tool": tool}
+            texts = {"body": self.text(session) or None, "detail": self.part(session, 5), "tool": tool}
             batch.append(event(kind, at, session, f"e{number}", seq=number % 3, fact=number, **texts))
         self.sent += batch
         self.store.send(batch)
 
     def update_events(self):
         for old in self.rng.sample(self.sent, min(len(self.sent), 3)):
-            fields = {"seq": old.seq, "fact": old.fact, "body": self.text() or None, "detail": old.detail}
+            fields = {"seq": old.seq, "fact": old.fact, "body": self.text(old.session) or None, "detail": old.detail}
             self.store.send([event(old.kind, old.ts - START, old.session, old.id, **fields)])
 
     def copy_events(self):
@@ -85,7 +89,9 @@ class History:
             recording.link(age + self.rng.randrange(40), self.rng.choice(self.sessions)[0])
         numbers = [*islice(seqs, self.rng.choice([1, 1, 4, 150]))]
         lines = [
-            TerminalRecord(recording.id, seq, START + age + self.rng.randrange(40), "terminal_line", self.text()[-900:])
+            TerminalRecord(
+                recording.id, seq, START + age + self.rng.randrange(40), "terminal_line", self.text(recording)[-900:]
+            )
             for seq in (self.rng.randrange(numbers[0] + 1), *numbers)
         ]
         self.texts.update(line.text for line in lines)

@@ -29,7 +29,7 @@ class BlockSearch:
         longest_first = sorted(query.terms, key=lambda term: len(term.typed), reverse=True)
         self._readings = tuple(reading for term in query.terms for reading in term.readings)
         self._terms = [[reading.encode() for reading in term.readings] for term in longest_first]
-        self._probes = [[Probe([reading]) for reading in readings] for readings in self._terms]
+        self._probes = [[*map(Probe, readings)] for readings in self._terms]
 
     def newest_first(self, owners: Collection[int] | None, since_us: int, until_us: int) -> Iterator[Block]:
         """Yield the blocks of these owners, or of all, that may have a match between these times."""

@@ -68,13 +68,13 @@ def test_a_text_that_is_missing_is_damage():
         Texts(blocks_table(), LINE_BLOCKS).get(1, 1)
 
 
-@given(st.binary(min_size=1), st.integers(0), st.integers(1, 60))
+@given(st.binary(min_size=1) | st.text("abc_1 .é", min_size=1).map(str.encode), st.integers(0), st.integers(1, 60))
 @example(b"\xff" * 5, 4, 1)
 def test_a_signature_admits_every_part_of_its_text(text, start, length):
-    assert Probe([text[start % len(text) :][:length]]).may_occur_in(signature(text))
+    assert Probe(text[start % len(text) :][:length]).may_occur_in(signature(text))
 
 
-@pytest.mark.parametrize(("length", "most_admitted"), [(1, 0), (2, 40), (3, 80), (6, 40), (10, 4)])
+@pytest.mark.parametrize(("length", "most_admitted"), [(1, 0), (2, 40), (3, 80), (6, 10), (10, 1)])
 def test_a_signature_rules_out_most_terms_that_its_text_lacks(length, most_admitted):
     rng, letters = random.Random(1), b"abcdefghijklmnopqrstuvwxyz"
     words = [bytes(rng.choices(letters, k=7)) for _ in range(1500)]
@@ -82,9 +82,9 @@ def test_a_signature_rules_out_most_terms_that_its_text_lacks(length, most_admit
     terms = (bytes(rng.choices(others, k=length)) for _ in range(10**6))
     absent, signed = [next(term for term in terms if term not in text) for _ in range(200)], signature(text)
 
-    assert sum(Probe([term]).may_occur_in(signed) for term in absent) <= most_admitted
+    assert sum(Probe(term).may_occur_in(signed) for term in absent) <= most_admitted
     assert len(signed) < len(text) / 10
 
 
 def test_the_stored_form_of_a_signature_is_fixed():
-    assert signature(b"timeout").hex() == "0d0006000300020000002000200000400020402000402000809800082a109248"
+    assert signature(b"timeout").hex() == "0d00060003000200010000002000200000400020402000402000809800082a10134047"

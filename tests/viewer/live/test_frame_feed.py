@@ -77,7 +77,7 @@ def test_a_commit_that_fails_sends_nothing_and_its_repeat_sends_all(wall):
     [
         pytest.param([frame(1)], id="out of order"),
         pytest.param([frame(seq) for seq in range(3, 28)], id="many"),
-        pytest.param([frame(seq) for seq in range(3, 1010)], id="more than are read"),
+        pytest.param([frame(seq) for seq in range(3, 5010)], id="more than are read"),
         pytest.param([frame(3, text="x" * 50_000)], id="long"),
     ],
 )
@@ -113,3 +113,14 @@ def test_a_commit_costs_one_query_however_many_recordings_are_watched(wall):
     wall.add(*(frame(1, name) for name in names), watched=names)
 
     assert (len(wall.statements), [wall.tails[name].screen.seq for name in names]) == (1, [1] * 30)
+
+
+def test_recordings_that_a_message_has_no_room_for_come_first_in_the_next(wall):
+    names = [*"abc"]
+    watching = viewer(*names)
+    wall.add(*(frame(0, name, "x" * 300_000) for name in names), watched=names)
+    first = [*watching.next_message(wall.tails)]
+    wall.add(*(frame(1, name, "x" * 300_000) for name in names), watched=names)
+    watching.ask()
+
+    assert (first, watching.is_due.is_set(), [*watching.next_message(wall.tails)]) == (["a", "b"], True, ["c", "a"])

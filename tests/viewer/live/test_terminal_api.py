@@ -169,3 +169,12 @@ def test_bandwidth_is_capped_after_a_burst_that_idle_time_does_not_enlarge():
         now += capped.spend(size, now)
     assert (now, traffic.bytes_sent) == (1010, 11 * BYTES_PER_SECOND)
     assert capped.spend(3 * BYTES_PER_SECOND, now + 3600) == 2
+
+
+def test_the_cap_grows_only_past_64_terminals():
+    waits = []
+    for count in (64, 128):
+        (capped := Viewer(Traffic())).watch([*map(str, range(count))])
+        waits.append(capped.spend(4 * BYTES_PER_SECOND, 1000))
+
+    assert waits == [3, 1]

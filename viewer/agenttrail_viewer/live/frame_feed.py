@@ -29,7 +29,7 @@ from agenttrail_viewer.terminals import frame_row
 # A viewer that is further behind than either of these is sent the screen instead of the frames.
 _MOST_FRAMES_BEHIND = 24
 _MOST_BYTES_BEHIND = 48_000
-_MOST_FRAMES_READ = 1000  # After more than this many new ones, only the screens are read.
+_MOST_FRAMES_READ = 5000  # After more new ones than a full wall could be sent, only the screens are read.
 _POLL_S = 0.05
 _RETRY_S = 1
 _FIRST_VERSIONS = count(step=2**40)
@@ -86,7 +86,8 @@ Tails = Mapping[str, Tail | None]  # By recording id. A recording with no frames
 
 def _read_screen(db: sqlite3.Connection, recording_id: str, before: Tail | None = None) -> Tail | None:
     found = db.execute("SELECT number FROM recordings WHERE id = ?", (recording_id,)).fetchone()
-    if not (screen := Recordings(db, 0, 0).screen(*found) if found else None):
+    earlier = before.screen if before else None  # Only the frames since then have to be read.
+    if not (screen := Recordings(db, 0, 0).screen(found[0], earlier=earlier) if found else None):
         return None
     return before if before and before.screen == screen else Tail(next(_FIRST_VERSIONS), screen)
 

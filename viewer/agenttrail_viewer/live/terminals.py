@@ -20,6 +20,8 @@ from agenttrail_viewer.live.frame_feed import FrameFeed, Tails
 from agenttrail_viewer.terminals import FrameRow
 
 BYTES_PER_SECOND = 512 * 1024  # For each viewer, after a burst of one second's worth.
+_BYTES_PER_SECOND_PER_TERMINAL = 8 * 1024  # It is the cap instead for a viewer of more than 64 terminals.
+_FULL_MESSAGE_BYTES = 2**19  # Many clients take no message over 1 MiB.
 _MOST_WATCHED = 200
 # The pause between messages grows with the number of terminals, so that a full wall gets fewer and larger ones.
 _PAUSE_S_PER_TERMINAL = 0.0005
@@ -69,22 +71,26 @@ class Viewer:
 
     def next_message(self, tails: Tails) -> dict[str, Sequence[Raw]]:
         """Return what the viewer lacks, and take it to be sent."""
-        message = {}
-        for name, version in self._last_sent.items():
-            if (tail := tails.get(name)) and tail.version != version:
+        message, size = {}, 0
+        for name, version in list(self._last_sent.items()):
+            if size < _FULL_MESSAGE_BYTES and (tail := tails.get(name)) and tail.version != version:
                 frames = None if version is None else tail.frames_since(version)
                 self._traffic.skips += version is not None and not frames
-                message[name], self._last_sent[name] = frames or [tail.encoded_screen], tail.version
-        self._has_asked, self._may_lack = self._has_asked and not message, False
+                message[name] = frames or [tail.encoded_screen]
+                size += sum(map(len, message[name]))
+                del self._last_sent[name]  # It goes to the back, behind any that this message has no room for.
+                self._last_sent[name] = tail.version
+        self._has_asked, self._may_lack = self._has_asked and not message, size >= _FULL_MESSAGE_BYTES
         self.is_due.clear()
         return message
 
     def spend(self, size: int, now: float) -> float:
         """Count a message, and return how long to wait before the next."""
         self._traffic.bytes_sent += size
-        self._allowance = min(BYTES_PER_SECOND, self._allowance + (now - self._allowed_at) * BYTES_PER_SECOND) - size
+        cap = max(BYTES_PER_SECOND, _BYTES_PER_SECOND_PER_TERMINAL * len(self._last_sent))
+        self._allowance = min(cap, self._allowance + (now - self._allowed_at) * cap) - size
         self._allowed_at = now
-        return max(_PAUSE_S_PER_TERMINAL * len(self._last_sent), -self._allowance / BYTES_PER_SECOND)
+        return max(_PAUSE_S_PER_TERMINAL * len(self._last_sent), -self._allowance / cap)
 
 
 async def _take_requests(socket: WebSocket, viewer: Viewer, feed: FrameFeed) -> None:

@@ -185,6 +185,15 @@ class Ledger:
             ts_us, wanted_ns = ts_us + 1, 0
         return ts_us * 1000 + int(claimed_ns)
 
+    def claim_times(self, line: bytes, times_us: Sequence[int]) -> list[int]:
+        """Like `claim_time` for each, but in two statements if none of these microseconds has the line yet."""
+        listed, each = msgspec.json.encode(times_us).decode(), "SELECT value FROM json_each(?2)"
+        taken = f"SELECT 1 FROM claimed_times WHERE line = ?1 AND ts_us IN ({each})"
+        if len(times_us) == 1 or len({*times_us}) < len(times_us) or self._one(taken, line, listed):
+            return [self.claim_time(line, ts_us * 1000) for ts_us in times_us]
+        self._db.execute(f"INSERT INTO claimed_times SELECT value, ?1, 0 FROM ({each})", (line, listed))
+        return [ts_us * 1000 for ts_us in times_us]
+
     def forget_all_but(self, stored: set[str], expired_before: float) -> None:
         """Forget the sessions that have left the store, once what was sent of them is past retention too."""
         old = self._db.execute("SELECT session FROM visits WHERE changed_at < ?", (expired_before,))

@@ -5,9 +5,11 @@ a session claims a nanosecond in the ledger. A terminal line needs no claim, bec
 """
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from agenttrail.bookmarks import Bookmark
 from agenttrail.events import FAILURES, LANE_OF, Session, TimelineEvent, agent_name
@@ -37,6 +39,14 @@ _LAST_MS = 10**13 - 1
 _IN_DASHBOARD_MENUS = ("service_name", "session_id", "recording_id", "harness", "agent", "ticket")
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _Labels = tuple[tuple[str, str], ...]
+
+
+class _Draft(NamedTuple):
+    """An entry of a session, but for its time and its line."""
+
+    stream: _Labels
+    line_digest: bytes
+    metadata: dict[str, str]
 
 
 def _session_metadata(session: Session) -> dict[str, object]:
@@ -92,6 +102,18 @@ class LokiBuilder(AppendOnlyBuilder):
         entry = [str(ts_ns), cut(line, _LINE_BYTES), metadata]
         self._streams.setdefault((*labels, day_label(ts_ns // 10**9)), []).append(entry)
 
+    def _draft(
+        self, kind: str, session: Session, ts: float, line: str, metadata: Mapping[str, object], **more_labels: str
+    ) -> _Draft:
+        labels = {"service_name": session.harness, "kind": kind, "session_id": session.id}
+        labels |= {"trace_id": trace_id(session).hex(), **more_labels}
+        stored = self.reader.session(session.key)
+        link_from_ms = round((stored.summary.started_at if stored else ts) * 1000) - LINK_MARGIN_MS
+        common = {"level": "info", **_session_metadata(session), "link_from_ms": link_from_ms}
+        stream = tuple(_texts(labels))
+        line_digest = bytes.fromhex(digest(*(value for _, value in stream), cut(line, _LINE_BYTES)))
+        return _Draft(stream, line_digest, dict(_texts({**common, **metadata})))
+
     def _session_entry(
         self,
         kind: str,
@@ -102,15 +124,9 @@ class LokiBuilder(AppendOnlyBuilder):
         rank_in_time: int = 0,
         **more_labels: str,
     ) -> None:
-        labels = {"service_name": session.harness, "kind": kind, "session_id": session.id}
-        labels |= {"trace_id": trace_id(session).hex(), **more_labels}
-        stored = self.reader.session(session.key)
-        link_from_ms = round((stored.summary.started_at if stored else ts) * 1000) - LINK_MARGIN_MS
-        common = {"level": "info", **_session_metadata(session), "link_from_ms": link_from_ms}
-        stream = tuple(_texts(labels))
-        line_digest = bytes.fromhex(digest(*(value for _, value in stream), cut(line, _LINE_BYTES)))
-        ts_ns = self.ledger.claim_time(line_digest, microseconds(ts) * 1000 + rank_in_time)
-        self._entry(stream, ts_ns, line, dict(_texts({**common, **metadata})))
+        draft = self._draft(kind, session, ts, line, metadata, **more_labels)
+        ts_ns = self.ledger.claim_time(draft.line_digest, microseconds(ts) * 1000 + rank_in_time)
+        self._entry(draft.stream, ts_ns, line, draft.metadata)
 
     def write(self, event: TimelineEvent, rank_in_time: int = 0, corrects: TimelineEvent | None = None) -> None:
         metadata: dict[str, object] = {
@@ -168,8 +184,10 @@ class LokiBuilder(AppendOnlyBuilder):
         if is_renamed and unsent:
             progress.menu_digest = digest(menu_text)
             progress.menu_ms = progress.menu_ms + 1 if progress.menu_ms else round(stored.summary.started_at * 1000)
-        for ts, phase in unsent:
-            self._state_entry(stored, phase, ts, _menu_item(session, menu_text, progress.menu_ms))
+        for phase, group in groupby(unsent, attrgetter("phase")):
+            menu_item = _menu_item(session, menu_text, progress.menu_ms)
+            self._state_entries(stored, phase, [sample.ts for sample in group], menu_item)
+        for ts, _ in unsent:
             for each in clips:
                 if each.holds(ts) and each.since < ts <= (each.ended_at or ts):
                     self._link_entry(session, each, ts)
@@ -213,18 +231,22 @@ class LokiBuilder(AppendOnlyBuilder):
             progress.states_from = min(sent_from, started_at)
         return current, earlier + later
 
-    def _state_entry(self, stored: StoredSession, phase: Phase, ts: float, menu_item: str) -> None:
+    def _state_entries(self, stored: StoredSession, phase: Phase, times: Sequence[float], menu_item: str) -> None:
+        """A session that is resumed the next day has an entry for each minute of the night."""
         reason, title = phase.reason, stored.summary.title
         metadata = {
             "level": _level_of(phase.state),
             "state": phase.state,
             "state_code": STATE_CODES[phase.state],
-            "state_s": max(0, round(ts - phase.since)),
             "started_ms": round(stored.summary.started_at * 1000),
             **({"reason": reason, "title": title} if self.with_text else {}),
         }
         line = f"{phase.state}: {reason}" if reason and self.with_text else phase.state
-        self._session_entry("state", stored.session, ts, line, metadata, session_menu=menu_item)
+        draft = self._draft("state", stored.session, times[0], line, metadata, session_menu=menu_item)
+        for ts, ts_ns in zip(
+            times, self.ledger.claim_times(draft.line_digest, [*map(microseconds, times)]), strict=True
+        ):
+            self._entry(draft.stream, ts_ns, line, draft.metadata | {"state_s": str(max(0, round(ts - phase.since)))})
 
     def _link_entry(self, session: Session, clip: Clip, ts: float) -> None:
         line = f"Recording {clip.recording} shows this session"

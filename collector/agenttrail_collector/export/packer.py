@@ -14,6 +14,8 @@ _EVENT_OVERHEAD_BYTES = 900
 _LINE_OVERHEAD_BYTES = 150
 _MOST_HELD_ROWS = 500
 _MOST_SESSIONS = 20
+_PROMPT_SESSIONS = 10
+_LONGEST_SESSION_DELAY_S = 8
 _BAD_RECORD = (ValueError, TypeError, LookupError)
 
 
@@ -102,15 +104,19 @@ class Packer:
     def _schedule_changed_sessions(self) -> None:
         revision = self._reader.queries.revision
         if (after := self._ledger.cursor("sessions")) != revision:
-            for changed in self._reader.changed_sessions(after):
-                for key in {changed.key, changed.root_key}:
-                    self._schedule_session(key, changed.family_active_at)
+            changed = self._reader.changed_sessions(after)
+            live = sum(each.family_active_at >= self._reader.now - LIVE_S for each in changed)
+            for each in changed:
+                for key in {each.key, each.root_key}:
+                    self._schedule_session(key, each.family_active_at, live)
             self._ledger.move_cursor("sessions", revision)
 
-    def _schedule_session(self, key: str, active_at: float) -> None:
+    def _schedule_session(self, key: str, active_at: float, among: int = 1) -> None:
+        """`among` is how many live sessions have changed together. Many wait longer, so that their changes gather."""
         now = self._reader.now
         live = active_at >= now - LIVE_S
-        self._ledger.schedule_session(key, now + (self._kind.session_delay_s if live else _HISTORY_SETTLES_S), live)
+        delay_s = min(_LONGEST_SESSION_DELAY_S, self._kind.session_delay_s * max(1, among / _PROMPT_SESSIONS))
+        self._ledger.schedule_session(key, now + (delay_s if live else _HISTORY_SETTLES_S), live)
 
     def _take_due_sessions(self, live: bool) -> None:
         due = self._ledger.due_sessions(self._reader.now, live, _MOST_SESSIONS)

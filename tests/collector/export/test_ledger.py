@@ -23,6 +23,13 @@ def db(tmp_path, ledger):
         yield each
 
 
+def test_times_that_are_claimed_together_are_those_that_each_would_get_alone(tmp_path):
+    with closing(Ledger(tmp_path / "ledger.db")) as ledger, ledger.changing():
+        claimed = [ledger.claim_times(b"line", times_us) for times_us in ([1, 2], [2, 3], [4, 4], [1])]
+
+    assert claimed == [[1000, 2000], [2001, 3000], [4000, 4001], [1001]]
+
+
 def test_facts(ledger, db):
     with ledger.changing():
         ledger.update_facts(Facts(store_id="a", retention_s=60, caught_up_at=1.5))

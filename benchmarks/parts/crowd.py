@@ -39,6 +39,7 @@ _PAUSE_S = 0.06
 _UNHURRIED_S = 0.5
 _LONGEST_BACKOFF_S = 0.3
 _REFRESH_S = 10
+_FEED_LENGTH = 40
 
 
 def _record_marks(shown: dict[str, float], text: str) -> None:
@@ -50,8 +51,8 @@ def _record_marks(shown: dict[str, float], text: str) -> None:
 class Viewer:
     """Asks for all that the wall asks for. Five browsers with 50 terminals each would need a machine of their own."""
 
-    def __init__(self, server: Server, stop: threading.Event) -> None:
-        self._server, self._stop = server, stop
+    def __init__(self, server: Server, stop: threading.Event, feed_length: int) -> None:
+        self._server, self._stop, self._feed_length = server, stop, feed_length
         self._revision, self._revision_changed = 0, threading.Condition()
         self._recordings: set[str] = set()
         self.printed: dict[str, float] = {}
@@ -96,7 +97,7 @@ class Viewer:
         self._recordings = self._recordings | {row["recording_id"] for row in rows if row["recording_id"]}
 
     def _load_feed(self, since: int) -> None:
-        parameters = {"kind": "prompt", "newest_first": "true", "limit": 40, "body_limit": 0}
+        parameters = {"kind": "prompt", "newest_first": "true", "limit": self._feed_length, "body_limit": 0}
         _record_marks(self.appended, self._server.api.get("/events", params=parameters).raise_for_status().text)
 
     def _load(self, path: str, since: int) -> None:
@@ -141,7 +142,8 @@ def _exporting_bench(count: int) -> Iterator[tuple[Bench, Writers, Loki]]:
 
 def _watch(collector: Server, writers: Writers) -> _Watched:
     stop = threading.Event()
-    viewers = [Viewer(collector, stop) for _ in range(VIEWERS)]
+    feed_length = _FEED_LENGTH * len(writers.logs) // AGENTS  # Or a fleet's lines would pass between two looks.
+    viewers = [Viewer(collector, stop, feed_length) for _ in range(VIEWERS)]
     with ThreadPoolExecutor(100) as pool:
         running = [pool.submit(task) for viewer in viewers for task in viewer.tasks()]
         try:

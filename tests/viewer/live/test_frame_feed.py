@@ -120,7 +120,7 @@ def test_recordings_that_a_message_has_no_room_for_come_first_in_the_next(wall):
     watching = viewer(*names)
     wall.add(*(frame(0, name, "x" * 300_000) for name in names), watched=names)
     first = [*watching.next_message(wall.tails)]
-    wall.add(*(frame(1, name, "x" * 300_000) for name in names), watched=names)
+    wall.add(*(frame(50, name, "x" * 300_000) for name in names), watched=names)
     watching.ask()
 
     assert (first, watching.is_due.is_set(), [*watching.next_message(wall.tails)]) == (["a", "b"], True, ["c", "a"])

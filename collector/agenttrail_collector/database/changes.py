@@ -7,6 +7,7 @@ Writes by other processes are found by one thread that polls, and only for as lo
 import asyncio
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,8 @@ from agenttrail_collector.database.connections import connect
 
 QUIET_S = 5  # With no write for this long, a follower looks all the same, for what time alone has changed.
 _GAP_S = 0.5
+_LONGEST_GAP_S = 1
+_FOLLOWER_SHARE = 0.01  # Of one core.
 _POLL_S = 0.8  # Seldom, so that an idle collector is quiet. A follower that a person is watching asks for less.
 
 # A row of these that is new or changed has a higher cursor than all before it: its number, or a session's revision.
@@ -151,12 +154,15 @@ class ChangeFeed:
         """Yield whenever a thread should read the store, until `stop` is set.
 
         That is at once, after each write, after `quiet_s` without one, and again and again while the thread says that
-        it `is_unfinished`. Two turns are at least `gap_s` apart, so that writes gather.
+        it `is_unfinished`. Two turns are at least `gap_s` apart, so that writes gather, and further if they
+        take much CPU time.
         """
         changed, gap_s = threading.Event(), _GAP_S if gap_s is None else gap_s
         with self.waking_thread(changed, stop, poll_s):
             while not stop.is_set():
+                cpu_before = time.thread_time()
                 yield
-                if not stop.wait(gap_s) and not is_unfinished():
+                affordable_s = min(_LONGEST_GAP_S, (time.thread_time() - cpu_before) / _FOLLOWER_SHARE)
+                if not stop.wait(max(gap_s, affordable_s)) and not is_unfinished():
                     changed.wait((quiet_s or QUIET_S) - gap_s)
                 changed.clear()

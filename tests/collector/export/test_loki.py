@@ -164,6 +164,16 @@ def test_a_sessions_lines_are_found_through_its_link(world, send, loki):
     assert [each.line for each in loki.of("terminal", recording_id=recording)] == ["hello"]
 
 
+def test_each_line_of_a_run_is_an_entry_although_a_request_ends_inside_the_run(world, send, loki):
+    printed = [f"line {number} ".ljust(300, "-") for number in range(4001)]
+    with world.store() as store:
+        Recording(store).lines(1, *printed).end(2)
+    send()
+
+    assert [each.line for each in sorted(loki.of("terminal"), key=lambda each: each.ts_ns)] == printed
+    assert len(loki.requests) > 1
+
+
 def test_the_menu_sorts_newer_sessions_and_a_sessions_newer_title_first(send, loki):
     helper = Session("test", "helper", relation="subagent", parent_id="s", root_id="s")
     send(event("prompt", 0, ABOUT, detail="Fix\n`it`"), event("session_end", 5, ABOUT), event("message", 900, helper))

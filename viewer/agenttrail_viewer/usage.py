@@ -7,16 +7,17 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
 
 from agenttrail_collector.queries.usage.chart import Chart, chart
 from agenttrail_collector.queries.usage.choice import FILTERS, UsageFilter
-from agenttrail_collector.queries.usage.periods import Period
+from agenttrail_collector.queries.usage.periods import BarPeriod
 from agenttrail_collector.queries.usage.rows import Amounts, Dimension, Label, UsageRow
 from agenttrail_collector.queries.usage.sums import Usage
 from agenttrail_collector.queries.usage.text import as_csv
 from agenttrail_collector.sessions.state import State
 from agenttrail_collector.store.writer import Store
-from agenttrail_viewer.paging import NUMBER_CURSOR, Page, PageParameters, decode_cursor, page
+from agenttrail_viewer.paging import NUMBER_CURSOR, PageParameters, decode_cursor, page
 from agenttrail_viewer.views import FastJsonResponse, view
 
 
@@ -46,11 +47,13 @@ class UsageParameters(Grouping, PageParameters):
 
 
 class ChartParameters(UsageScope):
-    period: Period = "day"
+    period: BarPeriod = "day"
     by: Label = "model"
 
 
-class UsagePage(Page[UsageRow]):
+class UsagePage(TypedDict):
+    items: list[UsageRow]
+    next: str | None
     total: Amounts  # Of all pages.
     unpriced_models: list[str | None]
     retention_s: float  # For how long totals are kept.

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from agenttrail.settings import Settings
 from agenttrail_cli.demo.agents import SimulatedAgent
 from agenttrail_cli.demo.harnesses import SimulatedClaude, SimulatedCodex, SimulatedGptme
+from agenttrail_cli.demo.past_spending import spend_in_the_past
 from agenttrail_cli.demo.stage import HOST, Stage, Stopped
 from agenttrail_cli.demo.steps import Story
 from agenttrail_cli.demo.stories import DYING, LOOPING, STALLING, STORIES, WAITING
@@ -87,7 +88,8 @@ def _tasks(machine: Machine, store: Store) -> list[Task]:
     ]
     tickets = count(101)
     plays = [partial(_play_live, machine, store, scripts, ago_s, tickets) for scripts, ago_s in live]
-    return [partial(_until_stopped, play) for play in (*plays, partial(_play_history, machine, store))]
+    plays += [partial(_play_history, machine, store), partial(spend_in_the_past, store)]
+    return [partial(_until_stopped, play) for play in plays]
 
 
 def run_demo(settings: Settings, open_browser: bool) -> None:

@@ -10,11 +10,13 @@ import { SessionPage } from "./session/SessionPage";
 import { SignInPage, useSignedIn } from "./signIn/SignInPage";
 import { TimelinePage } from "./timeline/TimelinePage";
 import { ReplayPage } from "./terminal/ReplayPage";
+import { UsagePage } from "./usage/UsagePage";
 import "./common/base.css";
 import "./shell/header.css";
 import "./timeline/timeline.css";
 import "./gantt/gantt.css";
 import "./compare/compare.css";
+import "./usage/usage.css";
 import "./bookmarks/bookmarks.css";
 import "./session/session.css";
 import "./terminal/terminal.css";
@@ -26,6 +28,7 @@ function Page({ url }: { url: URL }) {
   if (place === "recordings") return <ReplayPage key={id} id={id} at={url.searchParams.get("at")} />;
   if (place === "bookmarks") return <BookmarksPage query={url.searchParams} />;
   if (place === "compare") return <ComparePage query={url.searchParams} />;
+  if (place === "usage") return <UsagePage query={url.searchParams} />;
   return <TimelinePage key={place} query={url.searchParams} withWall={!place} />;
 }
 

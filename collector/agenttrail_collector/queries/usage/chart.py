@@ -4,7 +4,7 @@ from collections import Counter
 
 from typing_extensions import TypedDict
 
-from agenttrail_collector.queries.usage.periods import Period
+from agenttrail_collector.queries.usage.periods import BarPeriod
 from agenttrail_collector.queries.usage.rows import Amounts, Label, amounts
 from agenttrail_collector.queries.usage.sums import Usage
 from agenttrail_collector.sessions.prices import BILLION
@@ -24,7 +24,7 @@ class Chart(TypedDict):
     bars: list[Bar]  # Only for the periods that have a response.
 
 
-def chart(usage: Usage, period: Period, by: Label) -> Chart:
+def chart(usage: Usage, period: BarPeriod, by: Label) -> Chart:
     prices = Counter[str | None]()
     periods: dict[str, dict[str | None, list[int]]] = {}
     for name, (value,), sums in usage.groups(period, [by]):

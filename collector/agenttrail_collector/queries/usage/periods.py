@@ -7,15 +7,17 @@ from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from agenttrail.errors import AgenttrailError
-from agenttrail.times import EARLIEST, LATEST, microseconds, parse_moment, parse_time
+from agenttrail.times import EARLIEST, LATEST, iso, microseconds, parse_moment, parse_time
 
 Period = Literal["day", "week", "month"]
+BarPeriod = Literal["hour", "day", "week", "month"]
+_HOUR_US = 3600 * 10**6
 _LONGEST_DAYS = {"day": 1, "week": 7, "month": 31}
 _OFFSET_STEP = timedelta(minutes=15)
 
 
 class Span(NamedTuple):
-    """One period. A day is named by its date, a week by its Monday's, and a month as in 2026-12."""
+    """One period. An hour is named by its start, a day by its date, a week by its Monday's, and a month as 2026-12."""
 
     name: str
     since_us: int
@@ -43,8 +45,13 @@ def _first_day(period: Period, day: date) -> date:
     return day - timedelta(days={"day": 0, "week": day.weekday(), "month": day.day - 1}[period])
 
 
-def spans(period: Period, since_us: int, before_us: int, zone: tzinfo | None) -> Iterator[Span]:
-    """Yield each period that overlaps the range, in order."""
+def spans(period: BarPeriod, since_us: int, before_us: int, zone: tzinfo | None) -> Iterator[Span]:
+    """Yield periods that cover the range, in order."""
+    if period == "hour":
+        for _, midnight_us, end_us in spans("day", since_us, before_us, zone):
+            for start_us in range(midnight_us, end_us, _HOUR_US):
+                yield Span(iso(start_us / 10**6), start_us, min(start_us + _HOUR_US, end_us))
+        return
     day = _first_day(period, datetime.fromtimestamp(since_us // 10**6, zone).date())
     start_us = _start_us(day, zone)
     while start_us < before_us:

@@ -11,7 +11,7 @@ from agenttrail.times import EARLIEST, microseconds
 from agenttrail_collector.queries.events import KEPT
 from agenttrail_collector.queries.sessions import Queries
 from agenttrail_collector.queries.usage.choice import LABELS, UsageFilter
-from agenttrail_collector.queries.usage.periods import Period, Span, spans
+from agenttrail_collector.queries.usage.periods import BarPeriod, Period, Span, spans
 from agenttrail_collector.queries.usage.rows import Amounts, Dimension, Label, SessionName, UsageRow, amounts
 from agenttrail_collector.spending import totals
 from agenttrail_collector.spending.totals import QUARTER_US, SUMS
@@ -71,15 +71,15 @@ class Usage:
         """Say whether there are totals at all, whatever the filter."""
         return self._extent_us(self._floor_us) is not None
 
-    def spans(self, period: Period) -> list[Span]:
+    def _spans(self, period: BarPeriod) -> list[Span]:
         """Return the periods of the range in which there can be totals."""
         first_us, end_us = self._extent_us(self._since_us) or (self._since_us, 0)
         return [*spans(period, first_us, min(end_us, self._wanted.before_us), self._wanted.zone)]
 
-    def groups(self, period: Period | None, labels: Sequence[str], most: int | None = None) -> list[Group]:
+    def groups(self, period: BarPeriod | None, labels: Sequence[str], most: int | None = None) -> list[Group]:
         """Return the periods in order, and within each the `most` costliest, the costliest first."""
         columns = ["root_key" if name == "session" else name for name in labels]
-        periods = self.spans(period) if period else [Span("", self._since_us, self._wanted.before_us + QUARTER_US)]
+        periods = self._spans(period) if period else [Span("", self._since_us, self._wanted.before_us + QUARTER_US)]
         grouping = f"GROUP BY {', '.join(columns)}" if columns else ""
         order = ", ".join(["sum_of_price DESC", "sum_of_output DESC", *columns])
         summed = f"""SELECT {", ".join([*columns, _SUMMED])} {self._chosen(columns, totals.rows_within(*_SPAN))}

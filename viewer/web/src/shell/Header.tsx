@@ -6,7 +6,13 @@ import { filtersIn } from "../timeline/filtering";
 import { ThemeButton } from "./Theme";
 import { Bell } from "../wall/Bell";
 
-const PAGES = { "/": "Wall", "/timeline": "Timeline", "/compare": "Compare", "/bookmarks": "Bookmarks" };
+const PAGES = {
+  "/": "Wall",
+  "/timeline": "Timeline",
+  "/usage": "Usage",
+  "/compare": "Compare",
+  "/bookmarks": "Bookmarks",
+};
 const FILTERED_PAGES = ["/timeline", "/compare"];
 
 /** The timeline and the comparison take the filters along from each other, and from the wall. */

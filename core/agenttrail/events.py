@@ -48,6 +48,7 @@ LANES: dict[str, tuple[Kind, ...]] = {
 LANE_OF: dict[str, str] = {kind: lane for lane, kinds in LANES.items() for kind in kinds}
 RANK: dict[str, int] = {route: rank for rank, route in enumerate(get_args(Route))}
 FAILURES: tuple[Status, ...] = ("error", "denied", "cancelled")
+PLACE_FIELDS = ("repository", "branch", "checkout")  # Those of a `Session` that change as it goes on.
 TEXT_NOT_SENT = "(text not sent)"  # The detail of an event whose text was withheld. Any other report fills it.
 
 

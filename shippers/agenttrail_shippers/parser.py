@@ -45,6 +45,8 @@ class SessionFields(TypedDict, total=False):
     root_id: str | None
     spawn_call_id: str | None
     family_scope: str | None
+    repository: str | None
+    branch: str | None
 
 
 @dataclass
@@ -163,6 +165,11 @@ class Parser(ABC, Generic[S]):
         described = cast(SessionFields, {**machine, **self.state.about, **given})
         self._session = Session(**described)  # This raises without a harness and an id, and nothing is saved then.
         self.state.about = described
+
+    def set_branch(self, branch: object) -> None:
+        """Take the branch that the log names. Some write `HEAD` where there is none."""
+        if branch != self.state.about.get("branch") and isinstance(branch, str) and branch not in ("", "HEAD"):
+            self.describe(branch=branch)
 
     @contextmanager
     def as_session(self, state: S) -> Iterator[None]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 from agenttrail.events import TimelineEvent
+from agenttrail.repositories.locator import Locator
 from agenttrail_shippers.process_notes import ProcessNote
 from agenttrail_shippers.values import Record
 
@@ -46,6 +47,9 @@ class Machine:
         if sys.platform == "darwin":
             folders.append(self.home / "Library/Application Support" / application)
         return folders
+
+    def locator(self, projects: Iterable[str] = ()) -> Locator:
+        return Locator(self.host, self.home, self.environ, projects)
 
     def scope(self, session_id: str) -> str:
         """Return the scope of an id that a person or a word list may have chosen."""

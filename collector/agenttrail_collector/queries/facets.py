@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agenttrail.cleaning import repair
-from agenttrail.repositories.names import ending, is_called
+from agenttrail.repositories.names import ending, is_called, spellings
 
 PLACES = ("repository", "branch", "host")
 
@@ -17,6 +17,8 @@ def has_value(facet: str, value: object, wanted: Sequence[str]) -> bool:
 def condition(facet: str, wanted: Sequence[str]) -> tuple[str, list[str]]:
     """Return the same test for the column of that name, with its parameters."""
     values = [*map(repair, wanted)]
+    if facet == "repository":
+        values = [name for typed in values for name in spellings(typed)]
     test = f"{facet} IN ({', '.join('?' * len(values))})"
     ends = [*filter(None, map(ending, values))] if facet == "repository" else []
     tests = [test, *(f"substr({facet}, -{len(end)}) = ?" for end in ends)]

@@ -4,6 +4,7 @@ It has providers of its own, so the program's own telemetry is left as it is. Ev
 """
 
 import logging
+import os
 import threading
 from pathlib import Path
 from typing import Any
@@ -27,10 +28,11 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from agenttrail.cleaning import clean, clean_session
 from agenttrail.errors import AgenttrailError, Unavailable
-from agenttrail.events import Session, TimelineEvent
+from agenttrail.events import PLACE_FIELDS, Session, TimelineEvent
 from agenttrail.otlp.attributes import SCOPE, SESSION_ATTRIBUTES, VERSION
 from agenttrail.otlp.encoding import encode_logs, encode_spans
 from agenttrail.otlp.native import plain_values
+from agenttrail.repositories.locator import Locator
 from agenttrail.sending.backoff import Backoff
 from agenttrail.sending.destination import read_destination
 from agenttrail.sending.otlp_client import OtlpClient, Signal
@@ -41,6 +43,7 @@ _TIMEOUT_S = 5
 _RETRY_S = 1
 # The SDK's own queue loses most of a burst. Sixteen of the longest texts still fit in one request.
 _BATCHING: dict[str, Any] = {"max_queue_size": 100_000, "max_export_batch_size": 16, "schedule_delay_millis": 200}
+_MAY_HAVE_MOVED = ("session_start", "prompt", "turn_end", "session_end")
 
 
 class _GivenIds(IdGenerator):
@@ -114,7 +117,8 @@ class _Delivery(requests.Session):
 
 class Telemetry:
     def __init__(self, session: Session, home: Path, url: str | None, token: str | None) -> None:
-        session = clean_session(session)
+        self._session = session = clean_session(session)
+        self._locator = Locator(session.host or "", Path.home(), os.environ)
         resource = Resource({key: value for at, key in SESSION_ATTRIBUTES.items() if (value := getattr(session, at))})
         self._ids = _GivenIds()
         self._ids_lock = threading.Lock()
@@ -135,15 +139,23 @@ class Telemetry:
         self._logs.add_log_record_processor(BatchLogRecordProcessor(logs, **_BATCHING))
         self._spans.add_span_processor(BatchSpanProcessor(spans, **_BATCHING))
 
+    def _place_at(self, event: TimelineEvent) -> dict[str, str]:
+        """Return the attributes for where the session is. They cannot go on the resource, which never changes."""
+        if event.kind in _MAY_HAVE_MOVED:
+            self._locator.locate([event])
+            self._session = event.session
+        return {SESSION_ATTRIBUTES[name]: value for name in PLACE_FIELDS if (value := getattr(self._session, name))}
+
     def send(self, event: TimelineEvent) -> None:
         clean(event)
+        place = self._place_at(event)
         record = encode_logs([event]).resource_logs[0].scope_logs[0].log_records[0]
         self._logger.emit(
             timestamp=record.time_unix_nano,
             context=_context_of(record.trace_id, record.span_id),
             severity_number=SeverityNumber(record.severity_number),
             body=event.body,
-            attributes=plain_values(record.attributes),
+            attributes=plain_values(record.attributes) | place,
             event_name=record.event_name,
         )
         for group in encode_spans([event]).resource_spans:
@@ -152,7 +164,7 @@ class Telemetry:
             with self._ids_lock:
                 self._ids.trace_id, self._ids.span_id = span.trace_id, span.span_id
                 started = self._tracer.start_span(
-                    span.name, parent, kind, plain_values(span.attributes), start_time=span.start_time_unix_nano
+                    span.name, parent, kind, plain_values(span.attributes) | place, start_time=span.start_time_unix_nano
                 )
             if span.status.code:
                 started.set_status(trace.StatusCode.ERROR)

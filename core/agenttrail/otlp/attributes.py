@@ -22,6 +22,8 @@ SESSION_ATTRIBUTES = {
     "branch": "vcs.ref.head.name",
     "checkout": "agenttrail.checkout",
 }
+REPOSITORY_NAME = "vcs.repository.name"  # By the conventions it leaves out the owner, so it tells no two apart.
+REPOSITORY_URL = "vcs.repository.url.full"
 EVENT_ATTRIBUTES: dict[str, tuple[str, type | tuple[type, ...]]] = {
     "id": ("agenttrail.id", str),
     "kind": ("agenttrail.kind", str),

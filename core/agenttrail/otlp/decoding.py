@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, repeat
 from typing import Any, get_args
 
@@ -19,10 +19,12 @@ from agenttrail.otlp.attributes import (
     DATA_ATTRIBUTE,
     EVENT_ATTRIBUTES,
     RECORDING_ATTRIBUTE,
+    REPOSITORY_URL,
     SESSION_ATTRIBUTES,
     TOKEN_ATTRIBUTES,
 )
 from agenttrail.otlp.native import NativeRecord, NativeRequest, Translator, plain_values, seconds_of
+from agenttrail.repositories.names import name_of_url
 from agenttrail.terminal import LINE_RUN, MAX_LINE, TerminalKind, TerminalRecord, checked_frame
 from agenttrail.times import EARLIEST, LATEST
 
@@ -96,6 +98,8 @@ class Decoded:
                 if found is None:
                     self._refuse(FOREIGN)
                 elif all(EARLIEST <= event.ts < LATEST for event in found):
+                    for event in found:
+                        event.session = _placed(event.session, record.values)
                     self.cut += sum(map(clean, found))
                     self.events += found
                 else:
@@ -136,7 +140,16 @@ def _session(values: Mapping[str, Any]) -> Session:
         if not values.get(key):
             raise ValueError(f"{key} is missing")
     fields = {field_name: _checked(values, key, str, field_name) for field_name, key in SESSION_ATTRIBUTES.items()}
-    return Session(**{field_name: value for field_name, value in fields.items() if value})
+    return _placed(Session(**{field_name: value for field_name, value in fields.items() if value}), values)
+
+
+def _placed(session: Session, values: Mapping[str, Any]) -> Session:
+    """Any sender may name the repository and the branch by OpenTelemetry's conventions."""
+    if not session.repository and (repository := name_of_url(values.get(REPOSITORY_URL))):
+        session = replace(session, repository=repository)
+    if not session.branch and isinstance(branch := values.get(SESSION_ATTRIBUTES["branch"]), str):
+        session = replace(session, branch=branch or None)
+    return session
 
 
 def _bookmark(values: Mapping[str, Any], ts: float, label: str) -> Bookmark:

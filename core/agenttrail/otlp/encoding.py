@@ -19,12 +19,14 @@ from agenttrail.otlp.attributes import (
     DATA_ATTRIBUTE,
     EVENT_ATTRIBUTES,
     RECORDING_ATTRIBUTE,
+    REPOSITORY_NAME,
     SCOPE,
     SESSION_ATTRIBUTES,
     TOKEN_ATTRIBUTES,
     VERSION,
 )
 from agenttrail.otlp.span_tree import OPERATIONS, PlacedSpan, placed, span_of, trace_id
+from agenttrail.repositories.names import short_name
 from agenttrail.terminal import HARNESS, LINE_RUN, TerminalRecord, runs
 from agenttrail.times import microseconds
 
@@ -57,6 +59,7 @@ def _by_session(batch: Iterable[T], add: Callable[[], Any]) -> Iterator[tuple[An
         group = add()
         fields = ((key, getattr(session, field_name)) for field_name, key in SESSION_ATTRIBUTES.items())
         _put(group.resource.attributes.add, fields)
+        _put(group.resource.attributes.add, [(REPOSITORY_NAME, short_name(session.repository or ""))])
         yield group, members
 
 

@@ -51,7 +51,7 @@ def is_acp(reader: SpoolReader) -> bool:
 
 class AcpSender:
     def __init__(self, reader: SpoolReader, machine: Machine) -> None:
-        self.spool = reader
+        self.spool, self._locator = reader, machine.locator()
         checkpoint = read_note(reader.folder / CHECKPOINT, AcpCheckpoint) or AcpCheckpoint()
         self._connection = Connection(machine, msgspec.structs.asdict(reader.header), checkpoint.connection)
         self._offset = checkpoint.offset
@@ -90,6 +90,7 @@ class AcpSender:
         elif not entries and not relay_alive:
             self._close(0, None)
         self._unsent = self._connection.take()
+        self._locator.locate(self._unsent)
         return bool(entries) or next_segment is not None
 
     def step(self, sink: Sink) -> bool:

@@ -115,10 +115,13 @@ class Sender:
         event = TimelineEvent(session, key, ts, kind, status, "terminal")
         event.seq, event.detail, event.data = 0 if kind == "session_start" else _LAST_SEQ, detail, data
         clean(event)
+        if session is self._own_session:
+            self._machine.locator().locate([event])
         return event
 
     def _linked_session(self, link: Link) -> Session:
-        return replace(link.session, agent=None, ticket=None, host=self._machine.host)
+        """Its own log keeps its repository and branch up to date."""
+        return replace(link.session, agent=None, ticket=None, host=self._machine.host, repository=None, branch=None)
 
     def _question_event(self, change: QuestionChange) -> TimelineEvent:
         shown = [self._linked_session(link) for link in self.linker.links if link.since <= change.ts]

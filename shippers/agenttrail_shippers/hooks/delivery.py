@@ -72,6 +72,7 @@ def _deliver_batch(folder: Path, sink: Sink, machine: Machine, names: Iterator[s
             break
     if not taken:
         return False
+    machine.locator().locate(events)
     dropped.update(sink.send(events))
     spool.write_private(str(folder / f"{_STATE_FILE}.new"), json.dumps(masked(state)).encode())
     os.replace(folder / f"{_STATE_FILE}.new", folder / _STATE_FILE)

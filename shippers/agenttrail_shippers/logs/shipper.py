@@ -54,6 +54,7 @@ class Shipper:
         self._pool: Pool | None = None
         self._workers_due_at = math.inf
         self._projects = {project for each in checkpoints.by_path.values() for project in each.projects}
+        self._locator = sources[0].machine.locator(self._projects) if sources else None
         self._unreadable: dict[str, str] = {}
         self._refused: Counter[str] = Counter()
         self._bytes_done = 0
@@ -179,6 +180,8 @@ class Shipper:
         """Have the sink confirm the events, then move the checkpoints, and queue what is left of each log."""
         updates = [self._advance(portion) for portion in portions]
         if events := [event for portion in portions for event in portion.events]:
+            if self._locator:
+                self._locator.locate(events)
             self._refused.update(self._sink.send(events))
         if updates:
             self.checkpoints.save(updates)

@@ -28,7 +28,7 @@ _USUAL_PLACE = "state/coordination/events.db"
 
 class AgentEvents(Source):
     name = HARNESS.name
-    version = 1
+    version = 2
     pattern = re.compile(r"events\.db")
     depth = 0
     written_by_an_agent = False

@@ -131,6 +131,7 @@ class Transcript(Calls):
             state.copied = is_forked or (state.signs.is_from_a_handover(record) and not self._is_subagent)
             if is_forked and kind == "assistant" and not state.about.get("relation"):
                 self.describe(relation="fork")
+            self.set_branch(record.get("gitBranch"))
             getattr(self, _CONVERSATION[kind])(record)
         elif kind == "call-started":
             call = state.calls.get(text(record["toolUseId"]), {})

@@ -61,6 +61,7 @@ class Transcript(Parser[TranscriptState]):
         parent, origin = context["parent"], context["origin"]
         state.ts = at or 0
         self.describe(harness=HARNESS.name, id=context["id"], project=context["project"])
+        self.set_branch(context["branch"])
         if parent:
             self.describe(relation="subagent", parent_id=parent, root_id=parent, spawn_call_id=context["spawn_call"])
         elif origin:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from agenttrail.cleaning import safe_text
 from agenttrail.event_data import EventData
 from agenttrail.ids import digest
+from agenttrail.repositories.names import name_of_url
 from agenttrail.times import parse_time
 from agenttrail_shippers.bodies import content_text, start_detail
 from agenttrail_shippers.harnesses.codex import HARNESS, records
@@ -82,9 +83,12 @@ class Rollout(Usage[RolloutState]):
         if not ts:
             raise ValueError("A session's first record needs a time.")
         self.describe(harness=HARNESS.name, id=thread, project=text(meta.get("cwd")), **lineage)
+        git = mapping(meta.get("git"))
+        self.describe(repository=name_of_url(git.get("repository_url")))
+        self.set_branch(git.get("branch"))
         data = EventData(
             version=meta.get("cli_version"),
-            branch=mapping(meta.get("git")).get("branch"),
+            branch=git.get("branch"),
             title=text(meta.get("agent_path")).rpartition("/")[2] or None,
             helper=records.is_helper(meta) or None,
             forked_from=lineage["parent_id"] if lineage.get("relation") == "fork" else None,

@@ -32,6 +32,8 @@ class SessionEvents(Calls):
 
     def handle(self, record: Record) -> None:
         top, kind, data = self.state, text(record.get("type")), mapping(record.get("data"))
+        if kind == "session.context_changed" and top.about and data.get("cwd") == top.about.get("project"):
+            self.set_branch(data.get("branch"))
         if kind not in _HANDLERS and kind not in _SETTINGS:
             if not records.is_ignored(kind):
                 self.unknown("record type", record.get("type"))
@@ -68,6 +70,7 @@ class SessionEvents(Calls):
         session_id = text(data.get("sessionId")) or self.context["id"]
         project = text(place.get("cwd")) or self.context.get("cwd")
         self.describe(harness=HARNESS.name, id=session_id, scope=self.machine.scope(session_id), project=project)
+        self.set_branch(place.get("branch"))
         state.opened_at = parse_time(data.get("startTime")) or state.ts
         about = EventData(
             version=text(data.get("copilotVersion")) or None,

@@ -84,7 +84,7 @@ class Records(Parser[State]):
 
 class GptmeSessions(JsonlSource):
     name = HARNESS.name
-    version = 1
+    version = 2
     pattern = re.compile(r"session-records\.jsonl")
     depth = 0
     written_by_an_agent = False

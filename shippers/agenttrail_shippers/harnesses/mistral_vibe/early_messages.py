@@ -74,6 +74,7 @@ class Messages(Parser[MessagesState]):
         context, parent = self.context, self.context["parent"]
         data = EventData(branch=context["branch"] or None)
         self.describe(harness=HARNESS.name, id=context["id"], project=context["project"], parent_id=parent)
+        self.set_branch(context["branch"])
         if context["is_subagent"]:
             self.describe(relation="subagent", root_id=parent, spawn_call_id=context["spawn_call_id"])
         elif parent:

@@ -51,6 +51,7 @@ class Chat(Messages):
         state.copied = bool(origin)
         if not state.about:
             self._start(record, origin)
+        self.set_branch(record.get("gitBranch"))
         getattr(self, f"_{kind}")(record)
 
     def _start(self, record: Record, origin: str) -> None:

@@ -34,6 +34,7 @@ class Subagent(Messages):
         state.ts = parse_time(record.get("timestamp")) or state.ts
         if not state.about:
             self._start(record)
+        self.set_branch(record.get("gitBranch"))
         if not state.turn or (kind == "user" and state.answered):
             self.begin_turn(key_of(record))
         if kind == "user":

@@ -104,6 +104,7 @@ class Summary(msgspec.Struct, dict=True):
     first_prompt: str | None = msgspec.field(default=None, name="opening")  # For a subagent, its brief.
     labels: Labels = msgspec.field(default_factory=Labels)
     recorded: Recorded = msgspec.field(default_factory=Recorded)
+    placed_by: tuple[float, int] = (0, 0)  # The time and `seq` of the event that decided: see places.py.
 
     @cached_property
     def _tallied(self) -> list[_Tallied]:

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import NamedTuple
 
-from agenttrail.events import Session, TimelineEvent, merge
+from agenttrail.events import PLACE_FIELDS, Session, TimelineEvent, merge
 from agenttrail.settings import Price
 from agenttrail_collector.changes import tracking
 from agenttrail_collector.database import withdrawn
 from agenttrail_collector.database.event_codec import COLUMNS, EventCodec, NewRow, has_text
 from agenttrail_collector.database.session_codec import pack_session
-from agenttrail_collector.sessions import snapshots
+from agenttrail_collector.sessions import places, snapshots
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.prices import price
 from agenttrail_collector.sessions.summary import StoredSession, Summary, pack_summary, stored_session
@@ -25,7 +25,7 @@ _INSERT_FAMILY = """INSERT INTO families SELECT root_key, max(max(sessions.activ
     WHERE root_key = ? GROUP BY 1"""
 # The fields of a session that these routes may overwrite. They only fill in the others. Other routes overwrite all.
 _MAY_OVERWRITE = {"otlp": ("agent", "ticket"), "hook": ("agent", "ticket"), "record": ()}
-_SESSION_FIELDS = [each.name for each in fields(Session)]
+_SESSION_FIELDS = [each.name for each in fields(Session) if each.name not in PLACE_FIELDS]
 _ANY_SESSION = Session("", "")
 
 
@@ -231,12 +231,20 @@ class EventWriter:
             self.db.execute("DELETE FROM families WHERE root_key = ?", (root_key,))
             self.db.execute(_INSERT_FAMILY, (self.now, root_key))
 
+    def _place_subagents(self, root: Session) -> None:
+        select = "SELECT key FROM sessions WHERE root_key = ? AND json_extract(about, '$.repository') IS NULL"
+        for (key,) in self.db.execute(select, (root.key,)).fetchall():
+            if subagent := stored_session(self.db, key):
+                self._save(subagent, places.inherited(subagent.session, root))
+
     def _write_session(self, events: Sequence[TimelineEvent], read_until: float | None) -> bool:
         """Write the events of one session, and return whether anything changed."""
         db, reported = self.db, events[0].session
         stored = stored_session(db, reported.key) or self._new_session(reported)
         number, summary = stored.number, stored.summary
-        session = summary.named(_described(stored.session, events))
+        session = places.placed(summary.named(_described(stored.session, events)), summary, events)
+        if session.root_id and not session.repository and (root := stored_session(db, session.root_key)):
+            session = places.inherited(session, root.session)
         changed = self._write_events(number, summary, events) or session != stored.session
         mistakes = mending.left_behind(db, number, read_until) if read_until else []
         if changed or mistakes:
@@ -244,6 +252,8 @@ class EventWriter:
             self._save(stored, session)
         else:
             self._update_families([session.root_key])
+        if session.repository and not (stored.session.repository or session.root_id):
+            self._place_subagents(session)
         stand_ins = {key for event in events if event.data and (key := event.typed_data["replaces"])} - {session.key}
         db.executemany("INSERT OR IGNORE INTO replaced VALUES (?, ?)", ((key, session.key) for key in stand_ins))
         return changed or bool(mistakes)

@@ -50,8 +50,15 @@ def _absent(week: Week, length: int) -> str:
     return term
 
 
-def _usual(week: Week) -> list[_Search]:
-    rare, days = week.vocabulary[-1], {"since": _days_ago(5), "until": _days_ago(3)}
+def _rare(tool: Tool, week: Week) -> str:
+    """Many rare words are in no log, so this is the rarest that is in the title of a Codex session."""
+    titles = (row["title"] for row in json.loads(tool.output("sessions", "--harness", "codex", "--json")))
+    words = {word for title in titles for word in title.split()}
+    return next(word for word in reversed(week.vocabulary) if word in words)
+
+
+def _usual(week: Week, rare: str) -> list[_Search]:
+    days = {"since": _days_ago(5), "until": _days_ago(3)}
     return [
         _Search("a frequent word", COMMON),
         _Search("the middle of a word", COMMON[2:-1].upper()),
@@ -118,7 +125,7 @@ def _slowest(measure: str, times: Mapping[str, float], limit_ms: float) -> Row:
 
 
 def any_search(tool: Tool, week: Week, limit_ms: float, prefix: str = "") -> Iterator[Row]:
-    usual, hardest = _usual(week), _hardest()
+    usual, hardest = _usual(week, _rare(tool, week)), _hardest()
     _scan(tool, usual + hardest)
     with tool.serving() as server:
         rows = server.get("/sessions", limit=10_000)["items"]

@@ -11,7 +11,7 @@ import string
 import struct
 from itertools import accumulate
 
-_BITS_A_GRAM = {1: 16, 2: 6, 3: 3, 4: 1.75, 5: 1.75}  # By length. A short term has few, so each must tell more.
+_BITS_A_GRAM = {1: 16, 2: 6, 3: 2.5, 4: 1.75, 5: 1.75}  # By length. A short term has few, so each must tell more.
 _MOST_BITS = 50_000  # Of a section. Noise, such as base64, would otherwise cost more than it is worth.
 _IN_WORDS_FROM = 4
 _WORD_BYTES = f"{string.ascii_lowercase}{string.digits}_".encode() + bytes(range(0x80, 0xFF))

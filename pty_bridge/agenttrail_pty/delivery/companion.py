@@ -32,6 +32,7 @@ from agenttrail_shippers.source import Machine
 
 _TICK_S = 0.25
 _FLOOD_CHECK_S = 0.05
+_REMOTE_BATCH_BYTES = 2**18  # Smaller than usual, to make room in memory for compression and for shipping a log.
 _FRAME_ENDS_S = 0.011  # The relay has by then marked the end of a frame that was written at once.
 _FIRST_RETRY_S = 0.1
 _LONGEST_RETRY_S = 2
@@ -68,6 +69,8 @@ class Companion:
         destination = read_destination(self._home)
         self._sink = OtlpSink(destination, DEFAULT_RETENTION_S, self._home)
         self._own_logs = OwnLogs(self._home, self._sink) if isinstance(destination, Remote) else None
+        if isinstance(destination, Remote) and isinstance(self._sender, Sender):
+            self._sender.batch_bytes = _REMOTE_BATCH_BYTES
         return self._sink
 
     def _send_heartbeat(self, sink: OtlpSink) -> None:

@@ -90,6 +90,7 @@ class Sender:
         self._links_sent = -1  # Even with no links, the start has yet to be sent.
         self._ended = self._early_end_sent = self.done = False
         self.sent_output = False  # The last step sent lines or frames.
+        self.batch_bytes = _BATCH_BYTES
         self.caught_up = False  # The last step took all that the spool held.
 
     def _begin(self, segment: int, legacy: bool) -> None:
@@ -181,7 +182,7 @@ class Sender:
         playback, relay_alive, next_segment = self._playback, self.spool.relay_alive, self.spool.next_segment()
         records: list[TerminalRecord] = []
         played, checkpoint = 0, None
-        while played < _BATCH_BYTES and len(records) < _BATCH_RECORDS:
+        while played < self.batch_bytes and len(records) < _BATCH_RECORDS:
             entries = list(self.spool.entries(_READ_BYTES))
             for entry in entries:
                 playback.play(entry)

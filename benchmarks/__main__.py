@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # For the test receivers, and starting Chromium.
 
-from parts import bridge, crowd, floods, growth, history, hooks, idling, live, overload, session_page, sizing
+from parts import bridge, crowd, floods, growth, history, hooks, idling, live, overload, session_page, sizing, spending
 from table import HEADING
 
 PARTS = {
@@ -20,6 +20,7 @@ PARTS = {
     "queries": history.queries,
     "lists": growth.lists,
     "backdated": growth.backdated,
+    "usage": spending.spending,
     "first-run": live.first_run,
     "append": live.append,
     "crowd": crowd.crowd,

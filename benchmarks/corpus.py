@@ -58,6 +58,7 @@ class Week:
         ]
         self._now, self._parent = 0.0, ""
         self.totals: Counter[str] = Counter()
+        self.output_by_quarter: Counter[int] = Counter()  # By quarters of an hour since 1970.
         self.bytes = 0
 
     def _some(self, typical: float, spread: float, most: int) -> int:
@@ -90,6 +91,10 @@ class Week:
                 tokens = self._some(220, 0.9, 8000)
                 self.totals["output_tokens"] += tokens
                 yield Step(None if index else self._text(30), output, self._random.random() < 0.06, tokens)
+
+    def _count(self, step: Step) -> None:
+        """Call it just after the line that last reports the step's tokens."""
+        self.output_by_quarter[int(self._now // 900)] += step.tokens
 
     def _claude(self, session: str, cwd: str, turns: int) -> Iterator[Record]:
         def line(kind: str, **fields: Any) -> Record:
@@ -132,6 +137,7 @@ class Week:
             request = f"req_{self._noise(24)}"
             for block in blocks:
                 yield line("assistant", message=reply | rest | {"content": [block]}, requestId=request)
+            self._count(step)
             if step.output:
                 shown = f"The file {path} has been updated." if tool == "Edit" else step.output
                 shown = f"Exit code 1\n{self._text(40)}" if step.failed else shown
@@ -171,6 +177,7 @@ class Week:
             total.update(usage)
             ids = {"thread_id": session, "turn_id": turn, "response_id": self._id()}
             yield line("token_usage_record", **ids, usage=usage, thread_token_usage=total)
+            self._count(step)
             if step.output:
                 ended = {"exit_code": int(step.failed), "status": "failed" if step.failed else "completed"}
                 yield item("CommandExecution", command=["bash", "-lc", command], aggregated_output=step.output, **ended)

@@ -54,7 +54,7 @@ def _folder_line(folder: FolderReport) -> str:
     found = plural(folder.files, "log") if folder.exists else "not there"
     if folder.newest_too_old:
         newest = datetime.fromtimestamp(folder.newest_too_old)
-        found += f", {folder.too_old:,} too old (the newest of those is from {newest:%Y-%m-%d %H:%M})"
+        found += f", {folder.too_old:,} too old to show (the newest of those is from {newest:%Y-%m-%d %H:%M})"
     return f"  {folder.path}: {found}"
 
 

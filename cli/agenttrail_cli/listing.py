@@ -29,6 +29,7 @@ from agenttrail_collector.queries.rows import EventRow
 from agenttrail_collector.queries.search_filter import SearchFilter
 from agenttrail_collector.queries.session_list import FACETS, SessionFilter, SessionList
 from agenttrail_collector.queries.sessions import Queries, reading
+from agenttrail_collector.queries.usage.text import format_cost
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.rows import SessionRow
 from agenttrail_collector.sessions.state import NEEDS_A_PERSON, State
@@ -82,12 +83,6 @@ def local_time(moment: str, pattern: str) -> str:
     return datetime.fromisoformat(moment).astimezone().strftime(pattern)
 
 
-def format_dollars(amount: float | None) -> str:
-    if amount is None:
-        return "-"
-    return "<$0.01" if 0 < amount < 0.005 else f"${amount:.2f}"
-
-
 def _event_line(row: EventRow, text: str | None = None) -> str:
     facts = [
         row["tool"],
@@ -124,7 +119,7 @@ def _session_table(rows: Sequence[SessionRow], width: int) -> Table:
             "Agent": one_line(row["agent"], 16),
             "State": row["state"],
             "Tools": "-" if row["tool_calls"] is None else str(row["tool_calls"]),
-            "Cost": format_dollars(row["cost_usd"]),
+            "Cost": format_cost(row["cost_usd"]),
             **(
                 {"Model": one_line(", ".join(row["models"]), 26), "Id": one_line(row["session_id"])}
                 if width >= 160

@@ -102,4 +102,4 @@ def retention_advice(retention: str, is_remote: bool = False) -> str:
         if is_remote
         else f"run `agenttrail sync --retention {retention}`"
     )
-    return f"To read and keep the older logs, {how}."
+    return f"To keep and show the older logs' sessions, {how}."

@@ -25,15 +25,14 @@ from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.store.writer import Store
 from agenttrail_shippers.harnesses import volatile_labels
-from agenttrail_viewer.report import Findings, findings_of, joined, render
+from agenttrail_viewer.report import Findings, findings_of, joined, render, total_spent
 
 _MOST_HOURS = 100 * 365 * 24
 
 
 def _textless(event: TimelineEvent, hasher: FailureHasher) -> TimelineEvent:
     """Keep no text, but a mark for each call and each failure, which is what tells a loop from progress."""
-    bare = without_text(event, "", hasher) if event.kind in CALL else replace(event, body=None, detail="")
-    return replace(bare, tokens=None) if bare.tokens else bare
+    return without_text(event, "", hasher) if event.kind in CALL else replace(event, body=None, detail="")
 
 
 class _TextlessStore(Store):
@@ -62,13 +61,15 @@ def write_report(settings: Settings, hours: float, output: Path, with_helpers: b
         raise AgenttrailError(f"Cannot write {output}: give --output a file's name in a folder that exists.")
     now, saved = time.time(), settings.home / schema.FILE_NAME
     since = max(0, now - hours * 3600)
-    stored, retention_s = Findings({}, {}, set()), DEFAULT_RETENTION_S
+    stored, retention_s = Findings({}, {}, set(), {}), DEFAULT_RETENTION_S
     if saved.exists():  # It may hold other machines' sessions, and ones whose logs are gone.
         with reading(store_path(settings), now) as queries:
             stored, retention_s = findings_of(queries, since, with_helpers), queries.retention_s
     with (
         tempfile.TemporaryDirectory(prefix="agenttrail-") as folder,
-        closing(_TextlessStore(Path(folder), hours * 3600, volatile_labels=volatile_labels())) as store,
+        closing(
+            _TextlessStore(Path(folder), hours * 3600, settings.prices, volatile_labels=volatile_labels())
+        ) as store,
     ):
         with open_shipper(this_machine(settings), settings, store, Path(folder)) as shipper:
             logs = read_all(shipper)
@@ -76,8 +77,9 @@ def write_report(settings: Settings, hours: float, output: Path, with_helpers: b
             logged = findings_of(queries, since, with_helpers)
     rows = joined(stored, logged)
     count = _count(set(rows), stored.subagents | logged.subagents)
+    page = render(chain(*rows.values()), count, total_spent(stored, logged), hours, now)
     try:
-        output.write_text(render(chain(*rows.values()), count, hours, now), encoding="utf-8")
+        output.write_text(page, encoding="utf-8")
     except OSError as error:
         raise AgenttrailError(f"Cannot write {output}: {error.strerror}.") from error
     print(f"Wrote {output}: {count} in the last {hours:g} hours.")

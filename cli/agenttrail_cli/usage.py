@@ -9,13 +9,13 @@ from rich.cells import cell_len
 from agenttrail.cleaning import one_line
 from agenttrail.errors import AgenttrailError
 from agenttrail.settings import Settings
-from agenttrail_cli.listing import format_dollars, print_rows, store_path
+from agenttrail_cli.listing import print_rows, store_path
 from agenttrail_cli.printing import note, plural
 from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.queries.usage.choice import UsageFilter
 from agenttrail_collector.queries.usage.rows import Amounts, Dimension, UsageRow
 from agenttrail_collector.queries.usage.sums import Usage
-from agenttrail_collector.queries.usage.text import as_csv, on_unpriced, why_none
+from agenttrail_collector.queries.usage.text import as_csv, format_cost, on_unpriced, why_none
 
 Form = Literal["table", "json", "csv"]
 _FIGURES = ("Input", "Output", "Cache read", "Cache write", "Cost")
@@ -31,17 +31,9 @@ def dimensions(given: Sequence[str]) -> list[Dimension]:
     return cast(list[Dimension], names)
 
 
-def _cost(amounts: Amounts) -> str:
-    if (cost := amounts["cost_usd"]) is None:
-        return "no price"
-    if not amounts["unpriced_responses"]:
-        return format_dollars(cost)
-    return f"≥ ${cost:.4f}" if 0 < cost < 0.01 else f"≥ {format_dollars(cost)}"
-
-
 def _figures(row: Amounts) -> list[str]:
     tokens = row["input_tokens"], row["output_tokens"], row["cache_read_tokens"], row["cache_write_tokens"]
-    return [*(f"{count:,}" for count in tokens), _cost(row)]
+    return [*(f"{count:,}" for count in tokens), format_cost(row["cost_usd"], row["unpriced_responses"])]
 
 
 def _label(row: Mapping[str, object], name: str) -> str:

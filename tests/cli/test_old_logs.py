@@ -67,6 +67,7 @@ def test_each_command_names_what_reaches_the_old_logs(world):
     assert advice in world.run("doctor").stdout
     for command in ("report", "sync", "sessions"):
         assert advice in world.run(command).stderr
+    assert "Of 1 older than the 7d kept, only what was spent in the last 400d is counted" in world.run("sync").stdout
     [hours] = re.findall(r"Left out 1 older log, which `--hours (\d+)`", world.run("report").stderr)
     assert "1 session in" in world.run("report", "--hours", hours).stdout
     assert world.run("sync", "--retention", "420d").stderr == ""

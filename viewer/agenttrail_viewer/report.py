@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, fields, replace
 from html import escape
 from typing import NamedTuple
@@ -14,10 +14,28 @@ from agenttrail_collector.queries.helpers import fold_helpers
 from agenttrail_collector.queries.rows import EventRow
 from agenttrail_collector.queries.session_list import SessionFilter
 from agenttrail_collector.queries.sessions import Queries
+from agenttrail_collector.queries.usage.text import format_cost
 from agenttrail_collector.sessions.rows import SessionRow
 from agenttrail_viewer import STATIC
 
 _FILTERS = ("harness", "status", "model", "kind")
+_TOKEN_KINDS = ("in", "out", "cache read", "cache write")
+
+
+class Figure(NamedTuple):
+    """A cell that is sorted by its value, and shows a text."""
+
+    value: float | None
+    text: str
+    detail: str = ""
+
+
+class Spent(NamedTuple):
+    """What a session spent from start to end, without its subagents."""
+
+    tokens: list[int] | None  # In the order of `_TOKEN_KINDS`.
+    cost_usd: float | None
+    unpriced_responses: int
 
 
 @dataclass(frozen=True)
@@ -30,6 +48,8 @@ class ReportRow:
     model: str
     folder: str | None
     duration: float | None
+    tokens: Figure | None
+    cost: Figure | None
     status: str
     outcome: str | None
     category: str | None
@@ -41,9 +61,22 @@ class Findings(NamedTuple):
     rows: dict[str, list[ReportRow]]  # A session's own row comes first.
     known_until: dict[str, str]  # The latest activity in each session's family, also for those that have no rows.
     subagents: set[str]  # One whose parent is unknown counts as a session, as on the timeline.
+    spent: dict[str, Spent]  # Also by the helpers that have no rows.
+
+
+def _spent(row: SessionRow) -> Spent:
+    counts = row["input_tokens"], row["output_tokens"], row["cache_read_tokens"], row["cache_write_tokens"]
+    tokens = None if row["input_tokens"] is None else [count or 0 for count in counts]
+    return Spent(tokens, row["cost_usd"], row["unpriced_responses"])
+
+
+def _tokens(counts: Sequence[int]) -> Figure:
+    kinds = ", ".join(f"{count:,} {kind}" for count, kind in zip(counts, _TOKEN_KINDS, strict=True))
+    return Figure(sum(counts), f"{sum(counts):,}", kinds)
 
 
 def _session_row(session: SessionRow) -> ReportRow:
+    tokens, cost, unpriced = _spent(session)
     return ReportRow(
         time=session["started_at"],
         harness=session["harness"],
@@ -53,6 +86,8 @@ def _session_row(session: SessionRow) -> ReportRow:
         model=", ".join(session["models"]),
         folder=session["project"],
         duration=session["duration_s"] or None,
+        tokens=_tokens(tokens) if tokens else None,
+        cost=Figure(cost, format_cost(cost, unpriced)) if cost is not None or unpriced else None,
         status=session["state"],
         outcome=session["outcome"],
         category=session["category"],
@@ -67,6 +102,8 @@ def _event_row(event: EventRow, session: ReportRow) -> ReportRow:
         kind=event["kind"],
         model=event["model"] or session.model,
         duration=event["duration_s"],
+        tokens=None,
+        cost=None,
         status=event["status"],
         outcome=data["outcome"] or None,
         category=data["category"] or None,
@@ -94,27 +131,53 @@ def findings_of(queries: Queries, since: float, with_helpers: bool) -> Findings:
     every = queries.sessions()
     known_until = _known_until(every)
     subagents = {each["key"] for each in every if each["relation"] == "subagent" and each["parent_key"] in known_until}
-    return Findings(rows, known_until, subagents)
+    spent = {each["key"]: _spent(each) for each in queries.sessions(SessionFilter(since=since))}
+    return Findings(rows, known_until, subagents, spent)
+
+
+def _is_current(stored: Findings, logged: Findings, key: str) -> bool:
+    return stored.known_until.get(key, "") >= logged.known_until[key]
 
 
 def joined(stored: Findings, logged: Findings) -> dict[str, list[ReportRow]]:
     """Join what the store holds with what the logs say when they are read afresh.
 
     The store has also heard hooks and seen processes and terminals, so its state holds unless the logs have gone on.
+    So do its tokens and cost, which leave out what a fork repeats from before the report's time.
     """
     rows = dict(stored.rows)
     for key, fresh in logged.rows.items():
         kept = stored.rows.get(key, [])
-        judged_by = kept if stored.known_until.get(key, "") >= logged.known_until[key] else fresh
+        judged_by = kept if _is_current(stored, logged, key) else fresh
         if judged_by:  # Otherwise the store knows that the session was over before the report's time.
             # Where a log is gone and only another tool's record of it remains, the store has more events.
             session, *events = max(fresh, kept, key=len)
-            rows[key] = [replace(session, status=judged_by[0].status), *events]
+            judge = judged_by[0]
+            rows[key] = [replace(session, status=judge.status, tokens=judge.tokens, cost=judge.cost), *events]
     return rows
+
+
+def total_spent(stored: Findings, logged: Findings) -> str:
+    """Say what the sessions spent together, each as `joined` judges it. It is empty if nothing is recorded."""
+    newer = {key: spent for key, spent in logged.spent.items() if not _is_current(stored, logged, key)}
+    spent = (stored.spent | newer).values()
+    counts = [each.tokens for each in spent if each.tokens]
+    costs = [each.cost_usd for each in spent if each.cost_usd is not None]
+    facts = []
+    if counts:
+        tokens = _tokens([*map(sum, zip(*counts, strict=True))])
+        facts.append(f"used {tokens.text} tokens ({tokens.detail})")
+    if costs:
+        unknown = sum(each.unpriced_responses or each.cost_usd is None for each in spent)
+        facts.append(f"cost {format_cost(sum(costs), unknown)} at list prices")
+    return f"From start to end, and with any helpers, they {' and '.join(facts)}." if facts else ""
 
 
 def _cell(name: str, value: object) -> str:
     """The page's script formats times and durations for the reader's locale. Without scripts, the raw values show."""
+    if isinstance(value, Figure):
+        number = "" if value.value is None else value.value
+        return f'<td class="{name}" data-value="{number}" title="{value.detail}">{escape(value.text)}</td>'
     shown = "" if value is None else escape(str(value))
     return f'<td class="{name}" data-value="{shown}">{shown}</td>'
 
@@ -123,8 +186,8 @@ def _hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
-def render(rows: Iterable[ReportRow], count: str, hours: float, now: float) -> str:
-    """`count` says how many sessions the rows are of."""
+def render(rows: Iterable[ReportRow], count: str, spent: str, hours: float, now: float) -> str:
+    """`count` says how many sessions the rows are of, and `spent` what they spent."""
     ordered = sorted(rows, key=lambda row: (row.time, row.kind != "session"), reverse=True)
     names = [field.name for field in fields(ReportRow)]
     script = (STATIC / "report.js").read_text(encoding="utf-8")
@@ -148,7 +211,7 @@ def render(rows: Iterable[ReportRow], count: str, hours: float, now: float) -> s
 <main>
 <h1>Agent activity</h1>
 <p class="muted">{count} in the {hours:g} hours up to <time>{iso(now)}</time>.
-No prompts, replies or output are included.</p>
+No prompts, replies or output are included. <strong>{escape(spent)}</strong></p>
 <form class="filters"><input type="search" name="text" placeholder="Filter" aria-label="Filter by text">{selects}
 <output></output></form>
 <div class="table-frame"><table><thead><tr>{head}</tr></thead><tbody>

@@ -15,11 +15,12 @@ from agenttrail.errors import AgenttrailError, retry_after
 from agenttrail.sending.backoff import Backoff
 from agenttrail.sending.sink import ShipperReport, Sink, TerminalSink, reach_s
 from agenttrail.settings import Settings
-from agenttrail.times import format_duration
+from agenttrail.times import FOREVER_S, format_duration
 from agenttrail_cli.printing import note, plural, progress_bar, retention_advice, upgrade_progress
 from agenttrail_cli.wiring.old_logs import read_old_logs
 from agenttrail_cli.wiring.tasks import run_together, stop_on_signals
 from agenttrail_collector.queries.sessions import reading
+from agenttrail_collector.spending import totals
 from agenttrail_collector.store.retention import expire, retire
 from agenttrail_collector.store.trusted_time import note_earlier_reading
 from agenttrail_collector.store.writer import Store
@@ -108,11 +109,18 @@ def hook_shipper(settings: Settings, sink: Sink) -> HookShipper:
     return HookShipper(settings.home, sink, partial(this_machine, settings), count)
 
 
-def _logs_found(report: ShipperReport, retention_s: float) -> str:
+def _logs_found(report: ShipperReport, retention_s: float, totals_s: float = 0) -> str:
+    """`totals_s` is how far back older logs were read for their totals."""
     files, too_old = sum(each.files for each in report.folders), sum(each.too_old for each in report.folders)
     if not files:
         return "Found no logs; `agenttrail doctor --all` shows where it looked."
     older = f", and left {too_old:,} older than the {format_duration(retention_s)} kept" if too_old else ""
+    if too_old and totals_s > retention_s:
+        reach = "" if totals_s >= FOREVER_S else f" in the last {format_duration(totals_s)}"
+        return (
+            f"Checked {plural(files - too_old, 'log')}. Of {too_old:,} older than the {format_duration(retention_s)} "
+            f"kept, only what was spent{reach} is counted, for `agenttrail usage`."
+        )
     return f"Checked {plural(files - too_old, 'log')}{older}."
 
 
@@ -132,7 +140,7 @@ def sync(settings: Settings) -> None:
                 note(problem)
         with reading(store.path) as queries:
             print(
-                _logs_found(report, queries.retention_s),
+                _logs_found(report, queries.retention_s, totals.retention_of(queries.db)),
                 f"The store has {plural(queries.status()['sessions'], 'session')}.",
             )
         _advise_on_old_logs(report, is_remote=False)

@@ -39,6 +39,11 @@ class Sums:
         self._sums = {}
 
 
+def retention_of(db: sqlite3.Connection) -> float:
+    """Return for how many seconds totals are kept, which is never less than sessions are."""
+    return float(db.execute("SELECT max(totals_s, retention_s) FROM store").fetchone()[0])
+
+
 def past_between(db: sqlite3.Connection, since_us: int, before_us: int, most: int = -1) -> list[Response]:
     accounts = "SELECT account FROM totals WHERE quarter BETWEEN ? AND ?"
     times = since_us // QUARTER_US, (before_us - 1) // QUARTER_US, since_us, before_us

@@ -44,7 +44,7 @@ def period_among(by: Sequence[Dimension]) -> Period | None:
 class Usage:
     def __init__(self, queries: Queries, wanted: UsageFilter) -> None:
         self._queries, self._db, self._wanted = queries, queries.db, wanted
-        (self.retention_s,) = self._db.execute("SELECT max(totals_s, retention_s) FROM store").fetchone()
+        self.retention_s = totals.retention_of(self._db)
         self._floor_us = microseconds(max(EARLIEST, queries.now - self.retention_s))
         self._since_us = max(wanted.since_us, self._floor_us)
         self._conditions = [*wanted.conditions(queries)]

@@ -1,4 +1,4 @@
-"""Rows of `usage` as text: CSV, and the words that the CLI and MCP share."""
+"""Rows of `usage` as text: CSV, and the words that the CLI, MCP and the report share."""
 
 import csv
 import io
@@ -31,6 +31,15 @@ def as_csv(rows: Sequence[Mapping[str, object]], by: Sequence[Dimension]) -> str
     text = io.StringIO()
     csv.writer(text).writerows([names, *([_cell(row[name]) for name in names] for row in rows)])
     return text.getvalue()
+
+
+def format_cost(amount: float | None, unpriced_responses: int = 0) -> str:
+    """A small sum that leaves out some costs keeps its digits, since "≥ <$0.01" would say nothing."""
+    if amount is None:
+        return "no price" if unpriced_responses else "-"
+    if unpriced_responses:
+        return f"≥ ${amount:.{4 if 0 < amount < 0.01 else 2}f}"
+    return "<$0.01" if 0 < amount < 0.005 else f"${amount:.2f}"
 
 
 def as_line(row: Mapping[str, object]) -> str:

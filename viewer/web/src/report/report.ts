@@ -16,10 +16,13 @@ const SHOWN: Record<string, (value: string) => string> = {
   kind: words,
   duration: (value) => duration(Number(value)),
 };
+const FIGURES = ["tokens", "cost"]; // Their cells come with their text.
+const NUMBERS = ["duration", ...FIGURES];
 
 const rows = [...body.rows].map((element) => {
   const values = [...element.cells].map((cell, index) => {
     const value = cell.dataset.value!;
+    if (FIGURES.includes(names[index]!)) return value;
     cell.textContent = value && (SHOWN[names[index]!]?.(value) ?? value);
     cell.title = value;
     return value;
@@ -44,7 +47,7 @@ function sortBy(index: number): void {
   const descending = headings[index]!.ariaSort === "ascending";
   headings.forEach((heading, at) => (heading.ariaSort = at !== index ? null : descending ? "descending" : "ascending"));
   const value = ({ values }: (typeof rows)[number]) =>
-    !values[index] ? null : names[index] === "duration" ? Number(values[index]) : values[index];
+    !values[index] ? null : NUMBERS.includes(names[index]!) ? Number(values[index]) : values[index];
   const ordered = document.createDocumentFragment();
   for (const row of rows.toSorted((a, b) => compare(value(a), value(b), descending))) ordered.append(row.element);
   body.append(ordered);

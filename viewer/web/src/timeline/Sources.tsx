@@ -43,7 +43,7 @@ export function Progress({ status }: { status: Status }) {
 function describeFolder(folder: ShipperReport["folders"][number]): string {
   if (!folder.exists) return "not there";
   const old = folder.newest_too_old
-    ? `, ${folder.too_old} too old (the newest from ${dayAndMinute(folder.newest_too_old * 1000)})`
+    ? `, ${folder.too_old} too old to show (the newest from ${dayAndMinute(folder.newest_too_old * 1000)})`
     : "";
   return plural(folder.files, "log") + old;
 }
@@ -115,7 +115,7 @@ function Problems({ status }: { status: Status }) {
 function OldLogs({ status }: { status: Status }) {
   return (
     <>
-      We found {plural(tooOld(status), "log")} too old to show. To read and keep older logs, restart with{" "}
+      We found {plural(tooOld(status), "log")} too old to show. To keep and show older sessions, restart with{" "}
       <code>agenttrail up --retention {status.retention_for_old_logs}</code>.
     </>
   );
@@ -131,7 +131,7 @@ export function Sources({ status }: { status: Status }) {
       <details class="sources" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
         <summary class="muted">
           Sources · sessions are kept {keepsForever(status) ? "forever" : `for ${duration(status.retention_s)}`}
-          {tooOld(status) > 0 && ` · ${plural(tooOld(status), "older log")} not read`}
+          {tooOld(status) > 0 && ` · ${plural(tooOld(status), "older log")} not shown`}
           {skipped > 0 && <span class="warning"> · {plural(skipped, "record")} skipped or cut</span>}
           {files > 0 && <span class="warning"> · {plural(files, "file")} with no session</span>}
         </summary>

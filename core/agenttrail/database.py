@@ -217,6 +217,22 @@ def free_pages(db: sqlite3.Connection, most: int) -> bool:
     return unused > most
 
 
+def rebuild(path: Path) -> None:
+    """Write the open file anew. Only that leaves no trace of what was deleted, and other writers wait meanwhile."""
+    address = f"{path.absolute().as_uri()}?mode=rw"
+    try:
+        with closing(sqlite3.connect(address, timeout=_BUSY_TIMEOUT_S, isolation_level=None, uri=True)) as db:
+            db.execute("VACUUM")
+            backoff, deadline = Backoff(0.05, 0.05), time.monotonic() + _BUSY_TIMEOUT_S
+            db.execute("PRAGMA busy_timeout = 100")  # Writers wait for as long as this waits for readers.
+            while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if time.monotonic() > deadline:
+                    raise Unavailable(f"What was deleted stays in {path}-wal until another program stops reading it.")
+                time.sleep(backoff.failed())
+    except sqlite3.DatabaseError as error:
+        raise failure(path, error, "wipe what was deleted from") from error
+
+
 def empty_the_wal(path: Path) -> None:
     """Shrink the open file and wipe what was deleted, which nothing else does.
 

@@ -50,6 +50,7 @@ def test_a_checkpoints_summary(tmp_path):
         "modified_at": 5.5,
         "skipped": {"why": 1},
         "projects": ["/caf\udce9"],
+        "family": None,
     }
 
 

@@ -6,12 +6,14 @@ from fastapi import APIRouter, FastAPI
 from starlette.types import ASGIApp
 
 from agenttrail.settings import Settings
+from agenttrail_cli.wiring.forgetting import Forgetter
 from agenttrail_collector.auth.access import Access
 from agenttrail_collector.auth.sign_in import SignIn
 from agenttrail_collector.receivers.pipeline import Receiver
 from agenttrail_collector.server.app import create_api, guarded
 from agenttrail_shippers.harnesses import all_harnesses
 from agenttrail_viewer.description import complete_description
+from agenttrail_viewer.forgetting import forgetting_routes
 from agenttrail_viewer.harnesses import HarnessRow
 from agenttrail_viewer.live.shared_answers import SharedAnswers
 from agenttrail_viewer.pages import pages_app
@@ -36,7 +38,7 @@ def _harness_rows() -> list[HarnessRow]:
 
 def create_described_api(receiver: Receiver, settings: Settings, extra: Sequence[APIRouter] = ()) -> FastAPI:
     routes = viewer_routes(receiver.store, receiver.pace, settings.grafana_url, _harness_rows())
-    api = create_api(receiver, [*routes, *extra])
+    api = create_api(receiver, [*routes, forgetting_routes(Forgetter(receiver.store)), *extra])
     complete_description(api)
     return api
 

@@ -337,4 +337,9 @@ MIGRATIONS: list[Migration] = [
     spending.fill_some,
     spending.AFTERWARDS,
     changes.STATEMENTS,
+    [
+        # See forgotten.py.
+        "CREATE TABLE forgotten (key TEXT PRIMARY KEY) WITHOUT ROWID",
+        "CREATE TABLE forgotten_facts (fact INTEGER PRIMARY KEY)",
+    ],
 ]

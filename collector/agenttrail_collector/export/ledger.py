@@ -166,6 +166,9 @@ class Ledger:
     def was_sent(self, session: str, item: str) -> bool:
         return bool(self._one("SELECT 1 FROM sent WHERE session = ? AND id = ?", session, item))
 
+    def has_sent_any(self, session: str) -> bool:
+        return bool(self._one("SELECT 1 FROM sent WHERE session = ?", session))
+
     def update_spending(self, session: str, item: str, spending: Spending) -> Spending:
         """Note the item's spending, and return by how much it differs from what was noted before."""
         before = self._one("SELECT spent FROM sent WHERE session = ? AND id = ?", session, item)
@@ -253,6 +256,10 @@ class Ledger:
             return None
         number, failures, path, records, body = row
         return QueuedRequest(number, failures, Request(path, records, body))
+
+    def all_queued(self) -> list[QueuedRequest]:
+        rows = self._db.execute("SELECT id, failures, path, records, body FROM outbox ORDER BY id")
+        return [QueuedRequest(number, failures, Request(*request)) for number, failures, *request in rows]
 
     def holds_more_than(self, queued: QueuedRequest | None, now: float) -> bool:
         """Return whether anything is ready besides this request."""

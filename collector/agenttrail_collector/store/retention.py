@@ -34,7 +34,6 @@ _ROWS_AT_A_TIME = 2000
 _BLOCKS_AT_A_TIME = 32
 _EXPIRED = """SELECT number FROM sessions WHERE root_key IN
     (SELECT root_key FROM families WHERE active_at < ? AND written_at <= ? AND root_key NOT IN bookmarked)"""
-_RETIRE = f"UPDATE sessions SET key = 'retired ' || number, root_key = '', session_id = '' WHERE number IN ({_EXPIRED})"
 _RETIRED = "SELECT number FROM sessions WHERE root_key = ''"
 
 
@@ -60,6 +59,22 @@ def would_expire(db: sqlite3.Connection, floor: float) -> tuple[int, int]:
     return db.execute(sessions, (floor,)).fetchone()[0], len(recordings)
 
 
+def retire_sessions(db: sqlite3.Connection, numbers: str, *values: object) -> int:
+    """Take out of use the sessions whose numbers this query gives, and return how many they were."""
+    bookkeeping.keep_as_past(db, numbers, *values)
+    update = (
+        f"UPDATE sessions SET key = 'retired ' || number, root_key = '', session_id = '' WHERE number IN ({numbers})"
+    )
+    retired = db.execute(update, values).rowcount
+    db.execute("DELETE FROM families WHERE root_key NOT IN (SELECT root_key FROM sessions)")
+    db.execute("DELETE FROM replaced WHERE NOT EXISTS (SELECT 1 FROM sessions WHERE key IN (replaced.key, by_key))")
+    if retired:
+        db.execute(
+            "DELETE FROM aliases WHERE session_key NOT IN (SELECT key FROM sessions) AND fact NOT IN forgotten_facts"
+        )
+    return retired
+
+
 def retire(store: Store) -> int:
     """Take the expired sessions out of use, and return how many they were."""
     now = store.clock()
@@ -69,15 +84,10 @@ def retire(store: Store) -> int:
         # and should not delay that.
         note_reading(db, now, believed_jump_s=DAY_S if store.retention_lowered else 0)
         floor = deletion_floor(db, now)
-        bookkeeping.keep_as_past(db, _EXPIRED, floor, written_by)
-        retired = db.execute(_RETIRE, (floor, written_by)).rowcount
-        db.execute("DELETE FROM families WHERE root_key NOT IN (SELECT root_key FROM sessions)")
-        db.execute("DELETE FROM replaced WHERE NOT EXISTS (SELECT 1 FROM sessions WHERE key IN (replaced.key, by_key))")
+        retired = retire_sessions(db, _EXPIRED, floor, written_by)
         db.execute(
             "DELETE FROM bookmarks WHERE changed_at < ? AND session_key NOT IN (SELECT key FROM sessions)", (floor,)
         )
-        if retired:
-            db.execute("DELETE FROM aliases WHERE session_key NOT IN (SELECT key FROM sessions)")
         db.execute("DELETE FROM shippers WHERE reported_at < ?", (floor,))
     store.retention_lowered = False
     return retired

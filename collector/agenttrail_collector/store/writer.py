@@ -28,7 +28,7 @@ from agenttrail_collector.database.connections import Readers
 from agenttrail_collector.database.drops import Drop, count_drops
 from agenttrail_collector.sessions import listing
 from agenttrail_collector.sessions.loops import FailureHasher
-from agenttrail_collector.store import bookmark_store, upkeep
+from agenttrail_collector.store import bookmark_store, forgotten, upkeep
 from agenttrail_collector.store.event_writer import Change, EventWriter
 from agenttrail_collector.terminals import recording_store
 
@@ -155,7 +155,8 @@ class Store:
         drops = {Drop(reason, "refused"): count for reason, count in refused.items()} | ({_CUT: cut} if cut else {})
         with self.writing() as db:
             self._write(db, events, drops, terminal)
-            if bookmark_store.write(db, bookmarks):
+            gone = forgotten.among(db, {each.session.root_key for each in bookmarks}) if bookmarks else ()
+            if bookmark_store.write(db, [each for each in bookmarks if each.session.root_key not in gone]):
                 db.execute("UPDATE store SET revision = revision + 1")
         self.catch_up()
 
@@ -179,10 +180,13 @@ class Store:
     ) -> None:
         writer = self._event_writer(db)
         revision = writer.revision
+        if has_forgotten := forgotten.is_any(db):
+            events = forgotten.other_events(db, events, self.prices)
         events_changed = writer.write([*events, *recording_store.write_links(db, events)])
         self._written += writer.changes
         if events_changed:
             upkeep.after_write(writer)
+        terminal = forgotten.other_records(db, terminal) if has_forgotten else terminal
         terminals_changed, gaps = recording_store.write_records(db, terminal, revision)
         count_drops(db, {**drops, recording_store.GAP: gaps} if gaps else drops)
         if events_changed or terminals_changed or drops:

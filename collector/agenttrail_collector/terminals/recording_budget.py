@@ -7,7 +7,7 @@ Bookmarked recordings are neither trimmed nor counted, and nor are those stored 
 
 import heapq
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -108,16 +108,18 @@ def _rows(db: sqlite3.Connection, recording: int, after: int, before: int, size:
     return found
 
 
-def _frame_after(db: sqlite3.Connection, recording: int, seq: int) -> tuple[int, Frame] | None:
-    """Return the number of the next frame, and the whole screen that it shows."""
+def make_next_frame_whole(db: sqlite3.Connection, recording: int, seq: int, scrolled: Sequence[str] = ()) -> None:
+    """Call before the frames up to that one go, so that the replay goes on from a whole screen."""
     following = "SELECT number, seq FROM frames WHERE recording = ? AND seq > ? ORDER BY seq LIMIT 1"
     if not (found := db.execute(following, (recording, seq)).fetchone()):
-        return None
+        return
     key = "SELECT coalesce(max(seq), 0) FROM frames WHERE recording = ?1 AND is_key AND seq <= ?2"
     number, next_seq = found
     select = f"SELECT body FROM frames WHERE recording = ?1 AND seq BETWEEN ({key}) AND ?2 ORDER BY seq"
     screen = folded(Frame.decode(unpack_body(body) or "") for (body,) in db.execute(select, (recording, next_seq)))
-    return (number, screen) if screen else None
+    if screen:
+        body = pack_body(screen._replace(scrolled=[*scrolled]).encode())
+        db.execute("UPDATE frames SET is_key = 1, body = ? WHERE number = ?", (body, number))
 
 
 def _mark(db: sqlite3.Connection, recording: int, gap: _Gap, number: int | None) -> None:
@@ -147,13 +149,9 @@ def _trim(db: sqlite3.Connection, recording: int, size: int) -> int:
     gap.first_seq, gap.lines = min(gap.first_seq, rows[0].seq, rows[-1].seq), gap.lines + lines
     gap.last_line_seq = max([gap.last_line_seq, *(row.last_seq for row in runs)])
     gap.last_frame_seq = max([gap.last_frame_seq, *(row.seq for row in frames)])
-    resumed = _frame_after(db, recording, max(gap.mark_seq, gap.last_frame_seq))
+    make_next_frame_whole(db, recording, max(gap.mark_seq, gap.last_frame_seq), scrolled=[gap.text])
     db.executemany("DELETE FROM frames WHERE number = ?", ((row.number,) for row in frames))
     line_store.remove(db, recording, [row.number for row in runs])
-    if resumed:  # The replay goes on from a whole screen, with the mark in its scrollback.
-        number, screen = resumed
-        body = pack_body(screen._replace(scrolled=[gap.text]).encode())
-        db.execute("UPDATE frames SET is_key = 1, body = ? WHERE number = ?", (body, number))
     _mark(db, recording, gap, replaced)
     _save(db, recording, gap)
     if lines:

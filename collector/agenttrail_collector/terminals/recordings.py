@@ -98,13 +98,15 @@ class Recordings:
     def clips(self, condition: str = "1", parameters: Sequence[Any] = ()) -> list[Clip]:
         """Return the clips of the recordings that meet the condition, oldest first, unless they have expired."""
         select = f"""SELECT number, id, session_key, since, lead(since) OVER (PARTITION BY number ORDER BY since),
-                command, active_at, ended_at, exit_code, seen_at, session_key IN ({_BOOKMARKED_SESSIONS})
+                command, active_at, ended_at, exit_code, seen_at, session_key IN ({_BOOKMARKED_SESSIONS}),
+                session_key IN forgotten
             FROM recordings JOIN links ON recording = number
             WHERE {condition} AND (seen_at >= ? OR number IN ({BOOKMARKED_RECORDINGS}))
             AND (NOT own OR NOT EXISTS (SELECT 1 FROM links WHERE recording = number AND NOT own)) ORDER BY since"""
         rows, clips = self._db.execute(select, (*parameters, self._floor)), []
-        for number, name, key, since, until, command, active_at, ended_at, exit_code, seen_at, is_bookmarked in rows:
-            if seen_at >= self._floor or is_bookmarked:
+        for number, name, key, since, until, command, active_at, ended_at, exit_code, seen_at, *marks in rows:
+            is_bookmarked, is_forgotten = marks
+            if (seen_at >= self._floor or is_bookmarked) and not is_forgotten:
                 clip = Clip(
                     number=number,
                     recording=name,

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import msgspec
 import zstandard
 
-from agenttrail.database import empty_the_wal, explained, open_database, transaction
+from agenttrail.database import empty_the_wal, explained, open_database, rebuild, transaction
 from agenttrail_shippers.values import Record
 
 FILE_NAME = "checkpoints.db"
+LOCAL = "local"  # The target of this data folder's own store.
 MIGRATIONS = [
     [
         "CREATE TABLE machine (id INTEGER PRIMARY KEY CHECK (id = 1), host TEXT NOT NULL)",
@@ -30,6 +31,7 @@ MIGRATIONS = [
         "CREATE TABLE watched (target TEXT NOT NULL, path BLOB NOT NULL, UNIQUE (target, path))",
     ],
     [],  # From format 2 on, a position may be a blob of zstd.
+    ["CREATE TABLE forgotten (root_key TEXT PRIMARY KEY) WITHOUT ROWID"],
 ]
 
 
@@ -43,6 +45,11 @@ class Checkpoint(msgspec.Struct):
     modified_at: float = 0
     skipped: dict[str, int] = {}
     projects: list[str] = []
+    family: str | None = None  # The key of the root session of all its events so far. It is empty if they have several.
+
+    def note_families(self, root_keys: set[str]) -> None:
+        if known := root_keys if self.family is None else root_keys | {self.family}:
+            self.family = min(known) if len(known) == 1 else ""
 
     @property
     def keep_from(self) -> float:
@@ -67,6 +74,25 @@ def machine_name(home: Path) -> str:
         return str(db.execute("SELECT host FROM machine").fetchone()[0])
 
 
+def _unpacked(position: str | bytes) -> bytes:
+    return zstandard.decompress(position) if isinstance(position, bytes) else position.encode()
+
+
+def forget(home: Path, root_key: str, session_ids: Iterable[str]) -> None:
+    """Read a family's logs no more. Drop each position that names one of its sessions, since it can hold their text."""
+    names = [json.dumps(each).encode() for each in session_ids]
+    with closing(open_database(home / FILE_NAME, MIGRATIONS)) as db, transaction(db):
+        db.execute("INSERT OR IGNORE INTO forgotten VALUES (?)", (root_key,))
+        theirs = [
+            (row,)
+            for row, summary, stored in db.execute("SELECT rowid, summary, position FROM checkpoints")
+            for position in [_unpacked(stored)]
+            if _decode(summary).family == root_key or any(name in position for name in names)
+        ]
+        db.executemany("UPDATE checkpoints SET position = 'null' WHERE rowid = ?", theirs)
+    rebuild(home / FILE_NAME)
+
+
 def _key(path: str) -> bytes:
     return path.encode(errors="surrogateescape")
 
@@ -87,18 +113,25 @@ class Checkpoints:
         query = "SELECT summary, position FROM checkpoints WHERE target = ? AND path = ?"
         with explained(self._db):
             row = self._db.execute(query, (self._target, _key(path))).fetchone()
-        if not (row and self._keeps_positions):
+        if not row:
             return None
         summary, position = row
-        position = zstandard.decompress(position) if isinstance(position, bytes) else position
-        return CheckpointUpdate(path, _decode(summary), json.loads(position))
+        position = json.loads(_unpacked(position))
+        return CheckpointUpdate(path, _decode(summary), position) if position is not None else None
+
+    def is_forgotten(self, checkpoint: Checkpoint) -> bool:
+        """Say whether this log is of a session that the local store has forgotten."""
+        with explained(self._db):
+            select = "SELECT 1 FROM forgotten WHERE root_key = ? AND ? = ?"
+            return bool(self._db.execute(select, (checkpoint.family, self._target, LOCAL)).fetchone())
 
     def save(self, updates: Iterable[CheckpointUpdate]) -> None:
         saved = {}
         with transaction(self._db):
             for path, checkpoint, position in updates:
                 summary = json.dumps(msgspec.to_builtins(checkpoint))
-                packed = zstandard.compress(json.dumps(position if self._keeps_positions else {}).encode(), level=1)
+                is_kept = self._keeps_positions and not self.is_forgotten(checkpoint)
+                packed = zstandard.compress(json.dumps(position if is_kept else None).encode(), level=1)
                 row = (self._target, _key(path), checkpoint.keep_from, summary, packed)
                 self._db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?, ?)", row)
                 saved[path] = copy(checkpoint)

@@ -106,6 +106,10 @@ class Shipper:
     def _revision(self, log: Log) -> str:
         return f"{self._identity} {log.source.revision}"
 
+    def _needs_reading(self, log: Log, checkpoint: Checkpoint) -> bool:
+        is_as_read = (checkpoint.revision, checkpoint.signature) == (self._revision(log), log.signature)
+        return not is_as_read and not self.checkpoints.is_forgotten(checkpoint)
+
     def _queue_if_changed(self, log: Log, live: bool) -> None:
         job, checkpoint = self._backlog.jobs.get(log.path), self.checkpoints.by_path.get(log.path)
         if job:
@@ -114,7 +118,7 @@ class Shipper:
                 return
             if self._pool:  # A new line must not wait for the logs that are ahead of this one in a worker.
                 self._pool.recall(job)
-        elif checkpoint and (checkpoint.revision, checkpoint.signature) == (self._revision(log), log.signature):
+        elif checkpoint and not self._needs_reading(log, checkpoint):
             return
         else:
             if not self.busy:
@@ -171,6 +175,7 @@ class Shipper:
         checkpoint.active_at = max(checkpoint.active_at, log.family_active_at, *[each.ts for each in events])
         checkpoint.modified_at, checkpoint.skipped = log.modified_at, portion.skipped
         projects = {event.session.project for event in events if event.session.project}
+        checkpoint.note_families({event.session.root_key for event in events})
         checkpoint.projects = sorted(projects.union(checkpoint.projects))
         self.needs_sweep |= not projects <= self._projects  # A project's folder can hold a log.
         self._projects |= projects

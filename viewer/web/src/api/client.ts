@@ -13,7 +13,7 @@ type Route = keyof Operations;
 type OrEmpty<T> = [NonNullable<T>] extends [never] ? {} : NonNullable<T>;
 type Parameters<R extends Route> = OrEmpty<Operations[R]["parameters"]["query"]> &
   OrEmpty<Operations[R]["parameters"]["path"]>;
-type Reply<R extends Route> = Operations[R]["responses"][200]["content"]["application/json"];
+export type Reply<R extends Route> = Operations[R]["responses"][200]["content"]["application/json"];
 
 /** What a route that gives a list has in it. */
 export type RowOf<R extends Route> = Reply<R> extends Page<infer Row> ? Row : never;

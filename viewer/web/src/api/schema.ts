@@ -619,6 +619,30 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/forget": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Plan
+         * @description What forgetting a session, by id or key, would delete, and what cannot be recalled.
+         */
+        get: operations["plan_api_forget_get"];
+        put?: never;
+        /**
+         * Forget
+         * @description Delete a session with its subagents, recordings and bookmarks, and never store it again.
+         */
+        post: operations["forget_api_forget_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -1203,6 +1227,25 @@ export interface components {
             newest_too_old: number | null;
             /** Oldest Too Old */
             oldest_too_old: number | null;
+        };
+        /** Forgetting */
+        Forgetting: {
+            /** Session Id */
+            session_id: string;
+            /** Key */
+            key: string;
+            /** Title */
+            title: string | null;
+            /** Subagents */
+            subagents: number;
+            /** Recordings */
+            recordings: number;
+            /** Bookmarks */
+            bookmarks: number;
+            /** Exported To */
+            exported_to: string[];
+            /** Consequences */
+            consequences: string[];
         };
         /**
          * FrameRow
@@ -1941,7 +1984,7 @@ export interface components {
         /** UsagePage */
         UsagePage: {
             /** Items */
-            items: unknown[];
+            items: components["schemas"]["UsageRow"][];
             /** Next */
             next: string | null;
             total: components["schemas"]["Amounts"];
@@ -1951,6 +1994,52 @@ export interface components {
             retention_s: number;
             /** Is Any Kept */
             is_any_kept: boolean;
+        };
+        /**
+         * UsageRow
+         * @description It has each dimension that was asked for. Null means that the responses had no such label.
+         */
+        UsageRow: {
+            /** Input Tokens */
+            input_tokens: number;
+            /** Output Tokens */
+            output_tokens: number;
+            /** Cache Read Tokens */
+            cache_read_tokens: number;
+            /** Cache Write Tokens */
+            cache_write_tokens: number;
+            /** Cost Usd */
+            cost_usd: number | null;
+            /** Responses */
+            responses: number;
+            /** Unpriced Responses */
+            unpriced_responses: number;
+            /** Day */
+            day?: string;
+            /** Week */
+            week?: string;
+            /** Month */
+            month?: string;
+            /** Repository */
+            repository?: string | null;
+            /** Branch */
+            branch?: string | null;
+            /** Model */
+            model?: string | null;
+            /** Harness */
+            harness?: string;
+            /** Host */
+            host?: string | null;
+            /** Agent */
+            agent?: string;
+            /** Ticket */
+            ticket?: string | null;
+            /** Session */
+            session?: string;
+            /** Session Key */
+            session_key?: string | null;
+            /** Title */
+            title?: string | null;
         };
         /** ValidationError */
         ValidationError: {
@@ -2841,7 +2930,7 @@ export interface operations {
                 state?: ("waiting" | "looping" | "stalled" | "failed" | "lost" | "working" | "idle" | "ended")[];
                 outcome?: string[];
                 category?: string[];
-                period?: "day" | "week" | "month";
+                period?: "hour" | "day" | "week" | "month";
                 by?: "repository" | "branch" | "model" | "harness" | "host" | "agent" | "ticket";
             };
             header?: never;
@@ -3121,6 +3210,68 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_HarnessRow_"];
+                };
+            };
+        };
+    };
+    plan_api_forget_get: {
+        parameters: {
+            query: {
+                session: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Forgetting"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    forget_api_forget_post: {
+        parameters: {
+            query: {
+                session: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Forgetting"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
                 };
             };
         };

@@ -39,10 +39,12 @@ _IN_VIEWER = Column(
 _IDENTITY_COLUMNS = [
     Column("Agent", "agent", links=[_WHOLE_SESSION]),
     _HARNESS,
+    Column("Repository", "repository"),
+    Column("Branch", "branch", width=130),
     Column("Ticket", "ticket", width=110),
     Column("Title", "title", links=[_WHOLE_SESSION]),
 ]
-_IDENTITY_LABELS = "session_id, agent, service_name, ticket, state, title, from_ms, to_ms"
+_IDENTITY_LABELS = "session_id, agent, service_name, repository, branch, ticket, state, title, from_ms, to_ms"
 _NOT_USAGE = ' | event!="usage"'  # Such an event has only numbers, and there is one for each response.
 
 
@@ -179,7 +181,7 @@ def session() -> list[Panel]:
     events = queries.of_one_session("event") + ' | event!="state"'  # Those only report on its process and screen.
     others = {
         kind: f'{{kind="{kind}", service_name=~{queries.pattern_of("harness")}}}'
-        + queries.metadata_filter("agent", "ticket")
+        + queries.metadata_filter(*queries.METADATA_MENUS)
         for kind in ("state", "event")
     }
     marks = [
@@ -230,7 +232,7 @@ def session() -> list[Panel]:
         ),
         session_table(
             "Other sessions",
-            "Those that the Harness, Agent and Ticket menus allow.",
+            "Those that the Harness, Repository, Agent and Ticket menus allow.",
             others["state"],
             others["event"],
             "Started",
@@ -247,7 +249,7 @@ def tail() -> list[Panel]:
             "Terminals",
             "The latest lines, newest first. Click one for the link to its replay.",
             terminals
-            + queries.metadata_filter("harness", "agent", "ticket")
+            + queries.metadata_filter("harness", *queries.METADATA_MENUS)
             + " | line_format `{{ or .agent .recording_id }} | {{ __line__ }}`",
             height=24,
             most=200,

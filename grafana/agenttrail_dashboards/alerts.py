@@ -109,6 +109,14 @@ def _increased(counter: str, by: str) -> str:
     return f"sum by ({by}) (({counter} > 0) unless ({counter} == last_over_time({counter}[1d] offset 10m)))"
 
 
+def _repository_rules() -> list[Rule]:
+    """Only the store knows which sessions are open and what they wrote, so this asks Prometheus."""
+    summary = (
+        f'Open sessions have written the same files in {{{{ or .Labels.repository "a folder" }}}}: {_value("%.0f")}.'
+    )
+    return [Rule("collision", "Collision", "sum by (repository) (agenttrail_collisions)", summary, board="fleet")]
+
+
 def _pipeline_rules() -> list[Rule]:
     received = _increased('agenttrail_dropped_total{reason!="cut"}', "reason")
     # Events that were already too old when they were read are only the start of a long session, and are not a loss.
@@ -211,7 +219,11 @@ def _provisioned(rule: Rule, source: str) -> dict[str, object]:
 
 
 def build() -> dict[str, object]:
-    groups = [("Agents", "loki", _agent_rules()), ("Pipeline", "prometheus", _pipeline_rules())]
+    groups = [
+        ("Agents", "loki", _agent_rules()),
+        ("Repositories", "prometheus", _repository_rules()),
+        ("Pipeline", "prometheus", _pipeline_rules()),
+    ]
     return {
         "apiVersion": 1,
         "groups": [

@@ -61,7 +61,7 @@ def _board(
     board.timezone("browser").tooltip(models.DashboardCursorSync.CROSSHAIR).variables(list(menus))
     for other, title in _TITLES.items():
         if other != name:
-            board.link(links.to_board(title, other, "harness", "agent", "ticket"))
+            board.link(links.to_board(title, other, "harness", *queries.METADATA_MENUS))
     board.with_panel(panels.note(_NOTES.get(name, _CONNECT)).id(1))
     for number, panel in enumerate(contents, 2):
         board.with_panel(panel.id(number))

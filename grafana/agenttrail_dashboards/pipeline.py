@@ -34,7 +34,7 @@ def _kept() -> list[Panel]:
     numbers = [
         ("Retention", "How long the store keeps a session.", "max(agenttrail_retention_seconds)", "s"),
         ("Oldest session", "How long ago it started. A session is kept whole while it is active.", oldest, "s"),
-        ("Sessions kept", "Those that the menus allow.", f"sum(agenttrail_sessions{{{chosen}}})", "short"),
+        ("Sessions kept", "By the Harness, Agent and Ticket menus.", f"sum(agenttrail_sessions{{{chosen}}})", "short"),
         ("Store size", "The collector's own store, without Loki and Tempo.", "sum(agenttrail_store_bytes)", "bytes"),
     ]
     return [

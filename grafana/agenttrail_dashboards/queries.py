@@ -13,6 +13,7 @@ TOKENS = {
     "Cache read": "cache_read_tokens",
     "Cache write": "cache_write_tokens",
 }
+METADATA_MENUS = ("repository", "agent", "ticket")
 RANGE = "$__range"  # The whole of the dashboard's time range.
 # A point of a graph covers the step that begins at it. If it covered the step before, Grafana would draw everything
 # one step late, and the newest step beyond the edge of the panel. The offset is in milliseconds because Loki cannot
@@ -47,10 +48,10 @@ def of_all_sessions(kind: str) -> str:
 
 
 def of_chosen_sessions(kind: str) -> str:
-    """Select the entries of the sessions that all four menus allow."""
+    """Select the entries of the sessions that all the menus allow."""
     return (
         f'{{kind="{kind}", service_name=~{pattern_of("harness")}, session_id=~{pattern_of("session")}}}'
-        + metadata_filter("agent", "ticket")
+        + metadata_filter(*METADATA_MENUS)
     )
 
 

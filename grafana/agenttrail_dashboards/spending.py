@@ -32,7 +32,8 @@ def cost_and_tools() -> list[Panel]:
         panels.bars("Tokens over time", "By model.", [loki_range(tokens_by_model, "{{model}}")], "short", _NOTHING),
         _spent_by("Model", "model", width=12),
         _spent_by("Harness", "service_name", width=12),
-        _spent_by("Project", "project", width=panels.FULL),
+        _spent_by("Repository", "repository", width=12),
+        _spent_by("Project", "project", width=12),
         _slowest_tools(),
         _failing_tools(),
         activity.session_table(

@@ -31,8 +31,9 @@ def _from_loki(name: str, label: str, stream: str) -> QueryVariable:
 
 
 def _from_prometheus(name: str) -> QueryVariable:
-    """Loki lists only stream labels, which an agent and a ticket are not."""
-    query = {"refId": name, "qryType": _LABEL_VALUES, "query": f"label_values(agenttrail_sessions, {name})"}
+    """Loki lists only stream labels, which a repository, an agent and a ticket are not."""
+    gauge = "agenttrail_repository_sessions" if name == "repository" else "agenttrail_sessions"
+    query = {"refId": name, "qryType": _LABEL_VALUES, "query": f"label_values({gauge}, {name})"}
     return _variable(name).datasource(PROMETHEUS).query(query)
 
 
@@ -49,7 +50,7 @@ def _session() -> QueryVariable:
 
 def _filter_menus() -> list[QueryVariable]:
     harness = _from_loki("harness", "service_name", queries.of_all_sessions("state"))
-    return [_multi_select(each).all_value(".*") for each in (harness, *map(_from_prometheus, ("agent", "ticket")))]
+    return [_multi_select(each).all_value(".*") for each in (harness, *map(_from_prometheus, queries.METADATA_MENUS))]
 
 
 def _hidden_for_session(name: str, kind: str) -> QueryVariable:

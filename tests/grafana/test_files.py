@@ -23,7 +23,7 @@ from support.stack.grafana import (
 from support.stack.logql import logcli
 from support.tools import tool
 
-MENUS = ("harness", "agent", "ticket", "session")
+MENUS = ("harness", "repository", "agent", "ticket", "session")
 COUNT_TRACEQL_ERRORS = """
 import { parser } from "@grafana/lezer-traceql";
 console.log(JSON.stringify(JSON.parse(process.argv[1]).map((query) => {

@@ -203,6 +203,13 @@ def test_the_other_menus_list_what_was_sent(grafana, last):
     assert [*grafana.options("fleet", "session", last(DAY, harness=["claude-code"]))] == [ODD_ID, "helper"]
     assert {ODD_AGENT, "api"} < grafana.options("fleet", "agent", last(DAY)).keys()
     assert [*grafana.options("fleet", "ticket", last(DAY))] == [TICKET]
+    assert [*grafana.options("fleet", "repository", last(DAY))] == ["example.com/shop"]
+
+
+def test_the_repository_menu_chooses_its_sessions(grafana, last):
+    lanes = grafana.show(PANELS["timeline: Sessions over time"], last(DAY, repository=["example.com/shop"])).frames
+
+    assert {lane["name"].rpartition(" · ")[2] for _, lane in lanes} == {ODD_ID}
 
 
 def test_a_past_range_is_filtered_by_an_agent_that_its_menu_cannot_offer(stack, grafana):

@@ -34,6 +34,10 @@ FLEET_SPEND = {
     "summary": "All agents together spent 120.00 USD in the last hour.",
     "dashboard": f"{GRAFANA}d/agenttrail-cost",
 }
+COLLISION = {
+    "summary": "Open sessions have written the same files in example.com/shop: 2.",
+    "dashboard": f"{GRAFANA}d/agenttrail-fleet",
+}
 # No other session may fire a rule: neither the close calls, nor the failures, spending and waits of hours ago.
 FIRING = {
     "error": {"failed", "recovered"},
@@ -125,7 +129,7 @@ def promtool(folder, rule, cases):
 
 
 def test_every_rule_and_every_state_that_needs_a_person_is_tried():
-    assert RULES.keys() == FIRING.keys() | {name for name, *_ in PIPELINE}
+    assert RULES.keys() == FIRING.keys() | {"collision"} | {name for name, *_ in PIPELINE}
     assert set(STATES.values()) == set(get_args(State))
     assert {STATES.get(each) for sessions in FIRING.values() for each in sessions} >= set(NEEDS_A_PERSON)
 
@@ -159,6 +163,14 @@ def test_a_rule_about_the_pipeline_fires_only_on_trouble(tmp_path, name, series,
     harmless = ('agenttrail_dropped_total{reason="cut"}', 'agenttrail_export_dropped_total{reason="too_old"}')
 
     promtool(tmp_path, as_prometheus_rule(name, f"({query}) > {limit}"), cases + [(x, "0+1x30", []) for x in harmless])
+
+
+def test_a_collision_fires_while_it_lasts(tmp_path):
+    (_, query, limit), series = rule_parts("collision"), 'agenttrail_collisions{repository="example.com/shop"}'
+    alert = {"exp_labels": {"repository": "example.com/shop"}, "exp_annotations": COLLISION}
+    cases = [(series, "_x25 2x5", [alert]), (series, "2x25 stale", [])]
+
+    promtool(tmp_path, as_prometheus_rule("collision", f"({query}) > {limit}"), cases)
 
 
 def session_annotations(news, session_key, start):
@@ -235,7 +247,7 @@ def annotations_of(name):
     pipeline = f"{GRAFANA}d/agenttrail-pipeline"
     known = {each: session_annotations(news, "0a1b", 1) for each, _, news in SESSION_NEWS}
     known |= {each: {"summary": summary, "dashboard": pipeline} for each, *_, (_, summary) in PIPELINE}
-    return (known | {"fleet-spend": FLEET_SPEND})[name]
+    return (known | {"fleet-spend": FLEET_SPEND, "collision": COLLISION})[name]
 
 
 @pytest.mark.parametrize("name", RULES)

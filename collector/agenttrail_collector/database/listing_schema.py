@@ -30,6 +30,7 @@ STATEMENTS = [
     "CREATE INDEX listing_by_name ON listing (is_subagent, harness, agent, ticket, last_activity_at)",
     "CREATE INDEX listing_by_activity ON listing (is_subagent, last_activity_at, harness, agent, ticket)",
     "CREATE INDEX listing_by_state ON listing (is_subagent, harness, state)",
+    "CREATE INDEX listing_by_repository ON listing (repository) WHERE repository NOT NULL",
     "CREATE INDEX listing_by_holds_from ON listing (holds_from)",
     "CREATE INDEX listing_by_holds_until ON listing (holds_until)",
     "CREATE INDEX listing_by_family ON listing (family) WHERE family NOT NULL",

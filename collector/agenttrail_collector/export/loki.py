@@ -36,7 +36,7 @@ _RECHECK_EVERY_S = 15  # A state can change through time alone.
 _STEP_S = 0.001  # Keeps two state entries apart.
 _MENU_TEXT_BYTES = 150
 _LAST_MS = 10**13 - 1
-_IN_DASHBOARD_MENUS = ("service_name", "session_id", "recording_id", "harness", "agent", "ticket")
+_IN_DASHBOARD_MENUS = ("service_name", "session_id", "recording_id", "harness", "agent", "ticket", "repository")
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _Labels = tuple[tuple[str, str], ...]
 
@@ -55,6 +55,8 @@ def _session_metadata(session: Session) -> dict[str, object]:
         "agent": agent_name(session.agent, session.project, session.harness),
         "ticket": session.ticket,
         "project": session.project,
+        "repository": session.repository,
+        "branch": session.branch,
         "host": session.host,
         "parent_session_id": (session.parent_id or "unknown") if session.relation == "subagent" else None,
     }
@@ -90,7 +92,9 @@ def _of_terminal(recording: str, session: Session | None) -> tuple[_Labels, Mapp
     if not session:
         return labels, {}
     agent = agent_name(session.agent, session.project, session.harness)
-    return labels, dict(_texts({"harness": session.harness, "agent": agent, "ticket": session.ticket}))
+    return labels, dict(
+        _texts({"harness": session.harness, "agent": agent, "ticket": session.ticket, "repository": session.repository})
+    )
 
 
 class LokiBuilder(AppendOnlyBuilder):

@@ -192,6 +192,14 @@ class SessionList:
     def _fresh_agents(self) -> Iterator[SessionRow]:
         return (each.row for each in self._fresh if each.row["relation"] != "subagent")
 
+    def by_repository(self, most: int) -> list[tuple[str, int]]:
+        """Count the sessions of the repositories that have the most."""
+        grouping = "AND repository NOT NULL GROUP BY repository"
+        columns, as_json = "repository, count(*) AS sessions", "json_array(repository, sessions)"
+        counts = Counter(dict(self._select(columns, "listing_by_repository", grouping, (), as_json)))
+        counts.update(each.row["repository"] for each in self._fresh if each.row["repository"])
+        return counts.most_common(most)
+
     def agents_by_state(self) -> Counter[tuple[str, str]]:
         """Count the sessions that are not subagents, by harness and state."""
         grouping = "AND is_subagent = 0 GROUP BY harness, state"

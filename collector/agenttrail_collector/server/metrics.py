@@ -136,6 +136,8 @@ class Metrics(Collector):
         yield _gauge(
             "sessions", "Sessions by name.", ("harness", "agent", "ticket"), [*named.items()][:_MOST_NAMED_SERIES]
         )
+        repositories = [((selectable(name),), count) for name, count in sessions.by_repository(_MOST_NAMED_SERIES)]
+        yield _gauge("repository_sessions", "Sessions by repository, with subagents.", ["repository"], repositories)
         oldest = [((), parse_time(start) or 0)] if (start := sessions.first_start()) else []
         yield _gauge("oldest_session_timestamp_seconds", "When the oldest kept session started.", (), oldest)
 

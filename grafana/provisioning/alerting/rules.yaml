@@ -534,6 +534,71 @@ groups:
             type: gt
             params:
             - 100
+- name: Repositories
+  folder: agenttrail
+  interval: 30s
+  rules:
+  - uid: agenttrail-collision
+    title: Collision
+    condition: C
+    for: 0s
+    noDataState: OK
+    execErrState: Error
+    annotations:
+      summary: 'Open sessions have written the same files in {{ or .Labels.repository "a folder" }}: {{ printf "%.0f" .Values.B.Value
+        }}.'
+      dashboard: '{{ externalURL }}d/agenttrail-fleet'
+    notification_settings:
+      receiver: agenttrail
+      group_by:
+      - grafana_folder
+      - alertname
+      - session_key
+      group_wait: 10s
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        datasource:
+          type: prometheus
+          uid: prometheus
+        expr: sum by (repository) (agenttrail_collisions)
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        datasource:
+          type: __expr__
+          uid: __expr__
+        type: reduce
+        expression: A
+        reducer: last
+    - refId: C
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: C
+        datasource:
+          type: __expr__
+          uid: __expr__
+        type: threshold
+        expression: B
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0
 - name: Pipeline
   folder: agenttrail
   interval: 30s

@@ -104,6 +104,8 @@ class Expected:
         return {
             "Agent": row["agent"],
             "Harness": row["harness"],
+            "Repository": row["repository"],
+            "Branch": row["branch"],
             "Ticket": (row["ticket"] or "").replace("`", "'"),
             "Title": has_state and row["title"],
             "State": has_state and row["state"],
@@ -346,7 +348,7 @@ class Expected:
             "cost: Tokens over time": partial(self.over_time, "model", *_TOKENS.values()),
             **{
                 f"cost: By {each}": partial(self.spent_by, each.title(), each)
-                for each in ("model", "harness", "project")
+                for each in ("model", "harness", "repository", "project")
             },
             "cost: Slowest tools": self.slowest_tools,
             "cost: Most failing tools": self.failing_tools,

@@ -79,7 +79,9 @@ class Fleet:
         self.add("usage", ago, model=model, tokens=Tokens(10, 5, 100, 20), cost_usd=dollars)
 
     def _showcase(self):
-        self.start(ODD_ID, 100, "claude-code", agent=ODD_AGENT, ticket=ODD_TICKET)
+        self.start(
+            ODD_ID, 100, "claude-code", agent=ODD_AGENT, ticket=ODD_TICKET, repository="example.com/shop", branch="fix"
+        )
         self.add(
             "config", 99, route="terminal", detail="Recorded", data={"recording": "linked", "since": self.now - 99}
         )

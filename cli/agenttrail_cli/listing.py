@@ -1,6 +1,7 @@
 """Read the store and print it: `sessions`, `events`, `search` and `tail`."""
 
 import json
+import shutil
 import sys
 import threading
 import time
@@ -8,7 +9,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
-from itertools import islice
+from functools import cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar, get_args
 
@@ -19,11 +21,13 @@ from rich.text import Text
 from agenttrail.cleaning import one_line, repair
 from agenttrail.database import explained, open_database
 from agenttrail.errors import AgenttrailError
+from agenttrail.repositories.names import short_name
 from agenttrail.settings import Settings
 from agenttrail.times import iso, parse_moment
 from agenttrail_cli.printing import note, retention_advice, upgrade_progress
 from agenttrail_collector.database import schema
 from agenttrail_collector.database.changes import ChangeFeed, latest_cursor
+from agenttrail_collector.queries.facets import Labels
 from agenttrail_collector.queries.helpers import fold_helpers, folded_away
 from agenttrail_collector.queries.rows import EventRow
 from agenttrail_collector.queries.search_filter import SearchFilter
@@ -50,6 +54,8 @@ _STATE_COLOURS: dict[str, str] = {
 _EMPTY = "`agenttrail sync` or `agenttrail up` reads the logs, and `agenttrail doctor` shows where they are looked for."
 _SESSIONS_SHOWN = 30
 _HITS_SHOWN = 50
+_ROOM_FOR_PLACES = 120  # In columns, as is the next.
+_WIDE = 160
 _TAIL_POLL_S = 0.2
 
 
@@ -83,6 +89,16 @@ def local_time(moment: str, pattern: str) -> str:
     return datetime.fromisoformat(moment).astimezone().strftime(pattern)
 
 
+def _place(row: EventRow | SessionRow, limit: int, with_host: bool = False) -> str:
+    parts = short_name(row["repository"] or ""), row["branch"], with_host and row["host"]
+    return one_line(" · ".join(part for part in parts if part), limit)
+
+
+@cache
+def _is_wide_terminal() -> bool:
+    return sys.stdout.isatty() and shutil.get_terminal_size().columns >= _WIDE
+
+
 def _event_line(row: EventRow, text: str | None = None) -> str:
     facts = [
         row["tool"],
@@ -95,6 +111,8 @@ def _event_line(row: EventRow, text: str | None = None) -> str:
     prefix = f"[{summary}] " if summary else ""
     what = one_line(prefix + (text or (row["kind"] == "tool_result" and row["reason"]) or row["detail"]), 300)
     where = f"{one_line(row['agent'], 14):14} {one_line(row['harness'], 11):11} {row['session_key'][:8]}"
+    if _is_wide_terminal():
+        where += f" {_place(row, 28):28}"
     return f"{local_time(row['ts'], '%m-%d %H:%M:%S')} {where} {row['kind']:13} {what}"
 
 
@@ -111,18 +129,21 @@ def session_filter(values: Mapping[str, Sequence[str] | None], since: str | None
 
 def _session_table(rows: Sequence[SessionRow], width: int) -> Table:
     table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0))
+    with_host = len({row["host"] for row in rows} - {None}) > 1
+    with_places = width >= _ROOM_FOR_PLACES and (with_host or any(row["repository"] for row in rows))
     cells = [
         {
             "Key": row["key"][:8],
             "Started": local_time(row["started_at"], "%m-%d %H:%M"),
             "Harness": row["harness"],
             "Agent": one_line(row["agent"], 16),
+            **({"Where": _place(row, width // 5, with_host) or "-"} if with_places else {}),
             "State": row["state"],
             "Tools": "-" if row["tool_calls"] is None else str(row["tool_calls"]),
             "Cost": format_cost(row["cost_usd"]),
             **(
                 {"Model": one_line(", ".join(row["models"]), 26), "Id": one_line(row["session_id"])}
-                if width >= 160
+                if width >= _WIDE + with_places * width // 5
                 else {}
             ),
             "Title": ("↳ " if row["relation"] == "subagent" else "") + one_line(row["title"] or row["session_id"], 80),
@@ -138,6 +159,16 @@ def _session_table(rows: Sequence[SessionRow], width: int) -> Table:
     for each in cells:
         table.add_row(*(Text(value, _STATE_COLOURS[value] if name == "State" else "") for name, value in each.items()))
     return table
+
+
+def _grouped(rows: Iterable[SessionRow], facet: str) -> dict[str, list[SessionRow]]:
+    """Each group comes where its first row was. Branches of two repositories are apart, though both be called main."""
+    groups: dict[str, list[SessionRow]] = {}
+    for row in rows:
+        parts = (facet == "branch" and row["repository"], row.get(facet))
+        name = " · ".join(str(part) for part in parts if part) if row.get(facet) else f"No {facet}"
+        groups.setdefault(name, []).append(row)
+    return groups
 
 
 def _explain_states(console: Console, rows: Sequence[SessionRow]) -> None:
@@ -167,12 +198,17 @@ def _why_none(queries: Queries) -> str:
 
 
 def sessions(
-    settings: Settings, chosen: SessionFilter, as_json: bool, with_helpers: bool, limit: int | None = None
+    settings: Settings,
+    chosen: SessionFilter,
+    as_json: bool,
+    with_helpers: bool,
+    limit: int | None = None,
+    group: str | None = None,
 ) -> None:
     with reading(store_path(settings)) as queries:
         if as_json:
             rows = _active_and_latest(queries, chosen, limit) if limit else (row for _, row in queries.listed(chosen))
-            print_rows(rows, as_json, str, "")
+            print_rows(chain(*_grouped(rows, group).values()) if group else rows, as_json, str, "")
             return
         chosen = fold_helpers(chosen, with_helpers)
         shown = _active_and_latest(queries, chosen, limit or _SESSIONS_SHOWN)
@@ -181,7 +217,10 @@ def sessions(
             note(_why_none(queries))
     if shown:
         console = Console(width=None if sys.stdout.isatty() else 240)
-        console.print(_session_table(shown, console.width))
+        for at, (name, members) in enumerate(_grouped(shown, group).items() if group else [("", shown)]):
+            if name:
+                console.print(Text("\n" * bool(at) + one_line(name), "bold underline"))
+            console.print(_session_table(members, console.width))
         _explain_states(console, shown)
     if more := total - len(shown):
         subject = "1 more session is" if more == 1 else f"{more:,} more sessions are"
@@ -190,14 +229,21 @@ def sessions(
         note(f"{helpers_line} Add --helpers to list them.")
 
 
-def events(settings: Settings, session: str | None, subagents: bool, as_json: bool) -> None:
+def events(settings: Settings, session: str | None, subagents: bool, as_json: bool, places: Labels) -> None:
     with reading(store_path(settings)) as queries:
-        rows = (row for _, row in queries.events(_scope(queries, session, subagents)))
-        print_rows(rows, as_json, _event_line, f"No events are stored. {_EMPTY}")
+        rows = (row for _, row in queries.events(_scope(queries, session, subagents), labels=places))
+        print_rows(
+            rows,
+            as_json,
+            _event_line,
+            "No event matches." if any(places.values()) else f"No events are stored. {_EMPTY}",
+        )
 
 
-def search_filter(kinds: Sequence[str], harnesses: Sequence[str], since: str | None, until: str | None) -> SearchFilter:
-    return SearchFilter.parse(kinds, [*map(repair, harnesses)], since, until, time.time())
+def search_filter(
+    kinds: Sequence[str], harnesses: Sequence[str], since: str | None, until: str | None, places: Labels
+) -> SearchFilter:
+    return SearchFilter.parse(kinds, [*map(repair, harnesses)], since, until, time.time(), places)
 
 
 def search(
@@ -211,18 +257,18 @@ def search(
             note("There are more. Raise --limit to see them.")
 
 
-def tail(settings: Settings, session: str | None, lines: int, as_json: bool) -> None:
+def tail(settings: Settings, session: str | None, lines: int, as_json: bool, places: Labels) -> None:
     def show(rows: Iterable[EventRow]) -> None:
         for row in rows:
             print(json.dumps(row) if as_json else _event_line(row), flush=True)
 
     path = store_path(settings)
     with reading(path) as queries:
-        latest = islice(queries.events(_scope(queries, session), newest_first=True), lines)
+        latest = islice(queries.events(_scope(queries, session), newest_first=True, labels=places), lines)
         show(reversed([row for _, row in latest]))
         cursor = latest_cursor(queries.db, "events")
     since = iso(time.time() - 300)  # Old events that are only being imported are not printed.
     for _ in ChangeFeed(path).follow(threading.Event(), gap_s=_TAIL_POLL_S, poll_s=_TAIL_POLL_S):
         with reading(path) as queries:
-            show(row for row in queries.changes(cursor, _scope(queries, session)) if row["ts"] >= since)
+            show(row for row in queries.changes(cursor, _scope(queries, session), places) if row["ts"] >= since)
             cursor = max(cursor, latest_cursor(queries.db, "events"))

@@ -155,8 +155,8 @@ def test_the_report_sorts_and_filters_with_no_network_and_holds_no_bodies(world,
 
     expect(page.locator("th")).to_have_text(
         [
-            *("Time", "Harness", "Kind", "Agent", "Id", "Model", "Folder", "Duration", "Tokens", "Cost"),
-            *("Status", "Outcome", "Category"),
+            *("Time", "Harness", "Kind", "Agent", "Id", "Model", "Repository", "Branch", "Host", "Folder"),
+            *("Duration", "Tokens", "Cost", "Status", "Outcome", "Category"),
         ]
     )
     page.get_by_label("Kind").select_option("session")

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from agenttrail.events import Kind
 from agenttrail.times import parse_moment
+from agenttrail_collector.queries.facets import PLACES, Labels
 from agenttrail_collector.queries.rows import EventRow, HitRow
 from agenttrail_collector.queries.search_filter import HitKind, SearchFilter
 from agenttrail_collector.queries.session_list import FACETS, SessionFilter
@@ -35,6 +36,9 @@ class PlaceParameters(BaseModel):
     branch: list[str] = []
     host: list[str] = []
 
+    def places(self) -> Labels:
+        return {name: getattr(self, name) for name in PLACES}
+
 
 class SessionParameters(PageParameters, PlaceParameters):
     session: str | None = Field(None, description="Only this session, by id or key, and its subagents.")
@@ -51,7 +55,7 @@ class SessionParameters(PageParameters, PlaceParameters):
     changed_after: Int64 = Field(0, description="Only sessions written since this revision of the store.")
 
 
-class EventScope(PageParameters):
+class EventScope(PageParameters, PlaceParameters):
     session: str | None = Field(None, description="A session's id or key.")
     subagents: bool = False
     body_limit: int | None = Field(None, ge=0, le=10**9, description="Cut each body to this many characters.")
@@ -117,7 +121,10 @@ def api_routes(store: Store) -> APIRouter:
             scope = queries.scope(parameters.session, parameters.subagents)
             after = decode_cursor(parameters.cursor, EVENT_CURSOR)
             ids = set(parameters.id) or {""}  # An empty id matches every event.
-            found = (queries.events(scope, after, parameters.kind, each, parameters.newest_first) for each in ids)
+            found = (
+                queries.events(scope, after, parameters.kind, each, parameters.newest_first, parameters.places())
+                for each in ids
+            )
             rows = heapq.merge(*found, key=itemgetter(0), reverse=parameters.newest_first)
             return FastJsonResponse(page(rows, parameters.limit, parameters.body_limit))
 
@@ -126,7 +133,7 @@ def api_routes(store: Store) -> APIRouter:
         """Events in the order in which they were stored. One that changes comes again, with a higher `number`."""
         with view(store) as queries:
             after = decode_cursor(parameters.cursor, NUMBER_CURSOR) or parameters.after
-            rows = queries.changes(after, queries.scope(parameters.session, parameters.subagents))
+            rows = queries.changes(after, queries.scope(parameters.session, parameters.subagents), parameters.places())
             numbered = ((row["number"], row) for row in rows)
             return FastJsonResponse(page(numbered, parameters.limit, parameters.body_limit))
 
@@ -134,7 +141,7 @@ def api_routes(store: Store) -> APIRouter:
     def search(parameters: Annotated[SearchParameters, Query()]) -> JSONResponse:
         """Events and terminal lines that hold every term of `q`, newest first. A filter given twice means either."""
         wanted = SearchFilter.parse(
-            parameters.kind, parameters.harness, parameters.since, parameters.until, store.clock()
+            parameters.kind, parameters.harness, parameters.since, parameters.until, store.clock(), parameters.places()
         )
         with view(store) as queries:
             scope = queries.scope(parameters.session, parameters.subagents)

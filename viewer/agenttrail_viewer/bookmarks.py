@@ -52,6 +52,9 @@ class BookmarkRow(TypedDict):
     session_id: str
     harness: str
     agent: str
+    repository: str | None
+    branch: str | None
+    host: str | None
     title: str | None
     ts: str
     label: str
@@ -69,6 +72,9 @@ def bookmark_rows(queries: Queries, reference: str | None = None) -> list[Bookma
             "session_id": session["session_id"],
             "harness": session["harness"],
             "agent": session["agent"],
+            "repository": session["repository"],
+            "branch": session["branch"],
+            "host": session["host"],
             "title": session["title"],
             "ts": iso(mark.ts),
             "label": mark.label,

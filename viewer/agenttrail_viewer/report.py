@@ -18,7 +18,7 @@ from agenttrail_collector.queries.usage.text import format_cost
 from agenttrail_collector.sessions.rows import SessionRow
 from agenttrail_viewer import STATIC
 
-_FILTERS = ("harness", "status", "model", "kind")
+_FILTERS = ("harness", "status", "model", "kind", "repository", "branch", "host")
 _TOKEN_KINDS = ("in", "out", "cache read", "cache write")
 
 
@@ -46,6 +46,9 @@ class ReportRow:
     agent: str
     id: str
     model: str
+    repository: str | None
+    branch: str | None
+    host: str | None
     folder: str | None
     duration: float | None
     tokens: Figure | None
@@ -84,6 +87,9 @@ def _session_row(session: SessionRow) -> ReportRow:
         agent=session["agent"],
         id=session["session_id"],
         model=", ".join(session["models"]),
+        repository=session["repository"],
+        branch=session["branch"],
+        host=session["host"],
         folder=session["project"],
         duration=session["duration_s"] or None,
         tokens=_tokens(tokens) if tokens else None,
@@ -153,7 +159,10 @@ def joined(stored: Findings, logged: Findings) -> dict[str, list[ReportRow]]:
             # Where a log is gone and only another tool's record of it remains, the store has more events.
             session, *events = max(fresh, kept, key=len)
             judge = judged_by[0]
-            rows[key] = [replace(session, status=judge.status, tokens=judge.tokens, cost=judge.cost), *events]
+            session = replace(session, status=judge.status, tokens=judge.tokens, cost=judge.cost)
+            placed = kept[0] if kept and kept[0].repository else judge  # The store may know of a deleted worktree.
+            branch = judge.branch or placed.branch
+            rows[key] = [replace(row, repository=placed.repository, branch=branch) for row in (session, *events)]
     return rows
 
 

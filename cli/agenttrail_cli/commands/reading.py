@@ -1,7 +1,7 @@
 """The commands that read the store."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -15,6 +15,10 @@ Kinds = Annotated[
     list[str] | None,
     Option(metavar="VALUE", help="Only this kind, such as prompt, tool_result or terminal_line. Repeat it for either."),
 ]
+
+
+def _places(repository: list[str] | None, branch: list[str] | None, host: list[str] | None) -> dict[str, list[str]]:
+    return {"repository": repository or [], "branch": branch or [], "host": host or []}
 
 
 @app.command()
@@ -33,6 +37,9 @@ def sessions(
     since: Moment = None,
     until: Moment = None,
     helpers: Helpers = False,
+    group: Annotated[
+        Literal["repository", "branch", "host"] | None, Option("--group-by", help="List them under this.")
+    ] = None,
     limit: Annotated[
         int | None, Option(min=1, help="How many to list beside the active. 30 unless set; all with --json.")
     ] = None,
@@ -52,19 +59,22 @@ def sessions(
         "outcome": outcome,
         "category": category,
     }
-    listing.sessions(load_settings(), listing.session_filter(values, since, until), as_json, helpers, limit)
+    listing.sessions(load_settings(), listing.session_filter(values, since, until), as_json, helpers, limit, group)
 
 
 @app.command()
 def events(
     session: SessionId = None,
     subagents: Annotated[bool, Option("--subagents", help="With --session, add its subagents' events.")] = False,
+    repository: Repository = None,
+    branch: Choice = None,
+    host: Choice = None,
     as_json: Json = False,
 ) -> None:
     """List the stored events in time order."""
     from agenttrail_cli import listing
 
-    listing.events(load_settings(), session, subagents, as_json)
+    listing.events(load_settings(), session, subagents, as_json, _places(repository, branch, host))
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
@@ -73,6 +83,9 @@ def search(
     session: SessionId = None,
     kind: Kinds = None,
     harness: Choice = None,
+    repository: Repository = None,
+    branch: Choice = None,
+    host: Choice = None,
     since: Moment = None,
     until: Moment = None,
     limit: Annotated[int | None, Option(min=1, help="The most hits to print. 50 unless set; all with --json.")] = None,
@@ -84,7 +97,7 @@ def search(
     """
     from agenttrail_cli import listing
 
-    wanted = listing.search_filter(kind or [], harness or [], since, until)
+    wanted = listing.search_filter(kind or [], harness or [], since, until, _places(repository, branch, host))
     listing.search(load_settings(), " ".join(text), session, wanted, limit, as_json)
 
 
@@ -92,12 +105,15 @@ def search(
 def tail(
     session: SessionId = None,
     lines: Annotated[int, Option("--lines", "-n", min=0, help="How many earlier events to print first.")] = 20,
+    repository: Repository = None,
+    branch: Choice = None,
+    host: Choice = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object a line.")] = False,
 ) -> None:
     """Print events as `up`, `collect` or `sync` stores them."""
     from agenttrail_cli import listing
 
-    listing.tail(load_settings(), session, lines, as_json)
+    listing.tail(load_settings(), session, lines, as_json, _places(repository, branch, host))
 
 
 @app.command()

@@ -14,6 +14,7 @@ from agenttrail.settings import Settings
 from agenttrail_cli.demo.agents import SimulatedAgent
 from agenttrail_cli.demo.harnesses import SimulatedClaude, SimulatedCodex, SimulatedGptme
 from agenttrail_cli.demo.past_spending import spend_in_the_past
+from agenttrail_cli.demo.places import SimulatedMachine
 from agenttrail_cli.demo.stage import HOST, Stage, Stopped
 from agenttrail_cli.demo.steps import Story
 from agenttrail_cli.demo.stories import DYING, LOOPING, STALLING, STORIES, WAITING
@@ -95,7 +96,7 @@ def _tasks(machine: Machine, store: Store) -> list[Task]:
 def run_demo(settings: Settings, open_browser: bool) -> None:
     with tempfile.TemporaryDirectory(prefix="agenttrail-demo-") as folder:
         home = Path(folder)
-        machine = Machine(HOST, home, home)
+        machine = SimulatedMachine(HOST, home, home)
         # Only the address and ports are kept, so that nothing simulated reaches a real exporter or webhook.
         scratch = settings_type().model_construct(
             home=home / "data", listen=settings.listen, port=settings.port, grpc_port=settings.grpc_port

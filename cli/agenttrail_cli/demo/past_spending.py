@@ -9,6 +9,7 @@ from uuid import uuid4
 
 from agenttrail.events import Session, TimelineEvent, Tokens
 from agenttrail_cli.demo.harnesses import SimulatedClaude, SimulatedCodex, SimulatedGptme
+from agenttrail_cli.demo.places import in_its_place
 from agenttrail_cli.demo.stage import HOST
 from agenttrail_cli.demo.stories import STORIES
 from agenttrail_collector.store.totals_sink import TotalsSink
@@ -22,7 +23,7 @@ _SATURDAY = 5
 
 def _session(chance: random.Random, began_at: float, ticket: str) -> Iterator[TimelineEvent]:
     simulator, story = chance.choice(_SIMULATORS), chance.choice(STORIES)
-    session = Session(simulator.harness, str(uuid4()), ticket=ticket, project=story.folder, host=HOST)
+    session = in_its_place(Session(simulator.harness, str(uuid4()), ticket=ticket, project=story.folder, host=HOST))
     context, model = 12_000, simulator.model.rpartition("/")[2]
     for index in range(chance.randint(2, 5)):
         new = chance.randint(500, 5000)

@@ -9,6 +9,7 @@ from agenttrail.times import microseconds
 from agenttrail_collector.database.changes import changed_after
 from agenttrail_collector.database.event_codec import COLUMNS, EventCodec
 from agenttrail_collector.database.session_codec import unpack_session
+from agenttrail_collector.queries.facets import Labels, sessions_with
 from agenttrail_collector.queries.rows import EventRow, event_row
 from agenttrail_collector.sessions.sleeps import sleeps_beside
 from agenttrail_collector.terminals.recordings import SILENT_AFTER_S, Recordings
@@ -22,6 +23,14 @@ KEPT = """sessions JOIN families USING (root_key) WHERE (families.active_at >= ?
 def among(column: str, numbers: Sequence[int]) -> str:
     """Return a further SQL condition that the column is one of these. With no numbers, any will do."""
     return f"AND {column} IN ({', '.join(map(str, numbers))})" if numbers else ""
+
+
+def _labelled(labels: Labels | None) -> tuple[list[str], list[Any]]:
+    """Return the conditions, and their parameters, for the events of sessions with these labels."""
+    if not (passing := sessions_with(labels or {})):
+        return [], []
+    select, parameters = passing
+    return [f"EXISTS ({select} AND labelled.number = session)"], parameters
 
 
 class EventQueries:
@@ -58,10 +67,10 @@ class EventQueries:
         kinds: Sequence[str] = (),
         event_id: str | None = None,
         newest_first: bool = False,
+        labels: Labels | None = None,
     ) -> Iterator[tuple[Position, EventRow]]:
         """Yield the events of these sessions, or of all, in time order."""
-        conditions: list[str] = []
-        parameters: list[Any] = []
+        conditions, parameters = _labelled(labels)
         if kinds:
             conditions.append(f"kind IN ({', '.join('?' * len(kinds))})")
             parameters += kinds
@@ -94,6 +103,10 @@ class EventQueries:
         _, row = next(self._events([session], ["number = ?"], [number], "number"))
         return row
 
-    def changes(self, after_number: int, sessions: Sequence[int] = ()) -> Iterator[EventRow]:
+    def changes(
+        self, after_number: int, sessions: Sequence[int] = (), labels: Labels | None = None
+    ) -> Iterator[EventRow]:
         """Yield the events stored or changed since the one with this number, in the order that happened."""
-        return (row for _, row in self._events(sessions, [changed_after("events", after_number)], [], "number"))
+        conditions, parameters = _labelled(labels)
+        conditions.append(changed_after("events", after_number))
+        return (row for _, row in self._events(sessions, conditions, parameters, "number"))

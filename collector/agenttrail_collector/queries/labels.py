@@ -4,9 +4,10 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from agenttrail_collector.database.matching import Query
+from agenttrail_collector.queries.facets import PLACES
 from agenttrail_collector.sessions.rows import SessionRow
 
-_labels = itemgetter("session_id", "harness", "agent", "ticket", "project", "host", "state", "outcome", "category")
+_labels = itemgetter("session_id", "harness", "agent", "ticket", "project", *PLACES, "state", "outcome", "category")
 
 
 class Remainder(NamedTuple):

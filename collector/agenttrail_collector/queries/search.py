@@ -12,6 +12,7 @@ from agenttrail_collector.database.block_search import Block, BlockSearch
 from agenttrail_collector.database.matching import Query, searchable
 from agenttrail_collector.queries.events import KEPT, EventQueries, Position, among
 from agenttrail_collector.queries.excerpts import excerpt
+from agenttrail_collector.queries.facets import sessions_with
 from agenttrail_collector.queries.labels import Remainder
 from agenttrail_collector.queries.rows import HitRow, line_hit
 from agenttrail_collector.queries.search_filter import SearchFilter
@@ -142,17 +143,15 @@ class Search:
                 found.update(match.session for match in lines.matches(block))
         return found
 
-    def _of_harnesses(self, sessions: Sequence[int], harnesses: Sequence[str]) -> list[int]:
-        select = f"""SELECT number FROM sessions
-            WHERE json_extract(about, '$.harness') IN (SELECT value FROM json_each(?)) {among("number", sessions)}"""
-        return [number for (number,) in self._view.db.execute(select, [json.dumps([*harnesses])])]
-
     def hits(
         self, sessions: Sequence[int], before: Position | None, wanted: SearchFilter
     ) -> Iterator[tuple[Position, HitRow]]:
         """Yield the hits, newest first. One is given out once no block that is left can hold a newer one."""
-        if wanted.harnesses and not (sessions := self._of_harnesses(sessions, wanted.harnesses)):
-            return
+        if passing := sessions_with({"harness": wanted.harnesses, **wanted.places}):
+            select, parameters = passing
+            found = self._view.db.execute(f"{select} {among('number', sessions)}", parameters)
+            if not (sessions := [number for (number,) in found]):
+                return
         since_us = microseconds(wanted.since or 0)
         until_us = microseconds(LATEST if wanted.until is None else wanted.until)
         times = since_us, min(until_us, before[0]) if before else until_us

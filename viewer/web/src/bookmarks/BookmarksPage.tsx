@@ -1,5 +1,6 @@
 // Every session's bookmarks, the latest moment first.
 
+import { Fragment } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { send } from "../api/client";
 import type { Bookmark } from "../api/rows";
@@ -7,6 +8,7 @@ import { dayAndClock, plural } from "../common/format";
 import { useListKeys } from "../common/keys";
 import { useBookmarks } from "../api/hooks";
 import { Problem, SearchField } from "../common/parts";
+import { grouped, groupingIn, passesPlaces, Place, PlaceMenus } from "../common/places";
 import { Link, momentPath, useTitle } from "../common/router";
 import { missingFrom, termsOf } from "../search/matches";
 
@@ -53,6 +55,8 @@ function Item({ bookmark }: { bookmark: Bookmark }) {
           <p class="muted">
             <time dateTime={bookmark.ts}>{dayAndClock(bookmark.ts)}</time> · <bdi>{bookmark.agent}</bdi> ·{" "}
             {bookmark.harness} · <bdi>{bookmark.title ?? bookmark.session_id}</bdi>
+            {(bookmark.repository || bookmark.branch) && " · "}
+            <Place row={bookmark} />
           </p>
         </div>
         {mode ? (
@@ -89,9 +93,10 @@ export function BookmarksPage({ query }: { query: URLSearchParams }) {
   const all = data ?? [];
   const text = query.get("q") ?? "";
   const terms = termsOf(text);
-  const shown = all.toReversed().filter(({ label, title, agent, harness, session_id }) => {
-    const haystack = [label, title, agent, harness, session_id].join(" ");
-    return !missingFrom(haystack, terms).length;
+  const shown = all.toReversed().filter((bookmark) => {
+    const { label, title, agent, harness, session_id, repository, branch, host } = bookmark;
+    const haystack = [label, title, agent, harness, session_id, repository, branch, host].join(" ");
+    return passesPlaces(bookmark, query) && !missingFrom(haystack, terms).length;
   });
   useTitle("Bookmarks");
   useListKeys(".bookmark-list a");
@@ -111,14 +116,20 @@ export function BookmarksPage({ query }: { query: URLSearchParams }) {
       {all.length > 0 && (
         <div class="filters" role="search">
           <SearchField query={query} label="Filter bookmarks" placeholder="Search labels, sessions, agents…" />
+          <PlaceMenus rows={all} query={query} />
         </div>
       )}
       {shown.length > 0 ? (
-        <ol class="bookmark-list">
-          {shown.map((bookmark) => (
-            <Item key={bookmark.id} bookmark={bookmark} />
-          ))}
-        </ol>
+        grouped(shown, groupingIn(query), (bookmark) => bookmark).map(([name, members]) => (
+          <Fragment key={name}>
+            {name && <h2 class="group-name">{name}</h2>}
+            <ol class="bookmark-list">
+              {members.map((bookmark) => (
+                <Item key={bookmark.id} bookmark={bookmark} />
+              ))}
+            </ol>
+          </Fragment>
+        ))
       ) : all.length > 0 ? (
         <p class="nothing muted">No bookmark matches.</p>
       ) : (

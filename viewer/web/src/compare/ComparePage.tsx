@@ -4,6 +4,7 @@ import type { Session } from "../api/rows";
 import { dollars, dollarsAtLeast, duration, NOT_RECORDED } from "../common/format";
 import { useListKeys } from "../common/keys";
 import { Cells, Headings, Problem, sorted, sortIn, type Column } from "../common/parts";
+import { capitalised, differIn, groupingIn, repositoryLabels, type PlaceFacet } from "../common/places";
 import { usePerSession } from "../api/perSession";
 import { Link, useTitle, withQuery } from "../common/router";
 import { Filters } from "../timeline/Filters";
@@ -11,7 +12,7 @@ import { bounds, filtersIn, hasFacet, listed } from "../timeline/filtering";
 import { useSelection } from "../timeline/selection";
 import { totalsBy, type Rate, type Totals } from "./totals";
 
-type Facet = "harness" | "model";
+type Facet = "harness" | "model" | PlaceFacet;
 
 const unknown = <span class="muted">{NOT_RECORDED}</span>;
 
@@ -66,17 +67,20 @@ interface Props {
 
 function Comparison({ facet, rows, query, pathTo }: Props) {
   const howManyKnown = (row: Totals) => (row.costedSessions < row.roots.length ? `${row.costedSessions} known` : "");
+  const label = repositoryLabels(rows.flatMap((row) => row.roots));
   const columns: Column<Totals>[] = [
     {
       name: "name",
-      label: facet === "model" ? "Model" : "Harness",
+      label: capitalised(facet),
       value: (row) => row.name,
       cell: ({ name, roots }) =>
         name === null ? (
-          <span class="muted">model {NOT_RECORDED}</span>
+          <span class="muted">
+            {facet} {NOT_RECORDED}
+          </span>
         ) : (
           <Link href={pathTo(facet, name, roots)} title={name}>
-            {name}
+            {facet === "repository" ? label(name) : name}
           </Link>
         ),
     },
@@ -145,6 +149,10 @@ export function ComparePage({ query }: { query: URLSearchParams }) {
     return withQuery("/timeline", [...kept, added, ["helpers", query.get("helpers") ?? ""]]);
   };
   const { since, until } = bounds(query, now);
+  const grouping = groupingIn(query);
+  const byPlace = (facet: PlaceFacet) => (
+    <Comparison facet={facet} rows={totalsBy(parts, (part) => part.session[facet])} {...{ query, pathTo }} />
+  );
   useTitle("Compare");
   useListKeys(".col-name a");
 
@@ -164,8 +172,10 @@ export function ComparePage({ query }: { query: URLSearchParams }) {
       {sessions.length > 0 && <Filters sessions={sessions} shown={members} query={query} />}
       {parts.length > 0 && (
         <>
+          {grouping && byPlace(grouping)}
           <Comparison facet="harness" rows={totalsBy(parts, (part) => part.session.harness)} {...{ query, pathTo }} />
           <Comparison facet="model" rows={totalsBy(parts, (part) => part.model)} {...{ query, pathTo }} />
+          {!grouping && differIn(members, "repository") && byPlace("repository")}
           <p class="muted note">
             A subagent counts as part of its session. Costs are list prices; “≥” means that some are not known. A
             session that used several models counts under each, with only that model's cost, turns and tool calls. A

@@ -6,6 +6,7 @@ import { plural } from "../common/format";
 import { Problem } from "../common/parts";
 import { usePerSession } from "../api/perSession";
 import { useKept } from "../common/place";
+import { groupingIn, groupNames } from "../common/places";
 import { Link, momentPath, setQuery } from "../common/router";
 import { covering, overlaps, type Span } from "../common/span";
 import { bounds } from "../timeline/filtering";
@@ -116,7 +117,8 @@ export function Gantt({ sessions, query, now, ifEmpty = "No session was open at 
   const chosen = query.get("view") ?? FIT;
   const view = padded(viewOf(chosen, all) ?? fitWith(range, charted.length ? fitted(charted, now) : all, all));
   const inView = charted.filter((each) => overlaps(extent(each, now), view));
-  const agents = agentRows(inView, now);
+  const grouping = groupingIn(query);
+  const agents = agentRows(inView, now, grouping ? groupNames(charted, grouping) : undefined);
   const listed = everyRow ? agents : agents.slice(0, FIRST_ROWS);
   const drawn = listed.flatMap((row) => row.lanes.flat());
   const history = usePerSession("states", drawn);
@@ -132,7 +134,7 @@ export function Gantt({ sessions, query, now, ifEmpty = "No session was open at 
       lanes: rows.flatMap((row) => row.lanes).filter((lane) => lane.length),
       bars: <Rows rows={rows} view={view} />,
     };
-  }, [history.version, drawn.map(({ key }) => key).join(), width, ...times]);
+  }, [history.version, drawn.map(({ key }) => key).join(), grouping, width, ...times]);
 
   return (
     <section class="gantt" aria-label="States over time" aria-busy={!history.complete}>
@@ -158,7 +160,9 @@ export function Gantt({ sessions, query, now, ifEmpty = "No session was open at 
       </Plot>
       {agents.length > FIRST_ROWS && (
         <button type="button" class="more" onClick={() => setEveryRow(!everyRow)}>
-          {everyRow ? "Show fewer agents" : `Show ${plural(agents.length - FIRST_ROWS, "more agent")}`}
+          {everyRow
+            ? `Show fewer ${grouping ? "rows" : "agents"}`
+            : `Show ${plural(agents.length - FIRST_ROWS, grouping ? "more row" : "more agent")}`}
         </button>
       )}
     </section>

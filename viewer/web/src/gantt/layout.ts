@@ -38,7 +38,8 @@ export function place({ start, end }: Span, view: Span) {
 export function describe({ session, change, start, end, ongoing }: Bar): string {
   const length = end > start ? ` for ${duration((end - start) / 1000)}${ongoing ? " so far" : ""}` : "";
   const title = session.title ?? session.session_id;
-  return `${session.agent}: ${change.state} at ${dayAndClock(start)}${length} · ${change.reason} · ${title} · ${session.harness}`;
+  const about = [change.reason, title, session.harness, session.repository, session.branch].filter(Boolean);
+  return `${session.agent}: ${change.state} at ${dayAndClock(start)}${length} · ${about.join(" · ")}`;
 }
 
 export function padded({ start, end }: Span): Span {
@@ -59,16 +60,21 @@ export function fitted(sessions: Session[], now: number): Span {
   return { start: Math.max(reached.start, end - reach), end };
 }
 
-/** Group by agent, with the most recently active first. Sessions of one agent that overlap get lanes of their own. */
-export function agentRows(sessions: Session[], now: number): { agent: string; lanes: Session[][] }[] {
+/** Group by agent or by `nameOf`, the most recently active first. Sessions that overlap get lanes of their own. */
+export function agentRows(
+  sessions: Session[],
+  now: number,
+  nameOf = (session: Session) => session.agent,
+): { agent: string; lanes: Session[][] }[] {
   const rows = new Map<string, { agent: string; lanes: Session[][]; end: number }>();
   for (const session of sessions.toSorted((a, b) => a.started_at.localeCompare(b.started_at))) {
     const { start, end } = extent(session, now);
-    const row = rows.get(session.agent) ?? { agent: session.agent, lanes: [], end: 0 };
+    const agent = nameOf(session);
+    const row = rows.get(agent) ?? { agent, lanes: [], end: 0 };
     const lane = row.lanes.find((each) => endOf(each.at(-1)!, now) <= start);
     if (lane) lane.push(session);
     else row.lanes.push([session]);
-    rows.set(session.agent, { ...row, end: Math.max(row.end, Math.min(end, now)) });
+    rows.set(agent, { ...row, end: Math.max(row.end, Math.min(end, now)) });
   }
   return [...rows.values()].sort((a, b) => b.end - a.end || a.agent.localeCompare(b.agent));
 }

@@ -16,6 +16,7 @@ const SHOWN: Record<string, (value: string) => string> = {
   kind: words,
   duration: (value) => duration(Number(value)),
 };
+const PLACES = ["repository", "branch", "host"];
 const FIGURES = ["tokens", "cost"]; // Their cells come with their text.
 const NUMBERS = ["duration", ...FIGURES];
 
@@ -55,6 +56,8 @@ function sortBy(index: number): void {
 
 for (const select of selects) {
   const options = new Set(rows.flatMap((row) => row.choices(select.name)).filter(Boolean));
+  select.hidden = PLACES.includes(select.name) && options.size < 2;
+  if (select.name === "host") document.body.classList.toggle("one-host", options.size < 2);
   for (const option of [...options].sort())
     select.add(new Option(select.name === "kind" ? words(option) : option, option));
 }

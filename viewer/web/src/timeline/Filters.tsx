@@ -4,6 +4,7 @@ import { useEffect, useRef } from "preact/hooks";
 import type { Session } from "../api/rows";
 import { countHelpers, HelperToggle } from "../common/helpers";
 import { Problem, SearchField } from "../common/parts";
+import { capitalised, PlaceMenus } from "../common/places";
 import { setQuery } from "../common/router";
 import { FACETS, FILTERS, filtersIn, parseMoment, parseWhole, rangeProblem, UNIT_MS } from "./filtering";
 
@@ -76,6 +77,7 @@ export function Filters({ sessions, shown, query }: { sessions: Session[]; shown
   return (
     <form class="filters" role="search" onSubmit={(event) => event.preventDefault()}>
       <SearchField query={query} label="Filter by text" placeholder="Search prompts, commands, output…" />
+      <PlaceMenus rows={sessions} query={query} />
       {Object.entries(FACETS).map(([name, values]) => {
         const chosen = query.get(name) ?? "";
         const options = [...new Set([chosen, ...sessions.flatMap(values)])]
@@ -85,7 +87,7 @@ export function Filters({ sessions, shown, query }: { sessions: Session[]; shown
         return (
           <select
             key={name}
-            aria-label={name[0]!.toUpperCase() + name.slice(1)}
+            aria-label={capitalised(name)}
             class={chosen ? "set" : ""}
             value={chosen}
             onChange={(event) => setQuery({ [name]: event.currentTarget.value })}

@@ -3,29 +3,36 @@ import { STATES, type Session } from "../api/rows";
 import { ago, compact, dayAndClock, dayAndMinute, duration, tokenBreakdown, totalTokens } from "../common/format";
 import { Cells, Cost, Headings, Missing, sorted, sortIn, StateBadge, type Column } from "../common/parts";
 import { useKept } from "../common/place";
+import { capitalised, differIn, grouped, groupingIn, repositoryLabels, type PlaceFacet } from "../common/places";
 import { Link, setQuery } from "../common/router";
 import { foundPath } from "../search/links";
 import { EventTable } from "./EventTable";
-import { isOver } from "./filtering";
+import { Families, isOver } from "./filtering";
 import { useFittingColumns } from "./useFittingColumns";
 
 const ROWS_AT_A_TIME = 150;
 // The order in which columns give way in a narrow window.
-const SPARE_COLUMNS = "started tokens category outcome ticket model duration harness tools agent cost activity".split(
-  " ",
-);
+const SPARE_COLUMNS =
+  "started tokens category outcome ticket host model duration branch harness tools repository agent cost activity".split(
+    " ",
+  );
+
+const OPTIONAL_COLUMNS = ["repository", "branch", "ticket", "outcome", "category"];
 
 type Row = Session & { depth?: number };
 type SearchesIn = (session: Session) => string[];
 
-function label(name: "agent" | "ticket" | "harness" | "outcome" | "category"): Column<Row> {
+function label(
+  name: "agent" | "ticket" | "harness" | "outcome" | "category" | PlaceFacet,
+  shorten = (text: string) => text,
+): Column<Row> {
   const cell = (row: Row) =>
     row[name] === null ? (
       <Missing />
     ) : (
-      <span title={name === "agent" ? (row.project ?? "") : row[name]}>{row[name]}</span>
+      <span title={name === "agent" ? (row.project ?? "") : row[name]}>{shorten(row[name])}</span>
     );
-  return { name, label: name[0]!.toUpperCase() + name.slice(1), value: (row) => row[name], cell };
+  return { name, label: capitalised(name), value: (row) => row[name], cell };
 }
 
 function Title({ row, search = "" }: { row: Row; search?: string }) {
@@ -53,7 +60,7 @@ function Tools({ row }: { row: Row }) {
   );
 }
 
-const columnsFor = (searchesIn: SearchesIn, now: number): Column<Row>[] => [
+const columnsFor = (sessions: Session[], searchesIn: SearchesIn, now: number): Column<Row>[] => [
   {
     name: "state",
     label: "State",
@@ -67,6 +74,9 @@ const columnsFor = (searchesIn: SearchesIn, now: number): Column<Row>[] => [
     cell: (row) => <Title row={row} search={searchesIn(row).at(-1)} />,
   },
   label("agent"),
+  label("repository", repositoryLabels(sessions)),
+  label("branch"),
+  label("host"),
   label("ticket"),
   label("harness"),
   {
@@ -138,6 +148,16 @@ function nested(rows: Session[]): Row[] {
   return [...placed.values()];
 }
 
+function GroupHeading({ name, rows, span }: { name: string; rows: Session[]; span: number }) {
+  return (
+    <tr class="group">
+      <th scope="colgroup" colSpan={span}>
+        <bdi>{name}</bdi> <span class="muted">{new Families(rows).count(rows)}</span>
+      </th>
+    </tr>
+  );
+}
+
 interface Props {
   sessions: Session[];
   searchesIn: SearchesIn;
@@ -153,16 +173,21 @@ export function SessionTable({ sessions, searchesIn, query, now, firstRows, ifEm
   const open = new Set(query.get("open")?.split(".") ?? []);
   const toggle = (key: string) => setQuery({ open: [...(open.delete(key) ? open : open.add(key))].join(".") });
 
-  // Only some sources record a ticket, an outcome or a category, so those columns come with them.
-  const recorded = columnsFor(searchesIn, now).filter(
-    ({ name, value }) => !["ticket", "outcome", "category"].includes(name) || sessions.some(value),
+  // Only some sessions have these labels, so their columns come with them.
+  const recorded = columnsFor(sessions, searchesIn, now).filter(({ name, value }) =>
+    name === "host" ? differIn(sessions, name) : !OPTIONAL_COLUMNS.includes(name) || sessions.some(value),
   );
   const { frame, leftOut } = useFittingColumns(
     SPARE_COLUMNS.filter((name) => name !== sort.name && recorded.some((column) => column.name === name)),
   );
   const columns = recorded.filter(({ name }) => !leftOut.includes(name));
   const ordered = sorted(sessions, columns, sort);
-  const rows: Row[] = isUsual ? nested(ordered) : ordered;
+  const groups = grouped(ordered, groupingIn(query), (row) => row).map(([name, members]) => ({
+    name,
+    rows: (isUsual ? nested(members) : members) as Row[],
+  }));
+  const rows = groups.flatMap((group) => group.rows);
+  const begunBy = new Map(groups.filter(({ name }) => name).map((group) => [group.rows[0], group]));
   if (!rows.length) return <p class="nothing muted">{ifEmpty}</p>;
   return (
     <div class="table-frame" ref={frame}>
@@ -176,6 +201,7 @@ export function SessionTable({ sessions, searchesIn, query, now, firstRows, ifEm
         <tbody>
           {rows.slice(0, limit).map((row) => (
             <Fragment key={row.key}>
+              {begunBy.has(row) && <GroupHeading {...begunBy.get(row)!} span={columns.length + 1} />}
               <tr
                 class="session"
                 data-session={row.session_id}

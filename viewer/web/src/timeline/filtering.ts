@@ -2,6 +2,7 @@
 
 import type { Session, State } from "../api/rows";
 import { plural } from "../common/format";
+import { isIn, isPlace, passesPlaces, PLACES } from "../common/places";
 
 export const FACETS: Record<string, (session: Session) => (string | null)[]> = {
   harness: (session) => [session.harness],
@@ -13,7 +14,7 @@ export const FACETS: Record<string, (session: Session) => (string | null)[]> = {
   category: (session) => [session.category],
 };
 /** `whole` is a facet and a value, as in `model:opus`. It chooses whole sessions, as a row of the comparison does. */
-export const FILTERS = ["q", ...Object.keys(FACETS), "since", "until", "whole"];
+export const FILTERS = ["q", ...PLACES, ...Object.keys(FACETS), "since", "until", "whole"];
 export const UNIT_MS: Record<string, number> = { m: 60e3, h: 3600e3, d: 86400e3 };
 
 export const filtersIn = (query: URLSearchParams) => [...query].filter(([name]) => FILTERS.includes(name));
@@ -48,9 +49,10 @@ export function inRange(sessions: Session[], query: URLSearchParams, now: number
 }
 
 export const hasFacet = (session: Session, name: string, value: string) =>
-  Object.hasOwn(FACETS, name) && FACETS[name]!(session).includes(value);
+  isPlace(name) ? isIn(session, name, value) : Object.hasOwn(FACETS, name) && FACETS[name]!(session).includes(value);
 
 export const passesFacets = (session: Session, query: URLSearchParams) =>
+  passesPlaces(session, query) &&
   Object.keys(FACETS).every((name) => !query.get(name) || hasFacet(session, name, query.get(name)!));
 
 /** Leave out the helpers, unless the address unfolds them. */

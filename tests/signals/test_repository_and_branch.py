@@ -1,12 +1,16 @@
 """A session's repository and branch, from its log and its folder to its row."""
 
+import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 
 from agenttrail.events import Session
 from support.harnesses.logs import DAY, Claude, Codex, Gptme, event
 from support.repositories import SHOP, git, repository, worktree
+from support.world import COMMAND, PATIENCE_S, eventually
 
 PLACE = ("repository", "branch", "checkout")
 
@@ -116,3 +120,26 @@ def test_the_order_of_arrival_does_not_matter_and_a_subagent_falls_back_on_its_r
         (SHOP, None, None),
         ("example.com/lib", None, None),
     ]
+
+
+@pytest.mark.soak
+def test_hooks_run_acp_the_python_api_and_ship_tell_a_remote_collector(world, new_world, shop):
+    server, fix = new_world().serve("collect"), worktree(shop, world.root / "fix", "fix")
+    remote = {"AGENTTRAIL_URL": server.url, "AGENTTRAIL_TOKEN": server.token}
+    hook = {"session_id": "hooked", "hook_event_name": "UserPromptSubmit", "prompt": "Go", "cwd": str(fix)}
+    request = {"id": 1, "method": "session/prompt", "params": {"sessionId": "edited", "prompt": []}}
+    answer = f"read line; echo '{json.dumps({'id': 1, 'result': {'stopReason': 'end_turn'}})}'"
+    own = "from agenttrail.agent import session\nwith session('own', session_id='own'): pass"
+    for command, given in [
+        ([*COMMAND, "hook"], hook),
+        ([*COMMAND, "run", "--", "true"], ""),
+        ([*COMMAND, "acp", "--", "sh", "-c", answer], request),
+        ([sys.executable, "-c", own], ""),
+    ]:
+        options = {"cwd": fix, "env": world.environment(**remote), "capture_output": True, "text": True}
+        subprocess.run(command, input=f"{json.dumps(given)}\n", check=True, timeout=PATIENCE_S, **options)
+    claude(world, fix).turn(0, "Go")
+    world.start("ship", **remote)
+    eventually(lambda: len(server.items("sessions")) == 5)
+
+    assert [tuple(row[name] for name in PLACE) for row in server.items("sessions")] == [(SHOP, "fix", str(fix))] * 5

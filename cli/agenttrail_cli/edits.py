@@ -2,13 +2,15 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from agenttrail.cleaning import one_line, repair
+from agenttrail.repositories.locator import Locator
 from agenttrail.settings import Settings
 from agenttrail_cli.listing import local_time, print_rows, store_path
 from agenttrail_cli.printing import note
+from agenttrail_cli.wiring.shipping import this_machine
 from agenttrail_collector.changes.rows import CollisionRow, FileRow, Lines, SessionChanges, WriteRow
 from agenttrail_collector.queries.edits.collisions import collisions
 from agenttrail_collector.queries.edits.of_file import writes_to
@@ -16,6 +18,7 @@ from agenttrail_collector.queries.edits.of_session import session_changes
 from agenttrail_collector.queries.sessions import Queries, reading
 
 _UNSEEN = "Edits that shell commands made are not seen."
+_PARTIAL = "not all lines are logged"
 _WRITES_SHOWN = 50
 _LONGEST_PATH = 1000
 
@@ -26,7 +29,8 @@ def _lines(row: Lines) -> str:
 
 def _file_line(row: FileRow) -> str:
     remark = f"renamed from {row['renamed_from']}" if row["renamed_from"] else row["change"]
-    line = one_line(row["path"] if remark == "modified" else f"{row['path']} ({remark})", _LONGEST_PATH)
+    remarks = ", ".join(filter(None, ("" if remark == "modified" else remark, _PARTIAL if row["partial"] else "")))
+    line = one_line(f"{row['path']} ({remarks})" if remarks else row["path"], _LONGEST_PATH)
     return "\n".join([f"{_lines(row)}  {line}", *(f"{edit['diff']}\n" for edit in row["edits"] if edit["diff"])])
 
 
@@ -50,16 +54,23 @@ def changes(settings: Settings, session: str, with_diffs: bool, as_json: bool) -
         note(_UNSEEN)
 
 
-def _meanings(path: str) -> Iterator[tuple[str, str | None]]:
+def _meanings(path: str, locator: Locator) -> Iterator[tuple[str, str | None]]:
     """Yield what a typed path may mean, the likeliest first: each a path and the repository that it is in."""
     full_path = os.path.abspath(os.path.expanduser(path))
-    yield full_path, None
-    if not (os.path.isabs(path) or os.path.lexists(full_path)):
-        yield path, None
+    real_path = os.path.realpath(full_path)
+    root, repository = locator.place_of(real_path) or (None, None)
+    if root:
+        yield os.path.relpath(real_path, root), repository
+    yield from dict.fromkeys([(full_path, None), (real_path, None)])
+    if not os.path.isabs(path):
+        if root:
+            yield path, repository
+        if not (root and os.path.lexists(full_path)):
+            yield path, None
 
 
-def _writes(queries: Queries, path: str, repository: str | None) -> Iterator[WriteRow]:
-    for meaning in [(path, repair(repository))] if repository else _meanings(path):
+def _writes(queries: Queries, meanings: Iterable[tuple[str, str | None]]) -> Iterator[WriteRow]:
+    for meaning in meanings:
         rows = (row for _, row in writes_to(queries, *meaning))
         if first := next(rows, None):
             return chain([first], rows)
@@ -75,7 +86,8 @@ def _write_line(row: WriteRow) -> str:
 
 def file(settings: Settings, path: str, repository: str | None, limit: int | None, as_json: bool) -> None:
     with reading(store_path(settings)) as queries:
-        rows = _writes(queries, path, repository)
+        locator = this_machine(settings).locator()
+        rows = _writes(queries, [(path, repair(repository))] if repository else _meanings(path, locator))
         shown = islice(rows, limit or (None if as_json else _WRITES_SHOWN))
         print_rows(shown, as_json, _write_line, f"No write to that file is recorded. {_UNSEEN}")
         if not as_json and next(rows, None):

@@ -98,6 +98,10 @@ class EventData(TypedDict, total=False):
     change: Annotated[
         Literal["created", "deleted"] | None, Key("The diff makes its file, or removes it.", holds_no_text=True)
     ]
+    partial: Annotated[
+        bool | None,
+        Key("The log lacks what was overwritten, or how often a text was replaced.", absence_matters=True),
+    ]
     renamed_from: Annotated[str | None, Key("The path that the file had before the diff.")]
     real_path: Annotated[str | None, Key("The file's absolute path, if `path` is relative or leads through a link.")]
     checkout: Annotated[str | None, Key("The root folder of the worktree or clone that the file is in.")]

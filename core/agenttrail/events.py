@@ -162,6 +162,8 @@ _ABSENCE_MATTERS = frozenset(name for name, key in KEYS.items() if key.absence_m
 
 def _precedence(event: TimelineEvent) -> tuple[int, float]:
     """Telemetry and hooks come in no fixed order, so their times decide: a start is the first, an end the last."""
+    if event.kind == "diff" and event.typed_data["partial"]:  # Any route that saw the whole edit knows better.
+        return len(RANK) + RANK[event.route], -(event.edition or 0)
     if event.route not in ("otlp", "hook"):
         return RANK[event.route], -(event.edition or 0)
     return RANK[event.route], event.ts if event.kind in ("session_start", "tool_call") else -event.ts

@@ -150,15 +150,15 @@ CODEX_CALL = {
     "waited": 0,
     "commands": ["ls"],
     "plan": [["Test", "pending"]],
-    "patch": [["a.py", "+1"]],
+    "patch": [["a.py", "+1", None, None, False]],
     "itemised": True,
-    "changes": [["a.py", "+1"]],
+    "changes": [["a.py", "+1", None, None, False]],
     "status": "denied",
     "failure": "Failed: ls",
     "child": "s",
 }
 GEMINI_CALL = {"id": "c", "fact": "f", "asked": 1.5, "turn": "t", "ended": 2.5}
-GPTME_CALL = {"id": "c", "tool": "save", "path": "a.py", "hunks": "+1", "stage": 0, "duration_s": None}
+GPTME_CALL = {"id": "c", "tool": "save", "edit": ["a.py", "+1", None, None, True], "stage": 0, "duration_s": None}
 UNPLACED = {
     "kind": "error",
     "key": "1 1.5",

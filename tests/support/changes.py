@@ -6,7 +6,8 @@ from agenttrail.cleaning import clean
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail_collector.queries.edits.of_session import session_changes
-from agenttrail_shippers.bodies import arguments_text, diff_fields
+from agenttrail_shippers.bodies import arguments_text
+from agenttrail_shippers.diffs import Edit
 
 SHOP = "github.com/acme/shop"
 
@@ -34,7 +35,7 @@ class Worker:
         return self
 
     def edits(self, path, hunks="-a\n+b", status="ok", fact=None, **data):
-        fields = diff_fields(path, hunks)
+        fields = Edit(path, hunks).fields()
         return self.add("diff", tool="Edit", status=status, fact=fact, **fields | {"data": fields["data"] | data})
 
     def runs(self, command, output="", status="ok", **data):

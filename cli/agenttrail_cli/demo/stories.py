@@ -39,8 +39,14 @@ WAITING = Story(
         ),
         Run("", "pytest -q", "NameError: name 'Decimal' is not defined\n9 failed, 303 passed in 17.90s", 18, 1),
         Edit("I forgot the import.", "src/refunds.py", "import logging", "import logging\nfrom decimal import Decimal"),
-        Run("Now the whole suite.", "make test", "312 passed in 21.70s", 22, ask=Ask(9)),
+        Run("Now the whole suite.", "make test", "312 passed in 17.70s", 18, ask=Ask(9)),
         Mark("All green"),
+        Run(
+            "",
+            "git commit -am 'Convert refunds to cents exactly' && gh pr create --fill",
+            "[fix/refund-rounding 7c41e9a] Convert refunds to cents exactly\n"
+            " 1 file changed, 2 insertions(+), 1 deletion(-)\nhttps://example.com/simulated/shop/pull/482",
+        ),
         FollowUp(
             "Fixed. `to_cents` went through a **float**.\n\n- It now uses `Decimal`\n- All 312 tests pass",
             25,
@@ -62,6 +68,14 @@ LOOPING = Story(
     "Apply the pending database migrations.",
     (
         Plan(("Apply the migrations", "Check the schema"), 0),
+        # Another worktree of this repository has an edit to the same line, so the two sessions collide.
+        Edit(
+            "The migration renames a column, so the code has to follow.",
+            "src/refunds.py",
+            "    return int(float(amount) * 100)",
+            "    return int(float(amount_due) * 100)",
+        ),
+        Run("", "pytest -q | tail -2", "FAILED tests/test_refunds.py::test_stored\n1 failed, 311 passed in 1.90s", 2),
         _MIGRATE._replace(say="Applying them."),
         *[_MIGRATE] * 60,
     ),
@@ -97,6 +111,7 @@ STORIES = (
             ),
             Edit("", "src/totals.py", "    return line.unit_price", "    return line.unit_price * line.quantity"),
             Run("Now the whole suite.", "pytest -q", "214 passed in 6.02s", 6),
+            Run("", "git commit -am 'Charge for each item'", "[fix/order-totals 3be07d1] Charge for each item"),
         ),
         "Fixed. `line_total` ignored the **quantity**.\n\n- Changed one line in `src/totals.py`\n- All 214 tests pass",
     ),

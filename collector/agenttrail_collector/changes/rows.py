@@ -23,6 +23,7 @@ class Lines(TypedDict):
 class EditRow(Moment, Lines):
     tool: str | None
     change: Change
+    partial: bool  # The log lacks a part of the edit, so the lines may be off.
     diff: str | None
 
 
@@ -33,6 +34,7 @@ class FileRow(Lines):
     change: Change
     renamed_from: str | None
     outside: bool
+    partial: bool
     edits: list[EditRow]
 
 

@@ -10,7 +10,8 @@ from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 
-from agenttrail.cleaning import clean_session
+from agenttrail.cleaning import clean_data, clean_session
+from agenttrail.event_data import EventData
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.repositories.branches import Branches
 from agenttrail.repositories.checkouts import (
@@ -94,6 +95,28 @@ class Locator:
         branch = self._branches(found.git_folder).at(ts, session.branch) if found.git_folder else session.branch
         return clean_session(replace(session, repository=names[0], branch=branch, checkout=found.root))
 
+    def place_of(self, real_path: str) -> tuple[str, str] | None:
+        """Return the root of the checkout that a file is in or was in, and its repository."""
+        folder = os.path.dirname(real_path)
+        found = self._around(folder) if os.path.isdir(folder) else self._of_deleted(folder)
+        return found and (os.path.realpath(found.root), self._names(found.common_folder)[0])
+
+    def _place_file(self, diff: TimelineEvent) -> None:
+        """A file may be behind a link, or in another checkout than its session's."""
+        data, session = diff.typed_data, diff.session
+        path, former = (os.path.join(session.project or "", data[key] or "") for key in ("path", "renamed_from"))
+        if not (data["path"] and _is_usable(path) and _is_usable(former)):
+            return
+        if not (place := self.place_of(real_path := os.path.realpath(path))):
+            return
+        root, repository = place
+        is_own = session.checkout and os.path.realpath(session.checkout) == root
+        found = EventData(checkout=root, repository=session.repository if is_own else repository)
+        found["real_path"] = None if real_path == data["path"] else real_path
+        found["renamed_from"] = data["renamed_from"] and os.path.realpath(former)
+        diff.data = {**diff.data, **found}
+        clean_data(diff)
+
     def locate(self, events: Sequence[TimelineEvent]) -> None:
         """Change the events in place. Those that share a description get the branch of the last among them."""
         if not events:
@@ -107,6 +130,8 @@ class Locator:
             session = self._located(group[0].session, max([event.ts for event in group]))
             for event in group:
                 event.session = session
+                if event.kind == "diff":
+                    self._place_file(event)
 
 
 def _is_usable(folder: str) -> bool:

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
-from agenttrail_shippers.bodies import arguments_text, headline, hunks_between
+from agenttrail_shippers import diffs
+from agenttrail_shippers.bodies import arguments_text, headline
+from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.values import Record, items, mapping, mappings, text
 
 
@@ -26,13 +28,15 @@ def call_output(call: Mapping[str, object]) -> str:
     return "\n".join(map(block_text, blocks)) or text(call.get("rawOutput") or "") or arguments_text(raw)
 
 
-def changes(call: Mapping[str, object]) -> list[tuple[str, str]]:
-    """Return the path and hunks of each file that a call changed."""
+def edits(call: Mapping[str, object]) -> list[Edit]:
+    """Agents give either a file's whole contents, or only the texts that were replaced."""
     found = []
     for each in mappings(call.get("content")):
-        old, new = text(each.get("oldText")), text(each.get("newText"))
-        if each.get("type") == "diff" and old != new:
-            found.append((text(each.get("path")), hunks_between(old, new)))
+        path, old, new = text(each.get("path")), text(each.get("oldText")), text(each.get("newText"))
+        is_whole = not old or (old.endswith("\n") and new.endswith("\n"))
+        edit = diffs.rewritten(path, old or None, new) if is_whole else diffs.replaced(path, [(old, new)])
+        if each.get("type") == "diff" and edit:
+            found.append(edit)
     return found
 
 

@@ -13,7 +13,7 @@ from agenttrail.events import Kind, Status
 from agenttrail.ids import digest
 from agenttrail_shippers.acp import content
 from agenttrail_shippers.acp.agents import Agent, exit_code_of, is_by_subagent, is_failure, tool_name_in_meta
-from agenttrail_shippers.bodies import diff_fields, plan_fields
+from agenttrail_shippers.bodies import plan_fields
 from agenttrail_shippers.parser import Parser, State, remember
 from agenttrail_shippers.values import Record, mapping, mappings, text
 
@@ -243,8 +243,8 @@ class Turns(Parser[TurnsState]):
         self._emit_under(
             "tool_result", call, status=status, body=output, duration_s=took, data=EventData(exit_code=code)
         )
-        for index, (path, hunks) in enumerate(content.changes(call) if status == "ok" else ()):
-            self._emit_under("diff", call, (call["key"], index), **diff_fields(path, hunks))
+        for index, edit in enumerate(content.edits(call) if status == "ok" else ()):
+            self._emit_under("diff", call, (call["key"], index), **edit.fields())
         self.state.calls[call["id"]] = _Call(
             id=call["id"], key=call["key"], tool=call["tool"], turn=call["turn"], over=True
         )

@@ -5,7 +5,7 @@ from agenttrail.times import iso
 from agenttrail_collector.changes import work
 from agenttrail_collector.changes.rows import EditRow, FileRow, Moment, SessionChanges, TestRow
 from agenttrail_collector.changes.runs import Run
-from agenttrail_collector.changes.writes import Change, Place, Write, absolute
+from agenttrail_collector.changes.writes import Change, Place, Write, is_absolute
 from agenttrail_collector.database.event_codec import COLUMNS, without_text
 from agenttrail_collector.queries.sessions import Queries
 
@@ -26,6 +26,7 @@ def edit_row(view: Queries, write: Write, with_diff: bool = False) -> EditRow:
         "added": write.added,
         "removed": write.removed,
         "change": write.change,
+        "partial": bool(event.typed_data["partial"]),
         "diff": event.body or "" if with_diff else None,
     }
 
@@ -37,21 +38,26 @@ def _overall(written: list[Write]) -> Change:
     return "created" if changes[0] == "created" else "renamed" if "renamed" in changes else "modified"
 
 
-def _file_row(
-    view: Queries, repository: str | None, place: Place, written: list[Write], edits: dict[Write, EditRow]
-) -> FileRow:
-    last, change = written[-1], _overall(written)
+def _shown_path(session: Session, place: Place, last: Write, is_only_origin: bool) -> str:
+    """A file of another repository goes by its absolute path, unless that lies within the session's own."""
+    if last.checkout is None or place.origin == session.repository or (is_only_origin and not session.repository):
+        return place.path
+    root = session.checkout or session.project
+    return last.path.removeprefix(f"{root}/") if root else last.path
+
+
+def _file_row(view: Queries, path: str, place: Place, written: list[Write], edits: dict[Write, EditRow]) -> FileRow:
+    change = _overall(written)
     formers = (write.former_place(view.session(write.session)) for write in written)
     former = next(filter(None, formers), None) if change == "renamed" else None
-    is_elsewhere = last.checkout is not None and repository not in (None, place.origin)
-    is_outside = place.is_outside or is_elsewhere
     return {
-        "path": absolute(last.path, view.session(last.session).project) if is_outside else place.path,
+        "path": path,
         "added": sum(write.added for write in written),
         "removed": sum(write.removed for write in written),
         "change": change,
         "renamed_from": former.path if former else None,
-        "outside": is_outside,
+        "outside": place.is_outside or is_absolute(path),
+        "partial": any(edits[write]["partial"] for write in written),
         "edits": [edits[write] for write in written],
     }
 
@@ -69,7 +75,11 @@ def session_changes(view: Queries, number: int, with_diffs: bool, room: float = 
     for write in sorted(write for written in done.files.values() for write in written):
         edits[write] = edit_row(view, write, with_diffs and room > 0)
         room -= len(edits[write]["diff"] or "")
-    files = [_file_row(view, session.repository, place, written, edits) for place, written in done.files.items()]
+    is_only_origin = len({place.origin for place in done.files if not place.is_outside}) == 1
+    files = [
+        _file_row(view, _shown_path(session, place, written[-1], is_only_origin), place, written, edits)
+        for place, written in done.files.items()
+    ]
     test: TestRow | None = None
     if done.tests and (totals := view.sessions(only=[number])[0]["changes"]):
         run, tests = done.tests

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from agenttrail.events import TimelineEvent
 from agenttrail.ids import digest, digest_number
-from agenttrail_shippers.bodies import arguments_text, content_text, diff_fields, headline, plan_fields
+from agenttrail_shippers.bodies import arguments_text, content_text, headline, plan_fields
+from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.harnesses.claude_code import records, responses
-from agenttrail_shippers.harnesses.claude_code.state import Task, TranscriptState
+from agenttrail_shippers.harnesses.claude_code.state import Call, Task, TranscriptState
 from agenttrail_shippers.parser import Parser, remember
 from agenttrail_shippers.values import Record, mapping, mappings, text
 
@@ -18,6 +19,11 @@ _AGENT_TOOLS = ("Agent", "Task")
 class _ReportedUsage(NamedTuple):
     event: TimelineEvent
     inputs: tuple[object, ...]  # All that it was made from, but the time.
+
+
+def _edit_as_asked(call: Call, output: str) -> Edit | None:
+    edit = records.asked_for(call["input"]) if call.get("tool") in records.EDIT_TOOLS and "input" in call else None
+    return edit and edit.as_new(output.startswith("File created"))
 
 
 class Calls(Parser[TranscriptState]):
@@ -80,7 +86,7 @@ class Calls(Parser[TranscriptState]):
         detail = headline(arguments)
         call = state.calls.get(call_id, {}) | {"tool": tool, "ts": state.ts, "turn": state.turn}
         call.setdefault("fact", self._fact_of_call(text(block["id"]), detail))
-        if tool in _PLAN_TOOLS:
+        if tool in _PLAN_TOOLS or tool in records.EDIT_TOOLS:
             call["input"] = arguments
         elif tool in _AGENT_TOOLS:
             call["brief"], call["description"] = (
@@ -136,9 +142,9 @@ class Calls(Parser[TranscriptState]):
         )
         if call.get("tool") == "WebSearch":
             self._searched(responses.searches_in(extra))
-        if status == "ok" and (hunks := records.hunks(extra)):
-            self.emit("diff", call_id, **diff_fields(text(extra.get("filePath")), hunks), **common)
-        if status == "ok" and "input" in call:
+        if status == "ok" and (edit := records.applied(extra) if extra else _edit_as_asked(call, output)):
+            self.emit("diff", call_id, **edit.fields(), **common)
+        if status == "ok" and "input" in call and call["tool"] in _PLAN_TOOLS:
             self.emit("plan", call_id, **plan_fields(self._plan(call["tool"], call["input"], extra)), **common)
         state.calls.pop(call_id, None)
 

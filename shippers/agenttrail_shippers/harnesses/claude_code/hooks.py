@@ -153,7 +153,9 @@ def read_hook(payload: Record, ts: float, machine: Machine, state: Record) -> It
         case "UserPromptSubmit":
             yield _prompt(builder, text(payload.get("prompt")))
         case "PreToolUse" | "PermissionRequest" | "PostToolUse" | "PostToolUseFailure":
-            yield _tool(builder, hook, payload, state)
+            yield (event := _tool(builder, hook, payload, state))
+            if hook == "PostToolUse" and (edit := records.applied(mapping(payload.get("tool_response")))):
+                yield builder.of_call("diff", event.call_id or "", event.tool or "", **edit.fields())
         case "Notification" if _asks_permission(payload):
             yield _question(builder, payload, state)
         case "PostCompact":

@@ -3,7 +3,8 @@
 import re
 
 from agenttrail.events import Status
-from agenttrail_shippers.bodies import prefixed
+from agenttrail_shippers import diffs
+from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.harnesses.claude_code import HARNESS
 from agenttrail_shippers.values import Record, count, items, mapping, mappings, text
 
@@ -14,7 +15,7 @@ IGNORED = frozenset(
     artifact-autoreact-ledger artifact-comment-monitor atis-latch attribution-snapshot bridge-session checkpoint
     content-replacement continued-in declined-call dev-mods ended-by-model file-history-delta file-history-snapshot
     fork-context-ref frame-link history-suppression isolation-latch last-prompt marble-origami-commit
-    marble-origami-reset marble-origami-snapshot memory-mode mode observer-ref pr-link progress queue-operation
+    marble-origami-reset marble-origami-snapshot memory-mode mode observer-ref progress queue-operation
     relocated repl-mode session-owner speculation-accept summary tag task-summary tools-used
     worktree-state""".split()  # noqa: SIM905
 )
@@ -25,6 +26,7 @@ NOTICES = frozenset(
     permission_retry scheduled_task_fire stop_hook_summary""".split()  # noqa: SIM905
 ) | {None}
 
+EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _LONG_ID = re.compile("[0-9a-f]{12}")
 _REFUSAL = re.compile(
     r"The user doesn't want to proceed with this tool use|Claude requested permissions to"
@@ -73,14 +75,35 @@ def result_status(record: Record, block: Record, output: str) -> Status:
     return "denied" if rejected or denial or record.get("toolDenialBeforeRun") or _REFUSAL.match(output) else "error"
 
 
-def hunks(result: Record) -> str:
-    """Return the unified hunks of an edit's `toolUseResult`, or nothing if it changed no file."""
+def applied(result: Record) -> Edit | None:
+    """Return what an edit's `toolUseResult` says that it did."""
+    if "notebook_path" in result:
+        return None if result.get("error") else _cell_edit(result)
+    if "structuredPatch" not in result and result.get("type") != "create":
+        return None
+    path = text(result.get("filePath"))
     if result.get("type") == "create":
-        return prefixed("+", text(result.get("content")))
+        return diffs.written(path, text(result.get("content")), is_new=True)
     lines = []
     for hunk in mappings(result.get("structuredPatch")):
         old, old_size, new, new_size = (
             count(hunk.get(key)) for key in ("oldStart", "oldLines", "newStart", "newLines")
         )
         lines += [f"@@ -{old},{old_size} +{new},{new_size} @@", *map(text, items(hunk.get("lines")))]
-    return "\n".join(lines)
+    if not lines and result.get("type") == "update" and result.get("originalFile") is None:  # It was too large.
+        return diffs.written(path, text(result.get("content")))
+    return diffs.unified(path, "\n".join(lines), is_new=result.get("oldString") == "")
+
+
+def asked_for(arguments: Record) -> Edit | None:
+    """Return what a call to one of `EDIT_TOOLS` asks for. A subagent's log has no other record of it."""
+    return _cell_edit(arguments) if "notebook_path" in arguments else diffs.requested(arguments)
+
+
+def _cell_edit(edit: Record) -> Edit:
+    """The lines are those of the cell, and not of the notebook's JSON."""
+    path, mode = text(edit["notebook_path"]), edit.get("edit_mode")
+    sources = edit.get("old_source"), None if mode == "delete" else edit.get("new_source")
+    old, new = (text(source).removesuffix("\n") + "\n" if source else "" for source in sources)
+    made = diffs.replaced(path, [(old, new)]) or Edit(path, "")
+    return made._replace(partial=mode != "insert" and "old_source" not in edit)

@@ -17,7 +17,7 @@ class Call(TypedDict, total=False):
     ts: float  # When the model asked for it.
     turn: str | None
     started: float | None  # When it began to run, after any wait for permission.
-    input: Record  # Kept only for the tools that change the plan.
+    input: Record  # Kept only for the tools that change the plan or a file.
     brief: str  # A digest of the prompt for a subagent, until a subagent in this file is found to have it.
     description: str  # That subagent's.
     child: str  # Its id.

@@ -140,6 +140,9 @@ class Transcript(Calls):
         elif kind == "permission-mode":
             if state.about:
                 self.set_settings({"permission_mode": text(record.get("permissionMode"))})
+        elif kind == "pr-link":
+            if state.about:
+                self.set_settings({"pull_request": text(record.get("prUrl"))})
         elif kind == "cost-state":  # Written when the process exits or moves on to another session.
             if state.about and not self._is_subagent:
                 self.emit("session_end", state.turn, ts=state.latest, turn_id=None, detail=records.CLOSED)

@@ -4,13 +4,15 @@ import re
 from typing import NamedTuple
 
 from agenttrail.events import Status, Tokens
-from agenttrail_shippers.bodies import arguments_text, content_text, headline, hunks_between
+from agenttrail_shippers import diffs
+from agenttrail_shippers.bodies import arguments_text, content_text, headline
+from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.values import Record, count, items, json_object, mapping, mappings, text
 
 _WRAPPING = re.compile(r"</?user_(?:input|command)\b[^<>]{0,200}>|<mode_notice>[^<]{0,200}</mode_notice>")
 _MODE = re.compile(r'<user_input mode="(\w+)"')
 _EXIT_CODE = re.compile(r"Command exited with code (-?\d{1,9})")
-_PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)$", re.MULTILINE)
+
 _REFUSALS = ("rejected by the user", "denied by user")
 _INTERRUPTION = "Command was aborted"
 _LISTS = ("commands", "files", "file_paths", "queries", "requests")
@@ -69,16 +71,11 @@ def summary(arguments: Record) -> str:
     return parts or headline(arguments)
 
 
-def changes(tool: str, arguments: Record) -> dict[str, str]:
-    """Return the hunks that a call asks for, by path."""
-    if tool == "editor":
-        hunks = hunks_between(text(arguments.get("old_text")), text(arguments.get("new_text")))
-        return {text(arguments.get("path")): hunks} if hunks else {}
-    _, *sections = _PATCHED_FILE.split(text(arguments.get("input")) if tool == "apply_patch" else "")
-    return {
-        path: "\n".join(line for line in section.split("\n") if line.startswith(("@@", "+", "-", " ")))
-        for path, section in zip(sections[::2], sections[1::2], strict=True)
-    }
+def edits(tool: str, arguments: Record) -> list[Edit]:
+    """Return what a call asks for."""
+    if tool == "editor" and (edit := diffs.requested(arguments)):
+        return [edit if arguments.get("insert_line") is None else edit._replace(change=None)]
+    return [*diffs.patched(text(arguments.get("input")))] if tool == "apply_patch" else []
 
 
 def _output(part: Record) -> str:

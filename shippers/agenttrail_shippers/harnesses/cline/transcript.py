@@ -7,7 +7,8 @@ from agenttrail.event_data import EventData
 from agenttrail.events import Status, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
-from agenttrail_shippers.bodies import arguments_text, diff_fields, start_detail
+from agenttrail_shippers.bodies import arguments_text, start_detail
+from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.harnesses.cline import HARNESS, records
 from agenttrail_shippers.parser import Parser, State
 from agenttrail_shippers.values import Record, count, mapping, mappings, nested, number, seconds, text
@@ -23,7 +24,7 @@ class _Call(TypedDict):
     tool: str
     summary: str
     asked_at: float
-    changes: dict[str, str]  # Hunks by path, until the result shows that they were made.
+    edits: list[Edit]  # Kept until the result shows that they were made.
 
 
 @dataclass
@@ -160,8 +161,8 @@ class Transcript(Parser[TranscriptState]):
     def _call(self, call: Record, place: int) -> None:
         state, tool, arguments = self.state, text(call.get("name")), records.arguments_of(call)
         call_id, summary = state.call_ids.new(text(call.get("id")), state.response, place), records.summary(arguments)
-        changes = records.changes(tool, arguments)
-        state.calls[call_id] = _Call(tool=tool, summary=summary, asked_at=state.ts, changes=changes)
+        edits = records.edits(tool, arguments)
+        state.calls[call_id] = _Call(tool=tool, summary=summary, asked_at=state.ts, edits=edits)
         state.asked[call_id] = tool
         self.emit("tool_call", call_id, tool=tool, call_id=call_id, detail=summary, body=arguments_text(arguments))
 
@@ -177,8 +178,8 @@ class Transcript(Parser[TranscriptState]):
             self.emit("permission_decision", call_id, status=status, detail="Denied", duration_s=took, **common)
         ran, data = None if status == "denied" else took, EventData(exit_code=exit_code)
         self.emit("tool_result", call_id, status=status, body=output, duration_s=ran, data=data, **common)
-        for path, hunks in call["changes"].items() if call and status == "ok" else ():
-            self.emit("diff", (call_id, path), **diff_fields(path, hunks), **common)
+        for edit in call["edits"] if call and status == "ok" else ():
+            self.emit("diff", (call_id, edit.path), **edit.fields(), **common)
         if status == "cancelled" and not state.calls:
             self.end_turn("cancelled", "Interrupted by the user", ts=state.latest)
         elif status == "ok" and tool == _LAST_TOOL:

@@ -11,7 +11,8 @@ from typing import Any, Generic, TypedDict, TypeVar, cast
 from agenttrail.cleaning import safe_text
 from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Status
-from agenttrail_shippers.bodies import arguments_text, content_text, diff_fields, headline, plan_fields
+from agenttrail_shippers.bodies import arguments_text, content_text, headline, plan_fields
+from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.harnesses.codex import records, scripts
 from agenttrail_shippers.harnesses.codex.history import History, HistoryState
 from agenttrail_shippers.parser import remember
@@ -35,11 +36,11 @@ class _Call(TypedDict, total=False):
     waited: float  # The seconds that it waited for approval.
     commands: list[str]  # Only a script has these.
     plan: list[tuple[str, str]]  # Each step's text and status.
-    patch: list[tuple[str, str]]  # Each file's path and hunks, as the model asked for them.
+    patch: list[Edit]  # As the model asked for them.
 
     # What its items have shown so far.
     itemised: bool  # Its commands have items of their own.
-    changes: list[tuple[str, str]]  # Like `patch`, as they were applied.
+    changes: list[Edit]  # Like `patch`, as they were applied.
     status: Status
     failure: str
     child: str  # The id of the subagent that it started.
@@ -77,11 +78,11 @@ class Calls(History[C], Generic[C]):
         else:
             if isinstance(arguments.get("command"), list):
                 arguments["command"] = records.command_text(arguments["command"])
-            patch = text(arguments.get("input") or arguments.get("command")) if arguments else source
-            call["patch"] = list(records.patched_files(patch)) if "apply_patch" in tool + patch[:12] else []
+            call["patch"] = records.patch_in(tool, source, arguments)
             steps = mappings(arguments.get("plan"))
             call["plan"] = [(text(step.get("step")), text(step.get("status"))) for step in steps]
-            detail = "; ".join(name for name, _ in call["patch"] or call["plan"]) or headline(arguments)
+            names = [edit.path for edit in call["patch"]] or [step for step, _ in call["plan"]]
+            detail = "; ".join(names) or headline(arguments)
         remember(state.calls, call_id, call)
         state.answered = False
         self._emit_under(call, "tool_call", call_id, detail=detail, body=arguments_text(arguments) or source)
@@ -107,14 +108,15 @@ class Calls(History[C], Generic[C]):
         spawned = call.get("child") or json_object(body).get("agent_id") if call.get("tool") == "spawn_agent" else None
         waited = round(call.get("waited", 0), 3)
         data = EventData(exit_code=output.exit_code, waited_s=waited or None, child_session_id=spawned)
+        data["unfinished"] = output.running or None
         detail = "" if body else call.get("failure", "Still running" if output.running else "")
         self._emit_under(
             call, "tool_result", call_id, status=status, detail=detail, body=body, duration_s=duration, data=data
         )
         if output.status == "ok" and call.get("plan"):
             self._emit_under(call, "plan", call_id, **plan_fields(call["plan"]))
-        for path, hunks in call.get("changes") or (call.get("patch", ()) if status == "ok" else ()):
-            self._emit_under(call, "diff", (call_id, path), **diff_fields(path, hunks))
+        for edit in call.get("changes") or (call.get("patch", ()) if status == "ok" else ()):
+            self._emit_under(call, "diff", (call_id, edit.renamed_from or edit.path), **edit.fields())
         if "ts" in call and ("commands" in call or output.running or status == "cancelled"):
             kept = cast(_Call, {key: value for key, value in call.items() if key in _KEPT_ONCE_CLOSED})
             while len(state.closed) > _MOST_CLOSED:
@@ -181,8 +183,10 @@ class Calls(History[C], Generic[C]):
         elif command:
             self._command(call, key, command, item | {"output": item.get("aggregated_output")}, status, duration)
         elif changes:
-            for path, hunks in changes:
-                self._emit_under(call, "diff", (key, path), tool="apply_patch", **diff_fields(path, hunks))
+            for edit in changes:
+                self._emit_under(
+                    call, "diff", (key, edit.renamed_from or edit.path), tool="apply_patch", **edit.fields()
+                )
         elif "id" in call:
             reply = content_text(mapping(item.get("result")).get("content")) or text(item.get("stderr"))
             body = f"{arguments_text(mapping(item.get('arguments')))}\n{reply}".strip()

@@ -1,12 +1,15 @@
 """What the fields and output texts of single Codex records mean."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from agenttrail.events import Status, Tokens
-from agenttrail_shippers.bodies import content_text, prefixed
+from agenttrail_shippers import diffs
+from agenttrail_shippers.bodies import content_text
+from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.values import Record, count, items, json_object, mapping, mappings, nested, number, text
 
 _UUID7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7")
@@ -28,7 +31,7 @@ _FAILURE = re.compile(
     r"\w+ (?:verification )?failed\b|failed (?:to|in) |unable to |unsupported (?:custom tool )?call"
     r"|(?:execution|tool call) error|err(?:or)?: |collab \w+ failed"
 )
-_PATCH_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.*)\n", re.MULTILINE)
+_PATCH_COMMAND = re.compile(r"""\s*(?:cd ['"]?(?P<folder>[^'"&\n]+?)['"]? && )?apply_?patch (?P<quote>')?""")
 
 
 def created_at(uuid: str) -> float | None:
@@ -94,19 +97,34 @@ def error_text(error: Record) -> str:
     return text(mapping(json_object(message).get("error")).get("message")) or message or "The turn failed"
 
 
-def changed_files(changes: object) -> Iterator[tuple[str, str]]:
-    """Yield each file's path and hunks from a `FileChange` or `patch_apply_end`."""
+def changed_files(changes: object) -> Iterator[Edit]:
+    """Take those of a `FileChange` or `patch_apply_end`. A file that was overwritten is logged as added."""
     for path, value in mapping(changes).items():
         change = mapping(value)
-        sign = "-" if change.get("type") == "delete" else "+"
-        yield path, text(change.get("unified_diff")) or prefixed(sign, text(change.get("content")))
+        if change.get("type") == "delete":
+            yield diffs.deleted(path, text(change["content"]) if "content" in change else None)
+        elif "unified_diff" not in change:
+            yield diffs.written(path, text(change.get("content")), is_new=True)
+        else:
+            hunks, moved_to = text(change["unified_diff"]).partition("\n\nMoved to: ")[0], text(change.get("move_path"))
+            yield Edit(moved_to, hunks, renamed_from=path) if moved_to else Edit(path, hunks)
 
 
-def patched_files(patch: str) -> Iterator[tuple[str, str]]:
-    """Yield each file's path and hunks from the text given to `apply_patch`."""
-    parts = _PATCH_FILE.split(patch)
-    for path, hunks in zip(parts[1::2], parts[2::2], strict=True):
-        yield path, hunks.partition("*** End Patch")[0]
+def patch_in(tool: str, source: str, arguments: Record) -> list[Edit]:
+    """Return what a call asks of `apply_patch`, which a shell command can do too, in any folder."""
+    given = text(arguments.get("input") or arguments.get("command") or arguments.get("cmd")) if arguments else source
+    if not (started := _PATCH_COMMAND.match(given)) and "apply_patch" not in tool:
+        return []
+    folder = posixpath.join(text(arguments.get("workdir")), started["folder"] or "" if started else "")
+    if started and started["quote"]:
+        given = given.replace("'\"'\"'", "'")
+    return [
+        edit._replace(
+            path=posixpath.join(folder, edit.path),
+            renamed_from=edit.renamed_from and posixpath.join(folder, edit.renamed_from),
+        )
+        for edit in diffs.patched(given)
+    ]
 
 
 @dataclass

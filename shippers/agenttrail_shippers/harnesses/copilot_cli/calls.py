@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from agenttrail.event_data import EventData
-from agenttrail_shippers.bodies import diff_fields, plan_fields
+from agenttrail_shippers.bodies import plan_fields
 from agenttrail_shippers.harnesses.copilot_cli import records, todos
 from agenttrail_shippers.harnesses.copilot_cli.totals import Totals
 from agenttrail_shippers.parser import Parser, State, remember
@@ -129,8 +129,8 @@ class Calls(Parser[SessionState]):
             **common,
         )
         if data.get("fileEdits") or (status == "ok" and call and call.edits_files):
-            for path, hunks in records.diffs(data):
-                self.emit("diff", (call_id, path), **diff_fields(path, hunks), **common)
+            for edit in records.edits(data):
+                self.emit("diff", (call_id, edit.path), **edit.fields(), **common)
         try:
             if status == "ok" and call and todos.follow(call.query, state.todo_list):
                 self.emit("plan", call_id, **plan_fields(todos.steps(state.todo_list)), **common)

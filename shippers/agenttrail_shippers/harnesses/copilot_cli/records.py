@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 
 from agenttrail.events import Status, Tokens
-from agenttrail_shippers.bodies import arguments_text, headline, hunks_of
+from agenttrail_shippers import diffs
+from agenttrail_shippers.bodies import arguments_text, headline
+from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.values import Record, count, json_object, mapping, mappings, nested, number, text
 
 # Bookkeeping, the vendor's prompts, and copies of what other records say.
@@ -82,13 +84,12 @@ def outcome(tool: str, result: Record) -> tuple[Status, str, int | None]:
     return "error" if exit_code else "ok", output, exit_code
 
 
-def diffs(result: Record) -> Iterator[tuple[str, str]]:
-    """Yield the path and the hunks of each file that a call changed."""
+def edits(result: Record) -> Iterator[Edit]:
     _, *pieces = _FILE_HEADER.split(text(nested(result, ("result", "detailedContent"))))
     for path, patch in zip(pieces[::2], pieces[1::2], strict=True):
         # The empty text after a file's last line feed is shown as a line of its own.
-        if hunks := re.sub(r"\n[-+ ]\Z", "", hunks_of(patch).rstrip("\n")):
-            yield path if path[1:2] == ":" else f"/{path}", hunks
+        if edit := diffs.unified(path if path[1:2] == ":" else f"/{path}", patch.rstrip("\n")):
+            yield edit._replace(hunks=re.sub(r"\n[-+ ]\Z", "", edit.hunks))
 
 
 def decision(kind: str) -> tuple[Status, str]:

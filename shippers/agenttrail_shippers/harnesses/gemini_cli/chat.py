@@ -11,7 +11,7 @@ from agenttrail.event_data import EventData
 from agenttrail.events import TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
-from agenttrail_shippers.bodies import arguments_text, diff_fields, headline, hunks_of, plan_fields, start_detail
+from agenttrail_shippers.bodies import arguments_text, headline, plan_fields, start_detail
 from agenttrail_shippers.harnesses.gemini_cli import HARNESS, records
 from agenttrail_shippers.parser import Parser, State, remember
 from agenttrail_shippers.values import Record, mapping, mappings, number, text
@@ -218,9 +218,8 @@ class Chat(Parser[ChatState]):
         self.emit("tool_result", call_id, status=status, body=output, duration_s=ran, data=data, **common)
         if status != "ok":
             return
-        if hunks := hunks_of(text(shown.get("fileDiff"))):
-            path = text(shown.get("filePath") or shown.get("fileName"))
-            self.emit("diff", call_id, **diff_fields(path, hunks), **common)
+        if edit := records.edit(common["tool"], mapping(call.get("args")), shown, output):
+            self.emit("diff", call_id, **edit.fields(), **common)
         if common["tool"] == "write_todos":
             todos = mappings(mapping(call.get("args")).get("todos"))
             steps = ((text(todo.get("description")), text(todo.get("status"))) for todo in todos)

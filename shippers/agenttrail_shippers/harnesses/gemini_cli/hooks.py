@@ -48,6 +48,10 @@ def _tool(builder: EventBuilder, payload: Record, state: Record) -> Iterator[Tim
     output, code = records.outcome(tool, records.parts_text(response.get("llmContent")))
     status, data = "error" if code or response.get("error") else "ok", follows_call() | EventData(exit_code=code)
     yield builder.of_call("tool_result", call_id, tool, status=status, body=output, data=data)
+    if status == "ok" and (edit := records.edit(tool, arguments, mapping(response.get("returnDisplay")), output)):
+        fields = edit.fields()
+        fields["data"] |= copy_of("tool", "detail", subagents=True)
+        yield builder.of_call("diff", call_id, tool, **fields)
 
 
 def _question(builder: EventBuilder, payload: Record, state: Record) -> TimelineEvent:

@@ -3,7 +3,9 @@
 import re
 
 from agenttrail.events import Status, Tokens
+from agenttrail_shippers import diffs
 from agenttrail_shippers.bodies import arguments_text
+from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.values import Record, count, items, mapping, mappings, text
 
 INTERRUPTION = "[The previous response was interrupted before it completed.]"  # No model wrote it.
@@ -61,3 +63,12 @@ def result(call: Record) -> tuple[Status, str, int | None]:
     if call.get("status") == "cancelled":
         return "denied" if "User denied execution" in output else "cancelled", output, code
     return "error" if code or call.get("status") == "error" else "ok", output, code
+
+
+def edit(tool: str, arguments: Record, shown: Record, output: str) -> Edit | None:
+    """Older releases show only the file's name, and a converted log shows nothing."""
+    if "fileDiff" in shown:
+        path = text(shown.get("filePath") or arguments.get("file_path") or shown.get("fileName"))
+        return diffs.unified(path, text(shown["fileDiff"]), is_new=shown.get("isNewFile") is True)
+    asked = diffs.requested(arguments) if tool in ("replace", "write_file") else None
+    return asked and asked.as_new(output.startswith("Successfully created"))

@@ -7,15 +7,9 @@ from datetime import UTC
 from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Status, TimelineEvent, Tokens
 from agenttrail.times import parse_time
-from agenttrail_shippers.bodies import (
-    arguments_text,
-    content_text,
-    diff_fields,
-    headline,
-    hunks_between,
-    plan_fields,
-    start_detail,
-)
+from agenttrail_shippers import diffs
+from agenttrail_shippers.bodies import arguments_text, content_text, headline, plan_fields, start_detail
+from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.harnesses.goose import HARNESS
 from agenttrail_shippers.harnesses.goose.layout import CALLS
 from agenttrail_shippers.parser import State
@@ -54,15 +48,11 @@ def _tokens(counts: Record) -> Tokens:
     return Tokens(max(0, count(counts["input_tokens"]) - read - written), count(counts["output_tokens"]), read, written)
 
 
-def _hunks(tool: str, arguments: Record, output: str) -> str:
-    """Return what a call changed. The earlier content of a file that was overwritten is not known."""
-    if tool == "text_editor" and arguments.get("command") == "str_replace":
-        before, after = arguments.get("old_str"), arguments.get("new_str")
-    elif tool == "edit":
-        before, after = arguments.get("before"), arguments.get("after")
-    else:
-        before, after = "", arguments.get("content") if tool == "write" and output.startswith("Created") else ""
-    return hunks_between(text(before), text(after))
+def _edit(tool: str, arguments: Record, output: str) -> Edit | None:
+    asked = diffs.requested(arguments) if tool in ("edit", "write", "text_editor") else None
+    if asked and arguments.get("command") == "insert":
+        return asked._replace(change=None)
+    return asked and asked.as_new(output.startswith("Created"))
 
 
 class Conversation(SessionParser[ConversationState]):
@@ -237,8 +227,8 @@ class Conversation(SessionParser[ConversationState]):
         )
         duration = None if status == "denied" else took
         self.emit("tool_result", call_id, status=status, body=output, duration_s=duration, data=data, **common)
-        if status == "ok" and (hunks := _hunks(tool, arguments, output)):
-            self.emit("diff", call_id, **diff_fields(text(arguments.get("path")), hunks), **common)
+        if status == "ok" and (edit := _edit(tool, arguments, output)):
+            self.emit("diff", call_id, **edit.fields(), **common)
         if status == "ok" and tool == "todo_write" and (found := _STEP.findall(text(arguments.get("content")))):
             steps = ((step, _STEP_STATUSES.get(mark, "pending")) for mark, step in found)
             self.emit("plan", call_id, **plan_fields(steps), **common)

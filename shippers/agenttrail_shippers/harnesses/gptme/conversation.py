@@ -14,7 +14,8 @@ from agenttrail.events import Status, Tokens
 from agenttrail.ids import digest
 from agenttrail.pairing import as_logged
 from agenttrail.times import parse_time
-from agenttrail_shippers.bodies import diff_fields, plan_fields
+from agenttrail_shippers.bodies import plan_fields
+from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.harnesses.gptme import HARNESS, replies
 from agenttrail_shippers.parser import Parser, State
 from agenttrail_shippers.values import Record, count, mapping, number, seconds, text
@@ -56,8 +57,7 @@ class _Stamp(NamedTuple):
 class _Call(TypedDict):
     id: str
     tool: str
-    path: str
-    hunks: NotRequired[str]  # Kept until its diff is reported.
+    edit: NotRequired[Edit | None]  # Kept until its diff is reported.
     stage: int  # `_UNANSWERED`, `_GUESSED` or `_ANSWERED`.
     duration_s: NotRequired[float | None]
 
@@ -155,9 +155,7 @@ class Conversation(Parser[ConversationState]):
                 self.emit(part.kind, (key, index), body=part.text)
                 continue
             call_id = state.call_ids.new(part.id, key, index) if part.id else f"{key}-{len(state.calls)}"
-            state.calls.append(
-                {"id": call_id, "tool": part.tool, "path": part.argument, "hunks": part.hunks, "stage": _UNANSWERED}
-            )
+            state.calls.append({"id": call_id, "tool": part.tool, "edit": part.edit, "stage": _UNANSWERED})
             self.emit("tool_call", call_id, tool=part.tool, call_id=call_id, detail=part.argument, body=part.body)
         names = [call["tool"] for call in state.calls]
         for call in state.calls:  # gptme times each tool, not each call.
@@ -217,8 +215,9 @@ class Conversation(Parser[ConversationState]):
         duration = self.state.ts - previous if call["duration_s"] is None else call["duration_s"]
         body, data = _FENCE_LINE.sub("", content).strip(), EventData(exit_code=exit_code)
         self.emit("tool_result", call["id"], status=status, body=body, duration_s=duration, data=data, **common)
-        if status == "ok" and call["stage"] == _ANSWERED and call["hunks"]:
-            self.emit("diff", call["id"], **diff_fields(call["path"], call.pop("hunks")), **common)
+        if status == "ok" and call["stage"] == _ANSWERED and (edit := call.pop("edit", None)):
+            is_new = content.startswith("Saved to") and "(overwritten)" not in content
+            self.emit("diff", call["id"], **edit.as_new(is_new).fields(), **common)
         if status == "ok" and call["tool"] == "todo":
             steps = [(step, _TODO_STATUSES.get(mark, "pending")) for mark, step in _TODO.findall(content)]
             self.emit("plan", call["id"], **(plan_fields(steps) if steps else {"body": body}), **common)

@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from agenttrail_shippers.bodies import arguments_text, headline, prefixed
+from agenttrail_shippers import diffs
+from agenttrail_shippers.bodies import arguments_text, headline
+from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.values import mapping, text
 
 _BLOCK_TOOLS = frozenset(
@@ -40,11 +42,10 @@ class Call:
     id: str = ""
 
     @property
-    def hunks(self) -> str:
+    def edit(self) -> Edit | None:
         if self.tool in ("save", "append"):
-            return prefixed("+", self.content)
-        edits = _EDIT.findall(self.content) if self.tool == "patch" else []
-        return "\n".join(part for old, new in edits for part in ("@@", prefixed("-", old), prefixed("+", new)) if part)
+            return diffs.written(self.argument, self.content)._replace(partial=self.tool == "save")
+        return diffs.replaced(self.argument, _EDIT.findall(self.content)) if self.tool == "patch" else None
 
 
 def enabled_tools(configured: Collection[str]) -> frozenset[str]:

@@ -10,7 +10,9 @@ from typing import NamedTuple, TypeVar
 
 from agenttrail.event_data import EventData
 from agenttrail.events import Status
-from agenttrail_shippers.bodies import content_text, diff_fields, headline, hunks_between, plan_fields
+from agenttrail_shippers import diffs
+from agenttrail_shippers.bodies import content_text, headline, plan_fields
+from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.event_builder import input_fields
 from agenttrail_shippers.parser import Parser, State, remember
 from agenttrail_shippers.values import Record, mapping, mappings, seconds, text
@@ -31,8 +33,7 @@ class _Call:
     at: float
     waited_s: float | None = None
     refusal: Status | None = None
-    path: str = ""
-    hunks: str = ""  # What it changes in that file, if it succeeds.
+    edit: Edit | None = None  # What it changes, if it succeeds.
 
 
 class _Request(NamedTuple):
@@ -61,12 +62,6 @@ def exit_code(output: str) -> int | None:
     return int(found[-1]) if found else None
 
 
-def _change(tool: str, arguments: Record) -> str:
-    if tool == "Edit":
-        return hunks_between(text(arguments.get("old_string")), text(arguments.get("new_string")))
-    return hunks_between("", text(arguments.get("content"))) if tool == "Write" else ""
-
-
 class Calls(Parser[S]):
     def begin_step(self, step: str) -> None:
         self.state.step, self.state.ids_in_step = step, {}
@@ -83,7 +78,7 @@ class Calls(Parser[S]):
         state = self.state
         call_id, call = self._next_call(logged_id, tool)
         remember(state.ids_in_step, logged_id, state.ids_in_step.get(logged_id, 0) + 1)
-        call.path, call.hunks = text(arguments.get("path")), _change(tool, arguments)
+        call.edit = diffs.requested(arguments) if tool in ("Edit", "Write") else None
         self.emit("tool_call", call_id, ts=call.at, call_id=call_id, tool=tool, **input_fields(arguments))
 
     def request(self, record: Record) -> None:
@@ -167,5 +162,5 @@ class Calls(Parser[S]):
         about: Record = {"call_id": call_id, "tool": call.tool}
         ran_s = None if call.refusal else duration
         self.emit("tool_result", call_id, status=status, body=output, duration_s=ran_s, data=data, **about)
-        if status == "ok" and call.path and call.hunks:
-            self.emit("diff", call_id, **about, **diff_fields(call.path, call.hunks))
+        if status == "ok" and call.edit:
+            self.emit("diff", call_id, **about, **call.edit.fields())

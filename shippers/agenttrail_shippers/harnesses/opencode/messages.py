@@ -7,15 +7,9 @@ from agenttrail.event_data import EventData
 from agenttrail.events import Status, TimelineEvent, Tokens
 from agenttrail.ids import digest
 from agenttrail.times import LATEST
-from agenttrail_shippers.bodies import (
-    arguments_text,
-    diff_fields,
-    headline,
-    hunks_of,
-    plan_fields,
-    prefixed,
-    start_detail,
-)
+from agenttrail_shippers import diffs
+from agenttrail_shippers.bodies import arguments_text, headline, plan_fields, start_detail
+from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.parser import LEFT_OUT, State
 from agenttrail_shippers.tables import SessionParser
 from agenttrail_shippers.values import Record, count, mapping, mappings, nested, number, seconds, text
@@ -68,12 +62,22 @@ def _status(call: Record) -> Status:
     return "error" if call.get("status") == "error" or count(extra.get("exit")) else "ok"
 
 
-def _changes(tool: str, arguments: Record, extra: Record) -> list[tuple[str, str]]:
-    """Return the path and hunks of each file that a call changed."""
-    if tool == "write" and extra.get("exists") is False:
-        return [(text(arguments.get("filePath")), prefixed("+", text(arguments.get("content"))))]
-    files = mappings(extra.get("files")) or [{"filePath": arguments.get("filePath"), "diff": extra.get("diff")}]
-    return [(text(each.get("filePath")), hunks_of(text(each.get("patch") or each.get("diff")))) for each in files]
+def _edits(tool: str, arguments: Record, extra: Record) -> list[Edit | None]:
+    path = text(extra.get("filepath") or arguments.get("filePath"))
+    if tool == "write" and not extra.get("diff"):
+        return [diffs.written(path, text(arguments.get("content")), is_new=extra.get("exists") is False)]
+    if files := mappings(extra.get("files")):
+        return [*map(_patched_file, files)]
+    steps = mappings(extra.get("results")) or [extra]  # Those of `multiedit`.
+    return [diffs.unified(path, text(each.get("diff")), is_new=extra.get("exists") is False) for each in steps]
+
+
+def _patched_file(file: Record) -> Edit:
+    path, moved_to = text(file.get("filePath")), text(file.get("movePath"))
+    edit = diffs.unified(path, text(file.get("patch") or file.get("diff")), file.get("type") == "add") or Edit(path, "")
+    if moved_to:
+        return edit._replace(path=moved_to, renamed_from=path)
+    return edit._replace(change="deleted") if file.get("type") == "delete" else edit
 
 
 class Messages(SessionParser[MessagesState]):
@@ -279,9 +283,9 @@ class Messages(SessionParser[MessagesState]):
         )
         if status != "ok":
             return
-        for index, (path, hunks) in enumerate(_changes(tool, arguments, extra)):
-            if hunks:
-                self.emit("diff", (call_id, index) if index else call_id, **diff_fields(path, hunks), **common)
+        for index, edit in enumerate(_edits(tool, arguments, extra)):
+            if edit:
+                self.emit("diff", (call_id, index) if index else call_id, **edit.fields(), **common)
         if tool == "todowrite":
             steps = ((text(todo.get("content")), text(todo.get("status"))) for todo in mappings(arguments.get("todos")))
             self.emit("plan", call_id, **plan_fields(steps), **common)

@@ -13,7 +13,8 @@ from agenttrail.event_data import EventData
 from agenttrail.events import Status
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
-from agenttrail_shippers.bodies import content_text, diff_fields, headline, hunks_between, plan_fields, start_detail
+from agenttrail_shippers import diffs
+from agenttrail_shippers.bodies import content_text, headline, plan_fields, start_detail
 from agenttrail_shippers.event_builder import input_fields, required
 from agenttrail_shippers.harnesses.openhands import HARNESS
 from agenttrail_shippers.harnesses.openhands.responses import Response
@@ -191,8 +192,13 @@ class Conversation(Parser[ConversationState]):
         key = common["call_id"]
         if failed:
             return
-        if hunks := hunks_between(text(seen.get("old_content")), text(seen.get("new_content"))):
-            self.emit("diff", key, **diff_fields(text(seen.get("path") or seen.get("file_path")), hunks), **common)
+        path, old, new = (
+            text(seen.get("path") or seen.get("file_path")),
+            seen.get("old_content"),
+            seen.get("new_content"),
+        )
+        if new is not None and (edit := diffs.rewritten(path, old and text(old), text(new))):
+            self.emit("diff", key, **edit.fields(), **common)
         if seen.get("command") == "plan" and "task_list" in seen:
             statuses = {"done": "completed", "in_progress": "in_progress"}
             tasks = mappings(seen["task_list"])

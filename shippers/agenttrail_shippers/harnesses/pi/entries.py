@@ -11,7 +11,9 @@ from agenttrail.event_data import EventData
 from agenttrail.events import TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
-from agenttrail_shippers.bodies import content_text, diff_fields, plan_fields, prefixed, start_detail
+from agenttrail_shippers import diffs
+from agenttrail_shippers.bodies import content_text, plan_fields, start_detail
+from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.event_builder import input_fields
 from agenttrail_shippers.harnesses.pi import HARNESS, records
 from agenttrail_shippers.parser import Parser, State, remember
@@ -28,7 +30,7 @@ class _Call(NamedTuple):
 
     at: float
     path: str
-    written: str  # What it writes to that file, as hunks.
+    written: Edit | None
 
 
 class _Failure(NamedTuple):
@@ -216,7 +218,7 @@ class Entries(Parser[EntriesState]):
         elif runs_calls:
             call_id = state.call_ids.new(text(block.get("id")), response, place)
             tool, arguments = text(block.get("name")), mapping(block.get("arguments"))
-            written = prefixed("+", text(arguments.get("content"))) if tool == "write" else ""
+            written = diffs.requested(arguments) if tool == "write" else None
             remember(state.calls, call_id, _Call(state.ts, text(arguments.get("path")), written))
             self.emit("tool_call", call_id, call_id=call_id, tool=tool, **input_fields(arguments))
 
@@ -233,8 +235,8 @@ class Entries(Parser[EntriesState]):
         self.emit(
             "tool_result", call_id, status=status, body=output, duration_s=duration, data={"exit_code": code}, **about
         )
-        if status == "ok" and call and call.path and (hunks := records.edit_hunks(details) or call.written):
-            self.emit("diff", call_id, **about, **diff_fields(call.path, hunks))
+        if status == "ok" and call and call.path and (edit := records.edit(call.path, details) or call.written):
+            self.emit("diff", call_id, **about, **edit.fields())
         if status == "ok" and tool == "todo" and "todos" in details:
             self.emit("plan", call_id, **about, **plan_fields(records.todo_steps(details)))
         self._nested_usage(message, details, call_id)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import PureWindowsPath
 
 from agenttrail.events import Status, Tokens
-from agenttrail_shippers.bodies import hunks_of
+from agenttrail_shippers import diffs
+from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.values import Record, count, mapping, mappings, number, text
 
 SESSION_NAME = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_(?P<id>.+)")
@@ -73,9 +74,10 @@ def outcome(result: Record, output: str) -> tuple[Status, int | None]:
     return "error", int(found[1]) if found else None
 
 
-def edit_hunks(details: Record) -> str:
+def edit(path: str, details: Record) -> Edit | None:
     """Older releases have only a form for the screen, with a number on each line."""
-    return hunks_of(text(details.get("patch"))) or _NUMBERED_LINE.sub(r"\1", text(details.get("diff")))
+    shown = _NUMBERED_LINE.sub(r"\1", text(details.get("diff")))
+    return diffs.unified(path, text(details.get("patch"))) or (Edit(path, shown) if shown else None)
 
 
 def todo_steps(details: Record) -> list[tuple[str, str]]:

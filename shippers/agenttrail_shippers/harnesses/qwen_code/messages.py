@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from agenttrail.event_data import EventData
 from agenttrail.events import Status
 from agenttrail.ids import digest
-from agenttrail_shippers.bodies import arguments_text, diff_fields, headline, hunks_of, plan_fields
+from agenttrail_shippers import diffs
+from agenttrail_shippers.bodies import arguments_text, headline, plan_fields
+from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.harnesses.qwen_code import records
 from agenttrail_shippers.parser import Parser, State, remember
 from agenttrail_shippers.values import Record, mapping, mappings, nested, seconds, text
@@ -22,7 +24,7 @@ class Call:
     called_at: float
     duration_s: float | None = None
     path: str = ""
-    hunks: str = ""
+    edit: Edit | None = None  # What it asks for, in a log that has no other record of that.
     steps: list[tuple[str, str]] | None = None
 
 
@@ -69,7 +71,7 @@ class Messages(Parser[ChatState]):
         state, tool, arguments = self.state, text(request.get("name")), mapping(request.get("args"))
         call_id = state.call_ids.new(text(request.get("id")) or tool, key, place)
         call = Call(tool, state.turn, state.ts, path=text(arguments.get("file_path")))
-        call.hunks = "" if self.logs_diffs else records.intended_hunks(tool, arguments)
+        call.edit = diffs.requested(arguments) if tool in ("edit", "write_file") and not self.logs_diffs else None
         call.steps = records.plan_steps(arguments) if tool == "todo_write" else None
         remember(state.calls, call_id, call)
         questions = " ".join(text(each.get("question")) for each in mappings(arguments.get("questions")))
@@ -103,9 +105,10 @@ class Messages(Parser[ChatState]):
             **common,
         )
         display = mapping(result.get("resultDisplay"))
-        if status == "ok" and (hunks := hunks_of(text(display.get("fileDiff"))) or call.hunks):
-            path = text(display.get("filePath")) or call.path or text(display.get("fileName"))
-            self.emit("diff", call_id, **diff_fields(path, hunks), **common)
+        path = text(display.get("filePath")) or call.path or text(display.get("fileName"))
+        edit = diffs.unified(path, text(display.get("fileDiff"))) or call.edit
+        if status == "ok" and edit:
+            self.emit("diff", call_id, **edit.as_new(output.startswith("Successfully created")).fields(), **common)
         if status == "ok" and call.steps is not None:
             self.emit("plan", call_id, **plan_fields(call.steps), **common)
         return status

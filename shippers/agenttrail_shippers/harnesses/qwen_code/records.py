@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from agenttrail.events import Status, Tokens
-from agenttrail_shippers.bodies import arguments_text, hunks_between
+from agenttrail_shippers.bodies import arguments_text
 from agenttrail_shippers.harnesses.gemini_cli.records import parts_text
 from agenttrail_shippers.values import Record, count, mapping, mappings, nested, number, text
 
@@ -63,13 +63,6 @@ def outcome(reply: Record, result: Record) -> Outcome:
         return Outcome("denied", output, exit_code)
     failed = error or "error" in statuses or "failed" in statuses or (exit_code and "executionStatus" not in result)
     return Outcome("error" if failed else "ok", output, exit_code)
-
-
-def intended_hunks(tool: str, arguments: Record) -> str:
-    """Return the change that a call asks for. A subagent's log has no other record of it."""
-    if tool == "edit":
-        return hunks_between(text(arguments.get("old_string")), text(arguments.get("new_string")))
-    return hunks_between("", text(arguments.get("content"))) if tool == "write_file" else ""
 
 
 def plan_steps(arguments: Record) -> list[tuple[str, str]]:

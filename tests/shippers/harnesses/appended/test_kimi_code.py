@@ -45,7 +45,7 @@ def test_a_session_gives_its_whole_story(world):
         ("tool_result", "error", "Bash", 1.5, "Command failed with exit code: 2."),
         ("tool_call", "ok", "Edit", None, "path: a.py\nold_string: a\nnew_string: b"),
         ("tool_result", "ok", "Edit", 1, "Replaced"),
-        ("diff", "ok", "Edit", None, "@@ -1 +1 @@\n-a\n+b"),
+        ("diff", "ok", "Edit", None, "@@\n-a\n+b"),
         ("plan", "ok", None, None, "[x] Fix"),
         ("usage", "ok", None, 0.5, ""),
         ("message", "ok", None, None, "Fixed."),

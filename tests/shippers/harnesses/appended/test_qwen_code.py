@@ -132,7 +132,7 @@ def test_a_subagent_takes_its_tokens_and_model_from_the_top_file_and_its_end_fro
     outer.call(8, "c3", "edit", file_path="a.py", old_string="old", new_string="new").result(8, "c3", "edit", {})
     outer.reply(9, "Seen.").meta("completed", 9)
     assert (state(world, "a-c1"), world.session("a-c1", "tool_errors")) == ("ended", (1,))
-    assert world.texts("diff") == ["@@ -1 +1 @@\n-old\n+new"]
+    assert world.texts("diff") == ["@@\n-old\n+new"]
     outer.turn(20, "Look again").meta("completed", 22)
     assert (world.skipped(), [row["duration_s"] for row in world.events("a-c1", "turn_end")]) == ({}, [6, 2])
 

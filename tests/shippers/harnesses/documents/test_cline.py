@@ -50,7 +50,7 @@ def test_a_session_gives_its_whole_story(world):
         ("tool_result", "error", "run_commands", 2, "built\nboom\nCommand exited with code 2"),
         ("tool_call", "ok", "editor", None, "path: a.py\nold_text: old\nnew_text: new"),
         ("tool_result", "ok", "editor", 1, "Edited"),
-        ("diff", "ok", "editor", None, "@@ -1 +1 @@\n-old\n+new"),
+        ("diff", "ok", "editor", None, "@@\n-old\n+new"),
         ("message", "ok", None, None, "Fixed."),
         ("turn_end", "ok", None, 6, "Turn finished"),
         ("prompt", "ok", None, None, "Talk."),

@@ -822,6 +822,8 @@ export interface components {
              * @enum {string}
              */
             change: "created" | "modified" | "deleted" | "renamed";
+            /** Partial */
+            partial: boolean;
             /** Diff */
             diff: string | null;
         };
@@ -963,6 +965,11 @@ export interface components {
              * @enum {string}
              */
             change?: "created" | "deleted";
+            /**
+             * Partial
+             * @description The log lacks what was overwritten, or how often a text was replaced.
+             */
+            partial?: boolean;
             /**
              * Renamed From
              * @description The path that the file had before the diff.
@@ -1199,6 +1206,8 @@ export interface components {
             renamed_from: string | null;
             /** Outside */
             outside: boolean;
+            /** Partial */
+            partial: boolean;
             /** Edits */
             edits: components["schemas"]["EditRow"][];
         };

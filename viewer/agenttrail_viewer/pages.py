@@ -21,7 +21,7 @@ from agenttrail_collector.auth.sign_in import SignIn, SignInRefused
 from agenttrail_collector.server.guard import SIGN_IN_PATH
 from agenttrail_viewer import STATIC
 
-_PAGE_PATHS = re.compile(r"/((timeline|bookmarks|compare|usage|recordings/[^/]+)/?|sessions/.*)?")
+_PAGE_PATHS = re.compile(r"/((timeline|bookmarks|compare|usage|file|recordings/[^/]+)/?|sessions/.*)?")
 _TOKEN_HEADER = "agenttrail-token"
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 

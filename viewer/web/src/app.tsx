@@ -1,6 +1,7 @@
 import "./session/story/early";
 import { render } from "preact";
 import { BookmarksPage } from "./bookmarks/BookmarksPage";
+import { FilePage } from "./changes/FilePage";
 import { ComparePage } from "./compare/ComparePage";
 import { Header, SignedOutHeader } from "./shell/Header";
 import { connect } from "./api/live";
@@ -19,14 +20,16 @@ import "./compare/compare.css";
 import "./usage/usage.css";
 import "./bookmarks/bookmarks.css";
 import "./session/session.css";
+import "./changes/changes.css";
 import "./terminal/terminal.css";
 import "./signIn/sign-in.css";
 
 function Page({ url }: { url: URL }) {
-  const { place, id } = placeOf(url.pathname);
-  if (place === "sessions") return <SessionPage key={id} reference={id} />;
+  const { place, id, tab } = placeOf(url.pathname);
+  if (place === "sessions") return <SessionPage key={id} reference={id} tab={tab} />;
   if (place === "recordings") return <ReplayPage key={id} id={id} at={url.searchParams.get("at")} />;
   if (place === "bookmarks") return <BookmarksPage query={url.searchParams} />;
+  if (place === "file") return <FilePage query={url.searchParams} />;
   if (place === "compare") return <ComparePage query={url.searchParams} />;
   if (place === "usage") return <UsagePage query={url.searchParams} />;
   return <TimelinePage key={place} query={url.searchParams} withWall={!place} />;

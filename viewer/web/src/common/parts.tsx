@@ -46,18 +46,19 @@ export function Problem({ message }: { message: string | undefined }) {
 }
 
 /**
- * A field for the address's `q`. The address follows the typing after a pause, and so is often behind it. Its text
- * is therefore put in the field only when something else has changed it, such as Back.
+ * A field for the address's `q`, or for its `name`. The address follows the typing after a pause, and so is often
+ * behind it. Its text is therefore put in the field only when something else has changed it, such as Back.
  */
-export function SearchField(props: { query: URLSearchParams; label: string; placeholder: string }) {
-  const text = props.query.get("q") ?? "";
+export function SearchField(props: { query: URLSearchParams; name?: string; label: string; placeholder: string }) {
+  const { name = "q" } = props;
+  const text = props.query.get(name) ?? "";
   const field = useRef<HTMLInputElement>(null);
   const typing = useRef({ written: "", timer: 0 }).current;
   const cancel = () => clearTimeout(typing.timer);
   const write = () => {
     cancel();
     typing.written = field.current!.value;
-    setQuery({ q: typing.written });
+    setQuery({ [name]: typing.written });
   };
   useLayoutEffect(() => {
     if (text === typing.written) return;

@@ -94,10 +94,10 @@ export function Link(props: AnchorHTMLAttributes<HTMLAnchorElement> & { href: st
   return <a {...props} onClick={follow} />;
 }
 
-/** The page that a path names, and the id of the session or recording that it shows. */
-export function placeOf(path: string): { place: string; id: string } {
-  const [, place, encoded] = path.match(/^\/(\w*)\/?(.*)/)!;
+/** The page that a path names, the id of the session or recording that it shows, and the session's tab. */
+export function placeOf(path: string): { place: string; id: string; tab?: string } {
+  const [, place, encoded, tab] = path.match(/^\/(\w*)\/?(.*?)(?:\/(changes)\/?)?$/)!;
   // Unlike `decodeURIComponent`, this does not throw on a malformed escape.
   const id = new URLSearchParams(`id=${encoded!.replace(/[+&]/g, encodeURIComponent)}`).get("id")!;
-  return { place: place!, id };
+  return { place: place!, id, tab };
 }

@@ -96,9 +96,9 @@ export function Header(props: {
   story: Story;
   family: Family;
   title: string;
-  buttons: ComponentChildren;
-  helperToggle: ComponentChildren;
-  children: ComponentChildren;
+  buttons?: ComponentChildren;
+  helperToggle?: ComponentChildren;
+  children?: ComponentChildren;
 }) {
   const { session } = props;
   const grafana = useGrafana();
@@ -133,7 +133,7 @@ export function Header(props: {
       <div class="particulars">
         <Facts session={session} story={props.story} family={props.family} />
         {command && <Resume command={command} />}
-        <div class="finding">{props.children}</div>
+        {props.children && <div class="finding">{props.children}</div>}
       </div>
     </header>
   );

@@ -1,5 +1,7 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { Bookmark, Session } from "../api/rows";
+import { ChangesTab } from "../changes/ChangesTab";
+import { Tabs } from "../changes/Tabs";
 import { countHelpers, HelperToggle } from "../common/helpers";
 import { useKeys } from "../common/keys";
 import { useBookmarks, useSessions } from "../api/hooks";
@@ -80,6 +82,7 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
         <Find {...{ session, family, reading }} />
         <IconButton icon="follow" label="Follow" text="Follow" pressed={reading.following} onClick={follow} />
       </Header>
+      <Tabs session={session} onChanges={false} />
       {strip && story.items.length > 0 && (
         <Strip {...{ session, story, reading, bookmarks, edit }} playhead={withTerminal ? playhead : null} />
       )}
@@ -105,7 +108,22 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
   );
 }
 
-function Visit({ reference }: { reference: string }) {
+function Reviewer({ session, story, family }: { session: Session; story: Story; family: Family }) {
+  return (
+    <>
+      <Header {...{ session, story, family }} title={titleOf(session)} />
+      <Tabs session={session} onChanges />
+      <ChangesTab {...{ session, family }} />
+    </>
+  );
+}
+
+interface Props {
+  reference: string;
+  tab: string | undefined;
+}
+
+function Visit({ reference, tab }: Props) {
   const { data: family = NO_FAMILY, error } = useSessions({ session: reference });
   const session = [...family.values()].find(
     (each) => each.relation !== "subagent" || !family.has(each.parent_key ?? ""),
@@ -113,16 +131,15 @@ function Visit({ reference }: { reference: string }) {
   const reading = useReading(reference, session, family);
   const bookmarks = useBookmarks(reference).data ?? [];
   const story = session && reading.stories.get(session.key);
-  useTitle(titleOf(session));
+  const View = tab ? Reviewer : Reader;
+  useTitle(tab ? `Changes · ${titleOf(session)}` : titleOf(session));
   return (
     <main class="reader">
       <Problem message={error ?? reading.error ?? (reading.backwards ? BACKWARDS : undefined)} />
-      {story && <Reader key={session.key} {...{ session, story, family, reading, bookmarks }} />}
+      {story && <View key={session.key} {...{ session, story, family, reading, bookmarks }} />}
     </main>
   );
 }
 
 /** The address is read only as the page opens, so each history entry gets a page of its own. */
-export const SessionPage = ({ reference }: { reference: string }) => (
-  <Visit key={currentPlace()} reference={reference} />
-);
+export const SessionPage = (props: Props) => <Visit key={currentPlace()} {...props} />;

@@ -11,6 +11,7 @@ const PAGES = {
   "/timeline": "Timeline",
   "/usage": "Usage",
   "/compare": "Compare",
+  "/file": "Files",
   "/bookmarks": "Bookmarks",
 };
 const FILTERED_PAGES = ["/timeline", "/compare"];

@@ -1,5 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
+import type { Collision } from "../api/changes";
 import type { Session, TimelineEvent } from "../api/rows";
+import { CardChanges } from "../changes/CardChanges";
 import { ago, clock, duration, plural, words } from "../common/format";
 import { recentEvents } from "./recent";
 import { Cost, StateBadge, StatusBadge } from "../common/parts";
@@ -36,7 +38,8 @@ function LatestEvents({ session }: { session: Session }) {
   );
 }
 
-export function Card({ session, workingSubagents, now }: { session: Session; workingSubagents: number; now: number }) {
+export function Card(props: { session: Session; workingSubagents: number; collisions: Collision[]; now: number }) {
+  const { session, workingSubagents, collisions, now } = props;
   const [enlarged, setEnlarged] = useState(false);
   useEffect(() => {
     const close = (event: KeyboardEvent) => event.key === "Escape" && setEnlarged(false);
@@ -76,6 +79,7 @@ export function Card({ session, workingSubagents, now }: { session: Session; wor
         ) : (
           <LatestEvents session={session} />
         )}
+        <CardChanges {...{ session, collisions }} />
         <footer class="muted">
           <span>active {ago(session.last_activity_at, now)}</span>
           <Cost session={session} />

@@ -1,5 +1,6 @@
 // Every active agent on one page, beside what they did last.
 
+import { useCollisions } from "../api/changes";
 import { useHarnesses } from "../api/harnesses";
 import type { Session } from "../api/rows";
 import { clock } from "../common/format";
@@ -71,6 +72,7 @@ export function Wall({ sessions, now }: { sessions: Session[]; now: number }) {
   const needs = useNeeds() ?? [];
   const example = useHarnesses().find((harness) => harness.is_example);
   const cards = cardsOf(sessions, needs, now);
+  const collisions = useCollisions(sessions.some((each) => each.changes?.files) ? {} : null);
   const workingSubagents = (session: Session) =>
     sessions.filter(
       (each) =>
@@ -92,7 +94,7 @@ export function Wall({ sessions, now }: { sessions: Session[]; now: number }) {
         <div class="wall-body">
           <div class="cards">
             {cards.map(({ place, session }) => (
-              <Card key={place} session={session} workingSubagents={workingSubagents(session)} now={now} />
+              <Card key={place} {...{ session, collisions, now }} workingSubagents={workingSubagents(session)} />
             ))}
           </div>
           <Feed sessions={sessions} />

@@ -80,13 +80,13 @@ def _command_s(tool: Tool, by: str) -> float:
 def _page_ms(server: Server, since: str, period: str, by: str) -> float:
     """Make the page's requests together, as it does, and return when the last is answered."""
     requests = [
-        ("/usage/chart", {"period": period, "by": by}),
-        ("/usage", {"by": by, "limit": "50"}),
-        ("/usage", {"by": "session", "limit": "10"}),
+        ("/usage/overview", {"since": since, "period": period, "by": by}),
+        ("/usage/choices", {"since": since}),
+        ("/usage", {"since": "62d"}),
     ]
     with ThreadPoolExecutor(len(requests)) as pool:
         began = time.monotonic()
-        for reply in [pool.submit(server.get, path, since=since, tz=_ZONE, **more) for path, more in requests]:
+        for reply in [pool.submit(server.get, path, tz=_ZONE, **more) for path, more in requests]:
             reply.result()
         return (time.monotonic() - began) * 1000
 

@@ -9,8 +9,8 @@ from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
-from agenttrail_collector.queries.usage.chart import Chart, chart
 from agenttrail_collector.queries.usage.choice import FILTERS, UsageFilter
+from agenttrail_collector.queries.usage.overview import UsageOverview, overview
 from agenttrail_collector.queries.usage.periods import BarPeriod
 from agenttrail_collector.queries.usage.rows import Amounts, Dimension, Label, UsageRow
 from agenttrail_collector.queries.usage.sums import Usage
@@ -46,9 +46,10 @@ class UsageParameters(Grouping, PageParameters):
     pass
 
 
-class ChartParameters(UsageScope):
+class OverviewParameters(UsageScope):
     period: BarPeriod = "day"
     by: Label = "model"
+    limit: int = Field(20, ge=1, le=10_000, description="The most rows.")
 
 
 class UsagePage(TypedDict):
@@ -56,8 +57,6 @@ class UsagePage(TypedDict):
     next: str | None
     total: Amounts  # Of all pages.
     unpriced_models: list[str | None]
-    retention_s: float  # For how long totals are kept.
-    is_any_kept: bool  # Whatever the filters.
 
 
 def usage_routes(store: Store) -> APIRouter:
@@ -80,8 +79,6 @@ def usage_routes(store: Store) -> APIRouter:
                 **page(enumerate(rows[given:], given + 1), parameters.limit),
                 "total": spent.total(),
                 "unpriced_models": spent.unpriced_models(),
-                "retention_s": spent.retention_s,
-                "is_any_kept": spent.is_any_kept(),
             }
         return FastJsonResponse(reply)
 
@@ -93,11 +90,11 @@ def usage_routes(store: Store) -> APIRouter:
         name = f"usage-by-{'-and-'.join(dict.fromkeys(parameters.by))}.csv"
         return Response(text, media_type="text/csv", headers={"Content-Disposition": f'attachment; filename="{name}"'})
 
-    @router.get("/usage/chart")
-    def usage_chart(parameters: Annotated[ChartParameters, Query()]) -> Chart:
-        """The cost of each period, split among the costliest values of a label."""
+    @router.get("/usage/overview", response_model=UsageOverview)
+    def usage_overview(parameters: Annotated[OverviewParameters, Query()]) -> JSONResponse:
+        """The cost of each period, split among the costliest values of a label, and the costliest sessions."""
         with usage_in(parameters) as spent:
-            return chart(spent, parameters.period, parameters.by)
+            return FastJsonResponse(overview(spent, parameters.period, parameters.by, parameters.limit))
 
     @router.get("/usage/choices", response_model=dict[str, list[str]])
     def usage_choices(parameters: Annotated[UsageScope, Query()]) -> JSONResponse:

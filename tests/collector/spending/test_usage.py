@@ -12,15 +12,16 @@ import pytest
 
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import Session, TimelineEvent, Tokens
-from agenttrail_collector.queries.usage.chart import MOST_SERIES, chart
 from agenttrail_collector.queries.usage.choice import UsageFilter
+from agenttrail_collector.queries.usage.overview import MOST_SERIES, overview
 from agenttrail_collector.queries.usage.sums import Usage
 from agenttrail_collector.queries.usage.text import as_csv
 from agenttrail_collector.store.totals_sink import TotalsSink
-from support.harnesses.logs import DAY
+from support.harnesses.logs import DAY, Claude
+from support.spending import spent
 
 SHOP = Session("codex", "shop-1", ticket="T-1", project="/work/shop", host="laptop", repository="example.com/acme/shop")
-HELPER = replace(SHOP, id="helper", relation="subagent", parent_id=SHOP.id, root_id=SHOP.id)
+HELPER = replace(SHOP, id="helper", ticket=None, relation="subagent", parent_id=SHOP.id, root_id=SHOP.id)
 DOCS = Session("pi", "docs-1", project="/work/docs", host="server")
 ZONES = ("Asia/Kathmandu", "Pacific/Chatham", "Australia/Lord_Howe", "America/St_Johns", "America/Santiago", "Cuba")
 NOW = datetime.fromisoformat("2026-12-31T12:00Z").timestamp()
@@ -167,13 +168,25 @@ def test_a_cost_that_is_not_known_is_not_zero(world, ask):
 def test_a_chart_joins_the_cheapest_values(world, ask):
     models = [response(NOW - DAY, float(cost), model=f"m{cost}") for cost in range(1, MOST_SERIES + 3)]
     keep(world, [*models, response(NOW, 0.25, model="m1")])
-    drawn = ask(lambda usage: chart(usage, "day", "model"))
+    drawn = ask(lambda usage: overview(usage, "day", "model", 8))
 
+    assert (drawn["rows"], drawn["has_more_rows"]) == (ask(lambda usage: usage.rows(["model"], 8)), True)
+    assert drawn["total"] == ask(Usage.total)
     assert drawn["series"] == ["m9", "m8", "m7", "m6", "m5", "m4", "m3"]
     assert [(bar["period"], bar["parts"], bar["cost_usd"]) for bar in drawn["bars"]] == [
         ("2026-12-30", [9, 8, 7, 6, 5, 4, 3, 3], 45),
         ("2026-12-31", [0, 0, 0, 0, 0, 0, 0, 0.25], 0.25),
     ]
+
+
+def test_an_old_log_counts_though_its_file_has_a_new_date(world):
+    Claude(world.home, "copied").turn(-30 * DAY, "Go")
+    Claude(world.home, "copied", agent="child").turn(-30 * DAY + 5, "Look")
+    Claude(world.home, "long").turn(-30 * DAY, "Go").turn(0, "On")
+    world.sync()
+    world.sync()
+
+    assert sum(spent(world).values()) == 20
 
 
 def test_a_cell_that_could_be_a_formula_stays_text(world, ask):

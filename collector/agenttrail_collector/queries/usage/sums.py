@@ -21,6 +21,10 @@ PERIODS: tuple[Period, ...] = get_args(Period)
 _SUMMED = ", ".join(f"CAST(total({name}) AS INTEGER) AS sum_of_{name}" for name in SUMS)
 _SPAN = "json_extract(span.value, '$[0]')", "json_extract(span.value, '$[1]')"
 _WHOLE_RANGE = totals.rows_within()
+# A ticket is given to a root session, and what its subagents spend is for that ticket too.
+_ACCOUNTS = """(SELECT number, key, root_key, harness, agent, repository, branch, host,
+    coalesce(ticket, (SELECT ticket FROM accounts AS root WHERE own.key != own.root_key AND root.key = own.root_key))
+    AS ticket FROM accounts AS own)"""
 _LISTED = "IN (SELECT value FROM json_each(?))"
 _ALL = 2**62  # SQLite refuses a limit beyond 64 bits.
 _NO_SUMS = [0] * len(SUMS)
@@ -54,7 +58,7 @@ class Usage:
     def _chosen(self, columns: Sequence[str], source: str = _WHOLE_RANGE) -> str:
         """Return the FROM and WHERE of a query for the rows that pass the filter. Accounts are joined only if used."""
         uses_accounts = {*columns, *(each.name for each in self._conditions)} - {"model"}
-        join = "CROSS JOIN accounts ON number = account" if uses_accounts else ""
+        join = f"CROSS JOIN {_ACCOUNTS} ON number = account" if uses_accounts else ""
         return f"FROM ({source}) {join} WHERE {' AND '.join(each.test for each in self._conditions) or 'TRUE'}"
 
     def _fetch(self, select: str, **parameters: object) -> Any:

@@ -1,7 +1,7 @@
 // A stacked chart of cost. Its legend gives the figures of the bar that is pointed at or in focus.
 
 import { useState } from "preact/hooks";
-import type { UsageChart } from "../api/rows";
+import type { UsageOverview } from "../api/rows";
 import { compact, dollars } from "../common/format";
 import { Link } from "../common/router";
 import { pathToDays, type Label } from "./address";
@@ -32,14 +32,14 @@ function moveFocus(event: KeyboardEvent): void {
 }
 
 interface Props {
-  chart: UsageChart;
+  sums: UsageOverview;
   period: Period;
   label: Label;
   range: Range;
   query: URLSearchParams;
 }
 
-export function Chart({ chart: { series, bars }, period, label, range, query }: Props) {
+export function Chart({ sums: { series, bars }, period, label, range, query }: Props) {
   const [pointed, setPointed] = useState<string | null>(null);
   const byPeriod = new Map(bars.map((bar) => [bar.period, bar]));
   const periods = periodsOf(period, range, [...byPeriod.keys()]);

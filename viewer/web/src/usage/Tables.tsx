@@ -1,6 +1,6 @@
 // The usage page's tables: the chosen dimension, and the costliest sessions.
 
-import type { Amounts, UsagePage, UsageRow } from "../api/rows";
+import type { Amounts, UsageOverview, UsageRow } from "../api/rows";
 import { compact, totalTokens } from "../common/format";
 import { Cells, Headings, sorted, sortIn, type Column } from "../common/parts";
 import { Link, sessionPath, setQuery } from "../common/router";
@@ -28,20 +28,20 @@ const shareOf = (row: Amounts, most: number) => ({ "--share": most && (row.cost_
 
 interface Props {
   by: Dimension;
-  page: UsagePage;
-  series: (string | null)[];
+  sums: UsageOverview;
   range: Range;
   query: URLSearchParams;
 }
 
-export function DimensionTable({ by, page, series, range, query }: Props) {
+export function DimensionTable({ by, sums, range, query }: Props) {
+  const rows = isLabel(by) ? sums.rows : sums.bars.map((bar) => ({ ...bar, [by]: bar.period }));
   const value = (row: UsageRow) => row[by] ?? null;
   const cell = (row: UsageRow) => {
     const name = value(row);
     if (!isLabel(by)) return <Link href={pathToDays(query, daysOf(by, name!), range)}>{longLabel(by, name!)}</Link>;
     return (
       <>
-        <SeriesMark place={series.indexOf(name)} />
+        <SeriesMark place={sums.series.indexOf(name)} />
         {name === null ? (
           <span class="muted">{nameOf(by, name)}</span>
         ) : (
@@ -52,7 +52,7 @@ export function DimensionTable({ by, page, series, range, query }: Props) {
   };
   const columns: Column<UsageRow>[] = [{ name: "name", label: by, value, cell }, ...FIGURES];
   const { sort, onSort } = sortIn(query, isLabel(by) ? "-cost" : "-name");
-  const most = costliest(page.items);
+  const most = costliest(rows);
   return (
     <div class="table-frame">
       <table aria-label={`Usage by ${by}`}>
@@ -62,7 +62,7 @@ export function DimensionTable({ by, page, series, range, query }: Props) {
           </tr>
         </thead>
         <tbody>
-          {sorted(page.items, columns, sort).map((row) => (
+          {sorted(rows, columns, sort).map((row) => (
             <tr key={value(row) ?? ""} style={shareOf(row, most)}>
               <Cells columns={columns} row={row} />
             </tr>
@@ -72,7 +72,7 @@ export function DimensionTable({ by, page, series, range, query }: Props) {
           <tr>
             <td class="col-name">
               Total{" "}
-              {page.next && (
+              {isLabel(by) && sums.has_more_rows && (
                 <small class="muted">
                   with rows that are not shown.{" "}
                   {query.has("rows") ? (
@@ -85,7 +85,7 @@ export function DimensionTable({ by, page, series, range, query }: Props) {
                 </small>
               )}
             </td>
-            <Cells columns={FIGURES} row={page.total} />
+            <Cells columns={FIGURES} row={sums.total} />
           </tr>
         </tfoot>
       </table>

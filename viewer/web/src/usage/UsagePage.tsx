@@ -3,7 +3,7 @@
 import { useState } from "preact/hooks";
 import { download, get } from "../api/client";
 import { LONG_PAUSE_MS, useLive } from "../api/live";
-import type { UsagePage as Page } from "../api/rows";
+import type { UsageOverview } from "../api/rows";
 import { duration } from "../common/format";
 import { useListKeys } from "../common/keys";
 import { Problem } from "../common/parts";
@@ -17,31 +17,26 @@ import { useLatest } from "./useLatest";
 
 const ROWS = 20;
 const MORE_ROWS = 1000;
-const SESSIONS = 10;
 const LONG_RANGE_PAUSE_MS = 3000; // Its sums take longer, and a new response hardly shows in them.
 const LONGEST_NAMED_RETENTION_S = 50 * 365 * 86_400;
 
-/** The chart and the tables are fetched together, so that they are always of the same choices. */
+/** The sums come with the choices that they were fetched for, since they stay on the page until the next ones come. */
 function useUsage(query: URLSearchParams, { since, until }: Range, today: string) {
   const by = dimensionIn(query);
   const range = { since, until };
   const fitting = periodFor(range, today);
   const [period, label] = isLabel(by) ? [fitting, by] : [by, "model" as const];
-  const limit = isLabel(by) && !query.has("rows") ? ROWS : MORE_ROWS;
+  const limit = query.has("rows") ? MORE_ROWS : ROWS;
   const scope = { ...filtersIn(query), ...range, tz: browserZone() };
   const load = async (signal: AbortSignal) => {
-    const [chart, page, sessions] = await Promise.all([
-      get("usage/chart", { ...scope, period, by: label }, signal),
-      get("usage", { ...scope, by: [by], limit }, signal),
-      get("usage", { ...scope, by: ["session"], limit: SESSIONS }, signal),
-    ]);
-    return { by, period, label, range, chart, page, sessions: sessions.items };
+    const sums = await get("usage/overview", { ...scope, period, by: label, limit }, signal);
+    return { by, period, label, range, sums };
   };
   const pauseMs = fitting === "hour" || fitting === "day" ? LONG_PAUSE_MS : LONG_RANGE_PAUSE_MS;
   return { scope, ...useLive(JSON.stringify([scope, by, limit]), load, pauseMs) };
 }
 
-function Notes({ page: { unpriced_models, retention_s } }: { page: Page }) {
+function Notes({ unpriced_models, retention_s }: UsageOverview) {
   const models = unpriced_models.map((model) => model ?? "responses that name no model");
   return (
     <>
@@ -59,8 +54,8 @@ function Notes({ page: { unpriced_models, retention_s } }: { page: Page }) {
   );
 }
 
-function Nothing({ page }: { page: Page }) {
-  return page.is_any_kept ? (
+function Nothing({ is_any_kept }: UsageOverview) {
+  return is_any_kept ? (
     <p class="nothing muted">Nothing was spent in this range, with these filters.</p>
   ) : (
     <p class="nothing muted">
@@ -104,15 +99,15 @@ export function UsagePage({ query }: { query: URLSearchParams }) {
       <Dimensions by={by} />
       <Problem message={error ?? downloadError} />
       {shown &&
-        (shown.page.items.length ? (
+        (shown.sums.bars.length ? (
           <div class="sums">
             <Chart {...shown} query={query} />
-            <DimensionTable {...shown} series={shown.chart.series} query={query} />
-            <Notes page={shown.page} />
-            <CostliestSessions rows={shown.sessions} />
+            <DimensionTable {...shown} query={query} />
+            <Notes {...shown.sums} />
+            <CostliestSessions rows={shown.sums.sessions} />
           </div>
         ) : (
-          <Nothing page={shown.page} />
+          <Nothing {...shown.sums} />
         ))}
     </main>
   );

@@ -131,7 +131,7 @@ def test_totals_past_their_retention_are_hidden_before_they_are_deleted(world, a
 
 def test_labels_group_and_filter_and_a_subagent_spends_for_its_root(world, ask):
     title = TimelineEvent(SHOP, "p", NOW - 9, "prompt", detail="Fix the cart")
-    stored = [title, response(NOW - 5, 2.0, HELPER, "small"), response(NOW - 4, 2.0, HELPER)]
+    stored = [title, response(NOW - 5, 2.0, HELPER, "small"), response(NOW - 4, 2.0)]
     keep(world, stored, past=[response(NOW - 30 * DAY, 3.0, DOCS)])
     sessions = ask(lambda usage: usage.rows(["session"]))
 
@@ -147,6 +147,12 @@ def test_labels_group_and_filter_and_a_subagent_spends_for_its_root(world, ask):
     assert ask(costs("host"), {"state": ["working"]}) == [("laptop", 4)]
     assert [ask(Usage.total, session=name)["cost_usd"] for name in ("shop-1", "docs", DOCS.key)] == [4, 3, 3]
     assert ask(Usage.choices, since="1d")["agent"] == ["shop"]
+
+
+def test_a_root_that_spent_nothing_itself_is_still_named(world, ask):
+    keep(world, [TimelineEvent(SHOP, "p", NOW - 9, "prompt"), response(NOW - 5, 2.0, HELPER)])
+
+    assert ask(costs("session")) == [("shop-1", 2)]
 
 
 def test_a_cost_that_is_not_known_is_not_zero(world, ask):

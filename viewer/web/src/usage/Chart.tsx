@@ -5,7 +5,7 @@ import type { UsageOverview } from "../api/rows";
 import { compact, dollars } from "../common/format";
 import { Link } from "../common/router";
 import { pathToDays, type Label } from "./address";
-import { costOf, nameOf, sumOf, SeriesMark } from "./figures";
+import { costOf, SeriesMark, shortNames, sumOf } from "./figures";
 import { daysOf, longLabel, periodsOf, shortLabel, type Period, type Range } from "./ranges";
 
 const MOST_LINES = 5;
@@ -47,7 +47,7 @@ export function Chart({ sums: { series, bars }, period, label, range, query }: P
   const height = (amount: number) => `${(100 * amount) / lines.at(-1)!}%`;
   const chosen = byPeriod.get(pointed ?? "");
   const read = chosen ? [chosen] : bars;
-  const names = series.map((value) => nameOf(label, value));
+  const names = series.map(shortNames(label, series));
   if (bars.some((bar) => bar.parts.at(-1))) names.push("all others");
   const labelEvery = Math.ceil(periods.length / MOST_LABELS);
 

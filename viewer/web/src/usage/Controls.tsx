@@ -5,7 +5,7 @@ import { get } from "../api/client";
 import { LONG_PAUSE_MS, useLive } from "../api/live";
 import { setQuery } from "../common/router";
 import { browserZone, DIMENSIONS, filtersIn, LABELS, type Dimension } from "./address";
-import { costOf, sumOf } from "./figures";
+import { costOf, shortNames, sumOf } from "./figures";
 import { isDate, namedRanges, USUAL_RANGE, type Range } from "./ranges";
 import { useLatest } from "./useLatest";
 
@@ -83,6 +83,7 @@ export function UsageFilters({ query, range, today }: Props) {
       {LABELS.map((name) => {
         const chosen = query.get(name) ?? "";
         const options = [...new Set([chosen, ...(choices?.[name] ?? [])])].filter(Boolean).sort();
+        const shortName = shortNames(name, options);
         return options.length ? (
           <select
             key={name}
@@ -94,7 +95,7 @@ export function UsageFilters({ query, range, today }: Props) {
             <option value="">Any {name}</option>
             {options.map((option) => (
               <option key={option} value={option}>
-                {option}
+                {shortName(option)}
               </option>
             ))}
           </select>

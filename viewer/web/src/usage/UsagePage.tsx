@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import { download, get } from "../api/client";
 import { LONG_PAUSE_MS, useLive } from "../api/live";
 import type { UsageOverview } from "../api/rows";
-import { duration } from "../common/format";
+import { duration, plural } from "../common/format";
 import { useListKeys } from "../common/keys";
 import { Problem } from "../common/parts";
 import { useTitle, withQuery } from "../common/router";
@@ -18,7 +18,10 @@ import { useLatest } from "./useLatest";
 const ROWS = 20;
 const MORE_ROWS = 1000;
 const LONG_RANGE_PAUSE_MS = 3000; // Its sums take longer, and a new response hardly shows in them.
-const LONGEST_NAMED_RETENTION_S = 50 * 365 * 86_400;
+const DAY_S = 86_400;
+const LONGEST_NAMED_RETENTION_S = 50 * 365 * DAY_S;
+
+const keptFor = (seconds: number) => (seconds % DAY_S ? duration(seconds) : plural(seconds / DAY_S, "day"));
 
 /** The sums come with the choices that they were fetched for, since they stay on the page until the next ones come. */
 function useUsage(query: URLSearchParams, { since, until }: Range, today: string) {
@@ -48,7 +51,7 @@ function Notes({ unpriced_models, retention_s }: UsageOverview) {
       )}
       <p class="muted note">
         Costs are list prices, and not your bill. A response counts at its own time, and a subagent's as its session's.
-        Totals are kept {retention_s > LONGEST_NAMED_RETENTION_S ? "forever" : `for ${duration(retention_s)}`}.
+        Totals are kept {retention_s > LONGEST_NAMED_RETENTION_S ? "forever" : `for ${keptFor(retention_s)}`}.
       </p>
     </>
   );

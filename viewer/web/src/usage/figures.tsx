@@ -2,6 +2,7 @@
 
 import type { Amounts } from "../api/rows";
 import { compact, dollars, dollarsAtLeast, tokenBreakdown, totalTokens } from "../common/format";
+import { repositoryLabels } from "../common/places";
 import type { Label, Sum } from "./address";
 
 export function costOf({ cost_usd, unpriced_responses }: Sum): string {
@@ -18,6 +19,12 @@ export function sumOf(rows: Amounts[]): Sum {
 }
 
 export const nameOf = (label: Label, value: string | null) => value ?? `no ${label}`;
+
+/** Where room is short, a repository goes by the least that tells it from the others. */
+export function shortNames(label: Label, values: (string | null)[]): (value: string | null) => string {
+  const short = repositoryLabels(values.map((repository) => ({ repository, branch: null, host: null })));
+  return (value) => (label === "repository" && value ? short(value) : nameOf(label, value));
+}
 
 export function AllTokens({ row }: { row: Amounts }) {
   return <span title={tokenBreakdown(row)}>{compact(totalTokens(row) ?? 0)}</span>;

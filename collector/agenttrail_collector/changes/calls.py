@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from contextlib import suppress
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from agenttrail.cleaning import one_line
@@ -32,6 +33,20 @@ class Ending(NamedTuple):
     has_exit_code: bool = False
 
 
+def may_mention(call: TimelineEvent, words: re.Pattern[str]) -> bool:
+    """Rule out most calls at little cost, before their scripts are read."""
+    if call.kind == "command" and not call.detail.endswith("…"):
+        return bool(words.search(call.detail))
+    body = call.body or call.detail
+    is_shell = _is_shell_tool(call.tool) or call.kind == "command" or body.startswith(("command", "cmd", "{"))
+    return is_shell and bool(words.search(body, 0, _LONGEST_SCRIPT))
+
+
+@lru_cache(maxsize=256)
+def _is_shell_tool(tool: str | None) -> bool:
+    return bool(_SHELL_TOOL.search(tool or ""))
+
+
 def script_text(call: TimelineEvent) -> str:
     """Return the script that a `tool_call` or a `command` ran, or nothing if it ran none."""
     body = (call.body or call.detail)[:_LONGEST_SCRIPT]
@@ -40,9 +55,9 @@ def script_text(call: TimelineEvent) -> str:
     if body.startswith("{"):
         return _from_json(body)
     if not _ARGUMENT.match(body):
-        return body if _SHELL_TOOL.search(call.tool or "") else ""
+        return body if _is_shell_tool(call.tool) else ""
     found = _SCRIPT_ARGUMENT.search(body)
-    if not found or not (_SHELL_TOOL.search(call.tool or "") or not found.start()):
+    if not found or not (_is_shell_tool(call.tool) or not found.start()):
         return ""
     if found[1] is not None:
         return _from_json(found[1]) or found[1] if found[1].startswith('["') else found[1]

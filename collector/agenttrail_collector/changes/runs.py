@@ -14,7 +14,7 @@ from agenttrail.cleaning import one_line
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.times import microseconds
 from agenttrail_collector.changes import publishing, testing
-from agenttrail_collector.changes.calls import Ending, ending, script_text
+from agenttrail_collector.changes.calls import Ending, ending, may_mention, script_text
 from agenttrail_collector.changes.publishing import Commit, PullRequest
 from agenttrail_collector.changes.shell import Script
 from agenttrail_collector.database.event_codec import COLUMNS, EventCodec
@@ -140,10 +140,9 @@ class Runs:
             return Outcome(commits=publishing.commit_by_tool(self._ending(call))), True
         if publishing.PULL_REQUEST_TOOL.search(tool):
             return Outcome(pull_requests=publishing.pull_request_by_tool(self._ending(call))), True
-        text = script_text(call)
-        if not (publishing.MAY_PUBLISH.search(text) or (wants_tests and testing.MAY_TEST.search(text))):
+        if not (may_mention(call, publishing.MAY_PUBLISH) or (wants_tests and may_mention(call, testing.MAY_TEST))):
             return None
-        script = Script(text)
+        script = Script(text := script_text(call))
         tests = [at for at, command in enumerate(script.commands) if testing.runs_tests(command)]
         publishes = any(
             publishing.makes_commit(each) or publishing.opens_pull_request(each) for each in script.commands

@@ -63,6 +63,7 @@ _WRAPPERS = {
 _OPERANDS = {"timeout": 1, "docker exec": 1, "docker run": 1, "docker compose": 2, "docker-compose": 2}
 _HARMLESS = frozenset(("cd", "pushd", "export", "source", ".", "set", "echo", "true", "unset", "sleep", ""))
 _MOST_NESTED = 3
+_MOST_COMMANDS = 200
 
 
 @dataclass
@@ -84,6 +85,7 @@ class Script:
         self.documents = [found[4] for found in _HERE_DOCUMENT.finditer(text)] if "<<" in text else []
         for command in self._split(_HERE_DOCUMENT.sub(r" \3", text) if self.documents else text):
             self._add(command, depth)
+        del self.commands[:-_MOST_COMMANDS]
         if self.commands and self.commands[-1].after != "&":
             self.commands[-1].after = ";"
         self._pipes_fail = any(each.program == "set" and "pipefail" in each.words for each in self.commands)
@@ -142,7 +144,7 @@ class Script:
         """Say whether the command at that index must be what failed, if the script did."""
         if (later := self._later(at)) is None:
             return False
-        first = next(index for index in range(at, -1, -1) if self.commands[index].before in (";", "&"))
+        first = next(index for index in range(at, -1, -1) if not index or self.commands[index].before in (";", "&"))
         is_chained = all(each.before == "&&" for each in later)
         return is_chained and all(each.program in _HARMLESS for each in (*self.commands[first:at], *later))
 

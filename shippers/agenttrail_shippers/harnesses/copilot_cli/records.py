@@ -23,7 +23,7 @@ _IGNORED = re.compile(
 _EXIT_CODE = re.compile(r"\n?<[^<>\n]{0,80}with exit code (-?\d{1,9})>\s*\Z")
 _SHELLS = ("bash", "powershell", "local_shell")
 _EDITORS = ("edit", "create", "apply_patch", "str_replace", "insert")
-_FILE_HEADER = re.compile(r"^diff --git a/(.+?) b/", re.MULTILINE)
+_FILE_HEADER = re.compile(r"^diff --git a/(.+?) b/(.*)", re.MULTILINE)
 _PATCHED_FILE = re.compile(r"^\*\*\* \w+ File: (.+)", re.MULTILINE)
 _FAILURES: dict[str, Status] = {"denied": "denied", "rejected": "denied", "interrupted": "cancelled"}
 _ORIGIN = re.compile(r"Forked from .*?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})", re.DOTALL)
@@ -86,10 +86,17 @@ def outcome(tool: str, result: Record) -> tuple[Status, str, int | None]:
 
 def edits(result: Record) -> Iterator[Edit]:
     _, *pieces = _FILE_HEADER.split(text(nested(result, ("result", "detailedContent"))))
-    for path, patch in zip(pieces[::2], pieces[1::2], strict=True):
+    paths = ([path if path[1:2] == ":" else f"/{path}" for path in pieces[side::3]] for side in (0, 1))
+    for before, after, patch in zip(*paths, pieces[2::3], strict=True):
+        edit = diffs.unified(after, patch.rstrip("\n")) or Edit(after, "")
         # The empty text after a file's last line feed is shown as a line of its own.
-        if edit := diffs.unified(path if path[1:2] == ":" else f"/{path}", patch.rstrip("\n")):
-            yield edit._replace(hunks=re.sub(r"\n[-+ ]\Z", "", edit.hunks))
+        edit = edit._replace(hunks=re.sub(r"\n[-+ ]\Z", "", edit.hunks))
+        if after == "/dev/null":
+            yield edit._replace(path=before, change="deleted")
+        elif before not in (after, "/dev/null"):
+            yield edit._replace(renamed_from=before)
+        elif edit.hunks or edit.change:
+            yield edit
 
 
 def decision(kind: str) -> tuple[Status, str]:

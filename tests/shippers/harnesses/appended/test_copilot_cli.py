@@ -2,8 +2,10 @@
 
 import pytest
 
+from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.harnesses.copilot_cli import todos
 from agenttrail_shippers.harnesses.copilot_cli.logs import CopilotCli
+from agenttrail_shippers.harnesses.copilot_cli.records import edits
 from agenttrail_shippers.source import Machine
 from support.harnesses.logs import SONNET, START, Log, stamp
 from support.harnesses.writers.copilot_cli import Copilot, diff_of
@@ -241,3 +243,13 @@ def test_the_to_do_list_follows_the_sql_that_succeeded(world, log):
 def test_sql_that_is_not_understood_is_not_guessed_at(query):
     with pytest.raises(todos.Unreadable):
         todos.follow(query, {"a": {"id": "a", "title": "Read", "status": "pending"}})
+
+
+def test_a_patch_can_move_and_delete_files():
+    shown = "diff --git a/w/gone b/dev/null\n@@ -1,2 +0,0 @@\n-1\n-\n\n"
+    shown += "diff --git a/w/old b/w/new\n@@ -1 +1 @@\n-a\n+b\n"
+
+    assert list(edits({"result": {"detailedContent": shown}})) == [
+        Edit("/w/gone", "@@ -1,2 +0,0 @@\n-1", "deleted"),
+        Edit("/w/new", "@@ -1 +1 @@\n-a\n+b", renamed_from="/w/old"),
+    ]

@@ -19,6 +19,7 @@ from agenttrail_viewer.edits import edit_routes
 from agenttrail_viewer.harnesses import HarnessRow, harness_routes
 from agenttrail_viewer.live.revisions import revision_routes
 from agenttrail_viewer.live.terminals import live_terminal_routes
+from agenttrail_viewer.money import money_routes
 from agenttrail_viewer.outline import outline_routes
 from agenttrail_viewer.overview import overview_routes
 from agenttrail_viewer.terminals import terminal_routes
@@ -62,6 +63,7 @@ def viewer_routes(
         bookmark_routes(store),
         overview_routes(store),
         edit_routes(store),
+        money_routes(store),
         usage_routes(store),
         terminal_routes(store),
         live_terminal_routes(store),

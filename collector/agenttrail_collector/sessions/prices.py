@@ -1,6 +1,6 @@
 """What a model response cost: by the user's own rates, else as the harness reported, else by genai-prices' table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from operator import sub
@@ -38,6 +38,17 @@ class _Rates(NamedTuple):
     cache_write_1h: float | None = None
     web_searches: float | None = None
     file_searches: float | None = None
+
+
+class Parts(NamedTuple):
+    """A price by what it paid for, in billionths of a dollar."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    fees: int = 0
+    undivided: int = 0  # A reported cost whose model has no known rates.
 
 
 class _Tiers(NamedTuple):
@@ -112,21 +123,22 @@ def _fee(searches: int | None, per_thousand: float | None) -> float:
     return min(max(searches, 0), _MOST_SEARCHES) * per_thousand / 1000 if searches and per_thousand else 0
 
 
-def _dollars(used: Tokens, data: EventData, rates: _Rates) -> float:
-    """The library's own sum takes 100 µs a response, a fifth of a first import. A test holds ours equal to it."""
+def _millionths(used: Tokens, data: EventData, rates: _Rates) -> tuple[float, float, float, float, float]:
+    """Return millionths of a dollar, in the order of `Parts`.
+
+    The library's own sum takes 100 µs a response, a fifth of a first import. A test holds ours equal to it.
+    """
     input_rate = rates.input or 0
     read_rate = input_rate if rates.cache_read is None else rates.cache_read
     write_rate = input_rate if rates.cache_write is None else rates.cache_write
     surcharge = 0 if rates.cache_write_1h is None else rates.cache_write_1h - write_rate
-    per_million = (
-        used.input * input_rate
-        + used.output * (rates.output or 0)
-        + used.cache_read * read_rate
-        + used.cache_write * write_rate
-        + min(used.cache_write_1h, used.cache_write) * surcharge
+    return (
+        used.input * input_rate,
+        used.output * (rates.output or 0),
+        used.cache_read * read_rate,
+        used.cache_write * write_rate + min(used.cache_write_1h, used.cache_write) * surcharge,
+        (_fee(data["web_searches"], rates.web_searches) + _fee(data["file_searches"], rates.file_searches)) * 1e6,
     )
-    fees = _fee(data["web_searches"], rates.web_searches) + _fee(data["file_searches"], rates.file_searches)
-    return per_million / 1e6 + fees
 
 
 def _rates(model: str, ts: float, used: Tokens, data: EventData, given: Price | None) -> _Rates | None:
@@ -165,17 +177,15 @@ def _own_rates(given: Price, listing: "ModelInfo | None", ts: float, variant: Ma
     )
 
 
-def _price_by_model(event: TimelineEvent, earlier: Mapping[str, object], overrides: Mapping[str, Price]) -> int | None:
-    """Price each earlier model's part of a sum at its own rates, and the rest at those of the event's model."""
+def _by_model(event: TimelineEvent, earlier: Mapping[str, object]) -> Iterator[TimelineEvent]:
+    """Yield each earlier model's part of a sum, and then the rest, which is that of the event's model."""
     part, rest = replace(event, data=rate_terms(event)), event.tokens or Tokens()
-    prices = []
     for model, given in earlier.items():
         counts = [each if type(each) is int else 0 for each in given] if isinstance(given, list) else []
         used = Tokens(*(min(max(0, count), left) for count, left in zip(counts, rest, strict=False)))
         rest = Tokens(*map(sub, rest, used))
-        prices.append(price(replace(part, model=model, tokens=used), overrides))
-    prices.append(price(replace(part, tokens=rest), overrides))
-    return None if None in prices else sum(filter(None, prices))
+        yield replace(part, model=model, tokens=used)
+    yield replace(part, tokens=rest)
 
 
 def price(event: TimelineEvent, overrides: Mapping[str, Price]) -> int | None:
@@ -184,9 +194,40 @@ def price(event: TimelineEvent, overrides: Mapping[str, Price]) -> int | None:
     if used and event.model:
         data, given = event.typed_data, overrides.get(event.model)
         if dollars is None and (earlier := data["earlier_tokens"]):
-            return _price_by_model(event, earlier, overrides)
+            prices = [price(part, overrides) for part in _by_model(event, earlier)]
+            return None if None in prices else sum(filter(None, prices))
         if (given or dollars is None or data["shares_cost"]) and (
             rates := _rates(event.model, event.ts, used, data, given)
         ):
-            dollars = _dollars(used, data, rates)
+            dollars = sum(_millionths(used, data, rates)) / 1e6
     return None if dollars is None else round(dollars * BILLION)
+
+
+def is_reported(event: TimelineEvent, its_price: int | None) -> bool:
+    """Say whether an event's price is the cost that its harness reported."""
+    return event.cost_usd is not None and round(event.cost_usd * BILLION) == its_price
+
+
+def _weights(event: TimelineEvent, overrides: Mapping[str, Price]) -> Sequence[float]:
+    """Return what each kind costs at the rates that apply to the event, or nothing if there are none."""
+    if not (event.tokens and event.model):
+        return ()
+    data = event.typed_data
+    if event.cost_usd is None and (earlier := data["earlier_tokens"]):
+        each_model = filter(None, (_weights(part, overrides) for part in _by_model(event, earlier)))
+        return [sum(kind) for kind in zip(*each_model, strict=True)]
+    rates = _rates(event.model, event.ts, event.tokens, data, overrides.get(event.model))
+    return _millionths(event.tokens, data, rates) if rates else ()
+
+
+def price_parts(event: TimelineEvent, overrides: Mapping[str, Price], its_price: int) -> Parts:
+    """Divide the price that an event was given. The parts always add up to it.
+
+    A cost that the harness reported, or a price from an older table, is divided in the proportions of the rates.
+    """
+    weights = _weights(event, overrides)
+    if not (whole := sum(weights)):
+        return Parts(undivided=its_price)
+    parts = [round(its_price * weight / whole) for weight in weights]
+    parts[weights.index(max(weights))] += its_price - sum(parts)
+    return Parts(*parts)

@@ -399,6 +399,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/sessions/{session}/cost": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Cost Of Session
+         * @description The responses of a session and its subagents in time order, each with its cost by kind of token.
+         */
+        get: operations["cost_of_session_api_sessions__session__cost_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/sessions/{session}/outputs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Outputs Of Session
+         * @description The tool outputs of a session and its subagents, the largest first.
+         */
+        get: operations["outputs_of_session_api_sessions__session__outputs_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/usage": {
         parameters: {
             query?: never;
@@ -705,6 +745,12 @@ export interface components {
             harness: string;
             /** Agent */
             agent: string;
+            /** Repository */
+            repository: string | null;
+            /** Branch */
+            branch: string | null;
+            /** Host */
+            host: string | null;
             /** Title */
             title: string | null;
             /** Ts */
@@ -800,6 +846,24 @@ export interface components {
             branch: string | null;
             /** Subject */
             subject: string | null;
+        };
+        /**
+         * CostByKind
+         * @description In US dollars. `undivided` is a reported cost whose model has no known rates.
+         */
+        CostByKind: {
+            /** Input */
+            input: number;
+            /** Output */
+            output: number;
+            /** Cache Read */
+            cache_read: number;
+            /** Cache Write */
+            cache_write: number;
+            /** Fees */
+            fees: number;
+            /** Undivided */
+            undivided: number;
         };
         /** EditRow */
         EditRow: {
@@ -1152,6 +1216,12 @@ export interface components {
             session_id: string;
             /** Agent */
             agent: string;
+            /** Repository */
+            repository: string | null;
+            /** Branch */
+            branch: string | null;
+            /** Host */
+            host: string | null;
             /** Detail */
             detail: string;
             /** Reason */
@@ -1332,6 +1402,12 @@ export interface components {
             session_id: string;
             /** Agent */
             agent: string;
+            /** Repository */
+            repository: string | null;
+            /** Branch */
+            branch: string | null;
+            /** Host */
+            host: string | null;
             /** Detail */
             detail: string;
             /** Reason */
@@ -1367,6 +1443,15 @@ export interface components {
             body_length: number;
             /** Excerpt */
             excerpt: string;
+        };
+        /** LargestOutputs */
+        LargestOutputs: {
+            /** Items */
+            items: components["schemas"]["OutputRow"][];
+            /** Next */
+            next: null;
+            /** Last */
+            last: number;
         };
         /** LineRow */
         LineRow: {
@@ -1607,6 +1692,28 @@ export interface components {
             /** Summed */
             summed: unknown[];
         };
+        /**
+         * OutputRow
+         * @description `detail` says what the call was about, such as its command or its file.
+         */
+        OutputRow: {
+            /** Session Id */
+            session_id: string;
+            /** Session Key */
+            session_key: string;
+            /** Event Id */
+            event_id: string;
+            /** Ts */
+            ts: string;
+            /** Call Id */
+            call_id: string | null;
+            /** Tool */
+            tool: string | null;
+            /** Detail */
+            detail: string | null;
+            /** Bytes */
+            bytes: number;
+        };
         /** Page */
         Page_BookmarkRow_: {
             /** Items */
@@ -1757,6 +1864,36 @@ export interface components {
             /** Live */
             live: boolean;
         };
+        /** ResponseRow */
+        ResponseRow: {
+            /** Session Id */
+            session_id: string;
+            /** Session Key */
+            session_key: string;
+            /** Event Id */
+            event_id: string;
+            /** Ts */
+            ts: string;
+            /** Input Tokens */
+            input_tokens: number | null;
+            /** Output Tokens */
+            output_tokens: number | null;
+            /** Cache Read Tokens */
+            cache_read_tokens: number | null;
+            /** Cache Write Tokens */
+            cache_write_tokens: number | null;
+            /** Turn Id */
+            turn_id: string | null;
+            /** Model */
+            model: string | null;
+            /** Summed */
+            summed: boolean;
+            /** Cost Usd */
+            cost_usd: number | null;
+            by_kind: components["schemas"]["CostByKind"] | null;
+            /** Reported */
+            reported: boolean;
+        };
         /** SessionChanges */
         SessionChanges: {
             /** Items */
@@ -1768,6 +1905,27 @@ export interface components {
             /** Pull Requests */
             pull_requests: components["schemas"]["PullRequestRow"][];
             test: components["schemas"]["TestRow"] | null;
+        };
+        /**
+         * SessionCost
+         * @description The first three sum up `items`. `count` is how many responses there are, whatever `after` was.
+         */
+        SessionCost: {
+            /** Cost Usd */
+            cost_usd: number | null;
+            by_kind: components["schemas"]["CostByKind"] | null;
+            /** Unpriced Models */
+            unpriced_models: (string | null)[];
+            /** Items */
+            items: components["schemas"]["ResponseRow"][];
+            /** Next */
+            next: null;
+            /** Key */
+            key: string;
+            /** Count */
+            count: number;
+            /** Last */
+            last: number;
         };
         /**
          * SessionRow
@@ -2322,6 +2480,10 @@ export interface operations {
     events_api_events_get: {
         parameters: {
             query?: {
+                /** @description A repository's name or its end, as in `shop` or `acme/shop`. */
+                repository?: string[];
+                branch?: string[];
+                host?: string[];
                 limit?: number;
                 /** @description The `next` of the page before. */
                 cursor?: string | null;
@@ -2364,6 +2526,10 @@ export interface operations {
     changes_api_changes_get: {
         parameters: {
             query?: {
+                /** @description A repository's name or its end, as in `shop` or `acme/shop`. */
+                repository?: string[];
+                branch?: string[];
+                host?: string[];
                 limit?: number;
                 /** @description The `next` of the page before. */
                 cursor?: string | null;
@@ -2404,6 +2570,10 @@ export interface operations {
     search_api_search_get: {
         parameters: {
             query: {
+                /** @description A repository's name or its end, as in `shop` or `acme/shop`. */
+                repository?: string[];
+                branch?: string[];
+                host?: string[];
                 limit?: number;
                 /** @description The `next` of the page before. */
                 cursor?: string | null;
@@ -2802,6 +2972,79 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_CollisionRow_"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    cost_of_session_api_sessions__session__cost_get: {
+        parameters: {
+            query?: {
+                /** @description The `last` of the previous reply, to get only what was stored since. */
+                after?: number;
+            };
+            header?: never;
+            path: {
+                session: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionCost"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    outputs_of_session_api_sessions__session__outputs_get: {
+        parameters: {
+            query?: {
+                /** @description The `last` of the previous reply, to get only what was stored since. */
+                after?: number;
+                limit?: number;
+                /** @description An ISO 8601 time, or an age such as `2h`. */
+                since?: string | null;
+                /** @description The same for the end. */
+                until?: string | null;
+            };
+            header?: never;
+            path: {
+                session: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LargestOutputs"];
                 };
             };
             /** @description Validation Error */

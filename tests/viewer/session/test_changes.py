@@ -70,6 +70,15 @@ def test_the_tab_is_live(shop, world):
     expect(page.locator(".tests summary")).to_have_text("Tests passed", timeout=5000)
 
 
+def test_it_says_what_the_log_lacks(shop, world):
+    store(world, shop.second.edits("a.py", "+new", partial=True).edits("b.py", ""))
+    page = shop.go("/sessions/second/changes?file=c.py")
+
+    expect(page.locator(".edit-remark")).to_contain_text(["only a part of this edit", "No lines are recorded"])
+    expect(page.locator(".file-heading", has_text="counts may be off").locator("h2")).to_have_text("a.py")
+    expect(page.get_by_role("alert")).to_have_text("No edit of c.py is recorded in this session.")
+
+
 def test_cards_sum_up_and_both_link_to_both_diffs_until_one_ends(shop, world):
     page = shop.go("/")
     summary = page.get_by_role("link", name="2 files · 1 commit · 1 pull request · tests failed")

@@ -18,7 +18,7 @@ export const editKey = (edit: Moment) => `${edit.session_key}/${edit.event_id}`;
 
 /** Give each edit the diff that `previous` has for it. Another copy of an edit can take its place, with other lines. */
 function withKnownDiffs(changes: Changes, previous: Changes): Changes {
-  const version = (edit: Edit) => `${editKey(edit)}/${edit.added}/${edit.removed}`;
+  const version = (edit: Edit) => JSON.stringify({ ...edit, diff: null });
   const known = new Map(previous.items.flatMap((file) => file.edits.map((edit) => [version(edit), edit])));
   const items = changes.items.map((file) => ({
     ...file,

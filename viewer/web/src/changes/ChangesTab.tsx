@@ -13,6 +13,7 @@ import { Link, setQuery, useLocation } from "../common/router";
 import { Windowed, type Scroll } from "../common/Windowed";
 import type { Family } from "../session/story/rows";
 import { Diff } from "./Diff";
+import type { Line } from "./lines";
 import { historyPath, transcriptPath } from "./links";
 import { collides, Overview } from "./Overview";
 import { ChangeBadge, CollisionNote, involving, LineCounts } from "./parts";
@@ -37,6 +38,7 @@ function FileHeading({ session, file, collisions }: { session: Session; file: Ch
         </h2>
         <LineCounts {...file} />
         <ChangeBadge {...file} />
+        {file.partial && <span class="badge">counts may be off</span>}
         {file.renamed_from && (
           <span class="muted">
             from <bdi class="path">{file.renamed_from}</bdi>
@@ -50,9 +52,16 @@ function FileHeading({ session, file, collisions }: { session: Session; file: Ch
   );
 }
 
+function remarkOn(edit: Edit, lines: Line[] | undefined): string {
+  if (!lines) return "Loading…";
+  if (edit.partial) return "The log has only a part of this edit, so it may have changed more lines.";
+  return lines.length ? "" : "No lines are recorded for this edit.";
+}
+
 function EditView({ session, family, row, want }: Props & { row: Row & { kind: "edit" }; want: (edit: Edit) => void }) {
   const { edit, file, lines } = row;
   const author = edit.session_key === session.key ? undefined : family.get(edit.session_key);
+  const remark = remarkOn(edit, lines);
   useLayoutEffect(() => void (lines || want(edit)), [row]);
   return (
     <>
@@ -68,11 +77,8 @@ function EditView({ session, family, row, want }: Props & { row: Row & { kind: "
         )}
         <Link href={transcriptPath(session.key, edit)}>Show in the transcript</Link>
       </div>
-      {lines?.length ? (
-        <Diff path={file.path} lines={lines} first={0} last={ROW_LINES} />
-      ) : (
-        <p class="no-lines muted">{lines ? "No lines are recorded for this edit." : "Loading…"}</p>
-      )}
+      {remark && <p class="edit-remark muted">{remark}</p>}
+      {!!lines?.length && <Diff path={file.path} lines={lines} first={0} last={ROW_LINES} />}
     </>
   );
 }

@@ -39,6 +39,13 @@ class PlanStep(TypedDict):
     status: str
 
 
+class ReportedLimit(TypedDict):
+    name: str | None  # Set where a subscription has several allowances.
+    used_percent: float
+    window_minutes: int | None
+    resets_at: float | None  # A Unix time.
+
+
 class EventData(TypedDict, total=False):
     """A value of None stands for a key that is absent, and is dropped when the event is cleaned."""
 
@@ -86,6 +93,16 @@ class EventData(TypedDict, total=False):
     ]
     shares_cost: Annotated[
         bool | None, Key("The cost that the harness reports for it includes that of other usage events.")
+    ]
+
+    # The context and the subscription's limits.
+    context_tokens: Annotated[int | None, Key("The size of the context, where a response's tokens do not give it.")]
+    context_window: Annotated[int | None, Key("The most tokens that the context can hold with the model in use.")]
+    output_in_context: Annotated[
+        bool | None, Key("On a session's start: the harness counts a response's output in the size of the context.")
+    ]
+    limits: Annotated[
+        list[ReportedLimit] | None, Key("How much of each of the subscription's limits is used.", holds_no_text=True)
     ]
 
     # Compactions, plans and diffs.

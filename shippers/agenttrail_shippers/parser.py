@@ -68,6 +68,7 @@ class State:
     answered: bool = False  # The turn's latest event is a reply.
     call_ids: ReusedIds = field(default_factory=ReusedIds)
     copied: bool = False  # The log shows that the record in hand was copied from another session's.
+    window_said: str = ""  # A digest of the context's window as it was last reported.
 
 
 S = TypeVar("S", bound=State)
@@ -282,6 +283,14 @@ class Parser(ABC, Generic[S]):
             duration = (ts or state.ts) - state.turn_started
             self.emit("turn_end", state.turn, ts=ts, status=status, detail=detail, duration_s=duration)
         state.turn_open = False
+
+    def window_data(self, window: int | None, model: str | None) -> EventData:
+        """Return the `data` that gives the context's window, once for each turn and model, which saves room."""
+        state = self.state
+        if not window or (said := digest(state.turn, state.copied, model, window, size=4)) == state.window_said:
+            return {}
+        state.window_said = said
+        return {"context_window": window}
 
     def set_settings(self, settings: Record, key: object = None, **fields: Any) -> None:
         """Report the settings that differ from the last ones seen."""

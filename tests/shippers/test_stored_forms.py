@@ -27,7 +27,7 @@ from agenttrail_shippers.parser import State
 from agenttrail_shippers.source import Machine
 from support.harnesses.logs import Claude
 
-COMMON_STATE = "about skipped settings seq ts latest turn turn_started turn_open answered call_ids copied"
+COMMON_STATE = "about skipped settings seq ts latest turn turn_started turn_open answered call_ids copied window_said"
 
 
 def column(home, name):
@@ -115,7 +115,8 @@ def test_the_record_of_what_setup_added(tmp_path):
             "timed records created_at written_at own_from_ordinal may_copy copied_turn_at copied_seq delegated_since "
             "place place_is_an_id contents calls closed last_item_ended calls_in_turn outputs_in_turn model "
             "service_tier asked_at response web_searches response_ids last_record recorded recorded_in totals "
-            "earlier_totals totals_were_reset inherits_totals explicit_turns turn_is_copied has_input_events "
+            "earlier_totals totals_were_reset inherits_totals window was_compacted limits explicit_turns "
+            "turn_is_copied has_input_events "
             "unreported_input review indexed_name",
         ),
         (RowsState, "runs"),

@@ -72,6 +72,7 @@ def _entry(source: RowSource, terminal: Clip | None, now: float, sleeps: Sleeps)
     at = max(now, silent_at)
     row = session_row(source, terminal, at, sleeps)
     changes = [silent_at, *(phase.since for phase in latest_phases(source, terminal, LATEST, sleeps))]
+    changes += (limit.current_until for limit in source.summary.limits)
     return {name: row.get(name) for name in _COPIED.split()} | {
         "holds_from": max(each for each in changes if each <= at),
         "holds_until": min((each for each in changes if each > at), default=LATEST),

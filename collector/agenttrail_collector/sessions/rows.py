@@ -13,6 +13,8 @@ from agenttrail.times import iso
 from agenttrail_collector.changes import work
 from agenttrail_collector.changes.rows import ChangeTotals
 from agenttrail_collector.database.session_codec import unpack_session
+from agenttrail_collector.sessions.context_size import Fill
+from agenttrail_collector.sessions.limits import LimitRow, current_limits
 from agenttrail_collector.sessions.prices import BILLION
 from agenttrail_collector.sessions.sleeps import Sleeps
 from agenttrail_collector.sessions.snapshots import unpack_machine
@@ -68,6 +70,9 @@ class SessionRow(TokenCounts):
     compactions: int | None
     cost_usd: float | None
     unpriced_responses: int
+    context_tokens: int | None
+    context_window: int | None
+    limits: list[LimitRow]
     changes: ChangeTotals | None
     outcome: str | None
     category: str | None
@@ -89,6 +94,7 @@ class RowSource(NamedTuple):
     session: Session
     summary: Summary
     family: Family
+    fill: Fill
 
 
 def row_sources(db: sqlite3.Connection, numbers: Iterable[int]) -> dict[int, RowSource]:
@@ -96,12 +102,14 @@ def row_sources(db: sqlite3.Connection, numbers: Iterable[int]) -> dict[int, Row
     rows = db.execute(select, [json.dumps([*numbers])]).fetchall()
     sessions = [unpack_session(description) for _, description, *_ in rows]
     totals = {key: done.totals() for key, done in work.of_sessions(db, sessions, summed=True).items()}
-    return {
-        number: RowSource(
-            session, unpack_summary(summary), Family(active_at, root and unpack_machine(root), totals.get(session.key))
+    sources = {}
+    for session, (number, _, packed, active_at, root) in zip(sessions, rows, strict=True):
+        summary, family = (
+            unpack_summary(packed),
+            Family(active_at, root and unpack_machine(root), totals.get(session.key)),
         )
-        for session, (number, _, summary, active_at, root) in zip(sessions, rows, strict=True)
-    }
+        sources[number] = RowSource(session, summary, family, summary.fill(db, number))
+    return sources
 
 
 def token_counts(used: Tokens | None) -> TokenCounts:
@@ -119,7 +127,7 @@ def dollars(price: int | None) -> float | None:
 
 def latest_phases(source: RowSource, terminal: Clip | None, now: float, sleeps: Sleeps) -> list[Phase]:
     """Return the session's states since its last event."""
-    session, summary, family = source
+    session, summary, family, _ = source
     context = Context(family.active_at, terminal.alive_until(now) if terminal else 0, sleeps)
     phases = summary.machine.phases_under(family.root, now, context)
     if terminal and terminal.live and session.harness == HARNESS:
@@ -137,7 +145,7 @@ def _changes(totals: ChangeTotals | None, state: State) -> ChangeTotals | None:
 
 def session_row(source: RowSource, terminal: Clip | None, now: float, sleeps: Sleeps) -> SessionRow:
     """`terminal` is the latest clip of a recording that shows the session."""
-    session, summary, _ = source
+    session, summary, _, fill = source
     counts, recorded, active_at = summary.counts, summary.recorded, summary.active_at
     alive, own_terminal = bool(terminal and terminal.live), terminal if session.harness == HARNESS else None
     active_at = max(active_at, own_terminal.active_at) if own_terminal else active_at
@@ -183,6 +191,9 @@ def session_row(source: RowSource, terminal: Clip | None, now: float, sleeps: Sl
         **token_counts(used),  # type: ignore[typeddict-item]  # mypy takes a `**` item to need every optional key.
         "cost_usd": dollars(price),
         "unpriced_responses": summary.unpriced_responses,
+        "context_tokens": fill.tokens,
+        "context_window": fill.window,
+        "limits": current_limits(summary.limits, now),
         "changes": _changes(source.family.changes, state.state),
         "outcome": summary.labels.outcome,
         "category": summary.labels.category,

@@ -19,7 +19,8 @@ from agenttrail.events import FAILURES, Kind, Route, Session, Status, TimelineEv
 from agenttrail.times import microseconds
 from agenttrail_collector.database.event_codec import COLUMNS, EventCodec
 from agenttrail_collector.database.session_codec import unpack_session
-from agenttrail_collector.sessions import snapshots
+from agenttrail_collector.sessions import context_size, snapshots
+from agenttrail_collector.sessions.limits import Limit
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.state import StateMachine
 
@@ -105,6 +106,7 @@ class Summary(msgspec.Struct, dict=True):
     labels: Labels = msgspec.field(default_factory=Labels)
     recorded: Recorded = msgspec.field(default_factory=Recorded)
     placed_by: tuple[float, int] = (0, 0)  # The time and `seq` of the event that decided: see places.py.
+    reports: context_size.Reports | None = None
 
     @cached_property
     def _tallied(self) -> list[_Tallied]:
@@ -123,6 +125,13 @@ class Summary(msgspec.Struct, dict=True):
     @property
     def unpriced_responses(self) -> int:
         return self.counts.get(_UNPRICED, 0)
+
+    @property
+    def limits(self) -> Sequence[Limit]:
+        return self.reports.limits if self.reports else ()
+
+    def fill(self, db: sqlite3.Connection, number: int) -> context_size.Fill:
+        return context_size.fill(db, number, self.reports, has_responses=bool(self.counts.get(_RESPONSES)))
 
     def models(self) -> list[str]:
         prefix = _LOGGED_MODEL if self.has_log else _RECORDED_MODEL
@@ -163,6 +172,8 @@ class Summary(msgspec.Struct, dict=True):
         fold = snapshots.Fold(db, number, hasher)
         if fold.last_us < 0:  # It is new, or it had lost all its events.
             self.first_prompt, self.labels, self.recorded = None, Labels(), Recorded()
+            self.reports = None
+        self.reports = context_size.updated(db, number, self.reports, (each.event for each in changes))
         late = [each for each in changes if each.ts_us <= fold.last_us]
         appended = _remaining(each for each in changes if each.ts_us > fold.last_us)
         snapshots.note_changes(db, number, {each.ts_us for each in late})

@@ -15,11 +15,11 @@ from agenttrail_shippers.acp import content
 from agenttrail_shippers.acp.agents import Agent, exit_code_of, is_by_subagent, is_failure, tool_name_in_meta
 from agenttrail_shippers.bodies import plan_fields
 from agenttrail_shippers.parser import Parser, State, remember
-from agenttrail_shippers.values import Record, mapping, mappings, text
+from agenttrail_shippers.values import Record, count, mapping, mappings, text
 
 _CHUNKS: dict[str, Kind] = {"agent_message_chunk": "message", "agent_thought_chunk": "thought"}
 _SETTINGS = ("current_mode_update", "config_option_update", "session_info_update")
-_IGNORED = ("user_message_chunk", "usage_update")
+_IGNORED = ("user_message_chunk",)
 _FILLERS: tuple[Kind, ...] = ("message", "thought", "plan", "diff", "config", "command")
 _JSON_RPC_PREFIX = "Internal error: "  # The standard name of the error -32603, which says nothing of its cause.
 _LOGGED_WITHIN_S = 60
@@ -178,10 +178,19 @@ class Turns(Parser[TurnsState]):
                 self.emit("plan", self._key(), **plan_fields(steps))
         elif kind == "available_commands_update":
             state.commands = [text(each.get("name")) for each in mappings(record.get("availableCommands"))]
+        elif kind == "usage_update":
+            self._context(count(record.get("used")), count(record.get("size")))
         elif kind in _SETTINGS:
             self.choose(content.settings_in(record))
         elif kind not in _IGNORED:
             self.unknown("update", record.get("sessionUpdate"))
+
+    def _context(self, used: int, size: int) -> None:
+        """A turn keeps only its last report. It is no filler, because few logs have the window."""
+        if self.state.turn and used:
+            detail = f"context: {used:,} of {size:,} tokens" if size else f"context: {used:,} tokens"
+            data = EventData(context_tokens=used, context_window=size or None)
+            super().emit("config", ("context", self.state.turn), route="acp", detail=detail, data=data)
 
     def _chunk(self, kind: Kind, message_id: str, chunk: str) -> None:
         state = self.state

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from agenttrail.cleaning import safe_line, safe_text
 from agenttrail.copies import copy_of, filler, follows_call
+from agenttrail.event_data import EventData
 from agenttrail.events import Session, Status, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail_shippers.bodies import arguments_text, content_text, headline
@@ -20,10 +21,11 @@ from agenttrail_shippers.event_builder import EventBuilder, input_fields, requir
 from agenttrail_shippers.harnesses.claude_code import inputs, records
 from agenttrail_shippers.parser import recall, remember
 from agenttrail_shippers.source import Machine
-from agenttrail_shippers.values import Record, mapping, seconds, text
+from agenttrail_shippers.values import Record, count, mapping, seconds, text
 
 _NOTIFIED_AFTER_S = 5  # A prompt has been open for at least this long when its `Notification` fires.
 _MOST_OPEN_CALLS = 16
+_GIVE_WINDOW = ("tool_call", "tool_result", "turn_end")
 _COMMAND = re.compile(r"/[\w:-]+(?:\s|$)")
 
 
@@ -134,6 +136,16 @@ def _stop(builder: EventBuilder, failed: bool, reply: str) -> Iterator[TimelineE
     yield builder.event("turn_end", turn, detail="Turn finished", data=copy_of("turn_id", within_s=2))
 
 
+def _with_window(event: TimelineEvent, payload: Record, state: Record) -> TimelineEvent:
+    """Add the context's window, which the log lacks. Once for each turn, model and kind of event saves room."""
+    window = count(mapping(payload.get("context_window")).get("context_window_size"))
+    key, said = digest(event.session.key, event.kind, "window"), digest(event.turn_id, payload.get("model"), window)
+    if window and event.kind in _GIVE_WINDOW and (not event.turn_id or recall(state, key, str) != said):
+        remember(state, key, said)
+        event.data = {**event.data, **EventData(context_window=window)}
+    return event
+
+
 def read_hook(payload: Record, ts: float, machine: Machine, state: Record) -> Iterator[TimelineEvent]:
     hook, agent_id = payload.get("hook_event_name"), text(payload.get("agent_id"))
     if agent_id and not payload.get("agent_type"):  # Claude Code's own helpers, such as the one that compacts.
@@ -153,7 +165,7 @@ def read_hook(payload: Record, ts: float, machine: Machine, state: Record) -> It
         case "UserPromptSubmit":
             yield _prompt(builder, text(payload.get("prompt")))
         case "PreToolUse" | "PermissionRequest" | "PostToolUse" | "PostToolUseFailure":
-            yield (event := _tool(builder, hook, payload, state))
+            yield (event := _with_window(_tool(builder, hook, payload, state), payload, state))
             if hook == "PostToolUse" and (edit := records.applied(mapping(payload.get("tool_response")))):
                 yield builder.of_call("diff", event.call_id or "", event.tool or "", **edit.fields())
         case "Notification" if _asks_permission(payload):
@@ -162,6 +174,7 @@ def read_hook(payload: Record, ts: float, machine: Machine, state: Record) -> It
             summary, detail = text(payload.get("compact_summary")), records.compacted(payload.get("trigger"))
             yield builder.event("compaction", (builder.turn_id, summary), detail=detail, body=summary, data=copy_of())
         case "Stop" | "SubagentStop" | "StopFailure":
-            yield from _stop(builder, hook == "StopFailure", text(payload.get("last_assistant_message")))
+            for event in _stop(builder, hook == "StopFailure", text(payload.get("last_assistant_message"))):
+                yield _with_window(event, payload, state)
         case "SessionEnd":
             yield builder.event("session_end", builder.turn_id or ts, detail=records.CLOSED, data=copy_of())

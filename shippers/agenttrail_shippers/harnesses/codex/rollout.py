@@ -90,6 +90,7 @@ class Rollout(Usage[RolloutState]):
             version=meta.get("cli_version"),
             branch=git.get("branch"),
             title=text(meta.get("agent_path")).rpartition("/")[2] or None,
+            output_in_context=True,
             helper=records.is_helper(meta) or None,
             forked_from=lineage["parent_id"] if lineage.get("relation") == "fork" else None,
         )
@@ -109,7 +110,7 @@ class Rollout(Usage[RolloutState]):
         elif kind == "turn_context":
             self._turn_context(payload)
         elif kind == "compacted":
-            state.asked_at = state.ts
+            state.asked_at, state.was_compacted = state.ts, not state.copied
             self.emit("compaction", self.moment(), detail="Context compacted", body=text(payload.get("message")))
         elif kind == "inter_agent_communication":
             self._agent_message(payload)
@@ -237,6 +238,7 @@ class Rollout(Usage[RolloutState]):
         elif kind == "user_message":
             self._input_event(text(event.get("message")))
         elif kind in TURN_STARTS:
+            self.state.window = count(event.get("model_context_window")) or None
             self._begin_explicit_turn(text(event.get("turn_id")))
         elif kind in ("task_complete", "turn_complete", "turn_aborted"):
             self._turn_end(event)

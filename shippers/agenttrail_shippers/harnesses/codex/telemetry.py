@@ -134,7 +134,7 @@ class CodexTelemetry:
         values, thread = record.values, builder.session.id
         match record.name:
             case "codex.conversation_starts":
-                yield builder.start(version=values.get("app.version"))
+                yield builder.start(version=values.get("app.version"), output_in_context=True)
             case "codex.user_prompt":
                 remember(self._last_prompted, builder.session.host or "", (thread, builder.ts))
                 fields = text_fields(values.get("prompt"), _WITHHELD)

@@ -3,14 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
-from agenttrail.event_data import EventData
+from agenttrail.event_data import EventData, ReportedLimit
 from agenttrail.events import Tokens
-from agenttrail_shippers.harnesses.codex import records
+from agenttrail_shippers.harnesses.codex import limits, records
 from agenttrail_shippers.harnesses.codex.calls import Calls, CallsState
 from agenttrail_shippers.reused_ids import ReusedIds
-from agenttrail_shippers.values import Record, mapping, text
+from agenttrail_shippers.values import Record, count, mapping, text
 
 _MOST_TOTALS = 8
+_MOST_OTHER_LIMITS = 6
 
 
 class _Response(NamedTuple):
@@ -35,6 +36,9 @@ class UsageState(CallsState):
     earlier_totals: list[list[int]] = field(default_factory=list)
     totals_were_reset: bool = False
     inherits_totals: bool = False
+    window: int | None = None
+    was_compacted: bool = False  # Since the last response.
+    limits: list[ReportedLimit] = field(default_factory=list)
 
 
 U = TypeVar("U", bound=UsageState)
@@ -61,9 +65,14 @@ class Usage(Calls[U], Generic[U]):
     def token_count(self, event: Record) -> None:
         state, info = self.state, mapping(event.get("info"))
         total, last = (mapping(info.get(name)) for name in ("total_token_usage", "last_token_usage"))
+        self._limits(mapping(event.get("rate_limits")))
         if not total and not last:  # A process that has had no response yet writes this.
             state.totals_were_reset = True
             return
+        state.window = count(info.get("model_context_window")) or None
+        if state.was_compacted and (left := count(last.get("total_tokens"))) and not any(records.tokens(last)):
+            state.was_compacted, data = False, EventData(context_tokens=left)  # It is Codex's own estimate.
+            self.emit("config", ("context", self.moment()), detail=f"context: {left:,} tokens", data=data)
         previous, totals = state.totals, list(records.tokens(total or last))
         tokens = records.tokens(last) if last else _increase(previous, totals)
         is_new = self._is_new(totals, list(tokens), may_repeat=not total) and not self._is_recorded(tokens)
@@ -73,6 +82,18 @@ class Usage(Calls[U], Generic[U]):
         if is_new and any(tokens):  # The event is written after the tools ran, so its own time is late.
             ended_at = state.response.output_at if state.response else state.ts
             self._usage((self.moment(), totals), tokens, text(info.get("model")), ended_at)
+
+    def _limits(self, reported: Record) -> None:
+        """Each report is about one allowance. A turn keeps only its last, and that is no activity of its own."""
+        state = self.state
+        if not reported or state.copied or not (new := limits.read_limits(reported, state.ts)):
+            return
+        others = [each for each in state.limits if each["name"] != new[0]["name"]][-_MOST_OTHER_LIMITS:]
+        current = sorted([*others, *new], key=lambda each: each["name"] or "")
+        if not limits.are_alike(state.limits, current):
+            state.limits = current
+            detail = "limits used: " + ", ".join(f"{each['used_percent']:g}%" for each in current)
+            self.emit("config", ("limits", state.turn), ts=state.latest, detail=detail, data=EventData(limits=current))
 
     def _is_new(self, totals: list[int], tokens: list[int], may_repeat: bool) -> bool:
         """Return whether a `token_count` reports a response that no earlier one did."""
@@ -99,8 +120,8 @@ class Usage(Calls[U], Generic[U]):
     def _usage(self, key: object, tokens: Tokens, model: str, ts: float) -> None:
         state, started = self.state, self._response_start()
         data = EventData(service_tier=state.service_tier, web_searches=state.web_searches or None)
-        data = data if any(data.values()) else {}
-        state.response, state.web_searches = None, 0
+        data = (data if any(data.values()) else {}) | self.window_data(state.window, model or state.model)
+        state.response, state.web_searches, state.was_compacted = None, 0, False
         duration = ts - started if started else None
         self.emit("usage", key, ts=ts, model=model or state.model, tokens=tokens, duration_s=duration, data=data)
 

@@ -7,7 +7,7 @@ from agenttrail_shippers.bodies import plan_fields
 from agenttrail_shippers.harnesses.copilot_cli import records, todos
 from agenttrail_shippers.harnesses.copilot_cli.totals import Totals
 from agenttrail_shippers.parser import Parser, State, remember
-from agenttrail_shippers.values import Record, mapping, nested, text
+from agenttrail_shippers.values import Record, count, mapping, nested, text
 
 _QUESTIONS = ("ask_user", "exit_plan_mode")
 _SUBJECTS = ("fullCommandText", "fileName", "path", "url", "intention", "toolName", "kind")
@@ -119,13 +119,15 @@ class Calls(Parser[SessionState]):
             self._side_result(call_id, call, output)
             return
         common: Record = {"tool": call and call.tool, "call_id": call_id, "turn_id": call.turn if call else state.turn}
+        window = count(nested(data, ("toolTelemetry", "metrics", "context_token_limit")))
         self.emit(
             "tool_result",
             call_id,
             status=status,
             body=output,
             duration_s=self._ran_for(call) if call and status != "denied" else None,
-            data=EventData(exit_code=exit_code, child_session_id=call.child if call else None),
+            data=EventData(exit_code=exit_code, child_session_id=call.child if call else None)
+            | self.window_data(window, state.settings.get("model")),
             **common,
         )
         if data.get("fileEdits") or (status == "ok" and call and call.edits_files):

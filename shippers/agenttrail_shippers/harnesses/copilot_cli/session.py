@@ -214,10 +214,11 @@ class SessionEvents(Calls):
     def usage_record(self, key: str, data: Record) -> None:
         self._usage(key, mapping(data["usage"]))
 
-    def _usage(self, key: str, usage: Record) -> None:
+    def _usage(self, key: str, usage: Record, detail: str = "") -> None:
         self.emit(
             "usage",
             key,
+            detail=detail,
             model=text(usage.get("model")) or self.state.settings.get("model"),
             tokens=records.tokens(usage),
             duration_s=seconds(usage.get("duration")),
@@ -227,7 +228,7 @@ class SessionEvents(Calls):
     def compaction_complete(self, key: str, data: Record) -> None:
         """Its request has no usage record, and is not in the totals at exit."""
         if usage := mapping(data.get("compactionTokensUsed")):
-            self._usage(key, usage)
+            self._usage(key, usage, "Compaction request")
         if data.get("success") is False:
             self.warning(key, {"message": f"The context was not compacted. {text(data.get('error'))}".strip()})
             return

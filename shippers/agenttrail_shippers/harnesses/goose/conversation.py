@@ -239,6 +239,7 @@ class Conversation(SessionParser[ConversationState]):
             "usage",
             (spent["id"], spent["created_timestamp"]),
             ts=count(spent["created_timestamp"]),
+            detail="Compaction request" if spent.get("is_compaction") else "",
             model=text(spent["model"]) or None,
             tokens=_tokens(spent),
             cost_usd=number(spent["cost"]) or None,
@@ -267,7 +268,12 @@ class Conversation(SessionParser[ConversationState]):
                 model=model,
                 tokens=used,
                 cost_usd=round(rest["cost"], 9) or None,
-                data=EventData(summed=True),
+                data=EventData(
+                    summed=True,
+                    context_tokens=None
+                    if in_ledger.get("input_tokens")
+                    else count(self.context.get("total_tokens")) or None,
+                ),
             )
 
     def announce(self) -> None:

@@ -163,7 +163,8 @@ class Wire(Calls[WireState]):
         duration = ended_at - state.asked_at if state.asked_at else None
         if any(tokens):
             key = (state.step, self._key(), *tokens)
-            self.emit("usage", key, ts=ended_at, model=model, tokens=tokens, duration_s=duration)
+            detail = "Side request" if record.get("usageScope") == "session" else ""
+            self.emit("usage", key, ts=ended_at, detail=detail, model=model, tokens=tokens, duration_s=duration)
         state.asked_at = state.answered_at = 0
 
     def _turn_record(self, kind: str, record: Record) -> None:

@@ -134,6 +134,7 @@ def contents(path: Path, documents: Documents) -> Contents | None:
         "role": STANDING,
         "model": _model(meta),
         "title": text(meta.get("title")) if meta.get("title_source") == "manual" else "",
+        "context_tokens": count(mapping(meta.get("stats")).get("context_tokens")),
         "totals": _own_totals(path, meta, messages, documents.memory) if meta.get("stats") else None,
     }
     return Contents(context, [*records, standing])

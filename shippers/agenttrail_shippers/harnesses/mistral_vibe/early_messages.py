@@ -154,5 +154,5 @@ class Messages(Parser[MessagesState]):
                 model=model or None,
                 tokens=Tokens(max(0, totals.prompt - totals.cached), totals.completion, totals.cached),
                 cost_usd=totals.nanodollars / 1e9 or None,  # Vibe writes 0 for a model that it has no price for.
-                data=EventData(summed=True),
+                data=EventData(summed=True, context_tokens=record["context_tokens"] or None),
             )

@@ -204,5 +204,9 @@ class History(Parser[HistoryState]):
                 turn_id=None,
                 model=state.settings.get("model") or record["model"] or None,
                 tokens=models.tokens(usage),
-                data=EventData(summed=True, earlier_tokens=record["earlier_tokens"] or None),
+                data=EventData(
+                    summed=True,
+                    earlier_tokens=record["earlier_tokens"] or None,
+                    context_tokens=count(record["context_tokens"]) or None,
+                ),
             )

@@ -219,5 +219,6 @@ def contents(path: Path, documents: Documents) -> Contents | None:
         "first_model": text(memory.get("first_model")),
     }
     standing = {"type": STANDING, "model": model, "title": session.get("title"), "usage": session.get("tokenUsage")}
+    standing["context_tokens"] = nested(session, ("contextUsage", "totalTokens"))
     standing["earlier_tokens"] = models.earlier_tokens(projection.entries.values(), projection.turns, memory)
     return Contents(context, [*records, standing])

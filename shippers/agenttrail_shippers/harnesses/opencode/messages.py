@@ -128,6 +128,7 @@ class Messages(SessionParser[MessagesState]):
         if state.seq:
             detail = start_detail(state.about.get("relation"))
             data = EventData(title=None if title.startswith(_UNTITLED) else title, version=self.context["version"])
+            data["output_in_context"] = True
             if state.about.get("parent_id"):  # Kilo's forks copy the subagents too, and most copies never run.
                 data["helper"] = state.copied
             state.seq, ts = -1, seconds(self.context["time_created"])

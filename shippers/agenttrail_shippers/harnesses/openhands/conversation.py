@@ -271,6 +271,7 @@ class Conversation(Parser[ConversationState]):
 
     def _usage(self, responses: list[Response]) -> None:
         state, uses = self.state, Counter[str]()
+        last_own = next((each for each in reversed(responses) if each["is_main"]), None)
         for response in responses:
             name = digest(response["id"])
             moment = next(iter(state.responses.get(name, [])[uses[name] :]), None)
@@ -290,6 +291,8 @@ class Conversation(Parser[ConversationState]):
                 tokens=response["tokens"],
                 cost_usd=response["cost_usd"],
                 duration_s=response["latency_s"],
+                detail="" if response["is_main"] else "Side request",
+                data={"context_window": response["window"] or None} if response is last_own else None,
             )
 
     def _approvals(self, record: Record) -> None:

@@ -25,6 +25,7 @@ class Response(TypedDict):
     model: str
     runs: list[Run]  # Those that used another model than the lists say.
     tokens: Tokens
+    window: int
     cost_usd: float | None
     at: float | None
     latency_s: float | None
@@ -70,6 +71,7 @@ def _listed(purpose: str, metrics: Record, is_main: bool, runs: list[Run]) -> It
             model=bare_model(model),
             runs=runs,
             tokens=_tokens(usage),
+            window=count(usage.get("context_window")),
             cost_usd=number(cost.get("cost")) or None,
             at=number(cost.get("timestamp")),
             latency_s=number(latency.get("latency")),

@@ -5,7 +5,7 @@ is reported, in the order in which it was written.
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from agenttrail.event_data import EventData
 from agenttrail.events import TimelineEvent
@@ -127,14 +127,14 @@ class Entries(Parser[EntriesState]):
         elif kind == "custom_message":
             self._from_extension(record)
         elif kind == "usage":
-            self._usage(key, record, text(record.get("model")))
+            self._usage(key, record, text(record.get("model")), detail="Side request")
         elif kind == "compaction":
             before = count(record.get("tokensBefore")) or None
             self.emit("compaction", key, detail="Context compacted", body=summary, data={"tokens_before": before})
-            self._usage(key, record)
+            self._usage(key, record, detail="Compaction request")
         elif kind == "branch_summary":
             self.emit("command", key, detail="/tree", body=f"/tree\n{summary}")
-            self._usage(key, record)
+            self._usage(key, record, detail="Side request: branch summary")
         else:
             self.unknown("entry type", kind)
 
@@ -245,24 +245,24 @@ class Entries(Parser[EntriesState]):
         """Count the model's work inside a tool, unless another log has it."""
         if responses := records.unlogged_responses(details):
             for place, response in enumerate(responses):
-                self._response_usage(self._key(result, call_id, place), response, None)
+                self._response_usage(
+                    self._key(result, call_id, place), response, None, detail="Side request: inside a tool"
+                )
         elif not records.has_logged_subagents(details):
             self._usage(self._key(result, call_id), result, data={"summed": True})
 
-    def _response_usage(self, key: str, message: Record, ended_at: float | None) -> None:
+    def _response_usage(self, key: str, message: Record, ended_at: float | None, detail: str = "") -> None:
         duration, asked_at = seconds(message.get("durationMs")), seconds(message.get("timestamp"))
         if duration is None and asked_at and ended_at:
             duration = max(0, ended_at - asked_at)
-        self._usage(key, message, records.model(message), duration_s=duration)
+        self._usage(key, message, records.model(message), duration_s=duration, detail=detail)
 
-    def _usage(
-        self, key: str, holder: Record, model: str = "", duration_s: float | None = None, data: EventData | None = None
-    ) -> None:
+    def _usage(self, key: str, holder: Record, model: str = "", **more: Any) -> None:
         usage = mapping(holder.get("usage"))
         tokens, cost = records.tokens(usage), records.cost(usage)
         if any(tokens) or cost:
             fields: Record = {"model": model or self.state.model, "tokens": tokens, "cost_usd": cost}
-            self.emit("usage", digest(key, *tokens), duration_s=duration_s, data=data, **fields)
+            self.emit("usage", digest(key, *tokens), **fields, **more)
 
     def _settle_failure(self, kind: object, role: object) -> None:
         """The entry after a failure tells whether pi went on. Older releases write none before the next response."""

@@ -26,6 +26,7 @@ _DECISIONS: dict[str, tuple[Status, str]] = {
 _TYPED = (None, "mid_turn_user_message", "realtime_message")  # The subtypes of a person's input.
 _MOST_ATTEMPTS = 7  # Qwen Code gives a request up after so many.
 _COMPRESSED = 1
+_ASIDES = ("side-query:", "compress-")  # How the prompt's id begins in a request outside the conversation.
 _HELPER_PREFIX = "managed-"  # As in `managed-auto-memory-extractor`.
 _INTERRUPTED = "Interrupted by the user"
 
@@ -84,8 +85,11 @@ class Chat(Messages):
             self.begin_turn(key)
         self.set_settings({"model": model})
         self.reply(record, model=model)
+        window = self.window_data(count(record.get("contextWindowSize")), model) if used else {}
         if used and not state.response_reported:
-            self.emit("usage", key, model=model, tokens=used)
+            self.emit("usage", key, model=model, tokens=used, data=window)
+        elif window and state.response:
+            self.emit("usage", state.response[0], ts=state.response[1], data=window)
         state.response_reported, state.outcomes = False, []
         if state.answered and is_whole:
             self.end_turn()
@@ -154,9 +158,12 @@ class Chat(Messages):
             self._of_subagent(agent, name, key, event)
         elif agent:  # Older releases give a subagent no id that its own file has, so its tokens stay with its parent.
             if name == "api_response":
-                self._usage(key, event)
+                self._usage(key, event, "Side request: a subagent")
+        elif name == "api_response" and text(event.get("prompt_id")).startswith(_ASIDES):
+            self._usage(key, event, "Side request")
         elif name == "api_response":
             self._usage(key, event)
+            state.response = (key, state.ts)
             state.response_reported, state.failed_attempts = True, 0
         elif name == "api_error":
             self._own_error(key, event)
@@ -191,10 +198,11 @@ class Chat(Messages):
             else:
                 self._decision(key, event)
 
-    def _usage(self, key: str, event: Record) -> None:
+    def _usage(self, key: str, event: Record, detail: str = "") -> None:
         self.emit(
             "usage",
             key,
+            detail=detail,
             model=text(event.get("model")) or None,
             tokens=records.tokens(event, records.IN_TELEMETRY),
             duration_s=seconds(event.get("duration_ms")),

@@ -34,6 +34,7 @@ class ChatState(State):
     # The rest is used in a top session only.
     outcomes: list[Status] = field(default_factory=list)  # The kinds of result that the latest response's calls had.
     response_reported: bool = False  # Telemetry has given the tokens of the reply that comes next.
+    response: tuple[str, float] | None = None  # The key and the time of that report.
     failed_attempts: int = 0
     expands_command: bool = False  # The next input is what a slash command stands for.
     command_key: str = ""

@@ -56,7 +56,7 @@ def test_a_session_gives_its_whole_story(world):
         ("command", "ok", None, None, "!ls\na.py"),
         ("config", "ok", None, None, "title: Cart"),
         ("compaction", "ok", None, None, "So far"),
-        ("usage", "ok", None, None, ""),
+        ("usage", "ok", None, None, "Compaction request"),
     ]
     assert world.events(kind="tool_result")[0]["data"] == {"exit_code": 2}
     names = ("title", "project", "models", "cache_read_tokens", "cache_write_tokens", "cost_usd")

@@ -165,6 +165,10 @@ def test_a_rule_about_the_pipeline_fires_only_on_trouble(tmp_path, name, series,
     promtool(tmp_path, as_prometheus_rule(name, f"({query}) > {limit}"), cases + [(x, "0+1x30", []) for x in harmless])
 
 
+def test_the_collision_in_the_store_fires(stack):
+    assert firing(stack, "collision", stack.now) == [{"repository": "unknown"}]
+
+
 def test_a_collision_fires_while_it_lasts(tmp_path):
     (_, query, limit), series = rule_parts("collision"), 'agenttrail_collisions{repository="example.com/shop"}'
     alert = {"exp_labels": {"repository": "example.com/shop"}, "exp_annotations": COLLISION}

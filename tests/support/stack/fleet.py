@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from agenttrail.events import Session, TimelineEvent, Tokens
 from agenttrail.terminal import TerminalRecord
+from agenttrail_shippers.diffs import Edit
 from support.harnesses.logs import DAY
 
 # Each of these characters means something in a pattern, a string, a template or an address.
@@ -97,8 +98,10 @@ class Fleet:
 
     def _needing_a_person(self):
         self.start("waiting", 700)
+        self.add("diff", 650, **Edit("/work/shop/cart.py", "-a\n+b").fields())
         self.ask(600)
         self.start("looping", 200)
+        self.add("diff", 195, **Edit("/work/shop/cart.py", "-a\n+b").fields())
         for ago in range(190, 140, -10):
             self.call(ago, "make", "error")
         self.start("stalled", 900)

@@ -54,9 +54,9 @@ function Item({ bookmark }: { bookmark: Bookmark }) {
           )}
           <p class="muted">
             <time dateTime={bookmark.ts}>{dayAndClock(bookmark.ts)}</time> · <bdi>{bookmark.agent}</bdi> ·{" "}
-            {bookmark.harness} · <bdi>{bookmark.title ?? bookmark.session_id}</bdi>
-            {(bookmark.repository || bookmark.branch) && " · "}
             <Place row={bookmark} />
+            {(bookmark.repository || bookmark.branch) && " · "}
+            {bookmark.harness} · <bdi>{bookmark.title ?? bookmark.session_id}</bdi>
           </p>
         </div>
         {mode ? (

@@ -41,7 +41,7 @@ export function TimelinePage({ query, withWall }: { query: URLSearchParams; with
 
   return (
     <main class="timeline" aria-busy={searching}>
-      {withWall && sessions.length > 0 && <Wall sessions={sessions} now={now} />}
+      {withWall && sessions.length > 0 && <Wall sessions={sessions} query={query} now={now} />}
       <header>
         <h1>Timeline</h1>
         {status && <Progress status={status} />}

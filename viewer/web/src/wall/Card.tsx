@@ -5,6 +5,7 @@ import { CardChanges } from "../changes/CardChanges";
 import { ago, clock, duration, plural, words } from "../common/format";
 import { recentEvents } from "./recent";
 import { Cost, StateBadge, StatusBadge } from "../common/parts";
+import { Place } from "../common/places";
 import { Link, replayPath, sessionPath } from "../common/router";
 import { Screen } from "../terminal/Screen";
 import { watch } from "../terminal/stream";
@@ -38,7 +39,13 @@ function LatestEvents({ session }: { session: Session }) {
   );
 }
 
-export function Card(props: { session: Session; workingSubagents: number; collisions: Collision[]; now: number }) {
+export function Card(props: {
+  session: Session;
+  workingSubagents: number;
+  collisions: Collision[];
+  now: number;
+  withHost: boolean;
+}) {
   const { session, workingSubagents, collisions, now } = props;
   const [enlarged, setEnlarged] = useState(false);
   useEffect(() => {
@@ -81,6 +88,7 @@ export function Card(props: { session: Session; workingSubagents: number; collis
         )}
         <CardChanges {...{ session, collisions }} />
         <footer class="muted">
+          <Place row={session} withHost={props.withHost} />
           <span>active {ago(session.last_activity_at, now)}</span>
           <Cost session={session} />
           {workingSubagents > 0 && <span>{plural(workingSubagents, "subagent")} working</span>}

@@ -7,6 +7,7 @@ import { clock } from "../common/format";
 import { recentEvents } from "./recent";
 import { useLive } from "../api/live";
 import { StatusBadge } from "../common/parts";
+import { differIn, grouped, groupingIn, passesPlaces } from "../common/places";
 import { Link, sessionPath } from "../common/router";
 import { isOver } from "../timeline/filtering";
 import "./wall.css";
@@ -18,10 +19,10 @@ const FEED_LENGTH = 40;
 
 const isActive = (session: Session) => session.terminal_live || !isOver(session.state);
 
-function Feed({ sessions }: { sessions: Session[] }) {
+function Feed({ sessions, query }: { sessions: Session[]; query: URLSearchParams }) {
   const helpers = new Set(sessions.filter((each) => each.helper).map((each) => each.key));
   const latest = useLive("feed", (signal) => recentEvents(FEED_LENGTH, signal)).data ?? [];
-  const events = latest.filter((event) => !helpers.has(event.session_key));
+  const events = latest.filter((event) => !helpers.has(event.session_key) && passesPlaces(event, query));
   return (
     <aside class="feed" aria-label="Recent activity">
       <h2>Recent activity</h2>
@@ -68,10 +69,13 @@ function cardsOf(sessions: Session[], needs: Session[], now: number): { place: s
   return [...first].map(([place, session]) => ({ place, session })).concat(others);
 }
 
-export function Wall({ sessions, now }: { sessions: Session[]; now: number }) {
+export function Wall({ sessions, query, now }: { sessions: Session[]; query: URLSearchParams; now: number }) {
   const needs = useNeeds() ?? [];
   const example = useHarnesses().find((harness) => harness.is_example);
-  const cards = cardsOf(sessions, needs, now);
+  const everyCard = cardsOf(sessions, needs, now);
+  const active = everyCard.map((card) => card.session);
+  const cards = everyCard.filter((card) => passesPlaces(card.session, query));
+  const withHost = differIn(active, "host");
   const collisions = useCollisions(sessions.some((each) => each.changes?.files) ? {} : null);
   const workingSubagents = (session: Session) =>
     sessions.filter(
@@ -83,7 +87,10 @@ export function Wall({ sessions, now }: { sessions: Session[]; now: number }) {
       <div class="heading">
         <h1>Active now</h1>
         {needs.length > 0 && <p class="needed">{needs.length === 1 ? "1 needs you" : `${needs.length} need you`}</p>}
-        {!cards.length && (
+        {cards.length < everyCard.length && (
+          <p class="muted">{everyCard.length - cards.length} hidden by the filters below</p>
+        )}
+        {!everyCard.length && (
           <p class="muted">
             No agent is active. Start one as <code>agenttrail run -- {example?.command ?? "COMMAND"}</code> to watch its
             terminal here.
@@ -93,11 +100,23 @@ export function Wall({ sessions, now }: { sessions: Session[]; now: number }) {
       {cards.length > 0 && (
         <div class="wall-body">
           <div class="cards">
-            {cards.map(({ place, session }) => (
-              <Card key={place} {...{ session, collisions, now }} workingSubagents={workingSubagents(session)} />
-            ))}
+            {grouped(cards, groupingIn(query), (card) => card.session).flatMap(([name, members]) => [
+              name && (
+                <h2 class="group-name" key={`group ${name}`}>
+                  {name}
+                </h2>
+              ),
+              ...members.map(({ place, session }) => (
+                <Card
+                  withHost={withHost}
+                  key={place}
+                  {...{ session, collisions, now }}
+                  workingSubagents={workingSubagents(session)}
+                />
+              )),
+            ])}
           </div>
-          <Feed sessions={sessions} />
+          <Feed sessions={sessions} query={query} />
         </div>
       )}
     </section>

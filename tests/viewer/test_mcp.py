@@ -54,13 +54,13 @@ class Tools:
         assert len(content.text) <= REPLY_CHARACTERS
         return content.text
 
-    def numbers(self, name, backwards=False, **arguments):
+    def numbers(self, name, backwards=False, pattern=r"<(\d+)>", **arguments):
         """Follow the cursors, and return each `<number>` in the replies, in reading order."""
         replies = [self.call(name, **arguments)]
         while more := re.search(r'cursor="(.+?)"', replies[-1]):
             replies.append(self.call(name, **arguments, cursor=more[1]))
         assert len(replies) > 1
-        return [int(each) for each in re.findall(r"<(\d+)>", "".join(replies[::-1] if backwards else replies))]
+        return [int(each) for each in re.findall(pattern, "".join(replies[::-1] if backwards else replies))]
 
 
 @pytest.fixture(params=[over_stdio, over_http])
@@ -73,6 +73,8 @@ def tools(request, world):
         store.send([event("tool_result", 0, "failing", "big", status="error", body=f"{LONG}\nError: {PADDING * 2}")])
         store.send([event("prompt", at, Session("many", f"s{at}"), detail=f"<{at}> {PADDING}") for at in range(100)])
         store.send([event("usage", at, model=f"<{at}>", tokens=Tokens(1, at), cost_usd=1.0) for at in range(200)])
+        edited = ({"path": "src/a.py", "added": at} for at in range(200))
+        store.send([event("diff", data["added"], "editor", data=data) for data in edited])
         talk = Session("test", "talk")
         marks = [
             Bookmark(talk, f"b{at:03}", START + at // 3, f"<{at}> {PADDING}", START, f"m{at}") for at in range(200)
@@ -85,7 +87,8 @@ def tools(request, world):
 
 def test_the_read_only_tools_page_through_everything_once_in_replies_that_fit(tools):
     assert {tool.name: tool.annotations.read_only_hint for tool in tools.listed()} == dict.fromkeys(
-        ("list_sessions", "search_history", "read_events", "read_terminal", "list_bookmarks", "usage"), True
+        ("list_sessions", "search_history", "read_events", "read_terminal", "list_bookmarks", "usage", "file_history"),
+        True,
     )
     ordered = [*range(200)]
     assert tools.numbers("list_sessions", harness="many") == ordered[99::-1]
@@ -101,6 +104,7 @@ def test_the_read_only_tools_page_through_everything_once_in_replies_that_fit(to
     assert tools.numbers("read_terminal", session="rec", from_start=True) == ordered
     assert tools.numbers("usage", by="model") == ordered[::-1]
     assert tools.call("usage", model="<7>").startswith("Total: input_tokens=1 output_tokens=7 ")
+    assert tools.numbers("file_history", pattern=r" \+(\d+) ", path="src/a.py") == ordered[::-1]
     assert tools.numbers("list_bookmarks") == ordered[::-1]
     assert f'{stamp(66)} event="m199": <199>' in tools.call("list_bookmarks", session="talk")
     for scope in ({}, {"event": "big"}):

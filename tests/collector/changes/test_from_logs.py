@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
 from agenttrail_cli import edits
+from agenttrail_collector.server.metrics import Metrics
 from agenttrail_viewer.edits import edit_routes
 from support.changes import changes, files
 from support.harnesses.logs import Claude, Codex
@@ -112,7 +113,9 @@ def test_the_api_gives_changes_writes_and_collisions(world, shop):
         first = get("/api/file?path=src/cart.py&limit=2").json()
         rest = get(f"/api/file?path=src/cart.py&cursor={first['next']}").json()
         [collision] = get("/api/collisions").json()["items"]
+        metric = Metrics(store).registry.get_sample_value("agenttrail_collisions", {"repository": SHOP})
 
+    assert metric == 1
     assert (changed["path"], changed["edits"][0]["diff"]) == ("src/cart.py", "@@ -1,1 +1,1 @@\n-a\n+b")
     assert [(row["session_id"], row["branch"]) for row in rest["items"]] == [("one", "fix")]
     assert (collision["path"], collision["repository"]) == ("src/cart.py", SHOP)

@@ -7,7 +7,7 @@ import typing_extensions
 from pydantic import ConfigDict, Field, GetJsonSchemaHandler, TypeAdapter, with_config
 from pydantic.json_schema import JsonSchemaValue
 
-from agenttrail.event_data import EventData, MatchRule, PlanStep, declarations
+from agenttrail.event_data import EventData, MatchRule, PlanStep, ReportedLimit, declarations
 
 _DESCRIPTION = "Data is stored as it was sent, so it may have other keys, and a faulty sender may give another type."
 _typed_dict: Any = typing_extensions.TypedDict  # Before Python 3.12, pydantic refuses the standard library's.
@@ -21,6 +21,8 @@ def _described(annotation: Any) -> Any:
     """Return the type in a form that pydantic accepts, with each key's meaning and without None."""
     if annotation == list[PlanStep]:
         return _list_of(_typed_dict("PlanStep", PlanStep.__annotations__))
+    if annotation == list[ReportedLimit]:
+        return _list_of(_typed_dict("ReportedLimit", ReportedLimit.__annotations__, total=False))
     if annotation not in (EventData, MatchRule):
         return annotation
     fields = {

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 import typer
 
@@ -20,6 +19,7 @@ from agenttrail.sending.credentials import access_token, derive
 from agenttrail.sending.destination import Remote, destination_of, saved_form
 from agenttrail.sending.remote import SAVED_FOR_HOOKS
 from agenttrail.settings import Settings
+from agenttrail_cli.drafts import replacing
 from agenttrail_cli.printing import note, plural
 from agenttrail_shippers.harnesses import all_harnesses
 from agenttrail_shippers.hooks import spool
@@ -87,18 +87,12 @@ def _write(path: Path, content: str) -> None:
         real.write_bytes(encoded)
         return
     real.parent.mkdir(0o700, parents=True, exist_ok=True)
-    with NamedTemporaryFile(dir=real.parent, prefix=f".{real.name}.", delete=False) as draft:
-        try:
-            draft.write(encoded)
-            draft.flush()
-            os.fsync(draft.fileno())
-            if old:
-                with suppress(PermissionError):
-                    os.chown(draft.name, old.st_uid, old.st_gid)
-                os.chmod(draft.name, stat.S_IMODE(old.st_mode))
-            os.replace(draft.name, real)
-        finally:
-            Path(draft.name).unlink(missing_ok=True)
+    with replacing(real) as draft:
+        draft.write(encoded)
+        if old:
+            with suppress(PermissionError):
+                os.chown(draft.name, old.st_uid, old.st_gid)
+            os.chmod(draft.name, stat.S_IMODE(old.st_mode))
 
 
 def _change(file: SettingsFile, added: Additions, target: Target | None) -> Change:

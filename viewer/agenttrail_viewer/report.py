@@ -191,7 +191,8 @@ def _cell(name: str, value: object) -> str:
     return f'<td class="{name}" data-value="{shown}">{shown}</td>'
 
 
-def _hash(source: str) -> str:
+def source_hash(source: str) -> str:
+    """Return what allows this script or style in a page's policy."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
@@ -209,7 +210,7 @@ def render(rows: Iterable[ReportRow], count: str, spent: str, hours: float, now:
         f'<th scope="col" class="{name}"><button type="button">{name.title()}</button></th>' for name in names
     )
     body = "\n".join(f'<tr data-kind="{row.kind}">{"".join(map(_cell, names, astuple(row)))}</tr>' for row in ordered)
-    policy = f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}"
+    policy = f"default-src 'none'; script-src {source_hash(script)}; style-src {source_hash(style)}"
     return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">

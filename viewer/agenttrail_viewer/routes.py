@@ -22,6 +22,7 @@ from agenttrail_viewer.live.terminals import live_terminal_routes
 from agenttrail_viewer.money import money_routes
 from agenttrail_viewer.outline import outline_routes
 from agenttrail_viewer.overview import overview_routes
+from agenttrail_viewer.session_file.route import session_file_routes
 from agenttrail_viewer.terminals import terminal_routes
 from agenttrail_viewer.usage import usage_routes
 
@@ -63,6 +64,7 @@ def viewer_routes(
         bookmark_routes(store),
         overview_routes(store),
         edit_routes(store),
+        session_file_routes(store),
         money_routes(store),
         usage_routes(store),
         terminal_routes(store),

@@ -129,6 +129,17 @@ def report(
 
 
 @app.command()
+def export(
+    session: Annotated[str, Argument(metavar="ID", help="A session's id or key, or the start of one.")],
+    output: Annotated[Path, Option(metavar="FILE", help="The file to write: .md for Markdown, or .html.")],
+) -> None:
+    """Write one session, masked, with its subagents and changes, as Markdown or as one offline HTML file."""
+    from agenttrail_cli import session_file
+
+    session_file.export(load_settings(), session, output)
+
+
+@app.command()
 def mcp() -> None:
     """Serve the store to an MCP client on stdin and stdout, read-only."""
     from agenttrail_cli.listing import store_path

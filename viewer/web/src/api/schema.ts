@@ -399,6 +399,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/sessions/{session}/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Export
+         * @description A session with its subagents and changes, masked, as the file that `agenttrail export` writes.
+         */
+        get: operations["export_api_sessions__session__export_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/sessions/{session}/cost": {
         parameters: {
             query?: never;
@@ -479,7 +499,7 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/api/usage/chart": {
+    "/api/usage/overview": {
         parameters: {
             query?: never;
             header?: never;
@@ -487,10 +507,10 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * Usage Chart
-         * @description The cost of each period, split among the costliest values of a label.
+         * Usage Overview
+         * @description The cost of each period, split among the costliest values of a label, and the costliest sessions.
          */
-        get: operations["usage_chart_api_usage_chart_get"];
+        get: operations["usage_overview_api_usage_overview_get"];
         put?: never;
         post?: never;
         delete?: never;
@@ -777,13 +797,6 @@ export interface components {
             pull_requests: number;
             /** Tests */
             tests: ("passed" | "failed" | "running" | "unknown") | null;
-        };
-        /** Chart */
-        Chart: {
-            /** Series */
-            series: (string | null)[];
-            /** Bars */
-            bars: components["schemas"]["Bar"][];
         };
         /**
          * Collider
@@ -2148,6 +2161,26 @@ export interface components {
              */
             cap_bytes_a_second: number;
         };
+        /** UsageOverview */
+        UsageOverview: {
+            /** Series */
+            series: (string | null)[];
+            /** Bars */
+            bars: components["schemas"]["Bar"][];
+            /** Rows */
+            rows: components["schemas"]["UsageRow"][];
+            /** Has More Rows */
+            has_more_rows: boolean;
+            total: components["schemas"]["Amounts"];
+            /** Unpriced Models */
+            unpriced_models: (string | null)[];
+            /** Sessions */
+            sessions: components["schemas"]["UsageRow"][];
+            /** Retention S */
+            retention_s: number;
+            /** Is Any Kept */
+            is_any_kept: boolean;
+        };
         /** UsagePage */
         UsagePage: {
             /** Items */
@@ -2157,10 +2190,6 @@ export interface components {
             total: components["schemas"]["Amounts"];
             /** Unpriced Models */
             unpriced_models: (string | null)[];
-            /** Retention S */
-            retention_s: number;
-            /** Is Any Kept */
-            is_any_kept: boolean;
         };
         /**
          * UsageRow
@@ -2985,6 +3014,38 @@ export interface operations {
             };
         };
     };
+    export_api_sessions__session__export_get: {
+        parameters: {
+            query?: {
+                /** @description HTML or Markdown. */
+                format?: "html" | "md";
+            };
+            header?: never;
+            path: {
+                session: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
     cost_of_session_api_sessions__session__cost_get: {
         parameters: {
             query?: {
@@ -3161,7 +3222,7 @@ export interface operations {
             };
         };
     };
-    usage_chart_api_usage_chart_get: {
+    usage_overview_api_usage_overview_get: {
         parameters: {
             query?: {
                 /** @description A date, an ISO 8601 time, or an age such as `30d`. */
@@ -3184,6 +3245,8 @@ export interface operations {
                 category?: string[];
                 period?: "hour" | "day" | "week" | "month";
                 by?: "repository" | "branch" | "model" | "harness" | "host" | "agent" | "ticket";
+                /** @description The most rows. */
+                limit?: number;
             };
             header?: never;
             path?: never;
@@ -3197,7 +3260,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Chart"];
+                    "application/json": components["schemas"]["UsageOverview"];
                 };
             };
             /** @description Validation Error */

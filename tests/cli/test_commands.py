@@ -122,6 +122,7 @@ def test_the_demo_shows_simulated_agents_at_work_and_keeps_nothing(world):
     eventually(lambda: sessions("harness") == {"claude-code", "codex", "gptme"} and "subagent" in sessions("relation"))
     permissions = {("permission_request", "pending"), ("permission_decision", "ok"), ("permission_decision", "denied")}
     eventually(lambda: happenings() >= permissions | {("plan", "ok"), ("diff", "ok"), ("thought", "ok")})
+    eventually(lambda: ("compaction", "ok") in happenings())
     eventually(lambda: len({row["session_key"] for row in server.items("bookmarks")}) > 1)
     eventually(lambda: any(row["terminal_live"] for row in server.items("sessions", q="Allow this command")))
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from agenttrail.settings import Settings
 from agenttrail_cli.demo.agents import SimulatedAgent
+from agenttrail_cli.demo.costly_story import COSTLY
 from agenttrail_cli.demo.harnesses import SimulatedClaude, SimulatedCodex, SimulatedGptme
 from agenttrail_cli.demo.past_spending import spend_in_the_past
 from agenttrail_cli.demo.places import SimulatedMachine
@@ -39,7 +40,7 @@ class _Script(NamedTuple):
 
 
 def _history() -> list[_Script]:
-    """Return the past sessions, latest first: each ordinary story in each harness, and three that went wrong."""
+    """Return the past sessions, latest first: a costly one, each ordinary story in each harness, and three failures."""
     scripts = [
         _Script(_SIMULATORS[(index + index // len(STORIES)) % len(_SIMULATORS)], STORIES[index % len(STORIES)], 20)
         for index in range(len(_SIMULATORS) * len(STORIES))
@@ -47,6 +48,7 @@ def _history() -> list[_Script]:
     scripts.insert(4, _Script(SimulatedClaude, LOOPING._replace(steps=LOOPING.steps[:9]), 12))
     scripts.insert(5, _Script(SimulatedCodex, DYING, 3))
     scripts.insert(11, _Script(SimulatedClaude, STALLING))
+    scripts.insert(0, _Script(SimulatedClaude, COSTLY, 4))
     return scripts
 
 

@@ -14,10 +14,11 @@ from agenttrail.events import Kind, Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.times import iso
 from agenttrail_cli.demo.stage import Stage
-from agenttrail_cli.demo.steps import Delegate, Edit, FollowUp, Mark, Plan, Run, Step, Story, Think
+from agenttrail_cli.demo.steps import Compact, Delegate, Edit, FollowUp, Mark, Plan, Run, Step, Story, Think
 
 _THINKING_S = 3
 _FINISHING_S = 0.2
+_CHARACTERS_A_TOKEN = 3
 _EMPHASIS = re.compile(r"(`|\*\*)(.+?)\1")
 _PLAN_MARKS = {"completed": "\x1b[32m✔", "in_progress": "\x1b[1m▸", "pending": "\x1b[2m·"}
 
@@ -30,6 +31,7 @@ class SimulatedAgent(ABC):
         self.home, self.story, self.stage = home, story, stage
         self.id, self.folder, self.requested_at = str(uuid4()), story.folder, stage.now
         self._context, self._thought, self._acted_at = 12_000, "", stage.now
+        self._unread = 0  # The tokens of output that the model has yet to be sent.
 
     @property
     @abstractmethod
@@ -63,6 +65,9 @@ class SimulatedAgent(ABC):
     def delegate(self, step: Delegate) -> None:
         raise TypeError(f"A story for {self.harness} cannot have a subagent.")
 
+    def compact(self, step: Compact) -> None:
+        raise TypeError(f"A story for {self.harness} cannot have a compaction.")
+
     def play(self) -> None:
         story = self.story
         self.log.parent.mkdir(parents=True, exist_ok=True)
@@ -93,6 +98,7 @@ class SimulatedAgent(ABC):
             case Run(say, command):
                 self.show(f"{_as_reply(say)}\x1b[1m$ {command}\x1b[0m\n")
                 self.run(step)
+                self._unread += len(step.output) // _CHARACTERS_A_TOKEN
             case Edit(say, path):
                 self.show(f"{_as_reply(say)}\x1b[1m{path}\x1b[0m\n")
                 self.edit(step)
@@ -103,6 +109,9 @@ class SimulatedAgent(ABC):
             case Delegate(description):
                 self.show(f"\n● Subagent: {description}\n")
                 self.delegate(step)
+            case Compact():
+                self.show("\n● Context compacted\n")
+                self.compact(step)
             case FollowUp(reply, seconds, prompt):
                 self._answer(reply)
                 self.stage.wait(seconds)
@@ -165,8 +174,8 @@ class SimulatedAgent(ABC):
 
     def tokens(self) -> tuple[int, int, int]:
         """Return a response's new, cached and output tokens."""
-        new, cached = random.randint(400, 3000), self._context
-        self._context += new
+        new, cached = random.randint(400, 3000) + self._unread, self._context
+        self._context, self._unread = cached + new, 0
         return new, cached, random.randint(60, 700)
 
     def write(self, **record: Any) -> None:

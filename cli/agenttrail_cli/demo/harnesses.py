@@ -9,9 +9,10 @@ from agenttrail.events import Session
 from agenttrail.times import iso
 from agenttrail_cli.demo.agents import SimulatedAgent
 from agenttrail_cli.demo.stage import HOST
-from agenttrail_cli.demo.steps import Delegate, Edit, Plan, Run
+from agenttrail_cli.demo.steps import Compact, Delegate, Edit, Plan, Run
 
 _REFUSAL = "The user doesn't want to proceed with this tool use."
+_COMPACTED_TOKENS = 16_000
 
 
 def _patch(step: Edit) -> list[str]:
@@ -77,6 +78,12 @@ class SimulatedClaude(SimulatedAgent):
         subagent = _Subagent(self, step, call_id)
         subagent.play()
         self.result(call_id, step.story.ending, agentId=subagent.name)
+
+    def compact(self, step: Compact) -> None:
+        sizes = {"trigger": "auto", "preTokens": self._context + self._unread, "postTokens": _COMPACTED_TOKENS}
+        self._context, self._unread = _COMPACTED_TOKENS, 0
+        self.line("system", {}, subtype="compact_boundary", compactMetadata=sizes)
+        self.line("user", {"content": step.summary}, isCompactSummary=True)
 
     def reply(self, text: str) -> None:
         self.respond(text)

@@ -46,6 +46,12 @@ class Delegate(NamedTuple):
     story: "Story"
 
 
+class Compact(NamedTuple):
+    """The harness replaces the conversation with a summary of it."""
+
+    summary: str
+
+
 class Mark(NamedTuple):
     """A person bookmarks the step before."""
 
@@ -60,7 +66,7 @@ class FollowUp(NamedTuple):
     prompt: str
 
 
-Step = Run | Edit | Think | Plan | Delegate | Mark | FollowUp
+Step = Run | Edit | Think | Plan | Delegate | Compact | Mark | FollowUp
 
 
 class Story(NamedTuple):

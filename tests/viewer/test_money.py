@@ -98,6 +98,16 @@ def test_a_follower_is_sent_only_what_is_new(store, get):
     assert [row["detail"] for row in get("one/outputs", after=last)["items"]] == ["new"]
 
 
+def test_the_context_grows_with_each_response_and_falls_at_a_compaction(store, get):
+    script = Script("one").add("usage", 1, model=SONNET, tokens=USED).add("usage", 2, "For a title", tokens=Tokens(9))
+    script.add("compaction", 3, data={"tokens_after": 700}).usage(4, 0.1).send(store)
+    script.subagent("scout", 5, "Scout").usage(6, 0.1).send(store)
+
+    sizes = [(row["event_id"], row["tokens"]) for row in get("one/context")["items"]]
+    assert sizes == [("usage-1", 15_000), ("compaction-3", 700), ("usage-4", 1000)]
+    assert [row["tokens"] for row in get("one/context", since=stamp(3))["items"]] == [700, 1000]
+
+
 def test_outputs_come_largest_first_with_their_calls(store, get):
     script = Script("one").add("message", 0, "x" * 9000).call(1, "Bash", "make", 2, "é" * 300)
     script.call(3, "Read", "big.py", 4, "x" * 5000).call(5, "Bash", "true", 6, "").send(store)

@@ -13,6 +13,7 @@ import { BookmarkPopover, type Editing } from "./BookmarkPopover";
 import { Find } from "./find/Find";
 import { Header } from "./Header";
 import { IconButton } from "./icons";
+import { Money } from "./money/Money";
 import { useMedia } from "../common/media";
 import { useReading, type Reading } from "./reading";
 import type { Family } from "./story/rows";
@@ -26,19 +27,28 @@ const SIDE_BY_SIDE = "(min-width: 900px)";
 const BACKWARDS = "The range ends before it starts, so the whole session is shown.";
 const NO_FAMILY: Family = new Map();
 
+/** The two take turns in one place. */
+type Panel = "time" | "money";
+
 const titleOf = (session: Session | undefined) => session?.title || session?.session_id || "Session";
 
 function Reader(props: { session: Session; story: Story; family: Family; reading: Reading; bookmarks: Bookmark[] }) {
   const { session, story, family, reading, bookmarks } = props;
   const wide = useMedia(SIDE_BY_SIDE);
   const [strip, showStrip] = useStored("strip", true);
-  const [time, showTime] = useKept("time", wide && !session.recording_id);
+  const [panel, showPanel] = useKept<Panel | null>("panel", wide && !session.recording_id ? "time" : null);
   const [terminal, showTerminal] = useKept("terminal", wide || session.harness === "terminal");
   const [playhead, setPlayhead] = useState<number | null>(null);
   const [editing, edit] = useState<Editing | null>(null);
   useLayoutEffect(() => void (reading.moment?.line && showTerminal(true)), [reading.moment]);
   const withTerminal = terminal && !!session.recording_id;
-  const withTime = time && story.turns.length > 0 && (wide || !withTerminal);
+  const shown = wide || !withTerminal ? panel : null;
+  const withTime = shown === "time" && story.turns.length > 0;
+  const withMoney = shown === "money";
+  const togglePanel = (chosen: Panel) => {
+    showPanel(shown === chosen ? null : chosen);
+    wide || showTerminal(false);
+  };
   const helpers = countHelpers([...family.values()].filter((each) => each !== session));
   const helperToggle = <HelperToggle count={helpers} shown={reading.helpers} onChange={reading.showHelpers} />;
   const follow = () => reading.follow(!reading.following);
@@ -67,10 +77,16 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
           label="Where the time went"
           text="Time"
           pressed={withTime}
-          onClick={() => {
-            showTime(!withTime);
-            wide || showTerminal(false);
-          }}
+          onClick={() => togglePanel("time")}
+        />
+      )}
+      {(story.turns.length > 0 || !!session.cost_usd || !!session.unpriced_responses) && (
+        <IconButton
+          icon="dollar"
+          label="Where the money went"
+          text="Money"
+          pressed={withMoney}
+          onClick={() => togglePanel("money")}
         />
       )}
       <IconButton icon="clock" label="Timeline strip" pressed={strip} onClick={() => showStrip(!strip)} />
@@ -88,7 +104,7 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
       )}
       <div class={`panes ${withTerminal ? "with-terminal" : ""} ${story.turns.length ? "" : "no-turns"}`}>
         <Transcript {...{ session, family, reading, bookmarks, edit }} />
-        {(withTerminal || withTime) && (
+        {(withTerminal || withTime || withMoney) && (
           <div class="side">
             {withTerminal && (
               <TerminalPane
@@ -100,6 +116,7 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
               />
             )}
             {withTime && <Waterfall {...{ session, story, reading }} family={reading.listed} />}
+            {withMoney && <Money {...{ session, story, family, reading }} />}
           </div>
         )}
       </div>

@@ -4,6 +4,7 @@ const PATHS = {
   up: "M4 10l4-4l4 4",
   terminal: "M2 3h12v10H2zM4.5 6l2 2l-2 2M8.5 10h3",
   waterfall: "M2 3.5h5M5 8h6M9 12.5h5",
+  dollar: "M8 1.5v13M11 4.5C10 2.8 5 2.8 5 5.6c0 3 6 1.6 6 4.8c0 2.8-5 2.8-6.2 1",
   follow: "M8 2v8M4.5 7L8 10.5L11.5 7M3.5 13.5h9",
   copy: "M5.5 5.5h8v8h-8zM10.5 3V2.5h-8v8H3",
   plus: "M3.5 8h9M8 3.5v9",

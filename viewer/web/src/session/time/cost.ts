@@ -4,7 +4,7 @@ import type { Item } from "../story/outline";
 import type { Story, Turn } from "../story/story";
 
 /** Some harnesses sum a whole session's usage. A sum is one turn's own only if it was timed, or names it before its end. */
-function spansTurns(item: Item, turn: Turn): boolean {
+export function spansTurns(item: Item, turn: Turn): boolean {
   if (!item.summed || item.duration !== null) return false;
   return !item.turnId || (!!turn.closing && item.ts >= turn.end);
 }

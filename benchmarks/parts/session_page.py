@@ -84,6 +84,16 @@ def clicked(browser: Browser, collector: Server) -> float:
         return float(page.evaluate("window.drawn.then((at) => at - clickedAt)"))
 
 
+def money_opened(browser: Browser, collector: Server) -> float:
+    page, _ = opened(browser, collector)
+    with closing(page):
+        drawn = frame_after("there('.money .total') && there('.context-chart') && there('.money .output')")
+        page.evaluate("addEventListener('click', () => (window.clickedAt = performance.now()), true)")
+        page.evaluate(f"() => {{ {drawn} }}")
+        page.get_by_role("button", name="Where the money went").click()
+        return float(page.evaluate("window.drawn.then((at) => at - clickedAt)"))
+
+
 def frames(page: Page, gesture: Callable[[], None]) -> list[float]:
     page.evaluate(WATCH_FRAMES)
     gesture()
@@ -137,6 +147,8 @@ def session_page() -> Iterator[Row]:
         clicks = [clicked(browser, collector) for _ in range(OPENINGS)]
         yield delays(f"Open a session of {EVENTS:,} events from the timeline", clicks, 100, OPEN_TARGET_MS)
         yield delays("The same from its link, in a new browser process", waits, 100, OPEN_TARGET_MS)
+        waits = [money_opened(browser, collector) for _ in range(OPENINGS)]
+        yield delays("Show where its money went", waits, 100, OPEN_TARGET_MS)
         page, _ = opened(browser, collector)
         for name, gesture in gestures(page).items():
             yield delays(f"Its frames: {name.lower()}", frames(page, gesture), 100, FRAME_TARGET_MS)

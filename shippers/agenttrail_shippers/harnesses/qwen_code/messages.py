@@ -107,9 +107,10 @@ class Messages(Parser[ChatState]):
         )
         display = mapping(result.get("resultDisplay"))
         path = text(display.get("filePath")) or call.path or text(display.get("fileName"))
-        edit = diffs.unified(path, text(display.get("fileDiff"))) or call.edit
+        is_new = call.tool == "write_file" and output.startswith("Successfully created")
+        edit = diffs.unified(path, text(display["fileDiff"]), is_new) if "fileDiff" in display else call.edit
         if status == "ok" and edit:
-            self.emit("diff", call_id, **edit.as_new(output.startswith("Successfully created")).fields(), **common)
+            self.emit("diff", call_id, **edit.as_new(is_new).fields(), **common)
         if status == "ok" and call.steps is not None:
             self.emit("plan", call_id, **plan_fields(call.steps), **common)
         return status

@@ -27,7 +27,7 @@ SENDING = {
     *(f"GRPC /{signal.service}/Export" for signal in SIGNALS.values()),
     *("GET /api/ingest", "POST /api/ingest/report"),
 }
-PAGES = ("/", "/timeline", "/bookmarks", "/compare", "/sessions/x", "/recordings/x")
+PAGES = ("/", "/timeline", "/bookmarks", "/compare", "/usage", "/sessions/x", "/recordings/x")
 OPEN = {"GET /healthz", "GET /static/app.js"}
 HOLDERS = ["nobody", "a signed-out browser", "a guesser", "a sender", "a scraper", "a browser", "the owner"]
 HOLDERS += ["a sender posing as a browser", "an old cookie", "an old cookie's value", "the key in a cookie"]

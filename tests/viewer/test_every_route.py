@@ -94,14 +94,14 @@ def test_each_credential_opens_exactly_its_own_routes(server, routes, holder):
     send, scrape, key, old = (derive(server.token, purpose) for purpose in ("send", "scrape", "browser", "cookie"))
     cookie_name = f"agenttrail_{derive(server.token, 'cookie', 'name')[-8:]}"
     reading = {route for route in routes - SENDING if route.startswith(("GET /api/", "WEBSOCKET /api/"))}
-    bookmarking = {"POST /api/bookmarks", "PATCH /api/bookmarks/x", "DELETE /api/bookmarks/x"}
+    changing = {"POST /api/bookmarks", "PATCH /api/bookmarks/x", "DELETE /api/bookmarks/x", "POST /api/forget"}
     headers, expected = {
         "nobody": ({}, set()),
         "a signed-out browser": ({"accept": "text/html"}, {f"GET {path}" for path in PAGES}),
         "a guesser": ({"authorization": f"Bearer {server.token[:-1]}", "agenttrail-key": key[:-1]}, set()),
         "a sender": ({"authorization": f"Bearer {send}"}, SENDING),
         "a scraper": ({"authorization": f"Bearer {scrape}"}, {"GET /metrics"}),
-        "a browser": ({"agenttrail-key": key, "authorization": "Basic YTpi"}, reading | bookmarking),
+        "a browser": ({"agenttrail-key": key, "authorization": "Basic YTpi"}, reading | changing),
         "the owner": ({"authorization": f"Bearer {server.token}"}, routes),
         "a sender posing as a browser": ({"agenttrail-key": send}, set()),
         "an old cookie": ({"cookie": f"{cookie_name}={old}", "origin": server.url}, set()),

@@ -23,7 +23,7 @@ def may(role: Role, method: str, path: str) -> bool:
     if path.startswith(INGEST_PATHS):
         return role == "sender"
     if path.startswith("/api/"):
-        return role == "browser" and (method == "GET" or path.split("/")[2] == "bookmarks")
+        return role == "browser" and (method == "GET" or path.split("/")[2] in ("bookmarks", "forget"))
     return role == "scraper" and path == "/metrics"
 
 

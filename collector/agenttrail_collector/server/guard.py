@@ -33,7 +33,7 @@ _REASONS: dict[Role | None, str] = {
     None: "Send `Authorization: Bearer TOKEN`.",
     "sender": "This token can only send.",
     "scraper": "This token can only scrape.",
-    "browser": "A browser's key can only read the API and change bookmarks.",
+    "browser": "A browser's key can only read the API, change bookmarks and forget sessions.",
 }
 
 

@@ -1,6 +1,6 @@
 // The button that deletes a session for good, and the question that it asks first.
 
-import { useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { get, send, type Reply } from "../api/client";
 import { plural } from "../common/format";
 import { Problem } from "../common/parts";
@@ -13,7 +13,7 @@ function goingWithIt({ subagents, recordings, bookmarks }: Reply<"forget">): str
   return along.length ? `, with ${new Intl.ListFormat("en").format(along)}` : "";
 }
 
-export function Forget({ sessionKey }: { sessionKey: string }) {
+function Question({ sessionKey, close }: { sessionKey: string; close: () => void }) {
   const dialog = useRef<HTMLDialogElement>(null);
   const [plan, setPlan] = useState<Reply<"forget">>();
   const [problem, setProblem] = useState<string>();
@@ -22,42 +22,48 @@ export function Forget({ sessionKey }: { sessionKey: string }) {
     setProblem(error.message);
     setSending(false);
   };
-  const ask = () => {
-    setPlan(undefined);
-    setProblem(undefined);
+  useLayoutEffect(() => {
     dialog.current!.showModal();
     get("forget", { session: sessionKey }).then(setPlan, fail);
-  };
+  }, []);
   const forget = () => {
     setSending(true);
     // A new page load also drops the session's text from this page's memory.
-    send("POST", `forget?${new URLSearchParams({ session: sessionKey })}`).then(() => location.replace("/timeline"), fail);
+    const leave = () => location.replace("/timeline");
+    send("POST", `forget?${new URLSearchParams({ session: sessionKey })}`).then(leave, fail);
   };
   return (
+    <dialog ref={dialog} class="forget" aria-labelledby="forget-title" onClose={close}>
+      <h2 id="forget-title">Forget this session?</h2>
+      {plan && (
+        <>
+          <p>All its text is deleted from agenttrail{goingWithIt(plan)}. This cannot be undone.</p>
+          {plan.consequences.map((sentence) => (
+            <p>{sentence}</p>
+          ))}
+        </>
+      )}
+      <Problem message={problem} />
+      <div>
+        <button type="button" onClick={() => dialog.current!.close()}>
+          Cancel
+        </button>
+        <button type="button" class="danger" disabled={!plan || sending} onClick={forget}>
+          {sending ? "Forgetting…" : "Forget"}
+        </button>
+      </div>
+    </dialog>
+  );
+}
+
+export function Forget({ sessionKey }: { sessionKey: string }) {
+  const [isAsking, setIsAsking] = useState(false);
+  return (
     <>
-      <button type="button" class="link" onClick={ask}>
+      <button type="button" class="link" onClick={() => setIsAsking(true)}>
         Forget…
       </button>
-      <dialog ref={dialog} class="forget" aria-labelledby="forget-title">
-        <h2 id="forget-title">Forget this session?</h2>
-        {plan && (
-          <>
-            <p>All its text is deleted from agenttrail{goingWithIt(plan)}. This cannot be undone.</p>
-            {plan.consequences.map((sentence) => (
-              <p>{sentence}</p>
-            ))}
-          </>
-        )}
-        <Problem message={problem} />
-        <div>
-          <button type="button" onClick={() => dialog.current!.close()}>
-            Cancel
-          </button>
-          <button type="button" class="danger" disabled={!plan || sending} onClick={forget}>
-            {sending ? "Forgetting…" : "Forget"}
-          </button>
-        </div>
-      </dialog>
+      {isAsking && <Question sessionKey={sessionKey} close={() => setIsAsking(false)} />}
     </>
   );
 }

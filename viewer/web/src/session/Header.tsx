@@ -6,6 +6,7 @@ import { compact, dayAndClock, duration, NOT_RECORDED, tokenBreakdown, totalToke
 import { useGrafana } from "../api/hooks";
 import { Cost, StateBadge } from "../common/parts";
 import { Link, sessionPath } from "../common/router";
+import { Forget } from "./Forget";
 import { IconButton } from "./icons";
 import { resumeCommand } from "./resume";
 import { subagentsAndHelpers } from "../common/helpers";
@@ -129,6 +130,7 @@ export function Header(props: {
             Open in Grafana
           </a>
         )}
+        {session.relation !== "subagent" && <Forget sessionKey={session.key} />}
       </p>
       <div class="particulars">
         <Facts session={session} story={props.story} family={props.family} />

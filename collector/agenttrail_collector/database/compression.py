@@ -13,7 +13,7 @@ class _Codecs(threading.local):
     """zstandard's objects are not safe to share between threads."""
 
     def __init__(self) -> None:
-        self.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        self.compressor = zstandard.ZstdCompressor(level=2, write_checksum=True)
         self.decompressor = zstandard.ZstdDecompressor()
 
 

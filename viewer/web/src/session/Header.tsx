@@ -6,6 +6,7 @@ import { compact, dayAndClock, duration, NOT_RECORDED, tokenBreakdown, totalToke
 import { useGrafana } from "../api/hooks";
 import { Cost, StateBadge } from "../common/parts";
 import { Link, sessionPath } from "../common/router";
+import { Export } from "./Export";
 import { Forget } from "./Forget";
 import { IconButton } from "./icons";
 import { resumeCommand } from "./resume";
@@ -130,6 +131,7 @@ export function Header(props: {
             Open in Grafana
           </a>
         )}
+        <Export sessionKey={session.key} />
         {session.relation !== "subagent" && <Forget sessionKey={session.key} />}
       </p>
       <div class="particulars">

@@ -1,5 +1,6 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { download, getAll } from "../api/client";
+import { getAll } from "../api/client";
+import { useDownload } from "../api/useDownload";
 import type { Clip } from "../api/rows";
 import { dayAndClock, duration } from "../common/format";
 import { useLive } from "../api/live";
@@ -61,20 +62,17 @@ function Replay({ id, clips, at }: { id: string; clips: Clip[]; at: number }) {
     remember(to);
     pause(!playing); // Otherwise the time in the address would pause it after a reload.
   };
-  const [saving, setSaving] = useState<{ busy?: boolean; error?: string }>({});
-  const save = () => {
-    if (saving.busy) return;
-    setSaving({ busy: true });
-    download(`recordings/${encodeURIComponent(id)}/cast`).then(
-      () => setSaving({}),
-      (error) => setSaving({ error: error.message }),
-    );
-  };
+  const saving = useDownload();
   return (
     <>
       <nav class="muted">
         <Link href={sessionPath(shown.session_key)}>← Its session</Link>
-        <button type="button" class="link" aria-disabled={saving.busy} onClick={save}>
+        <button
+          type="button"
+          class="link"
+          aria-disabled={saving.busy}
+          onClick={() => saving.start(`recordings/${encodeURIComponent(id)}/cast`)}
+        >
           {saving.busy ? "Downloading…" : "Download as asciicast"}
         </button>
       </nav>

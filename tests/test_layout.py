@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -35,3 +36,15 @@ def test_each_constant_has_a_line_of_its_own():
     ]
 
     assert crowded == []
+
+
+def test_no_statement_needs_a_newer_sqlite_than_the_docs_ask_for():
+    """These came after 3.31, which Ubuntu 20.04 has. Python uses the system's SQLite."""
+    newer = re.compile(
+        r"\b(RETURNING|DROP COLUMN|ON CONFLICT\s+DO|MATERIALIZED|STRICT|(RIGHT|FULL)( OUTER)? JOIN|DISTINCT FROM)\b"
+        r"|\bsqlite_schema\b|->>|(?<![\w.])(iif|unixepoch|octet_length|concat|concat_ws|string_agg|unhex|substring)\("
+    )
+    ours = (folder / name for folder, names in modules_by_folder() for name in names if name.endswith(".py"))
+    paths = [path for path in ours if path.relative_to(ROOT).parts[0] not in ("tests", "benchmarks", "grafana")]
+
+    assert [(path.name, found[0]) for path in paths for found in newer.finditer(path.read_text())] == []

@@ -10,7 +10,7 @@ from agenttrail_collector.database.matching import Query
 from agenttrail_collector.database.signatures import Probe
 from agenttrail_collector.database.text_blocks import Content, Texts
 
-_COLUMNS = "number, owner, oldest, newest, changed_by_folding, signature, iif(signature IS NULL, content, NULL)"
+_COLUMNS = "number, owner, oldest, newest, changed_by_folding, signature, CASE WHEN signature IS NULL THEN content END"
 
 
 class Block(NamedTuple):

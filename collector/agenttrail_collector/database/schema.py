@@ -325,8 +325,18 @@ MIGRATIONS: list[Migration] = [
         ) WITHOUT ROWID""",
         """CREATE TRIGGER forget_unfolded AFTER DELETE ON sessions
             BEGIN DELETE FROM unfolded WHERE session = old.number; END""",
-        "ALTER TABLE moments DROP COLUMN steps",
-        "DELETE FROM moments WHERE NOT EXISTS (SELECT 1 FROM events WHERE events.session = moments.session)",
+        """CREATE TABLE old_moments AS SELECT session, ts, until, memory FROM moments
+            WHERE EXISTS (SELECT 1 FROM events WHERE events.session = moments.session)""",
+        "DROP TABLE moments",
+        """CREATE TABLE moments (
+            session INTEGER NOT NULL,
+            ts INTEGER NOT NULL,
+            until INTEGER,              -- the next event, if there is one
+            memory TEXT NOT NULL,       -- JSON of sessions.state.StateMachine
+            PRIMARY KEY (session, ts)
+        ) WITHOUT ROWID""",
+        "INSERT INTO moments SELECT * FROM old_moments",
+        "DROP TABLE old_moments",
         # See repeated_history.py.
         "CREATE TABLE unjudged (session INTEGER PRIMARY KEY, since INTEGER NOT NULL)",
         """CREATE TRIGGER forget_unjudged AFTER DELETE ON sessions

@@ -181,11 +181,12 @@ class Ledger:
 
     def claim_time(self, line: bytes, earliest_ns: int) -> int:
         """Return a nanosecond from that one on that has not been given to this line before. `line` is a digest."""
-        claim = """INSERT INTO claimed_times VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE
-            SET last_ns = max(last_ns + 1, ?3) WHERE last_ns < 999 RETURNING last_ns"""
+        claim = """INSERT INTO claimed_times VALUES (?1, ?2, ?3) ON CONFLICT (ts_us, line) DO UPDATE
+            SET last_ns = max(last_ns + 1, ?3) WHERE last_ns < 999"""
         ts_us, wanted_ns = divmod(earliest_ns, 1000)
-        while (claimed_ns := self._one(claim, ts_us, line, wanted_ns)) is None:  # That microsecond is full.
+        while not self._db.execute(claim, (ts_us, line, wanted_ns)).rowcount:  # That microsecond is full.
             ts_us, wanted_ns = ts_us + 1, 0
+        claimed_ns = self._one("SELECT last_ns FROM claimed_times WHERE ts_us = ? AND line = ?", ts_us, line)
         return ts_us * 1000 + int(claimed_ns)
 
     def claim_times(self, line: bytes, times_us: Sequence[int]) -> list[int]:
@@ -211,8 +212,8 @@ class Ledger:
     def schedule_session(self, session: str, due: float, live: bool) -> None:
         """A live session keeps its earliest date. One from history is put off for as long as it changes."""
         self._db.execute(
-            """INSERT INTO visits (session, due, live, changed_at) VALUES (?1, ?2, ?3, ?2) ON CONFLICT DO UPDATE
-                SET changed_at = ?2, live = ?3,
+            """INSERT INTO visits (session, due, live, changed_at) VALUES (?1, ?2, ?3, ?2)
+                ON CONFLICT (session) DO UPDATE SET changed_at = ?2, live = ?3,
                 due = CASE WHEN ?3 AND live THEN min(coalesce(due, ?2), ?2) ELSE ?2 END""",
             (session, due, live),
         )

@@ -222,7 +222,7 @@ class _Judge:
             since = min(old.marked_until, new.marked_until)
         else:
             return
-        insert = "INSERT INTO unjudged VALUES (?1, ?2) ON CONFLICT DO UPDATE SET since = min(since, ?2)"
+        insert = "INSERT INTO unjudged VALUES (?1, ?2) ON CONFLICT (session) DO UPDATE SET since = min(since, ?2)"
         self._db.execute(insert, (session, since))
 
     def _load_unjudged(self) -> None:

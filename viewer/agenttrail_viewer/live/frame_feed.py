@@ -35,7 +35,8 @@ _RETRY_S = 1
 _FIRST_VERSIONS = count(step=2**40)
 # It gives one row, since under load each row of a result is a wait for the interpreter's lock.
 _NEW_FRAMES = f"""SELECT (SELECT coalesce(max(number), 0) FROM frames), json_group_array(json_array(id, seq, ts,
-        iif(typeof(body) = 'text', body, NULL), iif(typeof(body) = 'blob' AND length(body) < ?3, hex(body), NULL)))
+        CASE WHEN typeof(body) = 'text' THEN body END,
+        CASE WHEN typeof(body) = 'blob' AND length(body) < ?3 THEN hex(body) END))
     FROM (SELECT id, seq, ts, body FROM frames CROSS JOIN recordings ON recordings.number = recording
         WHERE frames.number > ?1 AND +id IN (SELECT value FROM json_each(?2)) LIMIT {_MOST_FRAMES_READ + 1})"""
 

@@ -178,6 +178,8 @@ def _prepare(db: Database, migrations: Sequence[Migration], progress: Progress) 
             f"{db.path} uses format {found}, but this release reads up to {len(migrations)}. "
             f"Upgrade agenttrail, or {_move_aside(db.path)}."
         )
+    if 0 < found < len(migrations):
+        progress(0, 1)  # The first step can be long, and so can the wait for another process that has begun.
     if not found:
         db.execute("PRAGMA auto_vacuum = INCREMENTAL")
     elif not unchanged:

@@ -13,6 +13,8 @@ import pytest
 from agenttrail.database import open_database
 from agenttrail_cli.listing import store_path
 from agenttrail_collector.database import moving_texts, schema
+from agenttrail_collector.store import upkeep
+from support.harnesses.logs import DAY, START, event
 from upgrade.test_upgrade import assert_holds, noted
 
 __all__ = ["noted"]
@@ -69,3 +71,25 @@ def test_several_commands_can_start_the_upgrade_together(world, noted, path, mon
         list(pool.map(lambda _: open_database(path, schema.MIGRATIONS).close(), range(3)))
 
     assert_holds(world.serve("collect"), noted["stored"])
+
+
+def test_a_command_that_has_to_wait_for_another_ones_upgrade_says_so_first(path, monkeypatch, capsys):
+    said_before_waiting = []
+    monkeypatch.setattr("fcntl.flock", lambda *_: said_before_waiting.append(capsys.readouterr().err))
+
+    store_path(SimpleNamespace(home=path.parent))
+
+    assert said_before_waiting[0].startswith("Upgrading the store")
+
+
+def test_neither_a_new_store_nor_a_fleet_that_has_gone_quiet_is_called_an_upgrade(world, monkeypatch, capsys):
+    monkeypatch.setattr(upkeep, "ROWS_A_STEP", 5)
+    store_path(SimpleNamespace(home=world.data))
+    world.now = START + 20
+    with world.store() as store:
+        store.send([event("prompt", at, f"agent-{at}") for at in range(20)])
+    monkeypatch.setattr("time.time", lambda: START + DAY)
+
+    with closing(sqlite3.connect(store_path(SimpleNamespace(home=world.data)))) as db:
+        assert db.execute("SELECT state, count(*) FROM listing GROUP BY 1").fetchall() == [("ended", 20)]
+    assert capsys.readouterr().err == ""

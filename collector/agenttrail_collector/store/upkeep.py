@@ -91,10 +91,12 @@ def fill_listing(db: Database, now: float, progress: Progress) -> None:
             with transaction(db):
                 tracking.examine_some(db)
         if (total := listing.count_due(db, now)) > ROWS_A_STEP:  # Readers work out a few rows for themselves.
-            for done in range(0, total, 10 * ROWS_A_STEP):
-                progress(done, total)
+            most = 10 * ROWS_A_STEP
+            for done in range(0, total, most):
+                if total > most:  # Fewer take a moment, and fall due without an upgrade when a fleet goes quiet.
+                    progress(done, total)
                 with transaction(db):
-                    listing.renew(db, now, most=10 * ROWS_A_STEP)
+                    listing.renew(db, now, most=most)
 
 
 def next_revision(db: sqlite3.Connection) -> int:

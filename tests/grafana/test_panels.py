@@ -209,7 +209,7 @@ def test_the_other_menus_list_what_was_sent(grafana, last):
 def test_the_repository_menu_chooses_its_sessions(grafana, last):
     lanes = grafana.show(PANELS["timeline: Sessions over time"], last(DAY, repository=["example.com/shop"])).frames
 
-    assert {lane["name"].rpartition(" · ")[2] for _, lane in lanes} == {ODD_ID}
+    assert {lane["name"].rpartition(" · ")[2] for _, lane in lanes} == {ODD_ID, "helper"}
 
 
 def test_a_past_range_is_filtered_by_an_agent_that_its_menu_cannot_offer(stack, grafana):

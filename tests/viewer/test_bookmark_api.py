@@ -57,6 +57,9 @@ def test_a_bookmark_is_added_renamed_and_deleted_and_viewers_hear_of_each(world,
 
     before, row = revision(), add(client, event_id="e1")
     assert row == {
+        "repository": None,
+        "branch": None,
+        "host": "laptop",
         "id": row["id"],
         "session_key": world.session("main", "key")[0],
         "session_id": "main",

@@ -21,13 +21,13 @@ class EventRow(TokenCounts):
     status: Status
     session_id: str
     agent: str
-    repository: str | None
-    branch: str | None  # The session's latest.
-    host: str | None
     detail: str
     reason: str | None
     id: str
     session_key: str
+    repository: str | None
+    branch: str | None  # The session's latest.
+    host: str | None
     seq: int
     number: int
     lane: str
@@ -55,13 +55,13 @@ def event_row(event: TimelineEvent, number: int, price: int | None) -> EventRow:
         "status": event.status,
         "session_id": event.session_id,
         "agent": event.agent,
-        "repository": event.session.repository,
-        "branch": event.session.branch,
-        "host": event.session.host,
         "detail": event.detail,
         "reason": failure_reason(event),
         "id": event.id,
         "session_key": event.session.key,
+        "repository": event.session.repository,
+        "branch": event.session.branch,
+        "host": event.session.host,
         "seq": event.seq,
         "number": number,
         "lane": LANE_OF[event.kind],

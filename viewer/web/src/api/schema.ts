@@ -439,6 +439,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/sessions/{session}/context": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Context Of Session
+         * @description The sizes that a session's own context has had, oldest first.
+         */
+        get: operations["context_of_session_api_sessions__session__context_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/sessions/{session}/outputs": {
         parameters: {
             query?: never;
@@ -1007,6 +1027,26 @@ export interface components {
              */
             shares_cost?: boolean;
             /**
+             * Context Tokens
+             * @description The size of the context, where a response's tokens do not give it.
+             */
+            context_tokens?: number;
+            /**
+             * Context Window
+             * @description The most tokens that the context can hold with the model in use.
+             */
+            context_window?: number;
+            /**
+             * Output In Context
+             * @description On a session's start: the harness counts a response's output in the size of the context.
+             */
+            output_in_context?: boolean;
+            /**
+             * Limits
+             * @description How much of each of the subscription's limits is used.
+             */
+            limits?: components["schemas"]["ReportedLimit"][];
+            /**
              * Tokens Before
              * @description The size of the context before a compaction.
              */
@@ -1229,12 +1269,6 @@ export interface components {
             session_id: string;
             /** Agent */
             agent: string;
-            /** Repository */
-            repository: string | null;
-            /** Branch */
-            branch: string | null;
-            /** Host */
-            host: string | null;
             /** Detail */
             detail: string;
             /** Reason */
@@ -1243,6 +1277,12 @@ export interface components {
             id: string;
             /** Session Key */
             session_key: string;
+            /** Repository */
+            repository: string | null;
+            /** Branch */
+            branch: string | null;
+            /** Host */
+            host: string | null;
             /** Seq */
             seq: number;
             /** Number */
@@ -1415,12 +1455,6 @@ export interface components {
             session_id: string;
             /** Agent */
             agent: string;
-            /** Repository */
-            repository: string | null;
-            /** Branch */
-            branch: string | null;
-            /** Host */
-            host: string | null;
             /** Detail */
             detail: string;
             /** Reason */
@@ -1429,6 +1463,12 @@ export interface components {
             id: string;
             /** Session Key */
             session_key: string;
+            /** Repository */
+            repository: string | null;
+            /** Branch */
+            branch: string | null;
+            /** Host */
+            host: string | null;
             /** Seq */
             seq: number;
             /** Number */
@@ -1465,6 +1505,19 @@ export interface components {
             next: null;
             /** Last */
             last: number;
+        };
+        /** LimitRow */
+        LimitRow: {
+            /** Name */
+            name: string | null;
+            /** Used Percent */
+            used_percent: number;
+            /** Window Minutes */
+            window_minutes: number | null;
+            /** Resets At */
+            resets_at: string | null;
+            /** Reported At */
+            reported_at: string;
         };
         /** LineRow */
         LineRow: {
@@ -1623,6 +1676,12 @@ export interface components {
             cost_usd: number | null;
             /** Unpriced Responses */
             unpriced_responses: number;
+            /** Context Tokens */
+            context_tokens: number | null;
+            /** Context Window */
+            context_window: number | null;
+            /** Limits */
+            limits: components["schemas"]["LimitRow"][];
             changes: components["schemas"]["ChangeTotals"] | null;
             /** Outcome */
             outcome: string | null;
@@ -1812,6 +1871,13 @@ export interface components {
             next: string | null;
         };
         /** Page */
+        Page_SizeRow_: {
+            /** Items */
+            items: components["schemas"]["SizeRow"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page */
         Page_WriteRow_: {
             /** Items */
             items: components["schemas"]["WriteRow"][];
@@ -1876,6 +1942,19 @@ export interface components {
             exit_code: number | null;
             /** Live */
             live: boolean;
+        };
+        /** ReportedLimit */
+        ReportedLimit: {
+            /** Name */
+            name?: string | null;
+            /** Used Percent */
+            used_percent?: number;
+            /** Window Minutes */
+            window_minutes?: number | null;
+            /** Resets At */
+            resets_at?: number | null;
+        } & {
+            [key: string]: unknown;
         };
         /** ResponseRow */
         ResponseRow: {
@@ -2020,6 +2099,12 @@ export interface components {
             cost_usd: number | null;
             /** Unpriced Responses */
             unpriced_responses: number;
+            /** Context Tokens */
+            context_tokens: number | null;
+            /** Context Window */
+            context_window: number | null;
+            /** Limits */
+            limits: components["schemas"]["LimitRow"][];
             changes: components["schemas"]["ChangeTotals"] | null;
             /** Outcome */
             outcome: string | null;
@@ -2060,6 +2145,18 @@ export interface components {
             /** Reported At */
             reported_at: string;
             report: components["schemas"]["ShipperReport"];
+        };
+        /**
+         * SizeRow
+         * @description The context after an event. It has no `tokens` after a compaction that does not say what is left.
+         */
+        SizeRow: {
+            /** Event Id */
+            event_id: string;
+            /** Ts */
+            ts: string;
+            /** Tokens */
+            tokens: number | null;
         };
         /**
          * Skipped
@@ -3067,6 +3164,40 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["SessionCost"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    context_of_session_api_sessions__session__context_get: {
+        parameters: {
+            query?: {
+                /** @description An ISO 8601 time, or an age such as `2h`. */
+                since?: string | null;
+            };
+            header?: never;
+            path: {
+                session: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_SizeRow_"];
                 };
             };
             /** @description Validation Error */

@@ -65,6 +65,7 @@ def session_table(title: str, description: str, states: str, events: str, order:
         Column("Tool errors", query=queries.count(events + queries.TOOL_ERRORS, by), unit="short", width=110),
         Column("Errors", query=queries.count(events + queries.ERRORS, by), unit="short", width=90),
         Column("Tokens", query=queries.total(events + queries.TOTAL_TOKENS, "tokens", by), unit="short", width=100),
+        Column("Context", query=queries.last(events, "context_tokens", by, queries.RANGE), unit="short", width=100),
         Column("Cost", query=queries.total(events, "cost_usd", by), unit=panels.DOLLARS, width=90),
         _IN_VIEWER,
     ]
@@ -200,6 +201,20 @@ def session() -> list[Panel]:
         .interval("1s")
         .axis_width(110),
         panels.state_timeline("Lanes", "When each kind of event happened.", marks, _OUTCOMES, height=7)
+        .interval("1s")
+        .axis_width(110),
+        panels.graph(
+            "Context",
+            "Its greatest size in each step, and its window where the harness reports one.",
+            [
+                loki_range(queries.greatest(events, "context_tokens", "kind", STEP), "in use"),
+                loki_range(queries.greatest(events, "context_window", "kind", STEP), "window"),
+            ],
+            "short",
+            "No response in this time range gave the size of the context.",
+            width=panels.FULL,
+        )
+        .span_nulls(True)
         .interval("1s")
         .axis_width(110),
         panels.waterfall(

@@ -8,13 +8,16 @@ from dataclasses import replace
 from msgspec import UNSET
 
 from agenttrail.bookmarks import Bookmark
+from agenttrail.event_data import EventData
 from agenttrail.events import TimelineEvent, Tokens
+from agenttrail.otlp.attributes import CONTEXT_ATTRIBUTES
 from agenttrail_collector.export.ledger import Ledger
 from agenttrail_collector.export.ledger_types import SessionProgress, Spending
 from agenttrail_collector.export.reader import StoredEvent, StoredRecord, StoredRow, StoreReader
 from agenttrail_collector.export.timing.log_wait import BESIDE_A_LOG, URGENT, event_wait_s
 from agenttrail_collector.export.wire import Request
 from agenttrail_collector.export.withholding import without_text
+from agenttrail_collector.sessions.context_size import size_after
 from agenttrail_collector.sessions.prices import BILLION, rate_terms
 from agenttrail_collector.sessions.summary import Recorded, StoredSession, counted_tokens
 from agenttrail_collector.store.short_ids import unscoped
@@ -124,7 +127,7 @@ class AppendOnlyBuilder(RequestBuilder):
         stored = self.reader.session(key)
         if not stored or stored.replaced or not self.admits(event.ts):
             return
-        spending = spending_of(event, row.price)
+        spending, event = spending_of(event, row.price), self._with_context(event, stored)
         if event.kind == "usage":
             # Its span's id is derived from the event's, and a later correction has to name that span.
             event = replace(event, id=row.first_id)
@@ -139,6 +142,15 @@ class AppendOnlyBuilder(RequestBuilder):
             self._correct(event, spending or Spending(), row.number, row.rank_in_time, in_root or event)
         else:
             self.changed(self.redacted(event))
+
+    def _with_context(self, event: TimelineEvent, stored: StoredSession) -> TimelineEvent:
+        """State the size of the context on an event that tells it, since a query could not work that out."""
+        if not (size := size_after(event, stored.summary.reports)):
+            return event
+        context = EventData(context_tokens=size)
+        if event.model and (window := self.reader.window(stored, event.model)):
+            context["context_window"] = window
+        return replace(event, data={**context, **event.data})
 
     def _as_sent_in_root(self, event: TimelineEvent, first_id: str) -> TimelineEvent | None:
         """Some routes name only the top session, so a subagent's event may have been sent there before it moved."""
@@ -172,6 +184,11 @@ class AppendOnlyBuilder(RequestBuilder):
         """Send the difference between that spending and what was sent. `change` makes the new event's id unique."""
         if difference := self.ledger.update_spending(event.session.key, event.id, spending):
             correction = replace(event, id=f"{event.id}+{change}", duration_s=None, body=None, data=rate_terms(event))
+            if spending:
+                correction.data = {
+                    **correction.data,
+                    **{k: v for k, v in event.data.items() if k in CONTEXT_ATTRIBUTES},
+                }
             correction.detail = "A change to this response's count"
             self.write(_with_spending(correction, difference), rank_in_time, as_sent)
 

@@ -148,6 +148,8 @@ class LokiBuilder(AppendOnlyBuilder):
             "duration_s": None if event.duration_s is None else f"{event.duration_s:.6f}",
             "retried": "true" if event.typed_data["retried"] else None,
             "cost_usd": None if event.cost_usd is None else f"{event.cost_usd:.9f}",
+            "context_tokens": event.typed_data["context_tokens"],
+            "context_window": event.typed_data["context_window"],
             **dict(zip(_TOKENS, event.tokens or (), strict=False)),
         }
         self._session_entry(

@@ -22,6 +22,7 @@ from agenttrail_collector.database.compression import unpack_body
 from agenttrail_collector.database.event_codec import COLUMNS, TURN_ID
 from agenttrail_collector.database.session_codec import unpack_session
 from agenttrail_collector.queries.sessions import Queries
+from agenttrail_collector.sessions import context_size
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.state import State
 from agenttrail_collector.sessions.summary import StoredSession, stored_session
@@ -110,6 +111,7 @@ class StoreReader:
         self._db, self.now, self.queries = db, now, Queries(db, now, self.expired_before)
         self.store_id: str = db.execute("SELECT id FROM store").fetchone()[0]
         self._sessions: dict[str, StoredSession | None] = {}
+        self._windows: dict[int, tuple[str | None, int | None]] = {}
         self._logged_until: dict[str, float] = {}
 
     def latest_cursor(self, table: str) -> int:
@@ -198,6 +200,17 @@ class StoreReader:
         if key not in self._sessions:
             self._sessions[key] = stored_session(self._db, key)
         return self._sessions[key]
+
+    def window(self, stored: StoredSession, model: str | None) -> int | None:
+        """Return the window of the session's context, if it holds for a response of this model."""
+        number, reports = stored.number, stored.summary.reports
+        if not (reports and reports.window):
+            return None
+        if number not in self._windows:
+            latest = next((each.model for each in context_size.sizes(self._db, number) if each.model), None)
+            self._windows[number] = latest, stored.summary.fill(self._db, number).window
+        latest, window = self._windows[number]
+        return window if model == latest else None
 
     def changed_sessions(self, after_revision: int) -> list[ChangedSession]:
         select = f"""SELECT key, root_key, families.active_at FROM sessions JOIN families USING (root_key)

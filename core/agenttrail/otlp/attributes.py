@@ -55,6 +55,8 @@ class _TokenAttributes(NamedTuple):
 
 TOKEN_ATTRIBUTES = _TokenAttributes()
 CACHE_WRITE_ALIAS = "gen_ai.usage.cache_write.input_tokens"
+# These repeat keys of `data`, so that a query can reach them. They are not read back.
+CONTEXT_ATTRIBUTES = {"context_tokens": "agenttrail.context.tokens", "context_window": "agenttrail.context.window"}
 DATA_ATTRIBUTE = "agenttrail.data"
 RECORDING_ATTRIBUTE = "agenttrail.recording.id"
 BOOKMARK_ATTRIBUTES = {

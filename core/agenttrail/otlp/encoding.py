@@ -16,6 +16,7 @@ from agenttrail.bookmarks import Bookmark
 from agenttrail.events import FAILURES, TimelineEvent
 from agenttrail.otlp.attributes import (
     BOOKMARK_ATTRIBUTES,
+    CONTEXT_ATTRIBUTES,
     DATA_ATTRIBUTE,
     EVENT_ATTRIBUTES,
     RECORDING_ATTRIBUTE,
@@ -51,6 +52,9 @@ def _attributes(event: TimelineEvent) -> Iterator[tuple[str, object]]:
     if used := event.tokens:  # The conventions count cached tokens as input.
         yield from zip(TOKEN_ATTRIBUTES, (used.input + used.cache_read + used.cache_write, *used[1:]), strict=True)
     if event.data:
+        yield from (
+            (key, value) for name, key in CONTEXT_ATTRIBUTES.items() if type(value := event.data.get(name)) is int
+        )
         yield DATA_ATTRIBUTE, json.dumps(event.data, ensure_ascii=False, separators=(",", ":"))
 
 

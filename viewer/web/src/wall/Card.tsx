@@ -4,6 +4,7 @@ import type { Session, TimelineEvent } from "../api/rows";
 import { CardChanges } from "../changes/CardChanges";
 import { ago, clock, duration, plural, words } from "../common/format";
 import { recentEvents } from "./recent";
+import { Gauges } from "../common/limits";
 import { Cost, StateBadge, StatusBadge } from "../common/parts";
 import { Place } from "../common/places";
 import { Link, replayPath, sessionPath } from "../common/router";
@@ -87,6 +88,7 @@ export function Card(props: {
           <LatestEvents session={session} />
         )}
         <CardChanges {...{ session, collisions }} />
+        <Gauges session={session} now={now} />
         <footer class="muted">
           <Place row={session} withHost={props.withHost} />
           <span>active {ago(session.last_activity_at, now)}</span>

@@ -127,6 +127,15 @@ class SimulatedCodex(SimulatedAgent):
             self.item("message", role="assistant", content=text)
         usage = {"input_tokens": new + cached, "cached_input_tokens": cached, "output_tokens": output}
         self.write(type="token_usage_record", payload={"response_id": str(uuid4()), "usage": usage})
+        self._report_limits(new + cached)
+
+    def _report_limits(self, context: int) -> None:
+        hour = self.stage.now // 3600 * 3600
+        limits = {
+            "primary": {"used_percent": 55 + context // 2000, "window_minutes": 300, "resets_at": hour + 3 * 3600},
+            "secondary": {"used_percent": 23, "window_minutes": 10_080, "resets_at": hour + 4 * 86_400},
+        }
+        self.write(type="event_msg", payload={"type": "token_count", "rate_limits": limits})
 
     def call(self, text: str, kind: str, **fields: Any) -> str:
         self.respond(text)
@@ -137,7 +146,8 @@ class SimulatedCodex(SimulatedAgent):
         self.write(type="session_meta", payload={"id": self.id, "cwd": self.folder})
 
     def prompt(self, text: str) -> None:
-        self.write(type="event_msg", payload={"type": "task_started", "turn_id": str(uuid4())})
+        started = {"type": "task_started", "turn_id": str(uuid4()), "model_context_window": 258_400}
+        self.write(type="event_msg", payload=started)
         self.write(type="turn_context", payload={"model": self.model, "approval_policy": "on-request"})
         self.write(type="event_msg", payload={"type": "user_message", "message": text})
 

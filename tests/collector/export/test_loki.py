@@ -40,6 +40,17 @@ def states(loki, **wanted):
     return [(each.ts_ns / 1e9 - START, each.metadata["state"]) for each in loki.of("state", **wanted)]
 
 
+def test_only_a_response_of_the_conversation_gives_the_context(send, loki):
+    aside = event("usage", 1, key="title", model=SONNET, tokens=Tokens(5, 1), detail="Side request")
+    send(usage(3, fresh=900), aside, event("turn_end", 2, data={"context_window": 2000}))
+
+    told = [each.metadata for each in loki.of("event", event="usage")]
+    assert [(each.get("context_tokens"), each.get("context_window")) for each in told] == [
+        ("900", "2000"),
+        (None, None),
+    ]
+
+
 def test_an_event_is_one_entry_with_few_labels(send, loki):
     fields = {"tool": "Bash", "call_id": "c", "duration_s": 2.5, "detail": "make", "body": "naïve\nfailed"}
     send(event("tool_result", 3, ABOUT, status="error", turn_id="t", **fields))

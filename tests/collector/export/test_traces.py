@@ -28,6 +28,13 @@ def step(kind, at, **fields):
     return event(kind, at, turn_id="t", **fields)
 
 
+def test_a_responses_span_has_the_context(send, tempo):
+    send(step("usage", 1, model=SONNET, tokens=Tokens(10, 3, 890)), step("turn_end", 2, data={"context_window": 2000}))
+
+    [told] = [each.attributes for each in tempo.spans if "agenttrail.context.tokens" in each.attributes]
+    assert (told["agenttrail.context.tokens"], told["agenttrail.context.window"]) == (900, 2000)
+
+
 def test_a_subagent_is_under_the_call_that_started_it(world, tempo):
     log = Claude(world.home).user(0, "Look", promptId="p").call(1, "t1", "Agent", {"description": "Look"})
     log.result(8, "t1", "No luck", is_error=True).reply(9, "Sorry.")

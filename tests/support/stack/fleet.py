@@ -77,7 +77,9 @@ class Fleet:
         self.add("permission_request", ago, "pending", tool="Bash", detail="rm notes.txt", call_id="asked")
 
     def spend(self, ago, dollars, model="house-model"):
-        self.add("usage", ago, model=model, tokens=Tokens(10, 5, 100, 20), cost_usd=dollars)
+        self.add(
+            "usage", ago, model=model, tokens=Tokens(10, 5, 100, 20), cost_usd=dollars, data={"context_window": 900}
+        )
 
     def _showcase(self):
         self.start(

@@ -4,6 +4,7 @@ import { useHarnesses } from "../api/harnesses";
 import type { Session } from "../api/rows";
 import { compact, dayAndClock, duration, NOT_RECORDED, tokenBreakdown, totalTokens } from "../common/format";
 import { useGrafana } from "../api/hooks";
+import { ContextFill, LimitFacts } from "../common/limits";
 import { Cost, StateBadge } from "../common/parts";
 import { Link, sessionPath } from "../common/router";
 import { Export } from "./Export";
@@ -37,6 +38,7 @@ function Facts({ session, story, family }: { session: Session; story: Story; fam
     Model: session.models.join(", ") || NOT_RECORDED,
     Duration: session.duration_s ? duration(session.duration_s) : NOT_RECORDED,
     Tokens: tokens === null ? NOT_RECORDED : <span title={tokenBreakdown(session)}>{compact(tokens)}</span>,
+    Context: session.context_tokens && <ContextFill tokens={session.context_tokens} window={session.context_window} />,
     Cost: cost(session),
     ...(all.length > 1 && { [`With ${subagentsAndHelpers(all.slice(1))}`]: cost(rolledUp(all)) }),
     "Tool calls": session.tool_calls && [session.tool_calls.toLocaleString("en"), ...failures].join(" · "),
@@ -55,6 +57,7 @@ function Facts({ session, story, family }: { session: Session; story: Story; fam
             </div>
           ),
       )}
+      {session.limits.length > 0 && <LimitFacts session={session} />}
     </dl>
   );
 }

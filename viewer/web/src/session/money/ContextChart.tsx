@@ -1,7 +1,7 @@
 // The size of the session's own context at each response, on the strip's scale of time, with its compactions.
 
 import { useMemo, useState } from "preact/hooks";
-import { clock, compact, plural } from "../../common/format";
+import { clock, compact, day, dayAndMinute, plural } from "../../common/format";
 import { countWhile } from "../../common/sorting";
 import { overlaps, type Span } from "../../common/span";
 import type { Reading } from "../reading";
@@ -66,7 +66,8 @@ export function ContextChart(props: { story: Story; sizes: Size[]; window: numbe
   const [chosen, choose] = useState(Infinity);
   const index = Math.min(chosen, points.length - 1);
   const point = points[index]!;
-  const caption = `${point.tokens.toLocaleString("en")} tokens at ${clock(point.at)}`;
+  const timeOf = day(start) === day(end) ? clock : dayAndMinute;
+  const caption = `${point.tokens.toLocaleString("en")} tokens at ${timeOf(point.at)}`;
 
   const goTo = (at: number) => reading.seek({ event: points[at]!.event, at: points[at]!.at });
   const pointedAt = (event: MouseEvent) => {
@@ -118,8 +119,8 @@ export function ContextChart(props: { story: Story; sizes: Size[]; window: numbe
             <button
               type="button"
               style={{ left: across(x) }}
-              title={`Compaction at ${clock(entry.start)}`}
-              aria-label={`Compaction at ${clock(entry.start)}`}
+              title={`Compaction at ${timeOf(entry.start)}`}
+              aria-label={`Compaction at ${timeOf(entry.start)}`}
               onClick={() => reading.reveal(entry)}
             >
               ◆
@@ -127,13 +128,13 @@ export function ContextChart(props: { story: Story; sizes: Size[]; window: numbe
           ))}
       </div>
       <p class="axis">
-        <time>{clock(start)}</time>
+        <time>{timeOf(start)}</time>
         <span>
           Peak {compact(peak)}
           {props.window && ` · window ${compact(props.window)}`}
           {compactions.length > 0 && ` · ${plural(compactions.length, "compaction")}`}
         </span>
-        <time>{clock(end)}</time>
+        <time>{timeOf(end)}</time>
       </p>
     </figure>
   );

@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from support.stack.grafana import expressions
+from support.stack.grafana import expressions, variable
 from support.tools import tool
 
 SCRAPE_S = 15
@@ -11,13 +11,14 @@ SILENT_S = 10  # Before each scrape, the shipper last reported this long ago.
 INCIDENT = 500  # For one scrape, `up` is 0, and every other value that a graph shows as it is rises by this.
 _HOUR = 3600  # The longest step that a graph has at 30 days.
 _REPORTED_AT = "agenttrail_shipper_last_report_timestamp_seconds"
+_REPOSITORY_MENU = variable("fleet", "repository")["query"]["query"]  # No panel asks for its metric.
 
 
 class ScrapeHistory:
     """A counter of which some graph shows the rate rises by its real value at each scrape."""
 
     def __init__(self, series, now):
-        self._queries, self._now = " ".join(expressions("prometheus")), now
+        self._queries, self._now = " ".join([*expressions("prometheus"), _REPOSITORY_MENU]), now
         self._series = [(labels, value) for labels, value in series if labels["__name__"] in self._queries]
         self.full_from = now - now % _HOUR  # A step of any length that ends here or later is full of scrapes.
         self.incident_at = self.full_from - 3 * SCRAPE_S

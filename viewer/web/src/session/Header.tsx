@@ -6,6 +6,7 @@ import { compact, dayAndClock, duration, NOT_RECORDED, tokenBreakdown, totalToke
 import { useGrafana } from "../api/hooks";
 import { ContextFill, LimitFacts } from "../common/limits";
 import { Cost, StateBadge } from "../common/parts";
+import { Place } from "../common/places";
 import { Link, sessionPath } from "../common/router";
 import { Export } from "./Export";
 import { Forget } from "./Forget";
@@ -123,6 +124,7 @@ export function Header(props: {
         </span>
         <span>{[...new Set([session.agent, session.ticket, session.harness])].filter(Boolean).join(" · ")}</span>
         <time dateTime={session.started_at}>{dayAndClock(session.started_at)}</time>
+        <Place row={session} />
         {session.parent_key && (
           <Link href={sessionPath(session.parent_key)}>
             {session.relation === "fork" ? "The session it was forked from" : "Its parent session"}

@@ -5,6 +5,7 @@ import signal
 import sys
 import time
 from contextlib import closing
+from itertools import chain
 
 import pytest
 
@@ -39,7 +40,8 @@ def test_after_history_live_data_outages_and_kills_the_receivers_hold_every_reco
             live.turn(time.time() - START - 30, f"Turn {turn}")
             eventually(lambda: f"Turn {turn}" in world.texts("prompt") and len(loki.requests) > before)  # noqa: B023
             if fault == 503:
-                assert any("answered 503" in text and "Nothing is lost" in text for text in server.process.stdout)
+                said = chain(server.output.splitlines(), server.process.stdout)  # The warning can precede the link.
+                assert any("answered 503" in text and "Nothing is lost" in text for text in said)
                 eventually(lambda: any(b"answered 503" in each.read_bytes() for each in world.data.glob("exports/*")))
             server.process.kill()
             server.process.wait()

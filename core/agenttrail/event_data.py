@@ -76,6 +76,9 @@ class EventData(TypedDict, total=False):
     retried: Annotated[bool | None, Key("The harness went on after this error.", absence_matters=True)]
     http_status: Annotated[int | None, Key("The status of the failed request to the model.")]
     ttft_s: Annotated[float | None, Key("The time to the response's first token.")]
+    counted_at: Annotated[
+        float | None, Key("The Unix time at which totals count the response, if that is not the event's own.")
+    ]
 
     # What a response's price depends on, beside its model and its tokens.
     speed: Annotated[str | None, Key("`fast` if the response was made in a fast mode.", holds_no_text=True)]

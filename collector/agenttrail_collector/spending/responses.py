@@ -12,9 +12,14 @@ from typing import Any, NamedTuple
 from agenttrail.events import Route, TimelineEvent, Tokens
 from agenttrail.times import microseconds
 
+MOST_EARLY_US = 3600 * 10**6
 _IS_COPY = "coalesce(json_type(data, '$.match') = 'object' OR json_extract(data, '$.copied') = 1, FALSE)"
+# When a stored event counts. It is never long before the event's own time.
+COUNTED_US = f"""CASE WHEN json_type(data, '$.counted_at') IN ('real', 'integer')
+    THEN max(ts - {MOST_EARLY_US}, min(ts, CAST(round(json_extract(data, '$.counted_at') * 1e6) AS INTEGER)))
+    ELSE ts END"""
 # The stored events that count. A session that retention has retired has no account under its key.
-_STORED = f"""SELECT accounts.number, events.id, ts, route, model, tokens, price, fact, edition, {_IS_COPY}
+_STORED = f"""SELECT accounts.number, events.id, {COUNTED_US}, route, model, tokens, price, fact, edition, {_IS_COPY}
     FROM {{}} CROSS JOIN accounts ON accounts.key = sessions.key
     WHERE sessions.number = events.session AND kind = 'usage' AND tokens NOT NULL
     AND route NOT IN ('record', 'terminal')
@@ -42,6 +47,8 @@ class Response(NamedTuple):
         assert event.tokens, "only an event with tokens is a response"
         is_copy = bool(event.data and (event.is_copy or event.typed_data["copied"]))
         ts_us, tokens = microseconds(event.ts), event.tokens
+        if event.data and (counted_at := event.typed_data["counted_at"]) is not None:
+            ts_us = max(ts_us - MOST_EARLY_US, min(ts_us, microseconds(counted_at)))
         return cls(
             account, event.id, ts_us, event.route, event.model, tokens, price, event.fact, event.edition, is_copy
         )

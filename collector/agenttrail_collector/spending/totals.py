@@ -7,13 +7,14 @@ import json
 import sqlite3
 from operator import add
 
-from agenttrail_collector.spending.responses import BY_EVENT, PAST, Response, select
+from agenttrail_collector.spending.responses import BY_EVENT, COUNTED_US, MOST_EARLY_US, PAST, Response, select
 
 QUARTER_US = 900 * 10**6
 SUMS = ("responses", "unpriced", "input", "output", "cache_read", "cache_write", "price")
 COLUMNS = ("quarter", "account", "model", *SUMS)
 _ADD = f"""INSERT INTO totals VALUES ({", ".join("?" * len(COLUMNS))}) ON CONFLICT (quarter, account, model)
     DO UPDATE SET {", ".join(f"{name} = {name} + excluded.{name}" for name in SUMS)}"""
+_STORED_BETWEEN = f"ts >= ?1 AND ts < ?2 + {MOST_EARLY_US} AND {COUNTED_US} BETWEEN ?1 AND ?2 - 1"
 _REMOVE_IF_EMPTY = "DELETE FROM totals WHERE (quarter, account, model) = (?, ?, ?) AND NOT responses"
 
 
@@ -57,7 +58,7 @@ def range_of(db: sqlite3.Connection, since_us: int, before_us: int) -> dict[str,
     edges = Sums()
     for times in ((since_us, whole_from), (whole_until, before_us)):
         if times[0] < times[1]:
-            for response in (*past_between(db, *times), *select(db, BY_EVENT, "ts >= ? AND ts < ?", *times)):
+            for response in (*past_between(db, *times), *select(db, BY_EVENT, _STORED_BETWEEN, *times)):
                 edges.count(response, 1)
     quarters = {"first_quarter": whole_from // QUARTER_US, "end_quarter": whole_until // QUARTER_US}
     return {**quarters, "edges": json.dumps(edges.rows())}

@@ -65,7 +65,8 @@ NOT_TESTS = [
     "# pytest",
     "cat > a.sh <<'EOF'\npytest\nEOF",
 ]
-PASSED, FAILED = "....\n4 passed in 0.1s", "F.\n=== 1 failed, 1 passed in 0.1s ==="
+PASSED = "....\n4 passed in 0.1s"
+FAILED = "F.\n=== 1 failed, 1 passed in 0.1s ==="
 
 
 def indexes(script):
@@ -142,7 +143,8 @@ def test_a_commit_counts_only_if_it_was_made(text, exit, output, made):
     assert publishing.commits(Script(text), Ending(exit, output)) == made
 
 
-PULL, MERGE = "https://github.com/acme/shop/pull/7", "https://git.acme.io/a/b/-/merge_requests/3"
+PULL = "https://github.com/acme/shop/pull/7"
+MERGE = "https://git.acme.io/a/b/-/merge_requests/3"
 
 
 @pytest.mark.parametrize(

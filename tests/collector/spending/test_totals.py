@@ -126,6 +126,24 @@ def test_a_response_that_is_read_in_two_parts_has_its_final_count_and_price(worl
     assert (spent(world), spent(world, "price"), spent(world, "responses")) == ({"s": 70}, {"s": 70_000}, {"s": 1})
 
 
+@pytest.mark.parametrize(("outputs", "is_before"), [((9, 9, 9), True), ((1, 9, 9), False), ((1, 1, 9), False)])
+@pytest.mark.parametrize("is_read_apart", [False, True])
+def test_a_response_whose_lines_span_midnight_counts_at_its_first_final_count(world, outputs, is_before, is_read_apart):
+    midnight, log = 900 - START % 900, Claude(world.home).user(-60, "Go")
+    for at, output in zip((-1, 1, 2), outputs, strict=True):
+        log.reply(midnight + at, f"Part {at}", response="msg_01AbCdEfGhIjKlMn", output=output, requestId="req_1")
+        if is_read_apart:
+            world.sync()
+    world.sync()
+    halves = [(midnight - 900, midnight), (midnight - 5, midnight), (midnight, midnight + 5)]
+
+    assert [bool(spent(world, since=since, before=before)) for since, before in halves] == [
+        *[is_before] * 2,
+        not is_before,
+    ]
+    assert spent(world) == {"main": 9}
+
+
 def test_a_newer_parser_mends_the_totals_of_an_expired_session(world):
     with world.store() as store:
         store.send([usage(0, 1, key="right"), usage(1, 2, key="wrong"), usage(2, 4, key="last")])

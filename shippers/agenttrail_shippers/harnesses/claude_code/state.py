@@ -42,6 +42,9 @@ class Response(TypedDict, total=False):
     ts: float
     usage: Record  # From its latest line. Kept only once it has called for a web search.
     searches: int  # How many its calls have run.
+    first_ts: float  # Of its first line.
+    output: int  # On its latest line.
+    counted_at: float  # The time of the first line that had that count.
 
 
 class Command(TypedDict):

@@ -76,6 +76,9 @@ def as_if_the_fork_had_no_copies(server):
     assert (start["data"].pop("repeats"), start["data"].pop("logged_at") > 0) == ("main", True)
     for seq, row in enumerate(events, 1):
         row["seq"] = seq
+    for row in found["events"]:
+        if row["kind"] == "session_start":
+            row["data"].pop("output_in_context", None)  # A later parser says more about a session.
     return found
 
 

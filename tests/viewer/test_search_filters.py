@@ -3,6 +3,7 @@
 import pytest
 
 from agenttrail.events import Session
+from agenttrail_collector.queries.search_filter import SearchFilter
 from support.harnesses.logs import event, stamp
 from support.terminals.programs import Recording
 from support.world import World
@@ -73,3 +74,9 @@ def test_the_command_takes_the_same_filters(world):
     assert [row["body"] for row in world.json("search", "hit", *filters)] == ["hit --since"]
     assert "hit --since" in world.run("search", "--", "--since").stdout
     assert "There is no kind 'line'. The kinds are" in world.run("search", "hit", "--kind", "line", status=1).stderr
+
+
+def test_a_date_includes_its_whole_day():
+    wanted = SearchFilter.parse([], [], "2026-03-04", "2026-03-04", 0)
+
+    assert wanted.until - wanted.since == pytest.approx(86_400, abs=1e-3)

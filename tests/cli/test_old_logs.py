@@ -8,6 +8,7 @@ import pytest
 from agenttrail.sending.sink import FolderReport, reach_s
 from agenttrail_shippers.logs.dating import last_written_at
 from support.harnesses.logs import DAY, START, Claude
+from support.spending import spent
 
 
 def test_a_log_is_too_old_by_its_records_unless_its_family_is_still_active(world):
@@ -21,6 +22,17 @@ def test_a_log_is_too_old_by_its_records_unless_its_family_is_still_active(world
         assert (folder.too_old, folder.oldest_too_old) == (2, START - 400 * DAY + 1)
     with world.queries() as queries:
         assert queries.status()["retention_for_old_logs"] == "420d"
+
+
+def test_an_old_log_with_a_new_date_leaves_its_totals_and_no_text(world):
+    copied = Claude(world.home, "copied").turn(-40 * DAY, "Visit zanzibar")
+    copied.call(2 - 40 * DAY, "c", "Bash", {"command": "ls zanzibar"})
+    Claude(world.home).turn(-40 * DAY, "Visit timbuktu").turn(0, "Today")
+
+    for _ in ("read", "unchanged"):
+        world.sync()
+        assert (spent(world), b"zanzibar" in world.stored_text()) == ({"copied": 10, "main": 10}, False)
+    assert world.texts("prompt") == ["Visit timbuktu", "Today"]
 
 
 def test_the_advice_reaches_the_records_of_a_file_that_is_itself_too_old(world):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from agenttrail.errors import Unavailable
+from agenttrail_collector.store.retention import expire_complete
 from agenttrail_collector.store.totals_sink import TotalsSink
 from agenttrail_collector.store.writer import Store
 from agenttrail_shippers.logs.checkpoints import Checkpoints
@@ -16,13 +17,25 @@ _LOOK_EVERY_S = 1
 _RETRY_S = 60
 
 
+def _floor(store: Store) -> float:
+    return store.clock() - store.store_info().retention_s
+
+
 def _has_old_logs(recent: Shipper) -> bool:
     return bool(recent.survey.old_files) or any(folder.too_old for folder in recent.survey.folders)
 
 
+def _delete_copies(recent: Shipper, store: Store, stop: threading.Event | None = None) -> None:
+    """An old log with a recent date, as a copy has, is stored like any other. Only its totals are to stay."""
+    floor, checkpoints = _floor(store), [*recent.checkpoints.by_path.values()]
+    old = {each.family for each in checkpoints if each.family and each.active_at < floor}
+    if complete := old - {each.family for each in checkpoints if each.active_at >= floor or not each.signature}:
+        expire_complete(store, complete, stop)
+
+
 @contextmanager
 def _shipper(recent: Shipper, store: Store) -> Iterator[Shipper]:
-    floor = store.clock() - store.store_info().retention_s
+    floor = _floor(store)
 
     def is_old(log: Log) -> bool:
         return log.modified_at < floor
@@ -37,6 +50,7 @@ def _shipper(recent: Shipper, store: Store) -> Iterator[Shipper]:
 
 def read_old_logs(recent: Shipper, store: Store, progress: Progress = lambda done, total: None) -> list[str]:
     """Return why any could not be read. `recent` has read the others."""
+    _delete_copies(recent, store)
     if not _has_old_logs(recent):
         return []
     with _shipper(recent, store) as shipper:
@@ -61,6 +75,7 @@ def read_old_logs_once(recent: Shipper, store: Store, stop: threading.Event) -> 
     while not stop.wait(delay_s):
         if recent.survey.folders and not recent.busy:
             with suppress(Unavailable):  # The other shipper reports the outage.
+                _delete_copies(recent, store, stop)
                 if _has_old_logs(recent):
                     _read_gently(recent, store, stop)
                 stop.wait()  # A task that ends stops all the others.

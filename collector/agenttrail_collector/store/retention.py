@@ -8,10 +8,11 @@ A family first gives up its keys, in one quick transaction, so that it can be se
 short transactions with pauses between them, in which this process and others can write.
 """
 
+import json
 import logging
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from functools import partial
 from typing import NamedTuple
@@ -106,11 +107,24 @@ def purge(store: Store) -> Iterator[float]:
 
 def expire(store: Store, stop: threading.Event | None = None) -> int:
     """Return how many sessions were deleted. What is left at a `stop` is deleted the next time."""
-    retired, stop = retire(store), stop or threading.Event()
+    retired = retire(store)
+    _purge_with_pauses(store, stop or threading.Event())
+    return retired
+
+
+def expire_complete(store: Store, root_keys: Collection[str], stop: threading.Event | None = None) -> None:
+    """Delete those of these families that have expired. Their ends are known to have arrived, so they get no grace."""
+    among = f"{_EXPIRED} AND root_key IN (SELECT value FROM json_each(?))"
+    with store.writing() as db:
+        retired = retire_sessions(db, among, deletion_floor(db, store.clock()), LATEST, json.dumps([*root_keys]))
+    if retired:
+        _purge_with_pauses(store, stop or threading.Event())
+
+
+def _purge_with_pauses(store: Store, stop: threading.Event) -> None:
     for took_s in purge(store):
         if stop.wait(took_s):
             break
-    return retired
 
 
 def _delete_some(db: sqlite3.Connection) -> bool:

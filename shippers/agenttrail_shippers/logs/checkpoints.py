@@ -59,7 +59,7 @@ class Checkpoint(msgspec.Struct):
 class CheckpointUpdate(NamedTuple):
     path: str
     checkpoint: Checkpoint
-    position: Record  # The reader's own.
+    position: Record | None  # The reader's own.
 
 
 def _decode(summary: str) -> Checkpoint:

@@ -179,7 +179,9 @@ class Shipper:
         checkpoint.projects = sorted(projects.union(checkpoint.projects))
         self.needs_sweep |= not projects <= self._projects  # A project's folder can hold a log.
         self._projects |= projects
-        return CheckpointUpdate(log.path, checkpoint, portion.saved)
+        # The position can hold text, and no pass starts from that of an expired log.
+        has_expired = portion.is_last and checkpoint.active_at < self._floor
+        return CheckpointUpdate(log.path, checkpoint, None if has_expired else portion.saved)
 
     def _deliver(self, portions: Sequence[Portion]) -> None:
         """Have the sink confirm the events, then move the checkpoints, and queue what is left of each log."""

@@ -21,6 +21,7 @@ from agenttrail_cli.printing import note, plural, retention_advice
 from agenttrail_cli.wiring.shipping import open_shipper, read_all, this_machine
 from agenttrail_collector.database import schema
 from agenttrail_collector.export.withholding import without_text
+from agenttrail_collector.queries.facets import Labels
 from agenttrail_collector.queries.sessions import reading
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.store.writer import Store
@@ -54,7 +55,7 @@ def _advise_on_old_logs(logs: ShipperReport, retention_s: float, now: float) -> 
         note(retention_advice(format_duration(needed_s)))
 
 
-def write_report(settings: Settings, hours: float, output: Path, with_helpers: bool) -> None:
+def write_report(settings: Settings, hours: float, output: Path, with_helpers: bool, places: Labels) -> None:
     if not 0 < hours <= _MOST_HOURS:
         raise AgenttrailError(f"--hours must be above 0 and at most {_MOST_HOURS:,}.")
     if os.path.isdir(output) or not os.path.isdir(output.parent):
@@ -64,7 +65,7 @@ def write_report(settings: Settings, hours: float, output: Path, with_helpers: b
     stored, retention_s = Findings({}, {}, set(), {}), DEFAULT_RETENTION_S
     if saved.exists():  # It may hold other machines' sessions, and ones whose logs are gone.
         with reading(store_path(settings), now) as queries:
-            stored, retention_s = findings_of(queries, since, with_helpers), queries.retention_s
+            stored, retention_s = findings_of(queries, since, with_helpers, places), queries.retention_s
     with (
         tempfile.TemporaryDirectory(prefix="agenttrail-") as folder,
         closing(
@@ -74,7 +75,7 @@ def write_report(settings: Settings, hours: float, output: Path, with_helpers: b
         with open_shipper(this_machine(settings), settings, store, Path(folder)) as shipper:
             logs = read_all(shipper)
         with reading(store.path, now) as queries:
-            logged = findings_of(queries, since, with_helpers)
+            logged = findings_of(queries, since, with_helpers, places)
     rows = joined(stored, logged)
     count = _count(set(rows), stored.subagents | logged.subagents)
     page = render(chain(*rows.values()), count, total_spent(stored, logged), hours, now)

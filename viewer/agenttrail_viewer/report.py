@@ -10,6 +10,7 @@ from typing import NamedTuple
 from agenttrail.event_data import read_data
 from agenttrail.events import LANES
 from agenttrail.times import iso
+from agenttrail_collector.queries.facets import Labels
 from agenttrail_collector.queries.helpers import fold_helpers
 from agenttrail_collector.queries.rows import EventRow
 from agenttrail_collector.queries.session_list import SessionFilter
@@ -124,9 +125,10 @@ def _known_until(sessions: list[SessionRow]) -> dict[str, str]:
     return {each["key"]: latest[each["root_key"]] for each in sessions}
 
 
-def findings_of(queries: Queries, since: float, with_helpers: bool) -> Findings:
+def findings_of(queries: Queries, since: float, with_helpers: bool, places: Labels | None = None) -> Findings:
     """Find a row for each session open since then, and for its lifecycle events since then."""
-    listed = queries.sessions(fold_helpers(SessionFilter(since=since), with_helpers))
+    wanted = SessionFilter(places or {}, since=since)
+    listed = queries.sessions(fold_helpers(wanted, with_helpers))
     sessions = {session["key"]: _session_row(session) for session in listed}
     rows = {key: [row] for key, row in sessions.items()}
     for _, event in queries.events(kinds=LANES["lifecycle"]):
@@ -137,7 +139,7 @@ def findings_of(queries: Queries, since: float, with_helpers: bool) -> Findings:
     every = queries.sessions()
     known_until = _known_until(every)
     subagents = {each["key"] for each in every if each["relation"] == "subagent" and each["parent_key"] in known_until}
-    spent = {each["key"]: _spent(each) for each in queries.sessions(SessionFilter(since=since))}
+    spent = {each["key"]: _spent(each) for each in queries.sessions(wanted)}
     return Findings(rows, known_until, subagents, spent)
 
 

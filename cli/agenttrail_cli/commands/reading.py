@@ -120,12 +120,15 @@ def tail(
 def report(
     hours: Annotated[float, Option(help="How far back to go. It may be past retention.")] = 24,
     output: Annotated[Path, Option(help="The file to write.")] = Path("timeline.html"),
+    repository: Repository = None,
+    branch: Choice = None,
+    host: Choice = None,
     helpers: Helpers = False,
 ) -> None:
     """Read the logs, and write one HTML file with no prompts or output in it."""
     from agenttrail_cli.reporting import write_report
 
-    write_report(load_settings(), hours, output, helpers)
+    write_report(load_settings(), hours, output, helpers, _places(repository, branch, host))
 
 
 @app.command()

@@ -25,3 +25,16 @@ def test_it_prices_the_logs_as_configured_and_counts_stored_sessions_once(world)
     assert re.findall(r'<td class="cost"[^>]*>([^<]+)', page) == ["no price", "$1.00", "$0.50"]
     assert 'title="1,000 in, 7 out, 0 cache read, 0 cache write">1,007<' in page
     assert re.search(r"they used [\d,]+ tokens \([\d,]+ in, 22 out, .*\) and cost ≥ \$3.50 at list prices", page)
+
+
+def test_a_report_on_one_repository_holds_and_sums_no_other(world):
+    with world.store() as store:
+        for name, output in (("shop", 7), ("payroll", 900)):
+            session = Session("test", name, repository=f"github.com/acme/{name}")
+            store.send([event("usage", 0, session, model=SONNET, tokens=Tokens(1, output))])
+    Claude(world.home, "unplaced").turn(0, "Go")
+    world.run("report", "--repository", "shop")
+    page = (world.home / "timeline.html").read_text()
+
+    assert [text in page for text in ("acme/shop", "payroll", "unplaced")] == [True, False, False]
+    assert "they used 8 tokens" in page

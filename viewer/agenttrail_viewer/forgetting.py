@@ -55,7 +55,8 @@ def describe(queries: Queries, family: Family, exported_to: Sequence[str]) -> Fo
     if exported_to:
         consequences.append(f"It was already exported to {' and '.join(exported_to)}, and that cannot be recalled.")
     else:
-        consequences.append("None of it was exported.")
+        consequences.append("None of it was exported to Loki, Tempo or another endpoint.")
+    consequences.append("A file that you exported it to is not deleted.")
     if queries.db.execute("SELECT 1 FROM notices WHERE family = ?", (family.root.root_key,)).fetchone():
         consequences.append("Notices about it that were sent cannot be recalled.")
     if row["state"] not in ("ended", "failed", "lost"):

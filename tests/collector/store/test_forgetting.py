@@ -121,7 +121,9 @@ def test_it_says_where_it_was_exported(world):
     with Loki() as loki:
         export(world, "loki", loki.url)
 
-    assert "It was already exported to Loki, and that cannot be recalled." in forget(world, MAIN.id)["consequences"]
+    told = forget(world, MAIN.id)["consequences"]
+    assert "It was already exported to Loki, and that cannot be recalled." in told
+    assert "A file that you exported it to is not deleted." in told
 
 
 @pytest.mark.parametrize(("name", "receiver"), [("loki", Loki), ("tempo", Tempo), ("forward", Gateway)])

@@ -18,7 +18,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 def shop(world, quiet_page):
     """Two open sessions that have both written `src/cart.py`. The first has a subagent."""
     first = Worker("first", time.time() - 100, agent="pricing", branch="prices").edits("src/cart.py", CART)
-    child = first.subagent("child").edits("docs/cart.md", "+# The cart")
+    child = first.subagent("child").edits("help/cart.md", "+# The cart")
     first.edits("refused.py", status="denied").edits("src/cart.py", "+TAX = 0.2")
     first.runs("git commit -m 'Sum the items'", "[prices 1a2b3c4] Sum the items\n 1 file changed")
     first.runs("gh pr create --title Prices", "https://github.com/acme/shop/pull/7")
@@ -39,7 +39,7 @@ def test_the_tab_shows_the_work_of_a_session_and_its_subagents(shop):
     page.get_by_role("link", name="Changes").click()
 
     expect(page.locator(".files li")).to_have_text(
-        ["docs/cart.md+1 \N{MINUS SIGN}0", "src/cart.pycollision+2 \N{MINUS SIGN}1"]
+        ["help/cart.md+1 \N{MINUS SIGN}0", "src/cart.pycollision+2 \N{MINUS SIGN}1"]
     )
     expect(page.locator(".code ins")).to_have_text(["# The cart", "    return sum(items)", "TAX = 0.2"])
     expect(page.locator(".code del .hljs-keyword")).to_have_text("return")
@@ -106,7 +106,7 @@ def test_a_files_writes_are_reached_from_the_tab_or_by_typing(shop):
 
     page.get_by_label("Path").fill("nothing.py")
     expect(page.get_by_text("No write to that file is recorded.")).to_be_visible()
-    page.get_by_label("Path").fill("/w/shop/docs/cart.md")
+    page.get_by_label("Path").fill("/w/shop/help/cart.md")
     expect(page.locator(".writes li")).to_contain_text(["subagent"])
     page.reload()
     page.locator(".writes a").click()

@@ -33,7 +33,6 @@ from agenttrail_collector.queries.usage.text import as_line, on_unpriced, why_no
 from agenttrail_collector.sessions.rows import SessionRow
 from agenttrail_collector.sessions.state import State
 from agenttrail_collector.terminals.recordings import LineRow
-from agenttrail_viewer.bookmarks import BookmarkRow, bookmark_rows
 from agenttrail_viewer.paging import (
     EVENT_CURSOR,
     LINE_CURSOR,
@@ -42,6 +41,7 @@ from agenttrail_viewer.paging import (
     decode_cursor,
     encode_cursor,
 )
+from agenttrail_viewer.routes.bookmarks import BookmarkRow, bookmark_rows
 from agenttrail_viewer.views import TIME_LIMIT_S
 
 REPLY_CHARACTERS = 12_000

@@ -14,10 +14,10 @@ from agenttrail_collector.server.app import create_api, guarded
 from agenttrail_shippers.harnesses import all_harnesses
 from agenttrail_viewer.description import complete_description
 from agenttrail_viewer.forgetting import forgetting_routes
-from agenttrail_viewer.harnesses import HarnessRow
 from agenttrail_viewer.live.shared_answers import SharedAnswers
 from agenttrail_viewer.pages import pages_app
-from agenttrail_viewer.routes import viewer_routes
+from agenttrail_viewer.routes.application import viewer_routes
+from agenttrail_viewer.routes.harnesses import HarnessRow
 
 
 def _harness_rows() -> list[HarnessRow]:

@@ -20,7 +20,7 @@ from agenttrail_collector.export.withholding import without_text
 from agenttrail_collector.sessions.context_size import size_after
 from agenttrail_collector.sessions.prices import BILLION, rate_terms
 from agenttrail_collector.sessions.summary import Recorded, StoredSession, counted_tokens
-from agenttrail_collector.store.short_ids import unscoped
+from agenttrail_collector.store.copies.short_ids import unscoped
 
 LIVE_S = 300
 _COPY_WAIT_S = 3  # An event from a lesser route waits at least this long for a better copy of it.

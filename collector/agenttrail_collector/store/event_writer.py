@@ -17,8 +17,9 @@ from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.prices import price
 from agenttrail_collector.sessions.summary import StoredSession, Summary, pack_summary, stored_session
 from agenttrail_collector.spending import bookkeeping
-from agenttrail_collector.store import aliases, forks, mending, repeated_history, short_ids
-from agenttrail_collector.store.deduplication import EventKey, Retired, deduplicate, key_of
+from agenttrail_collector.store import mending
+from agenttrail_collector.store.copies import aliases, forks, repeated_history, short_ids
+from agenttrail_collector.store.copies.deduplication import EventKey, Retired, deduplicate, key_of
 
 _INSERT_FAMILY = """INSERT INTO families SELECT root_key, max(max(sessions.active_at, coalesce(seen_at, 0))), ?
     FROM sessions LEFT JOIN links ON session_key = key LEFT JOIN recordings ON recordings.number = recording

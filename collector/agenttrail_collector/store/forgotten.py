@@ -14,7 +14,7 @@ from agenttrail.settings import Price
 from agenttrail.terminal import TerminalRecord
 from agenttrail.times import LATEST, microseconds
 from agenttrail_collector.spending.bookkeeping import count_without_storing
-from agenttrail_collector.store import aliases
+from agenttrail_collector.store.copies import aliases
 from agenttrail_collector.terminals.recording_store import write_links
 
 _GIVEN = "(SELECT value FROM json_each(?))"

@@ -19,7 +19,7 @@ from agenttrail_collector.database.session_codec import unpack_session
 from agenttrail_collector.sessions import listing, snapshots
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.summary import pack_summary, unpack_summary
-from agenttrail_collector.store import repeated_history
+from agenttrail_collector.store.copies import repeated_history
 from agenttrail_collector.store.event_writer import EventWriter
 
 EVENTS_A_STEP = 1000

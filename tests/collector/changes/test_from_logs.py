@@ -8,7 +8,7 @@ from fastapi.testclient import TestClient
 
 from agenttrail_cli import edits
 from agenttrail_collector.server.metrics import Metrics
-from agenttrail_viewer.edits import edit_routes
+from agenttrail_viewer.routes.edits import edit_routes
 from support.changes import changes, files
 from support.harnesses.logs import Claude, Codex
 from support.harnesses.signals import Hooks

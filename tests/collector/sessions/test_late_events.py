@@ -11,7 +11,8 @@ from agenttrail.events import Session
 from agenttrail.settings import Settings
 from agenttrail_cli.listing import store_path
 from agenttrail_collector.sessions.state import StateMachine
-from agenttrail_collector.store import deduplication, upkeep
+from agenttrail_collector.store import upkeep
+from agenttrail_collector.store.copies import deduplication
 from support.harnesses.logs import START, event
 from support.state_events import call, request, result, seen
 

@@ -8,7 +8,8 @@ import pytest
 
 from agenttrail.events import Session, Tokens
 from agenttrail.ids import digest
-from agenttrail_collector.store import repeated_history, upkeep
+from agenttrail_collector.store import upkeep
+from agenttrail_collector.store.copies import repeated_history
 from agenttrail_collector.store.retention import GRACE_S
 from support.exports import export, spent_by, spent_in
 from support.harnesses.logs import DAY, SONNET, START, event

@@ -24,7 +24,7 @@ from agenttrail_collector.receivers.limits import ThrottledLog
 from agenttrail_collector.store.writer import Store
 from agenttrail_collector.terminals.frames import folded
 from agenttrail_collector.terminals.recordings import Recordings, StoredFrame
-from agenttrail_viewer.terminals import frame_row
+from agenttrail_viewer.routes.terminals import frame_row
 
 # A viewer that is further behind than either of these is sent the screen instead of the frames.
 _MOST_FRAMES_BEHIND = 24

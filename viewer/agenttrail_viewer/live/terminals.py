@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from agenttrail_collector.store.writer import Store
 from agenttrail_viewer.live.frame_feed import FrameFeed, Tails
-from agenttrail_viewer.terminals import FrameRow
+from agenttrail_viewer.routes.terminals import FrameRow
 
 BYTES_PER_SECOND = 512 * 1024  # For each viewer, after a burst of one second's worth.
 _BYTES_PER_SECOND_PER_TERMINAL = 8 * 1024  # It is the cap instead for a viewer of more than 64 terminals.

@@ -990,6 +990,11 @@ export interface components {
              */
             ttft_s?: number;
             /**
+             * Counted At
+             * @description The Unix time at which totals count the response, if that is not the event's own.
+             */
+            counted_at?: number;
+            /**
              * Speed
              * @description `fast` if the response was made in a fast mode.
              */

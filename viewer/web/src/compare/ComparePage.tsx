@@ -4,7 +4,7 @@ import type { Session } from "../api/rows";
 import { dollars, dollarsAtLeast, duration, NOT_RECORDED } from "../common/format";
 import { useListKeys } from "../common/keys";
 import { Cells, Headings, Problem, sorted, sortIn, type Column } from "../common/parts";
-import { capitalised, differIn, groupingIn, repositoryLabels, type PlaceFacet } from "../common/places";
+import { capitalised, differIn, groupingIn, repositoryLabels, type PlaceFacet } from "../common/rows/places";
 import { usePerSession } from "../api/perSession";
 import { Link, useTitle, withQuery } from "../common/router";
 import { Filters } from "../timeline/Filters";

@@ -6,7 +6,7 @@ import { plural } from "../common/format";
 import { Problem } from "../common/parts";
 import { usePerSession } from "../api/perSession";
 import { useKept } from "../common/place";
-import { groupingIn, groupNames } from "../common/places";
+import { groupingIn, groupNames } from "../common/rows/places";
 import { Link, momentPath, setQuery } from "../common/router";
 import { covering, overlaps, type Span } from "../common/span";
 import { bounds } from "../timeline/filtering";

@@ -4,15 +4,15 @@ import { useHarnesses } from "../api/harnesses";
 import type { Session } from "../api/rows";
 import { compact, dayAndClock, duration, NOT_RECORDED, tokenBreakdown, totalTokens } from "../common/format";
 import { useGrafana } from "../api/hooks";
-import { ContextFill, LimitFacts } from "../common/limits";
+import { ContextFill, LimitFacts } from "../common/rows/limits";
 import { Cost, StateBadge } from "../common/parts";
-import { Place } from "../common/places";
+import { Place } from "../common/rows/places";
 import { Link, sessionPath } from "../common/router";
 import { Export } from "./Export";
 import { Forget } from "./Forget";
 import { IconButton } from "./icons";
 import { resumeCommand } from "./resume";
-import { subagentsAndHelpers } from "../common/helpers";
+import { subagentsAndHelpers } from "../common/rows/helpers";
 import { lifetime, rolledUp, withSubagents, type Family } from "./story/rows";
 import { outcomeOf, isBusy, isTool, type Story } from "./story/story";
 

@@ -2,7 +2,7 @@ import { useLayoutEffect, useState } from "preact/hooks";
 import type { Bookmark, Session } from "../api/rows";
 import { ChangesTab } from "../changes/ChangesTab";
 import { Tabs } from "../changes/Tabs";
-import { countHelpers, HelperToggle } from "../common/helpers";
+import { countHelpers, HelperToggle } from "../common/rows/helpers";
 import { useKeys } from "../common/keys";
 import { useBookmarks, useSessions } from "../api/hooks";
 import { Problem } from "../common/parts";

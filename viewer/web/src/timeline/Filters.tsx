@@ -2,9 +2,9 @@
 
 import { useEffect, useRef } from "preact/hooks";
 import type { Session } from "../api/rows";
-import { countHelpers, HelperToggle } from "../common/helpers";
+import { countHelpers, HelperToggle } from "../common/rows/helpers";
 import { Problem, SearchField } from "../common/parts";
-import { capitalised, PlaceMenus } from "../common/places";
+import { capitalised, PlaceMenus } from "../common/rows/places";
 import { setQuery } from "../common/router";
 import { FACETS, FILTERS, filtersIn, parseMoment, parseWhole, rangeProblem, UNIT_MS } from "./filtering";
 

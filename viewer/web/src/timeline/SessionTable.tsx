@@ -3,7 +3,7 @@ import { STATES, type Session } from "../api/rows";
 import { ago, compact, dayAndClock, dayAndMinute, duration, tokenBreakdown, totalTokens } from "../common/format";
 import { Cells, Cost, Headings, Missing, sorted, sortIn, StateBadge, type Column } from "../common/parts";
 import { useKept } from "../common/place";
-import { capitalised, differIn, grouped, groupingIn, repositoryLabels, type PlaceFacet } from "../common/places";
+import { capitalised, differIn, grouped, groupingIn, repositoryLabels, type PlaceFacet } from "../common/rows/places";
 import { Link, setQuery } from "../common/router";
 import { foundPath } from "../search/links";
 import { EventTable } from "./EventTable";

@@ -1,7 +1,7 @@
 import { STATES, type Session } from "../api/rows";
 import { dollars, dollarsAtLeast } from "../common/format";
 import { Gantt } from "../gantt/Gantt";
-import { countHelpers } from "../common/helpers";
+import { countHelpers } from "../common/rows/helpers";
 import { useListKeys } from "../common/keys";
 import { useStatus } from "../api/hooks";
 import { Problem } from "../common/parts";

@@ -2,7 +2,7 @@
 
 import type { Session, State } from "../api/rows";
 import { plural } from "../common/format";
-import { isIn, isPlace, passesPlaces, PLACES } from "../common/places";
+import { isIn, isPlace, passesPlaces, PLACES } from "../common/rows/places";
 
 export const FACETS: Record<string, (session: Session) => (string | null)[]> = {
   harness: (session) => [session.harness],

@@ -2,7 +2,7 @@
 
 import type { Amounts } from "../api/rows";
 import { compact, dollars, dollarsAtLeast, tokenBreakdown, totalTokens } from "../common/format";
-import { repositoryLabels } from "../common/places";
+import { repositoryLabels } from "../common/rows/places";
 import type { Label, Sum } from "./address";
 
 export function costOf({ cost_usd, unpriced_responses }: Sum): string {

@@ -7,7 +7,7 @@ import { clock } from "../common/format";
 import { recentEvents } from "./recent";
 import { useLive } from "../api/live";
 import { StatusBadge } from "../common/parts";
-import { differIn, grouped, groupingIn, passesPlaces } from "../common/places";
+import { differIn, grouped, groupingIn, passesPlaces } from "../common/rows/places";
 import { Link, sessionPath } from "../common/router";
 import { isOver } from "../timeline/filtering";
 import "./wall.css";

@@ -12,7 +12,7 @@ import { EventView } from "./EventView";
 import { Landing } from "./Landing";
 import { Folds } from "./Body";
 import { TRANSCRIPT, type Reading } from "../reading";
-import { subagentsAndHelpers } from "../../common/helpers";
+import { subagentsAndHelpers } from "../../common/rows/helpers";
 import { isEntry, lifetime, rolledUp, subagentPath, withSubagents, type Family, type Row } from "../story/rows";
 import { AWAY_MS, entryAt, entryWith, isCallOrPermission, leadItem, visibleItems, type Entry } from "../story/story";
 import { progressOf, type Progress } from "../story/timing";

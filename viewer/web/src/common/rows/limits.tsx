@@ -1,8 +1,8 @@
 // How full a session's context is, and how much of its subscription's limits is used.
 
-import type { Session } from "../api/rows";
-import { compact, dayAndMinute, duration } from "./format";
-import { useNow } from "./rerender";
+import type { Session } from "../../api/rows";
+import { compact, dayAndMinute, duration } from "../format";
+import { useNow } from "../rerender";
 import "./limits.css";
 
 type Limit = Session["limits"][number];

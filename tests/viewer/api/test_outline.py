@@ -5,7 +5,7 @@ from contextlib import closing
 
 from agenttrail_collector.database.connections import connect
 from agenttrail_collector.queries.outline import outline
-from agenttrail_viewer.outline import Outline
+from agenttrail_viewer.routes.outline import Outline
 from support.harnesses.logs import START
 from support.sessions import Script
 

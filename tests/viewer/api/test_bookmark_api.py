@@ -10,7 +10,7 @@ from agenttrail_cli.wiring.application import create_app
 from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.auth.access import Access
 from agenttrail_collector.store.retention import expire
-from agenttrail_viewer.bookmarks import bookmark_rows
+from agenttrail_viewer.routes.bookmarks import bookmark_rows
 from support.harnesses.logs import DAY, START, Claude, event, stamp
 
 ACCESS = Access("owner")

@@ -12,19 +12,19 @@ from typing_extensions import TypedDict
 
 from agenttrail_collector.receivers.pacing import Pace
 from agenttrail_collector.store.writer import Store
-from agenttrail_viewer.api import api_routes
-from agenttrail_viewer.attention import attention_routes
-from agenttrail_viewer.bookmarks import bookmark_routes
-from agenttrail_viewer.edits import edit_routes
-from agenttrail_viewer.harnesses import HarnessRow, harness_routes
 from agenttrail_viewer.live.revisions import revision_routes
 from agenttrail_viewer.live.terminals import live_terminal_routes
-from agenttrail_viewer.money import money_routes
-from agenttrail_viewer.outline import outline_routes
-from agenttrail_viewer.overview import overview_routes
+from agenttrail_viewer.routes.api import api_routes
+from agenttrail_viewer.routes.attention import attention_routes
+from agenttrail_viewer.routes.bookmarks import bookmark_routes
+from agenttrail_viewer.routes.edits import edit_routes
+from agenttrail_viewer.routes.harnesses import HarnessRow, harness_routes
+from agenttrail_viewer.routes.money import money_routes
+from agenttrail_viewer.routes.outline import outline_routes
+from agenttrail_viewer.routes.overview import overview_routes
+from agenttrail_viewer.routes.terminals import terminal_routes
+from agenttrail_viewer.routes.usage import usage_routes
 from agenttrail_viewer.session_file.route import session_file_routes
-from agenttrail_viewer.terminals import terminal_routes
-from agenttrail_viewer.usage import usage_routes
 
 
 class _LazyMcp:

@@ -11,7 +11,7 @@ from agenttrail.settings import Price
 from agenttrail_collector.queries.money.responses import SessionCost
 from agenttrail_collector.queries.sessions import viewing
 from agenttrail_collector.store.writer import Store
-from agenttrail_viewer.money import money_routes
+from agenttrail_viewer.routes.money import money_routes
 from support.harnesses.logs import stamp
 from support.sessions import Script, checkout
 

@@ -1,7 +1,7 @@
 // A harness's own helpers, such as warm-ups, are folded away in every list until a person asks for them.
 
-import type { Session } from "../api/rows";
-import { plural } from "./format";
+import type { Session } from "../../api/rows";
+import { plural } from "../format";
 
 export const countHelpers = (sessions: Session[]) => sessions.filter((each) => each.helper).length;
 

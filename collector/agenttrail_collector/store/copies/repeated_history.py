@@ -16,7 +16,7 @@ from operator import lt
 from typing import NamedTuple
 
 from agenttrail_collector.database.session_codec import unpack_session
-from agenttrail_collector.store.claims import Claim, claims_to, grouped, responses
+from agenttrail_collector.store.copies.claims import Claim, claims_to, grouped, responses
 
 FACTS_A_STEP = 300
 _END_OF_TIME = 2**62

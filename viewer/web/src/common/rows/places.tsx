@@ -1,7 +1,7 @@
 // A session's repository, branch and host: how they are shown, chosen and grouped by.
 
-import type { Session } from "../api/rows";
-import { setQuery } from "./router";
+import type { Session } from "../../api/rows";
+import { setQuery } from "../router";
 
 export const PLACES = ["repository", "branch", "host"] as const;
 export type PlaceFacet = (typeof PLACES)[number];

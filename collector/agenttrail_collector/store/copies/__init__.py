@@ -1,0 +1,1 @@
+"""Keep once what several routes or several logs report."""

@@ -14,7 +14,7 @@ from support.stack.fleet import ODD_AGENT, ODD_ID, ODD_TICKET, STATES
 from support.stack.grafana import BOARDS, PANELS, parts
 
 RANGES = {"5 minutes": 300, "24 hours": DAY, "7 days": 7 * DAY, "30 days": 30 * DAY}
-OF_ONE_SESSION = ("Session", "State", "Lanes", "Trace", "Transcript", "Terminal")
+OF_ONE_SESSION = ("Session", "State", "Lanes", "Context", "Trace", "Transcript", "Terminal")
 UNUSUAL = (ODD_ID, "helper", "doubled", "resumed")  # State is checked for every session, and the others for these.
 OWN_LOG = "pipeline: agenttrail's own log"  # The store does not hold it, so it has a test of its own.
 TICKET = ODD_TICKET.replace("`", "'")

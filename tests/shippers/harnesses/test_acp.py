@@ -26,6 +26,14 @@ def busy_exchange():
     return talk.prompt(40, "Again.").send("agent", 41, id=2, error={"message": "Internal error: No credit"})
 
 
+def test_the_last_usage_update_gives_the_context_and_leaves_the_session_idle(world):
+    talk = Exchange(model=SONNET).prompt(1, "Go.").update(2, "usage_update", used=900, size=2000).say(3, "Done.")
+    talk.end(4).update(5, "usage_update", used=300, size=2000).deliver(world)
+    world.now = START + 6
+
+    assert world.session("ses_a", "context_tokens", "context_window", "state") == (300, 2000, "idle")
+
+
 def test_an_exchange_gives_its_whole_story(world):
     busy_exchange().deliver(world)
 

@@ -36,6 +36,10 @@ def _count(events, kind, statuses=None):
     return sum(each["kind"] == kind and (not statuses or each["status"] in statuses) for each in events)
 
 
+def _context(event):
+    return _sum([event], "input_tokens", "cache_read_tokens", "cache_write_tokens") if event["kind"] == "usage" else 0
+
+
 def _grouped(events, field):
     groups = defaultdict(list)
     for each in events:
@@ -192,6 +196,14 @@ class Expected:
                 marks[each["lane"]][at] = max(outcome, marks[each["lane"]].get(at, "ok"), key=_OUTCOMES.index)
         return marks
 
+    def context(self):
+        graph = defaultdict(dict)
+        for at, each in self._events_by_step(self._chosen["session"]):
+            for name, value in {"in use": _context(each), "window": each["data"].get("context_window")}.items():
+                if value:
+                    graph[name][at] = max(value, graph[name].get(at, 0))
+        return graph
+
     def sessions(self, only_chosen=False):
         rows = []
         for name in self._chosen["session"] if only_chosen else self._sessions:
@@ -204,6 +216,7 @@ class Expected:
                     "Tool errors": _count(events, "tool_result", FAILURES),
                     "Errors": _count(events, "error"),
                     "Tokens": _sum(events, *_TOKENS.values()),
+                    "Context": next(filter(None, map(_context, reversed(events))), None),
                     "Cost": _sum(events, "cost_usd"),
                 }
                 rows.append(self._identity(name, has_state) | cells)
@@ -338,6 +351,7 @@ class Expected:
             "session: Session": partial(self.sessions, only_chosen=True),
             "session: State": partial(self.state, drawn),
             "session: Lanes": self.lanes,
+            "session: Context": self.context,
             "session: Transcript": self.transcript,
             "session: Terminal": self.terminal,
             "session: Other sessions": self.sessions,

@@ -91,10 +91,13 @@ def test_a_month_stays_flat_in_disk_and_memory(world):
     assert b"day20x" not in world.stored_text()
 
 
-def test_a_large_session_goes_in_small_steps_and_can_be_resumed_in_the_middle_of_them(world):
+def test_a_large_session_goes_in_small_steps_and_can_be_resumed_in_the_middle_of_them(world, monkeypatch):
+    monkeypatch.setattr("agenttrail_collector.store.retention._ROWS_AT_A_TIME", 30)
     rng = random.Random(1)
     old = [event("tool_result", at, body=f"zanzibar {prose(rng, 4000)}") for at in range(120)]
     with world.store() as store:
+        expire(store)
+        empty = size_of(world.data)
         store.send(old)
         before = size_of(world.data)
         world.let_pass(8 * DAY)
@@ -107,5 +110,5 @@ def test_a_large_session_goes_in_small_steps_and_can_be_resumed_in_the_middle_of
 
         assert left[:4] == [90, 60, 30, 0]
         assert (world.session("s", "prompts"), world.search("zanzibar")) == ((len(left),), [])
-        assert size_of(world.data) < before / 20  # While the store is still open.
+        assert size_of(world.data) - empty < (before - empty) / 20  # While the store is still open.
         assert b"zanzibar" not in world.stored_text()

@@ -36,7 +36,8 @@ def test_a_less_trusted_route_adds_every_key_but_those_whose_absence_matters():
 
     left_out = heard.data.keys() - merge(logged, heard).data.keys()
 
-    assert left_out == {"retried", "may_end_turn", "sender", "note", "match", "copied", "logged_at", "repeats"}
+    of_copies = {"match", "copied", "logged_at", "repeats"}
+    assert left_out == {"retried", "may_end_turn", "sender", "note", "unfinished", "partial", *of_copies}
 
 
 def test_only_these_keys_are_exported_with_their_strings_when_text_is_withheld():
@@ -49,6 +50,8 @@ def test_only_these_keys_are_exported_with_their_strings_when_text_is_withheld()
         "category",
         "model",
         "outcome",
+        "change",
+        "limits",
         "process",
         "sender",
         "ticket",

@@ -4,6 +4,7 @@ import pytest
 
 from agenttrail_pty.screen.lines import ScreenLine
 from agenttrail_pty.screen.questions import QuestionTracker, question_on
+from support.leaks import readable
 from support.terminals.programs import Program
 from support.world import eventually
 
@@ -72,5 +73,6 @@ def test_a_program_under_the_bridge_waits_while_it_asks(world):
     eventually(lambda: program.row(server)["state"] == "working")
 
     assert reason.startswith("Approve git push ")
-    assert secret.lower().encode() not in world.stored_text()
+    holding_it = [place for place, content in readable(world.data).items() if secret.lower().encode() in content]
+    assert [place for place in holding_it if not place.startswith("spool/")] == []  # A running program's spool is raw.
     program.exit()

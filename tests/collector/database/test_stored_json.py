@@ -60,6 +60,7 @@ SUMMARY = {
     "opening": "Go",
     "labels": {"title": "A", "outcome": "B", "category": "C", "agent": "D", "ticket": ""},
     "recorded": {"ts": 3.5, "duration_s": 4.5, "tokens": [1, 2, 3, 4, 5], "price": 6},
+    "reports": None,
     "placed_by": [2.5, 7],
 }
 

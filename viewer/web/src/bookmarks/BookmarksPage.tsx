@@ -8,7 +8,8 @@ import { dayAndClock, plural } from "../common/format";
 import { useListKeys } from "../common/keys";
 import { useBookmarks } from "../api/hooks";
 import { Problem, SearchField } from "../common/parts";
-import { grouped, groupingIn, passesPlaces, Place, PlaceMenus } from "../common/rows/places";
+import { PlaceMenus } from "../common/rows/PlaceMenus";
+import { grouped, groupingIn, passesPlaces, Place } from "../common/rows/places";
 import { Link, momentPath, useTitle } from "../common/router";
 import { missingFrom, termsOf } from "../search/matches";
 

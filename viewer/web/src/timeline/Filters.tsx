@@ -4,7 +4,8 @@ import { useEffect, useRef } from "preact/hooks";
 import type { Session } from "../api/rows";
 import { countHelpers, HelperToggle } from "../common/rows/helpers";
 import { Problem, SearchField } from "../common/parts";
-import { capitalised, PlaceMenus } from "../common/rows/places";
+import { PlaceMenus } from "../common/rows/PlaceMenus";
+import { capitalised } from "../common/rows/places";
 import { setQuery } from "../common/router";
 import { FACETS, FILTERS, filtersIn, parseMoment, parseWhole, rangeProblem, UNIT_MS } from "./filtering";
 

@@ -118,7 +118,8 @@ def _logs(folder):
         with world.store() as store, world.shipper(store) as shipper:  # Each saved state fits its declared types.
             shipper.sweep()
             for log in shipper.survey.logs.values():
-                log.source.open(log.path, shipper.checkpoints.load(log.path).position).close()
+                if saved := shipper.checkpoints.load(log.path):  # A log with no recent event has no position.
+                    log.source.open(log.path, saved.position).close()
 
     return target
 

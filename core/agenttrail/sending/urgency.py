@@ -18,7 +18,8 @@ class _Own(threading.local):
     runs_until = 0.0
 
 
-_own, _changed = _Own(), threading.Condition()
+_own = _Own()
+_changed = threading.Condition()
 _urgent_threads: set[int] = set()
 
 

@@ -13,6 +13,8 @@ from support.stack.expected import Expected, StoreContents
 from support.stack.fleet import ODD_AGENT, ODD_ID, ODD_TICKET, STATES
 from support.stack.grafana import BOARDS, PANELS, parts
 
+pytestmark = pytest.mark.soak
+
 RANGES = {"5 minutes": 300, "24 hours": DAY, "7 days": 7 * DAY, "30 days": 30 * DAY}
 OF_ONE_SESSION = ("Session", "State", "Lanes", "Context", "Trace", "Transcript", "Terminal")
 UNUSUAL = (ODD_ID, "helper", "doubled", "resumed")  # State is checked for every session, and the others for these.

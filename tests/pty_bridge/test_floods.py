@@ -21,6 +21,8 @@ from support.terminals.playback import KEY, drawn, lines
 from support.terminals.terminal import RUN, deliver, piped, spools, stored_lines
 from support.world import eventually
 
+pytestmark = pytest.mark.soak
+
 
 def unfolded(found):
     folds = ((re.fullmatch(r"\[([\d,]+) more times\] (.*)", line), line) for line in found)

@@ -17,6 +17,8 @@ from agenttrail_collector.store import upkeep
 from support.harnesses.logs import DAY, START, event
 from upgrade.test_upgrade import assert_holds, noted
 
+pytestmark = pytest.mark.soak
+
 __all__ = ["noted"]
 KILLED_IN_ITS_THIRD_STEP = """
 import itertools, os, sys

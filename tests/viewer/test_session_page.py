@@ -4,6 +4,7 @@ import re
 import subprocess
 import time
 
+import pytest
 from playwright.sync_api import expect
 
 from agenttrail.copies import copy_of
@@ -12,6 +13,8 @@ from support.harnesses.logs import DAY, SONNET, START, stamp
 from support.sessions import Script, checkout, record
 from support.terminals.programs import Recording
 from support.world import eventually
+
+pytestmark = pytest.mark.soak
 
 KEEP_TEXTS = """(element) => {
     window.texts = [];

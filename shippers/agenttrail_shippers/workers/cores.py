@@ -11,7 +11,9 @@ _CGROUP = Path("/sys/fs/cgroup")
 
 def usable_cores(cgroup: Path = _CGROUP) -> int:
     """A container often sees all the machine's cores, and is held to fewer by a quota."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = os.cpu_count() or 1
+    if sys.platform == "linux":
+        cores = len(os.sched_getaffinity(0))
     with suppress(OSError, ValueError):  # Without a quota the file is missing, or begins with `max`.
         quota, period = map(int, (cgroup / "cpu.max").read_text().split())
         return min(cores, math.ceil(quota / period))

@@ -48,7 +48,8 @@ function Replay({ id, clips, at }: { id: string; clips: Clip[]; at: number }) {
   const remember = (to: number) => setQuery({ at: new Date(Math.round(to * 1000)).toISOString(), line: "", q: "" });
   const seek = (to: number) => {
     follow(false);
-    player.current!.seek(to);
+    if (player.current) player.current.seek(to);
+    else setPosition({ time: to, playing: false });
   };
   const playing = live || position.playing;
   const toggle = () => {
@@ -56,13 +57,15 @@ function Replay({ id, clips, at }: { id: string; clips: Clip[]; at: number }) {
     else if (!playing && time >= end && !last.live) seek(start);
     if (playing) remember(time);
     pause(playing);
-    player.current!.play(!playing);
+    player.current?.play(!playing);
   };
   const onScrubbed = (to: number) => {
     remember(to);
     pause(!playing); // Otherwise the time in the address would pause it after a reload.
   };
   const saving = useDownload();
+  const chosen = useRef({ time, paused }); // The controls can be used before the screen is there.
+  chosen.current = { time, paused };
   return (
     <>
       <nav class="muted">
@@ -87,6 +90,7 @@ function Replay({ id, clips, at }: { id: string; clips: Clip[]; at: number }) {
       <Screen
         scrollback={SCROLLBACK}
         attach={(made) => {
+          const { time, paused } = chosen.current;
           const created = (player.current = new Player(id, made, setPosition, pace));
           created.seek(time, time === linked ? lineInAddress(id) : undefined);
           if (!paused) created.play(true);

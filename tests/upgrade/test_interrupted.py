@@ -12,7 +12,8 @@ import pytest
 
 from agenttrail.database import open_database
 from agenttrail_cli.listing import store_path
-from agenttrail_collector.database import moving_texts, schema
+from agenttrail_collector.database import schema
+from agenttrail_collector.database.migrations import moving_texts
 from agenttrail_collector.store import upkeep
 from support.harnesses.logs import DAY, START, event
 from upgrade.test_upgrade import assert_holds, noted
@@ -24,7 +25,8 @@ KILLED_IN_ITS_THIRD_STEP = """
 import itertools, os, sys
 from pathlib import Path
 from agenttrail.database import open_database
-from agenttrail_collector.database import moving_texts, schema
+from agenttrail_collector.database import schema
+from agenttrail_collector.database.migrations import moving_texts
 
 moving_texts._ROWS_A_STEP, steps = int(sys.argv[2]), itertools.count(1)
 

@@ -5,8 +5,7 @@ The first migration's comments keep the names of release 0.1.0. For `moments.py`
 """
 
 from agenttrail.database import Migration
-from agenttrail_collector.database import listing_schema, moving_texts
-from agenttrail_collector.database.migrations import changes, spending
+from agenttrail_collector.database.migrations import changes, listing, moving_texts, spending
 
 FILE_NAME = "store.db"
 FRAME_BYTES = "64 + length(CAST(body AS BLOB))"  # What a frame takes on disk, with its indexes.
@@ -341,7 +340,7 @@ MIGRATIONS: list[Migration] = [
         "CREATE TABLE unjudged (session INTEGER PRIMARY KEY, since INTEGER NOT NULL)",
         """CREATE TRIGGER forget_unjudged AFTER DELETE ON sessions
             BEGIN DELETE FROM unjudged WHERE session = old.number; END""",
-        *listing_schema.STATEMENTS,
+        *listing.STATEMENTS,
     ],
     spending.STATEMENTS,
     spending.fill_some,

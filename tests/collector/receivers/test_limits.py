@@ -238,6 +238,7 @@ def test_a_query_that_runs_too_long_is_stopped(world):
     ],
 )
 def test_the_manual_states_the_limit(what, limit):
-    rows = (line.split(" | ") for line in (Path(__file__).parents[3] / "docs/performance.md").read_text().splitlines())
+    _, _, section = (Path(__file__).parents[3] / "docs/performance.md").read_text().partition("\n## Limits\n")
+    rows = (line.split(" | ") for line in section.splitlines())
 
     assert [row[1] for row in rows if row[0].startswith(f"| {what}")] == [limit]

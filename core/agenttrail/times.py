@@ -10,7 +10,7 @@ EARLIEST = 946_684_800  # The start of 2000.
 LATEST = 4_102_444_800  # The start of 2100.
 DAY_S = 86_400
 FOREVER_S = 100 * 365 * DAY_S  # It reaches back before EARLIEST, and unlike infinity it can be written in JSON.
-_QUARTER_HOUR_S = 900
+QUARTER_HOUR_S = 900
 _SPELLINGS = {
     1: "s sec secs second seconds",
     60: "m min mins minute minutes",
@@ -54,7 +54,7 @@ def foreign_offset(local: object, written_at: float | None) -> int | None:
     as_utc = parse_time(local, UTC)
     if not (written_at and as_utc) or datetime.fromisoformat(str(local)).tzinfo:
         return None
-    offset = round((as_utc - written_at) / _QUARTER_HOUR_S) * _QUARTER_HOUR_S
+    offset = round((as_utc - written_at) / QUARTER_HOUR_S) * QUARTER_HOUR_S
     plausible = abs(as_utc - written_at - offset) < 60 and -12 * 3600 <= offset <= 14 * 3600
     return offset if plausible and as_utc - offset != parse_time(local) else None
 

@@ -7,9 +7,10 @@ import json
 import sqlite3
 from operator import add
 
+from agenttrail.times import QUARTER_HOUR_S
 from agenttrail_collector.spending.responses import BY_EVENT, COUNTED_US, MOST_EARLY_US, PAST, Response, select
 
-QUARTER_US = 900 * 10**6
+QUARTER_US = QUARTER_HOUR_S * 10**6
 SUMS = ("responses", "unpriced", "input", "output", "cache_read", "cache_write", "price")
 COLUMNS = ("quarter", "account", "model", *SUMS)
 _ADD = f"""INSERT INTO totals VALUES ({", ".join("?" * len(COLUMNS))}) ON CONFLICT (quarter, account, model)

@@ -2,12 +2,12 @@
 
 import json
 import sqlite3
-import time
+import threading
 from collections.abc import Sequence
 
 from agenttrail.database import rebuild
 from agenttrail_collector.store import forgotten
-from agenttrail_collector.store.retention import purge, retire_sessions
+from agenttrail_collector.store.retention import purge_with_pauses, retire_sessions
 from agenttrail_collector.store.writer import Store
 from agenttrail_collector.terminals import line_store
 from agenttrail_collector.terminals.recording_budget import make_next_frame_whole
@@ -61,6 +61,5 @@ def forget(store: Store, root_key: str) -> None:
 
 
 def wipe(store: Store) -> None:
-    for took_s in purge(store):
-        time.sleep(took_s)  # Other writers get their turn.
+    purge_with_pauses(store, threading.Event())
     rebuild(store.path)

@@ -108,7 +108,7 @@ def purge(store: Store) -> Iterator[float]:
 def expire(store: Store, stop: threading.Event | None = None) -> int:
     """Return how many sessions were deleted. What is left at a `stop` is deleted the next time."""
     retired = retire(store)
-    _purge_with_pauses(store, stop or threading.Event())
+    purge_with_pauses(store, stop or threading.Event())
     return retired
 
 
@@ -118,10 +118,10 @@ def expire_complete(store: Store, root_keys: Collection[str], stop: threading.Ev
     with store.writing() as db:
         retired = retire_sessions(db, among, deletion_floor(db, store.clock()), LATEST, json.dumps([*root_keys]))
     if retired:
-        _purge_with_pauses(store, stop or threading.Event())
+        purge_with_pauses(store, stop or threading.Event())
 
 
-def _purge_with_pauses(store: Store, stop: threading.Event) -> None:
+def purge_with_pauses(store: Store, stop: threading.Event) -> None:
     for took_s in purge(store):
         if stop.wait(took_s):
             break

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from agenttrail.events import TimelineEvent
 from agenttrail.ids import digest, digest_number
+from agenttrail.times import QUARTER_HOUR_S
 from agenttrail_shippers.bodies import arguments_text, content_text, headline, plan_fields
 from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.harnesses.claude_code import records, responses
@@ -12,7 +13,6 @@ from agenttrail_shippers.harnesses.claude_code.state import Call, Task, Transcri
 from agenttrail_shippers.parser import Parser, remember
 from agenttrail_shippers.values import Record, mapping, mappings, text
 
-_QUARTER_S = 900  # Every time zone's day begins on a quarter of an hour.
 _PLAN_TOOLS = ("TaskCreate", "TaskUpdate", "TodoWrite")
 _AGENT_TOOLS = ("Agent", "Task")
 
@@ -45,7 +45,7 @@ class Calls(Parser[TranscriptState]):
         if (output := used.get("output_tokens")) != response.get("output") and type(output) is int:
             response.update({"first_ts": response.get("first_ts", state.ts), "output": output, "counted_at": state.ts})
         inputs = (
-            state.ts // _QUARTER_S,
+            state.ts // QUARTER_HOUR_S,
             response["id"],
             response["fact"],
             response["requested_at"],
@@ -69,7 +69,8 @@ class Calls(Parser[TranscriptState]):
     def _report_usage(self, model: str, ts: float, used: Record) -> None:
         response, took, self._last_usage = self.state.response, self._took(ts), None
         terms = responses.terms(used, response.get("searches", 0))
-        if response.get("first_ts", ts) // _QUARTER_S != ts // _QUARTER_S:  # Its lines may lie on two days somewhere.
+        # Every time zone's day begins on a quarter of an hour, so its lines may lie on two days somewhere.
+        if response.get("first_ts", ts) // QUARTER_HOUR_S != ts // QUARTER_HOUR_S:
             terms["counted_at"] = response["counted_at"]
         self.emit(
             "usage", response["id"], ts=ts, model=model, tokens=responses.tokens(used), duration_s=took, data=terms

@@ -1,0 +1,1 @@
+"""Paired devices: the browsers whose signature lets a bridge write to its program."""

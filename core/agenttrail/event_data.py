@@ -152,6 +152,12 @@ class EventData(TypedDict, total=False):
     waiting: Annotated[bool | None, Key("Whether the observer sees a question.")]
     by: Annotated[str | None, Key("The observer's name. By default it is the event's route.", holds_no_text=True)]
     about: Annotated[str | None, Key("What the question is about, such as a command.")]
+    asks: Annotated[str | None, Key("The question in words, on one line.")]
+    retrying: Annotated[bool | None, Key("Whether the observer sees the harness retrying a request to its model.")]
+    cause: Annotated[str | None, Key("Why the request failed, in the harness's words.")]
+    attempt: Annotated[int | None, Key("Which attempt at the request this is, as the harness counts them.")]
+    max_attempts: Annotated[int | None, Key("After how many attempts the harness gives up.")]
+    retry_at: Annotated[float | None, Key("The Unix time of the next attempt.")]
     process: Annotated[
         Literal["alive", "gone", "left"] | None,
         Key("The process lives, has exited, or lives and has closed this session.", holds_no_text=True),

@@ -6,7 +6,9 @@ import signal
 import time
 
 from agenttrail.sending.backoff import Backoff
+from agenttrail_pty.relay.keyboard import InputProbe
 from agenttrail_pty.relay.terminal_relay import Recorder
+from agenttrail_pty.spool.layout import BUSY
 from agenttrail_pty.spool.writer import SpoolWriter
 
 DRAIN_S = 5  # How long the end of a run waits for delivery to a remote collector.
@@ -14,6 +16,9 @@ _WAKE_EVERY_S = 0.02
 _FIRST_RESTART_S = 0.2
 _LONGEST_RESTART_S = 30
 _COMPANION_NICENESS = 10
+# The terminal is looked at after this long a pause in output and keys, and again each time the pause has doubled.
+_FIRST_LOOK_S = 0.2
+_LAST_LOOK_S = 3  # After this, only a program that was busy is looked at again, since it may yet begin to read.
 
 
 class SpoolRecorder(Recorder):
@@ -29,6 +34,11 @@ class SpoolRecorder(Recorder):
         self._woken_at = 0.0
         self._restarts = Backoff(_FIRST_RESTART_S, _LONGEST_RESTART_S)
         self._restart_at: float | None = None
+        self._probe: InputProbe | None = None
+        self._input_state = b""  # What was noted in the present pause.
+        self._paused_at = 0.0
+        self._typed_at = -_LAST_LOOK_S * 2.0
+        self._look_at: float | None = None
 
     def descriptors(self) -> list[int]:
         return [each for each in (self._spool.lock, self._wake_pipe, self._exit_pipe) if each >= 0]
@@ -83,8 +93,30 @@ class SpoolRecorder(Recorder):
 
     def output(self, kind: bytes, data: bytes) -> None:
         self._spool.output(kind, data)
+        self._begin_pause()
         if time.monotonic() >= self._woken_at + _WAKE_EVERY_S:
             self._wake()
+
+    def watch(self, probe: InputProbe) -> None:
+        self._probe = probe
+
+    def typed(self) -> None:
+        self._spool.typed()
+        self._begin_pause()
+        self._typed_at = self._paused_at
+
+    def _begin_pause(self) -> None:
+        self._paused_at, self._input_state = time.monotonic(), b""
+        self._look_at = self._paused_at + _FIRST_LOOK_S
+
+    def _look(self, probe: InputProbe, now: float) -> None:
+        """Note how the program takes input, unless that is already noted for this pause."""
+        state, pause = probe.look(has_typed=self._paused_at < self._typed_at + _LAST_LOOK_S), now - self._paused_at
+        if state and state != self._input_state:
+            self._spool.input_state(state)
+            self._input_state = state
+            self._wake()
+        self._look_at = now + min(pause, _LAST_LOOK_S) if pause < _LAST_LOOK_S or state.endswith(BUSY) else None
 
     def resize(self, size: tuple[int, int]) -> None:
         self._spool.resize(size)
@@ -96,7 +128,11 @@ class SpoolRecorder(Recorder):
             self._wake()
         if self._restart_at is not None and now >= self._restart_at:
             self.started()
-        due = [at for at in (self._spool.tick_at, self._restart_at) if at is not None]
+        if self._look_at is not None and now >= self._look_at:
+            self._look_at = None
+            if self._probe:
+                self._look(self._probe, now)
+        due = [at for at in (self._spool.tick_at, self._restart_at, self._look_at) if at is not None]
         return max(0, min(due) - now) if due else None
 
     def finish(self, status: int, wait_s: float) -> bool:

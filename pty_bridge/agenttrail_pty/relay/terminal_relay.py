@@ -16,6 +16,7 @@ import time
 from tty import CC, IFLAG, LFLAG, OFLAG
 from typing import Any, NamedTuple
 
+from agenttrail_pty.relay.keyboard import InputProbe, is_typing
 from agenttrail_pty.relay.modes import Modes
 from agenttrail_pty.relay.monitor import FORWARDED, STATUS, monitor
 from agenttrail_pty.spool import layout
@@ -35,6 +36,12 @@ class Recorder:
     def output(self, kind: bytes, data: bytes) -> None: ...
 
     def resize(self, size: tuple[int, int]) -> None: ...
+
+    def watch(self, probe: InputProbe) -> None:
+        """The program has a PTY of its own, at which the probe can look."""
+
+    def typed(self) -> None:
+        """A person has typed something for the program."""
 
     def reaped(self, pid: int) -> None:
         """A child of the relay has ended, and its status has been collected."""
@@ -132,7 +139,7 @@ class Relay:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED)
         self._take_terminal()
-        if not os.fork():
+        if not (monitor_pid := os.fork()):
             try:
                 for descriptor in (self._signal_pipe, status_pipe, *self._outputs, *self._recorder.descriptors()):
                     os.close(descriptor)
@@ -141,6 +148,7 @@ class Relay:
             finally:
                 os._exit(0)
         try:
+            self._offer_probe(monitor_pid)
             for descriptor in {their_signal_pipe, their_status_pipe, *self._streams.values()}:
                 os.close(descriptor)
             self._release_stdin()
@@ -157,6 +165,13 @@ class Relay:
             signal.signal(number, signal.SIG_IGN)
             os.kill(0, number)
         return status
+
+    def _offer_probe(self, monitor_pid: int) -> None:
+        try:
+            if self._master is not None:
+                self._recorder.watch(InputProbe(self._master, os.ttyname(self._streams[0]), monitor_pid))
+        except OSError:  # The PTY has no name in this container.
+            pass
 
     def _note_signal_keys(self, master: int) -> None:
         settings = termios.tcgetattr(master)
@@ -271,7 +286,9 @@ class Relay:
             if self._typed and master in self._outputs and (writable or 0 in readable):
                 try:
                     self._note_signal_keys(master)
-                    self._typed = self._typed[os.write(master, self._typed) :]
+                    keys, self._typed = self._typed, self._typed[os.write(master, self._typed) :]
+                    if is_typing(keys):
+                        self._recorder.typed()
                 except (OSError, termios.error):  # The program is not reading yet.
                     time.sleep(0.001)
             if status_pipe in readable:

@@ -22,6 +22,17 @@ PIPED_ERR = b"2"
 RESIZE = b"r"  # JSON: [columns, rows].
 TICK = b"t"  # Time passed with no output. With these, a reader needs no clock of its own.
 EXIT = b"x"  # JSON: the exit status, or minus the signal.
+TYPED = b"k"  # A person typed. It has no payload, and one entry may stand for several keys.
+INPUT = b"i"  # How the program takes input during a pause in its output: one byte for the mode, and one for the reader.
+
+# The modes.
+LINES = b"l"
+HIDDEN = b"h"  # Lines that are not echoed, as for a password.
+KEYS = b"k"
+# The readers.
+BLOCKED = b"b"  # A process is blocked in a read of the terminal.
+BUSY = b"n"  # No process can be waiting for input.
+UNKNOWN = b"?"
 
 
 def segment_name(number: int) -> str:

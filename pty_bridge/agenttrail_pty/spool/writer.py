@@ -18,19 +18,22 @@ from agenttrail_pty.spool.layout import (
     FORMAT,
     HEAD,
     HEADER,
+    INPUT,
     RESIZE,
     RULES,
     SEGMENT_BYTES,
     SEGMENT_S,
     START,
     TICK,
+    TYPED,
     WRITER_LOCK,
     segment_name,
 )
 
 _FIRST_TICK_S = 0.008  # A pause in the output of this length ends a frame.
 _TICK_S = 0.1
-_TICKS_FOR_S = 3.6  # Ticks stop this long after the last output, when every line has settled.
+_TICKS_FOR_S = 3.6  # Ticks stop this long after the last output or key, when every line has settled.
+_TYPED_EVERY_S = 1  # Keys that show nothing are noted this seldom, so the spool does not count a password's length.
 _RETRY_S = 0.5  # How long at most to drop output after a write has failed.
 
 
@@ -61,6 +64,7 @@ class SpoolWriter:
         self._file: int | None = None
         self._number = self._written = self._offset = 0
         self._opened_at = self._retry_at = self._output_at = 0.0
+        self._active_at = self._typed_at = -_TICKS_FOR_S
         self._backoff = Backoff(_RETRY_S, _RETRY_S)
         self.tick_at: float | None = None  # When `tick` should next be called, on the monotonic clock.
         self._write(TICK, b"")
@@ -111,8 +115,18 @@ class SpoolWriter:
     def output(self, kind: bytes, data: bytes) -> None:
         self._write(kind, data)
         self._offset += len(data)
-        self._output_at = time.monotonic()
+        self._output_at = self._active_at = time.monotonic()
         self.tick_at = self._output_at + _FIRST_TICK_S
+
+    def typed(self) -> None:
+        now = time.monotonic()
+        if self._output_at > self._typed_at or now >= self._typed_at + _TYPED_EVERY_S:
+            self._write(TYPED, b"")
+            self._typed_at = self._active_at = now
+            self.tick_at = self.tick_at or now + _TICK_S
+
+    def input_state(self, state: bytes) -> None:
+        self._write(INPUT, state)
 
     def resize(self, size: tuple[int, int]) -> None:
         if size != self._size:
@@ -122,7 +136,7 @@ class SpoolWriter:
     def tick(self) -> None:
         self._write(TICK, b"")
         now = time.monotonic()
-        self.tick_at = now + _TICK_S if now < self._output_at + _TICKS_FOR_S else None
+        self.tick_at = now + _TICK_S if now < self._active_at + _TICKS_FOR_S else None
 
     def finish(self, status: int) -> None:
         """Record the exit, at the cost of old output if the disk is full."""

@@ -1,0 +1,81 @@
+"""Tell when a person types, and whether the program waits for it. What is typed is never kept."""
+
+import os
+import re
+import termios
+from tty import LFLAG
+
+from agenttrail_pty.spool import layout
+
+# What a terminal sends by itself: focus, answers to the program's queries, and the mouse's movement and wheel.
+_REPORTS = (
+    rb"(?:\x1b(?:\[(?:[IO]|[?>=][\d;]*(?:[cnuRS]|\$y)|[\d;]+(?:[Rnt]|\$y)|<(?:3[2-9]|[4-9]\d|\d{3});\d+;\d+[Mm])"
+    rb"|[\]P_][^\x07\x1b]*(?:\x07|\x1b\\)))+"
+)
+# The kernel's functions in which a thread sleeps for something other than a terminal.
+_OTHER_WAITS = (b"nanosleep", b"do_wait", b"pipe_", b"futex", b"sigsuspend", b"sigtimedwait", b"pause", b"partner")
+_MOST_THREADS = 64
+
+
+def is_typing(data: bytes) -> bool:
+    """Say whether these bytes from a terminal come from a key, a paste or a click."""
+    return bool(data) and not (len(data) > 2 and data[0] == 0x1B and re.fullmatch(_REPORTS, data))
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.read(4096)
+
+
+class InputProbe:
+    """Looks at the program's terminal from the outside."""
+
+    def __init__(self, master: int, path: str, monitor: int) -> None:
+        """`path` names the program's end of the PTY, and `monitor` is the process above the program."""
+        self._master, self._path, self._monitor = master, path, monitor
+
+    def look(self, has_typed: bool) -> bytes:
+        """Return the payload of an `INPUT` entry, or nothing if the terminal has gone."""
+        try:
+            flags = termios.tcgetattr(self._master)[LFLAG]
+        except termios.error:
+            return b""
+        mode = layout.KEYS if not flags & termios.ICANON else layout.LINES if flags & termios.ECHO else layout.HIDDEN
+        try:
+            if self._is_being_read():
+                return mode + layout.BLOCKED
+            # A full-screen program always listens, so its threads are worth a look only after a key.
+            if (mode != layout.KEYS or has_typed) and self._all_are_busy():
+                return mode + layout.BUSY
+        except OSError:  # A process has just ended, or the system does not tell.
+            pass
+        return mode + layout.UNKNOWN
+
+    def _is_being_read(self) -> bool:
+        """Linux lets one process at a time read a terminal, and turns away even a read of no bytes meanwhile."""
+        if os.uname().sysname != "Linux":
+            return False
+        terminal = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+        try:
+            os.read(terminal, 0)
+        except BlockingIOError:
+            return True
+        finally:
+            os.close(terminal)
+        return False
+
+    def _all_are_busy(self) -> bool:
+        """Say whether every thread of the program runs or waits for something else. One in `poll` may be listening."""
+        processes, seen = _read(f"/proc/{self._monitor}/task/{self._monitor}/children").split(), 0
+        while processes:
+            folder = f"/proc/{int(processes.pop())}/task"
+            for thread in os.listdir(folder):
+                seen += 1
+                if seen > _MOST_THREADS:
+                    return False
+                if _read(f"{folder}/{thread}/stat").rpartition(b") ")[2].startswith(b"S"):
+                    waits_in = _read(f"{folder}/{thread}/wchan")
+                    if not any(name in waits_in for name in _OTHER_WAITS):
+                        return False
+                processes += _read(f"{folder}/{thread}/children").split()
+        return True

@@ -1193,6 +1193,36 @@ export interface components {
              */
             about?: string;
             /**
+             * Asks
+             * @description The question in words, on one line.
+             */
+            asks?: string;
+            /**
+             * Retrying
+             * @description Whether the observer sees the harness retrying a request to its model.
+             */
+            retrying?: boolean;
+            /**
+             * Cause
+             * @description Why the request failed, in the harness's words.
+             */
+            cause?: string;
+            /**
+             * Attempt
+             * @description Which attempt at the request this is, as the harness counts them.
+             */
+            attempt?: number;
+            /**
+             * Max Attempts
+             * @description After how many attempts the harness gives up.
+             */
+            max_attempts?: number;
+            /**
+             * Retry At
+             * @description The Unix time of the next attempt.
+             */
+            retry_at?: number;
+            /**
              * Process
              * @description The process lives, has exited, or lives and has closed this session.
              * @enum {string}

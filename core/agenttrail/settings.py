@@ -111,6 +111,8 @@ class Settings(BaseModel):
     grafana_url: Url | None = None
     grafana_password: str | None = Field(default=None, repr=False)
     webhook_url: Annotated[str, AfterValidator(_webhook)] | None = Field(default=None, repr=False)
+    notify_finished: bool = True
+    long_turn_s: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 60
     token: Token | None = Field(default=None, repr=False)
     agent: str | None = None
     ticket: str | None = None

@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext
 from importlib.metadata import version
 
 from agenttrail.settings import Endpoint, Settings
-from agenttrail_collector.alerts.webhook import webhook_id
+from agenttrail_collector.alerts.delivery import url_id
 from agenttrail_collector.export.exporter import Exporter, delete_unused_ledgers
 from agenttrail_collector.export.targets import LOKI, OTLP, TEMPO
 from agenttrail_collector.server.metrics import Metrics
@@ -45,7 +45,7 @@ def exporting(settings: Settings, store: Store, stack: Endpoint | None) -> Itera
         ("forward", OTLP, settings.forward),
         ("stack", OTLP, stack),
     ]
-    own_webhook = webhook_id(settings.webhook_url) if settings.webhook_url else None
+    own_webhook = url_id(settings.webhook_url) if settings.webhook_url else None
     by_name = {
         name: Exporter(name, kind, endpoint, store, settings.export_text, own_webhook)
         for name, kind, endpoint in targets

@@ -3,7 +3,8 @@
 from agenttrail.settings import Settings
 from agenttrail_cli.links import local_url
 from agenttrail_cli.wiring.tasks import Task
-from agenttrail_collector.alerts.attention import Notifier
+from agenttrail_collector.alerts.delivery import Courier, Target
+from agenttrail_collector.alerts.notices import Notifier
 from agenttrail_collector.alerts.webhook import Webhook
 from agenttrail_collector.sessions.sleeps import SleepRecorder
 from agenttrail_collector.store.writer import Store
@@ -11,8 +12,10 @@ from agenttrail_collector.store.writer import Store
 
 def notifying_tasks(settings: Settings, store: Store) -> list[Task]:
     """Call it once the collector has announced its address."""
-    tasks: list[Task] = [SleepRecorder(store.path.parent).run, Notifier(store, posting=bool(settings.webhook_url)).run]
-    if settings.webhook_url:
-        base_url = settings.public_url or local_url(settings)
-        tasks.append(Webhook(store, settings.webhook_url, base_url, settings.export_text).run)
-    return tasks
+    targets: list[Target] = [Webhook(settings.webhook_url)] if settings.webhook_url else []
+    long_turn_s = settings.long_turn_s if settings.notify_finished else None
+    notifier = Notifier(store, [target.queue for target in targets], long_turn_s)
+    couriers = (
+        Courier(store, target, settings.public_url or local_url(settings), settings.export_text) for target in targets
+    )
+    return [SleepRecorder(store.path.parent).run, notifier.run, *(courier.run for courier in couriers)]

@@ -1,25 +1,21 @@
-"""Which sessions need a person, and one notice each time that a session comes to need one.
+"""Which sessions need a person, and which changes that person is to be told of.
 
-The wall, the browser's notifications and the webhook all start from here.
+The wall, the browser's notifications and every notice that is sent start from here.
 """
 
 import sqlite3
-import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
-from agenttrail.errors import Unavailable
 from agenttrail.times import iso
-from agenttrail_collector.queries.sessions import Queries, viewing
+from agenttrail_collector.queries.sessions import Queries
 from agenttrail_collector.sessions.rows import SessionRow
 from agenttrail_collector.sessions.state import NEEDS_A_PERSON, SILENCE_ENDS_S
-from agenttrail_collector.store.writer import Store
 
-NEWS_FOR_S = 5 * 60  # An older change is history.
+FINISHED = "finished"  # What the notice of a long turn's end is about. Any other is about a state.
 SETTLES_S = 1  # Routes arrive a moment apart, and the first can give a state that the next corrects.
-_LINGERS_S = 30 * 60  # How long a failed or lost session goes on needing a person.
+LINGERS_S = 30 * 60  # How long a failed or lost session goes on needing a person.
 _SAME_CHANGE = "state = ? AND since >= ? AND (family = ? OR recording = ?)"
 
 
@@ -27,84 +23,74 @@ class Need(SessionRow):
     notice: int | None  # Rises with each change that the person should be told of.
 
 
-class _StateChange(NamedTuple):
-    """The parameters of `_SAME_CHANGE`."""
+class News(NamedTuple):
+    """A change that still holds, with the number of its notice if it has one yet."""
 
-    state: str
-    earliest: float
-    family: str
-    recording: str | None
-
-
-def _since(row: SessionRow) -> float:
-    return datetime.fromisoformat(row["state_since"]).timestamp()
+    about: str
+    since: float
+    row: SessionRow
+    notice: int | None
 
 
-def _change(row: SessionRow) -> _StateChange:
+def _time(text: str) -> float:
+    return datetime.fromisoformat(text).timestamp()
+
+
+def notice_of(db: sqlite3.Connection, about: str, since: float, row: SessionRow) -> int | None:
     """Another route may date the same change a little differently, or first give it to the terminal's stand-in."""
-    return _StateChange(row["state"], _since(row) - SETTLES_S, row["root_key"], row["recording_id"])
+    same = about, since - SETTLES_S, row["root_key"], row["recording_id"]
+    number: int | None = db.execute(f"SELECT max(number) FROM notices WHERE {_SAME_CHANGE}", same).fetchone()[0]
+    return number
 
 
 def _needs_a_person(row: SessionRow, now: float) -> bool:
-    if row["helper"]:
+    if row["helper"] or row["dismissed"]:
         return False
     if row["relation"] == "subagent":  # Its parent deals with its failure, and stalls with it.
         return row["state"] in ("waiting", "looping")
     if row["state"] in ("failed", "lost"):
-        return row["terminal_live"] or row["state_since"] >= iso(now - _LINGERS_S)
+        return row["terminal_live"] or row["state_since"] >= iso(now - LINGERS_S)
     return row["state"] in NEEDS_A_PERSON
 
 
-def needs(queries: Queries, now: float) -> list[Need]:
-    """Return one session of each family that needs a person, the longest wait first."""
-    recent = queries.sessions(seen_since=queries.sleeps.before(now, SILENCE_ENDS_S))
-    rows = [row for row in recent if _needs_a_person(row, now)]
-    # The last row of a family is the one chosen: its root before a subagent, and then the longest wait.
-    rows.sort(key=lambda row: (row["relation"] != "subagent", -_since(row)))
-    chosen = sorted({row["root_key"]: row for row in rows}.values(), key=lambda row: (row["state_since"], row["key"]))
+def _urgency(row: SessionRow) -> tuple[bool, str, str]:
+    return row["state"] != "waiting", row["state_since"], row["key"]
+
+
+def recent_rows(queries: Queries, now: float) -> list[SessionRow]:
+    """Return the sessions that may be active, or may need a person."""
+    return queries.sessions(seen_since=queries.sleeps.before(now, SILENCE_ENDS_S))
+
+
+def troubles(db: sqlite3.Connection, recent: Sequence[SessionRow], now: float) -> list[News]:
+    """Return one session of each family that needs a person: those that wait and then the others, the longest first."""
+    rows = sorted((row for row in recent if _needs_a_person(row, now)), key=_urgency)
+    chosen: dict[str, SessionRow] = {}
+    for row in sorted(rows, key=lambda row: (row["state"] != "waiting", row["relation"] == "subagent")):
+        chosen.setdefault(row["root_key"], row)
     # A subagent's hook and its parent's screen see one prompt, and the first to do so gives the notice.
-    first = {(row["root_key"], row["state"]): row for row in sorted(rows, key=_since, reverse=True)}
-    select = f"SELECT max(number) FROM notices WHERE {_SAME_CHANGE}"
-    return [
-        {**row, "notice": queries.db.execute(select, _change(first[row["root_key"], row["state"]])).fetchone()[0]}
-        for row in chosen
-    ]
+    firsts = {(row["root_key"], row["state"]): row for row in reversed(rows)}
+    found = []
+    for row in sorted(chosen.values(), key=_urgency):
+        first = firsts[row["root_key"], row["state"]]
+        notice = notice_of(db, row["state"], _time(first["state_since"]), first)
+        found.append(News(row["state"], _time(row["state_since"]), row, notice))
+    return found
 
 
-class Notifier:
-    """Writes the notices. They are in the store, so a restart repeats none. `posting` says if there is a webhook."""
+def finish_of(db: sqlite3.Connection, row: SessionRow) -> News | None:
+    """A turn that failed is told of as a failure."""
+    if not row["turn_ended_at"] or row["state"] == "failed":
+        return None
+    ended_at = _time(row["turn_ended_at"])
+    return News(FINISHED, ended_at, row, notice_of(db, FINISHED, ended_at, row))
 
-    def __init__(self, store: Store, posting: bool) -> None:
-        self._store, self._posting = store, posting
-        self._unsettled: dict[tuple[str, str], float] = {}  # When each was first seen, by family and state.
-        with store.writing() as db:
-            db.execute("UPDATE store SET noticing_from = coalesce(noticing_from, ?)", (store.clock(),))
-            (self._history_until,) = db.execute("SELECT noticing_from FROM store").fetchone()
 
-    def poll(self) -> None:
-        now = self._store.clock()
-        with viewing(self._store.readers, now) as queries:
-            news_from = max(self._history_until, now - NEWS_FOR_S)
-            news = [need for need in needs(queries, now) if not need["notice"] and _since(need) >= news_from]
-        changes = [(need["root_key"], need["state"]) for need in news]
-        self._unsettled = {change: self._unsettled.get(change, now) for change in changes}
-        settled = [need for need, each in zip(news, changes, strict=True) if now >= self._unsettled[each] + SETTLES_S]
-        if settled:
-            with self._store.writing() as db:
-                self._write(db, settled, now)
+def news(queries: Queries, now: float) -> list[News]:
+    """Return the troubles, and then the turns that have ended lately, however short they were."""
+    recent = recent_rows(queries, now)
+    return [*troubles(queries.db, recent, now), *filter(None, (finish_of(queries.db, row) for row in recent))]
 
-    def _write(self, db: sqlite3.Connection, settled: Sequence[Need], now: float) -> None:
-        db.execute("UPDATE store SET revision = revision + 1")
-        db.execute("DELETE FROM notices WHERE since < ?", (now - 2 * _LINGERS_S,))
-        for need in settled:
-            # Another collector may be running on this store.
-            if not db.execute(f"SELECT 1 FROM notices WHERE {_SAME_CHANGE}", _change(need)).fetchone():
-                row = (need["state"], _since(need), need["root_key"], need["recording_id"], self._posting)
-                db.execute("INSERT INTO notices VALUES (NULL, ?, ?, ?, ?, ?)", row)
-            # Time alone may have changed its state, and pages fetch only the rows that were written.
-            db.execute("UPDATE sessions SET revision = (SELECT revision FROM store) WHERE key = ?", (need["key"],))
 
-    def run(self, stop: threading.Event) -> None:
-        for _ in self._store.changes.follow(stop, lambda: self._unsettled):
-            with suppress(Unavailable):  # Ingest reports a store that is out of order.
-                self.poll()
+def needs(queries: Queries, now: float) -> list[Need]:
+    return [{**each.row, "notice": each.notice} for each in troubles(queries.db, recent_rows(queries, now), now)]

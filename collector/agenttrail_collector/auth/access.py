@@ -23,7 +23,8 @@ def may(role: Role, method: str, path: str) -> bool:
     if path.startswith(INGEST_PATHS):
         return role == "sender"
     if path.startswith("/api/"):
-        return role == "browser" and (method == "GET" or path.split("/")[2] in ("bookmarks", "forget"))
+        is_marking = method == "POST" and path.startswith("/api/sessions/") and path.endswith(("/read", "/dismiss"))
+        return role == "browser" and (method == "GET" or is_marking or path.split("/")[2] in ("bookmarks", "forget"))
     return role == "scraper" and path == "/metrics"
 
 

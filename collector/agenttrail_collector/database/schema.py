@@ -5,7 +5,7 @@ The first migration's comments keep the names of release 0.1.0. For `moments.py`
 """
 
 from agenttrail.database import Migration
-from agenttrail_collector.database.migrations import changes, listing, moving_texts, spending
+from agenttrail_collector.database.migrations import changes, inbox, listing, moving_texts, spending
 
 FILE_NAME = "store.db"
 FRAME_BYTES = "64 + length(CAST(body AS BLOB))"  # What a frame takes on disk, with its indexes.
@@ -351,4 +351,5 @@ MIGRATIONS: list[Migration] = [
         "CREATE TABLE forgotten (key TEXT PRIMARY KEY) WITHOUT ROWID",
         "CREATE TABLE forgotten_facts (fact INTEGER PRIMARY KEY)",
     ],
+    inbox.STATEMENTS,
 ]

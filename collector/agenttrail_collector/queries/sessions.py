@@ -25,6 +25,7 @@ from agenttrail_collector.queries.session_list import Listed, Place, SessionFilt
 from agenttrail_collector.sessions import snapshots
 from agenttrail_collector.sessions.rows import SessionRow, latest_phases, row_sources
 from agenttrail_collector.sessions.state import Phase
+from agenttrail_collector.sessions.unread import UNREAD_SESSIONS
 from agenttrail_collector.store import bookmark_store
 from agenttrail_collector.terminals.recordings import Clip
 
@@ -125,6 +126,7 @@ class Queries(EventQueries):
         seen_since: float = 0,
         before: Place | None = None,
         expected: int = _ROWS_A_SEARCH,
+        only_unread: bool = False,
     ) -> Iterator[tuple[Place, SessionRow]]:
         """Yield the sessions past a place, the latest to start first. `expected` is how many are likely to be taken.
 
@@ -134,8 +136,11 @@ class Queries(EventQueries):
             *([", ".join(map(str, only))] if only else []),
             *([_CHANGED.format(changes.changed_after("sessions", changed_after))] if changed_after else []),
             *([_SEEN_SINCE.format(float(seen_since))] if seen_since else []),
+            *([UNREAD_SESSIONS] if only_unread else []),
         ]
         rows = SessionList(self, wanted or SessionFilter(), narrowed).rows(before, expected)
+        if only_unread:
+            rows = (each for each in rows if each.row["unread"])
         if text.strip():
             rows = _holding(Search(self, text), rows, min(expected, _ROWS_A_SEARCH))
         return ((place, row) for place, _, row in rows)

@@ -20,6 +20,7 @@ from agenttrail_collector.sessions.sleeps import Sleeps
 from agenttrail_collector.sessions.snapshots import unpack_machine
 from agenttrail_collector.sessions.state import Context, Phase, State, StateMachine, open_until, running_program
 from agenttrail_collector.sessions.summary import Summary, unpack_summary
+from agenttrail_collector.sessions.unread import Entry, entries
 from agenttrail_collector.terminals.recordings import Clip
 
 _SOURCE = """number, about, summary,
@@ -79,6 +80,10 @@ class SessionRow(TokenCounts):
     recording_id: str | None
     terminal_live: bool
     exit_code: int | None
+    unread: bool
+    dismissed: bool
+    turn_ended_at: str | None
+    last_reply: str | None
     searches: NotRequired[list[str]]  # Only in the answer to a search. See queries/labels.py.
 
 
@@ -95,6 +100,7 @@ class RowSource(NamedTuple):
     summary: Summary
     family: Family
     fill: Fill
+    inbox: Entry
 
 
 def row_sources(db: sqlite3.Connection, numbers: Iterable[int]) -> dict[int, RowSource]:
@@ -102,13 +108,13 @@ def row_sources(db: sqlite3.Connection, numbers: Iterable[int]) -> dict[int, Row
     rows = db.execute(select, [json.dumps([*numbers])]).fetchall()
     sessions = [unpack_session(description) for _, description, *_ in rows]
     totals = {key: done.totals() for key, done in work.of_sessions(db, sessions, summed=True).items()}
-    sources = {}
+    inbox, sources = entries(db, (number for number, *_ in rows)), {}
     for session, (number, _, packed, active_at, root) in zip(sessions, rows, strict=True):
         summary, family = (
             unpack_summary(packed),
             Family(active_at, root and unpack_machine(root), totals.get(session.key)),
         )
-        sources[number] = RowSource(session, summary, family, summary.fill(db, number))
+        sources[number] = RowSource(session, summary, family, summary.fill(db, number), inbox.get(number, Entry()))
     return sources
 
 
@@ -127,7 +133,7 @@ def dollars(price: int | None) -> float | None:
 
 def latest_phases(source: RowSource, terminal: Clip | None, now: float, sleeps: Sleeps) -> list[Phase]:
     """Return the session's states since its last event."""
-    session, summary, family, _ = source
+    session, summary, family, *_ = source
     context = Context(family.active_at, terminal.alive_until(now) if terminal else 0, sleeps)
     phases = summary.machine.phases_under(family.root, now, context)
     if terminal and terminal.live and session.harness == HARNESS:
@@ -145,7 +151,7 @@ def _changes(totals: ChangeTotals | None, state: State) -> ChangeTotals | None:
 
 def session_row(source: RowSource, terminal: Clip | None, now: float, sleeps: Sleeps) -> SessionRow:
     """`terminal` is the latest clip of a recording that shows the session."""
-    session, summary, _, fill = source
+    session, summary, _, fill, inbox = source
     counts, recorded, active_at = summary.counts, summary.recorded, summary.active_at
     alive, own_terminal = bool(terminal and terminal.live), terminal if session.harness == HARNESS else None
     active_at = max(active_at, own_terminal.active_at) if own_terminal else active_at
@@ -157,6 +163,7 @@ def session_row(source: RowSource, terminal: Clip | None, now: float, sleeps: Sl
         duration = recorded.duration_s
         started_at = started_at if summary.has_log else min(started_at, recorded.ts - duration)
     used, price = summary.spending()
+    turn_ended_at = None if session.relation == "subagent" else inbox.turn_ended_at(state)
     return {
         "session_id": session.id,
         "key": session.key,
@@ -200,4 +207,8 @@ def session_row(source: RowSource, terminal: Clip | None, now: float, sleeps: Sl
         "recording_id": terminal.recording if terminal else None,
         "terminal_live": alive,
         "exit_code": terminal.exit_code if terminal else None,
+        "unread": bool(inbox.unread and turn_ended_at),
+        "dismissed": inbox.is_dismissed(state),
+        "turn_ended_at": iso(turn_ended_at) if turn_ended_at else None,
+        "last_reply": inbox.reply,
     }

@@ -17,7 +17,7 @@ from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.prices import price
 from agenttrail_collector.sessions.summary import StoredSession, Summary, pack_summary, stored_session
 from agenttrail_collector.spending import bookkeeping
-from agenttrail_collector.store import mending
+from agenttrail_collector.store import mending, turn_ends
 from agenttrail_collector.store.copies import aliases, forks, repeated_history, short_ids
 from agenttrail_collector.store.copies.deduplication import EventKey, Retired, deduplicate, key_of
 
@@ -219,6 +219,7 @@ class EventWriter:
         else:
             snapshots.forget(db, number)
         session = summary.named(session)
+        turn_ends.update(db, self._codec, number, session, self.now - summary.active_at, self.now)
         bookkeeping.count_session(db, session, summary, self._spent.pop(number, ()))
         keys = (number, session.key, session.root_key, session.id)
         contents = (self.revision, summary.active_at, pack_session(session), pack_summary(summary))

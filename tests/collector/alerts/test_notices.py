@@ -10,8 +10,10 @@ import pytest
 
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.sending.destination import Remote
-from agenttrail_collector.alerts.attention import Notifier, needs
-from agenttrail_collector.alerts.webhook import Webhook, webhook_id
+from agenttrail_collector.alerts.attention import needs
+from agenttrail_collector.alerts.delivery import Courier, url_id
+from agenttrail_collector.alerts.notices import Notifier
+from agenttrail_collector.alerts.webhook import Webhook
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 from support.harnesses.logs import START, Claude, event
 from support.state_events import attempts, call, request, seen
@@ -38,17 +40,20 @@ def hook():
         server.shutdown()
 
 
-def collect(world, hook, at, events=(), seconds=3, with_text=True):
-    """Start a collector, give it the events, and stop it. Return the states that it posted."""
+def collect(world, hook, at, events=(), seconds=3, with_text=True, long_turn_s=60):
+    """Start a collector, give it the events, and stop it. Return what its notices were about."""
     world.now, before = START + at, len(hook.posts)
-    with world.store() as store, closing(Webhook(store, hook.url, "http://wall", with_text)) as webhook:
-        notifier = Notifier(store, posting=True)
+    with world.store() as store, closing(Webhook(hook.url)) as webhook:
+        notifier, courier = (
+            Notifier(store, [webhook.queue], long_turn_s),
+            Courier(store, webhook, "http://wall", with_text),
+        )
         store.send(events)
         for _ in range(seconds):
             notifier.poll()
-            webhook.poll()
+            courier.poll()
             world.now += 1
-    return [post["session"]["state"] for post in hook.posts[before:]]
+    return [post["notice"] for post in hook.posts[before:]]
 
 
 def test_each_change_is_posted_once_across_restarts(world, hook):
@@ -75,16 +80,16 @@ def test_a_state_that_the_next_route_corrects_is_not_posted(world, hook):
     assert collect(world, hook, 1, [event("turn_end", 0.4)]) == []
 
 
-def test_an_agent_and_its_subagents_need_a_person_once_and_the_longest_wait_is_first(world, hook):
+def test_an_agent_and_its_subagents_need_a_person_once_and_those_that_wait_are_first(world, hook):
     events = [
         *(call(1), seen(5, waiting=True), request(5.1, session=CHILD)),
         *(event("error", 3, "broken", status="error"), request(4, session="asking"), event("prompt", 1, "busy")),
         event("error", -2000, "long-ago", status="error"),
     ]
 
-    assert collect(world, hook, 0) + collect(world, hook, 6, events) == ["failed", "waiting", "waiting"]
+    assert collect(world, hook, 0) + collect(world, hook, 6, events) == ["waiting", "waiting", "failed"]
     with world.queries() as queries:
-        assert [need["session_id"] for need in needs(queries, world.now)] == ["broken", "asking", "s"]
+        assert [need["session_id"] for need in needs(queries, world.now)] == ["asking", "s", "broken"]
 
 
 def test_a_subagents_prompt_is_not_posted_again_when_its_parents_screen_shows_it(world, hook):
@@ -98,7 +103,7 @@ def test_users_text_stays_text_or_is_left_out(new_world, hook):
     for with_text in (True, False):
         collect(new_world(), hook, 0, [request(0, "echo <http://x|@here>", session=about)], with_text=with_text)
 
-    opening, link = "&lt;!channel&gt; (test, R&amp;D) is waiting", f"\nhttp://wall/sessions/{about.key}"
+    opening, link = "&lt;!channel&gt; (test, R&amp;D) is waiting", f"\nhttp://wall/?session={about.key}"
     reason = ": Approve Bash: echo &lt;http://x|@\N{ZERO WIDTH SPACE}here&gt;"
     assert [(post["text"], post["mrkdwn"]) for post in hook.posts] == [
         (opening + reason + link, False),
@@ -117,7 +122,7 @@ def test_a_post_is_repeated_only_if_it_was_turned_away_for_now(world, hook, capl
 
 
 def test_a_notice_is_left_to_a_forwarder_only_while_it_posts_to_the_same_webhook(world, hook):
-    same, other = ({"webhooks": [webhook_id(url)]} for url in (hook.url, f"{hook.url}/personal"))
+    same, other = ({"webhooks": [url_id(url)]} for url in (hook.url, f"{hook.url}/personal"))
 
     assert collect(world, hook, 0, [event("error", 0, "same", status="error", data=same)]) == []
     assert collect(world, hook, 10, [event("error", 10, "other", status="error", data=other)]) == ["failed"]
@@ -137,7 +142,7 @@ def test_two_collectors_post_each_notice_once_whichever_got_the_session_first(ne
     fail(stack, "direct")  # Notices are posted in order, so a second one for the first session would come before it.
     eventually(lambda: hook.posts[-1]["session"]["session_id"] == "direct")
 
-    posted = [(post["session"]["session_id"], post["session"]["url"].partition("/sessions")[0]) for post in hook.posts]
+    posted = [(post["session"]["session_id"], post["session"]["url"].partition("/?")[0]) for post in hook.posts]
     assert posted == [("forwarded", local.url), ("direct", stack.url)]
 
 
@@ -152,5 +157,5 @@ def test_up_posts_a_loop_and_the_cli_and_api_give_the_same_reason(world, hook):
     reason = "The same command failed 4 times: Bash: make"
     (need,) = server.items("attention")
     assert (need["state"], need["state_reason"], need["notice"]) == ("looping", reason, 1)
-    assert post["text"].endswith(f"is looping: {reason}\n{server.url}/sessions/{need['key']}")
+    assert post["text"].endswith(f"is looping: {reason}\n{server.url}/?session={need['key']}")
     assert world.run("sessions").stdout.endswith(f": {reason}\n")

@@ -43,18 +43,18 @@ def test_a_card_shows_a_long_name_and_ticket_whole_at_any_width(world, quiet_pag
         assert (len(cut) >= 2, any(cut)) == (True, False)
 
 
-def test_the_wall_puts_the_longest_wait_first_and_notifies_of_each_change(world, quiet_page, axe):
+def test_the_wall_puts_those_that_wait_first_and_notifies_of_each_change(world, quiet_page, axe):
     page, server = quiet_page, world.serve("collect")
     now = time.time() - START
     busy, asking, broken, new = AGENTS.values()
     send(world, *(event("prompt", now - 90 + at, each) for at, each in enumerate(AGENTS.values())))
     send(world, request(now, session=asking), event("error", now - 50, broken, status="error", detail="No credit"))
-    eventually(lambda: server.items("attention")[1]["notice"])
+    eventually(lambda: server.items("attention")[0]["notice"])
     page.context.add_init_script(DESKTOP)
     page.goto(server.link)
 
-    expect(page.locator(".card h2")).to_have_text(["broken", "asking", "busy", "<b>new</b>"])
-    expect(page.locator(".card .doing")).to_contain_text(["No credit", "Approve Bash: rm reviews.txt"])
+    expect(page.locator(".card h2")).to_have_text(["asking", "broken", "busy", "<b>new</b>"])
+    expect(page.locator(".card .doing")).to_contain_text(["Approve Bash: rm reviews.txt", "No credit"])
     expect(page).to_have_title("(2) agenttrail")
     page.get_by_role("button", name="Notify me").click()
     expect(page.get_by_role("button", name="Notify me")).to_have_attribute("aria-pressed", "true")
@@ -71,4 +71,4 @@ def test_the_wall_puts_the_longest_wait_first_and_notifies_of_each_change(world,
     send(world, event("turn_end", now, asking), event("error", now, busy, status="error", detail="Overloaded"))
     assert eventually(lambda: page.evaluate("shown")) == [["busy: failed", "Overloaded"]]
     page.get_by_role("link", name="Wall", exact=True).click()
-    expect(page.locator(".card h2")).to_have_text(["broken", "<b>new</b>", "busy", "asking"])
+    expect(page.locator(".card h2")).to_have_text(["<b>new</b>", "broken", "busy", "asking"])

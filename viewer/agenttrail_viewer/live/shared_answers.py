@@ -9,7 +9,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agenttrail_collector.receivers.pacing import Pace
 
-_PATHS = ("/api/sessions", "/api/events", "/api/attention", "/api/status")  # Pages fetch these after each change.
+# Pages fetch these after each change.
+_PATHS = ("/api/sessions", "/api/events", "/api/attention", "/api/inbox", "/api/status")
 _GATHERS_A_PAUSE = 3
 _LONGEST_GATHER_S = 0.05
 

@@ -53,6 +53,7 @@ class SessionParameters(PageParameters, PlaceParameters):
     since: str | None = Field(None, description="An ISO 8601 time, or an age such as `2h`.")
     until: str | None = None
     changed_after: Int64 = Field(0, description="Only sessions written since this revision of the store.")
+    unread: bool = Field(False, description="Only the unread sessions.")
 
 
 class EventScope(PageParameters, PlaceParameters):
@@ -101,6 +102,7 @@ def api_routes(store: Store) -> APIRouter:
                 queries.scope(parameters.session),
                 before=decode_cursor(parameters.cursor, TIME_AND_ID_CURSOR),
                 expected=parameters.limit + 1,
+                only_unread=parameters.unread,
             )
             return FastJsonResponse(page(rows, parameters.limit))
 

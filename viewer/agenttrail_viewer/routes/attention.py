@@ -24,7 +24,7 @@ class SeenRow(BaseModel):
     state_since: AwareDatetime | None = None
 
     def seen(self) -> Seen | None:
-        times = (each and each.isoformat() for each in (self.turn_ended_at, self.state_since))
+        times = (each.isoformat() if each else None for each in (self.turn_ended_at, self.state_since))
         return Seen(*times) if self.model_fields_set else None
 
 

@@ -244,11 +244,71 @@ export interface paths {
         };
         /**
          * Attention
-         * @description The sessions that need a person, one for each agent, the longest wait first.
+         * @description The sessions that need a person, one for each agent: the waiting and then the others, the longest first.
          */
         get: operations["attention_api_attention_get"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/inbox": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Agents In Order
+         * @description A session for each agent, in the wall's order: the waiting, other trouble, and the unread, newest first.
+         */
+        get: operations["agents_in_order_api_inbox_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/sessions/{session}/read": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Mark As Read
+         * @description Mark a session's last turn as read. With no body, that is whichever turn has ended by now.
+         */
+        post: operations["mark_as_read_api_sessions__session__read_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/sessions/{session}/dismiss": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Dismiss
+         * @description Mark a session as read. If it has failed or is lost, it also needs no person until that happens again.
+         */
+        post: operations["dismiss_api_sessions__session__dismiss_post"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1532,6 +1592,118 @@ export interface components {
             /** Excerpt */
             excerpt: string;
         };
+        /** InboxRow */
+        InboxRow: {
+            /** Input Tokens */
+            input_tokens: number | null;
+            /** Output Tokens */
+            output_tokens: number | null;
+            /** Cache Read Tokens */
+            cache_read_tokens: number | null;
+            /** Cache Write Tokens */
+            cache_write_tokens: number | null;
+            /** Session Id */
+            session_id: string;
+            /** Key */
+            key: string;
+            /** Parent Session Id */
+            parent_session_id: string | null;
+            /** Parent Key */
+            parent_key: string | null;
+            /** Root Key */
+            root_key: string;
+            /** Relation */
+            relation: ("subagent" | "fork") | null;
+            /** Helper */
+            helper: boolean;
+            /** Spawn Call Id */
+            spawn_call_id: string | null;
+            /** Harness */
+            harness: string;
+            /** Agent */
+            agent: string;
+            /** Ticket */
+            ticket: string | null;
+            /** Title */
+            title: string | null;
+            /** Project */
+            project: string | null;
+            /** Repository */
+            repository: string | null;
+            /** Branch */
+            branch: string | null;
+            /** Checkout */
+            checkout: string | null;
+            /** Host */
+            host: string | null;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "waiting" | "looping" | "stalled" | "failed" | "lost" | "working" | "idle" | "ended";
+            /** State Reason */
+            state_reason: string;
+            /** State Since */
+            state_since: string;
+            /** Started At */
+            started_at: string;
+            /** Last Activity At */
+            last_activity_at: string;
+            /** Open Until */
+            open_until: string | null;
+            /** Duration S */
+            duration_s: number;
+            /** Models */
+            models: string[];
+            /** Prompts */
+            prompts: number | null;
+            /** Tool Calls */
+            tool_calls: number | null;
+            /** Tool Errors */
+            tool_errors: number | null;
+            /** Errors */
+            errors: number | null;
+            /** Compactions */
+            compactions: number | null;
+            /** Cost Usd */
+            cost_usd: number | null;
+            /** Unpriced Responses */
+            unpriced_responses: number;
+            /** Context Tokens */
+            context_tokens: number | null;
+            /** Context Window */
+            context_window: number | null;
+            /** Limits */
+            limits: components["schemas"]["LimitRow"][];
+            changes: components["schemas"]["ChangeTotals"] | null;
+            /** Outcome */
+            outcome: string | null;
+            /** Category */
+            category: string | null;
+            /** Recording Id */
+            recording_id: string | null;
+            /** Terminal Live */
+            terminal_live: boolean;
+            /** Exit Code */
+            exit_code: number | null;
+            /** Unread */
+            unread: boolean;
+            /** Dismissed */
+            dismissed: boolean;
+            /** Turn Ended At */
+            turn_ended_at: string | null;
+            /** Last Reply */
+            last_reply: string | null;
+            /** Searches */
+            searches?: string[];
+            /** Notice */
+            notice: number | null;
+            /**
+             * Group
+             * @enum {string}
+             */
+            group: "waiting" | "trouble" | "unread" | "rest";
+        };
         /** LargestOutputs */
         LargestOutputs: {
             /** Items */
@@ -1728,6 +1900,14 @@ export interface components {
             terminal_live: boolean;
             /** Exit Code */
             exit_code: number | null;
+            /** Unread */
+            unread: boolean;
+            /** Dismissed */
+            dismissed: boolean;
+            /** Turn Ended At */
+            turn_ended_at: string | null;
+            /** Last Reply */
+            last_reply: string | null;
             /** Searches */
             searches?: string[];
             /** Notice */
@@ -1860,6 +2040,13 @@ export interface components {
         Page_HitRow_: {
             /** Items */
             items: components["schemas"]["HitRow"][];
+            /** Next */
+            next: string | null;
+        };
+        /** Page */
+        Page_InboxRow_: {
+            /** Items */
+            items: components["schemas"]["InboxRow"][];
             /** Next */
             next: string | null;
         };
@@ -2021,6 +2208,16 @@ export interface components {
             /** Reported */
             reported: boolean;
         };
+        /**
+         * SeenRow
+         * @description These fields of the row that the person saw. A turn or a failure that came later is not marked.
+         */
+        SeenRow: {
+            /** Turn Ended At */
+            turn_ended_at?: string | null;
+            /** State Since */
+            state_since?: string | null;
+        };
         /** SessionChanges */
         SessionChanges: {
             /** Items */
@@ -2151,6 +2348,14 @@ export interface components {
             terminal_live: boolean;
             /** Exit Code */
             exit_code: number | null;
+            /** Unread */
+            unread: boolean;
+            /** Dismissed */
+            dismissed: boolean;
+            /** Turn Ended At */
+            turn_ended_at: string | null;
+            /** Last Reply */
+            last_reply: string | null;
             /** Searches */
             searches?: string[];
         };
@@ -2576,6 +2781,8 @@ export interface operations {
                 until?: string | null;
                 /** @description Only sessions written since this revision of the store. */
                 changed_after?: number;
+                /** @description Only the unread sessions. */
+                unread?: boolean;
             };
             header?: never;
             path?: never;
@@ -2847,6 +3054,108 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_Need_"];
+                };
+            };
+        };
+    };
+    agents_in_order_api_inbox_get: {
+        parameters: {
+            query?: {
+                /** @description Add the other active agents, the oldest first. */
+                rest?: boolean;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_InboxRow_"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    mark_as_read_api_sessions__session__read_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["SeenRow"] | null;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionRow"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    dismiss_api_sessions__session__dismiss_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["SeenRow"] | null;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionRow"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
                 };
             };
         };

@@ -9,6 +9,7 @@ import threading
 import webbrowser
 from urllib.parse import quote
 
+from agenttrail.devices.registry import VARIABLE, Devices, as_variable
 from agenttrail.errors import AgenttrailError
 from agenttrail.sending.address import EVERYWHERE, LOOPBACK, Address, host_and_port
 from agenttrail.sending.credentials import access_token
@@ -25,7 +26,7 @@ def local_url(settings: Settings) -> str:
     return own_collector_of(settings).url
 
 
-def _address_for_a_token(settings: Settings) -> Address:
+def address_for_a_token(settings: Settings) -> Address:
     """Return the collector's address, or raise `Unavailable` if the token would reach another program there."""
     collector = own_collector_of(settings)
     return collector.address if settings.public_url else collector.verified_address(must_run=False)
@@ -65,7 +66,7 @@ def show_link(settings: Settings, open_browser: bool, indent: str) -> None:
 
 
 def open_viewer(settings: Settings, open_browser: bool) -> None:
-    address, running = _address_for_a_token(settings), own_collector_of(settings).is_running
+    address, running = address_for_a_token(settings), own_collector_of(settings).is_running
     _show_link(settings, address, open_browser and running)
     if not running:
         note("No collector is running on this data folder. The link will work once `agenttrail up` has started.")
@@ -75,12 +76,18 @@ def print_scrape_token(settings: Settings) -> None:
     print(Access(access_token(settings.home, settings.token)).scrape_token)
 
 
-def print_environment(settings: Settings, export: bool) -> None:
-    host, port = _address_for_a_token(settings)
+def print_environment(settings: Settings, export: bool, control: bool) -> None:
+    host, port = address_for_a_token(settings)
     if not port:
         raise AgenttrailError("The port is picked at start, and no collector is running. Start `agenttrail up` first.")
     url = settings.public_url or f"http://{host_and_port(socket.gethostname() if host in EVERYWHERE else host, port)}"
-    for name, value in (("URL", url), ("TOKEN", Access(access_token(settings.home, settings.token)).send_token)):
-        print(f"export AGENTTRAIL_{name}={shlex.quote(value)}" if export else f"AGENTTRAIL_{name}={value}")
+    token = Access(access_token(settings.home, settings.token)).send_token
+    variables = {"AGENTTRAIL_URL": url, "AGENTTRAIL_TOKEN": token}
+    if control:
+        variables[VARIABLE] = as_variable(pairing.device for pairing in Devices(settings.home).pairings())
+    for name, value in variables.items():
+        print(f"export {name}={shlex.quote(value)}" if export else f"{name}={value}")
+    if control and not variables[VARIABLE]:
+        note("No device is paired, so nobody could answer. Run `agenttrail pair`, and then this again.")
     if host in LOOPBACK and not settings.public_url:
         note("The collector listens on loopback only. Reach it through `ssh -R`, or start it with `--listen 0.0.0.0`.")

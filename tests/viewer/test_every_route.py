@@ -61,7 +61,7 @@ def routes(server, tmp_path_factory):
     pages = app._pages
     while not hasattr(app, "routes"):
         app = app._app
-    assert {*walk(pages.routes)} == {"GET /static/app.js", "POST /sign-in", "GET /x", "HEAD /x"}
+    assert {*walk(pages.routes)} == {"GET /static/app.js", "POST /sign-in", "POST /pair", "GET /x", "HEAD /x"}
     found = {*walk(app.routes), *(f"GRPC /{signal.service}/Export" for signal in SIGNALS.values())}
     found |= {"GET /static/app.js", *(f"GET {path}" for path in PAGES)}
     served = server.client.get("/openapi.json").json()["paths"]
@@ -95,6 +95,7 @@ def test_each_credential_opens_exactly_its_own_routes(server, routes, holder):
     cookie_name = f"agenttrail_{derive(server.token, 'cookie', 'name')[-8:]}"
     reading = {route for route in routes - SENDING if route.startswith(("GET /api/", "WEBSOCKET /api/"))}
     changing = {"POST /api/bookmarks", "PATCH /api/bookmarks/x", "DELETE /api/bookmarks/x", "POST /api/forget"}
+    changing |= {"POST /api/sessions/x/read", "POST /api/sessions/x/dismiss"}
     headers, expected = {
         "nobody": ({}, set()),
         "a signed-out browser": ({"accept": "text/html"}, {f"GET {path}" for path in PAGES}),

@@ -10,10 +10,15 @@ from agenttrail.sending.sink import FolderReport, ShipperReport, Skipped
 from agenttrail_collector.queries.by_model import ModelTotals
 from agenttrail_viewer.live.revisions import LiveMessage
 from agenttrail_viewer.live.terminals import TerminalsMessage
-from agenttrail_viewer.pages import SignInReply
+from agenttrail_viewer.pages import PairReply, SignInReply
 
 # FastAPI describes neither WebSockets nor the pages' application, so these are added by name.
-_MESSAGES = {"LiveMessage": LiveMessage, "TerminalsMessage": TerminalsMessage, "SignInReply": SignInReply}
+_MESSAGES = {
+    "LiveMessage": LiveMessage,
+    "TerminalsMessage": TerminalsMessage,
+    "SignInReply": SignInReply,
+    "PairReply": PairReply,
+}
 # FastAPI calls a dataclass's field optional if it has a default, although every reply includes it.
 _DATACLASSES_WITH_DEFAULTS = (FolderReport, ModelTotals, ShipperReport, Skipped)
 

@@ -1,4 +1,4 @@
-"""All that is served without a credential: the pages' one HTML file, its script and styles, and signing in.
+"""All that is served without a credential: the pages' one HTML file, its script and styles, signing in and pairing.
 
 A link with `?token=` is redirected at once, so that the browser's history does not list it. The new address has a
 handover code, which works once. The page at that address carries the browser's key, and its script stores the key and
@@ -9,7 +9,9 @@ import re
 from html import escape
 from urllib.parse import quote, unquote, urlencode
 
+import msgspec
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
@@ -17,12 +19,16 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from typing_extensions import TypedDict
 
+from agenttrail.errors import AgenttrailError
+from agenttrail_collector.auth.device_sign_in import DeviceSignIn
 from agenttrail_collector.auth.sign_in import SignIn, SignInRefused
-from agenttrail_collector.server.guard import SIGN_IN_PATH
+from agenttrail_collector.receivers.limits import read_body
+from agenttrail_collector.server.guard import PAIR_PATH, SIGN_IN_PATH
 from agenttrail_viewer import STATIC
 
 _PAGE_PATHS = re.compile(r"/((timeline|bookmarks|compare|usage|file|recordings/[^/]+)/?|sessions/.*)?")
 _TOKEN_HEADER = "agenttrail-token"
+_LONGEST_PAIRING_BYTES = 2000
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
@@ -30,6 +36,19 @@ class SignInReply(TypedDict):
     """What `POST /sign-in` gives for a valid token."""
 
     key: str
+
+
+class PairReply(TypedDict):
+    """What `POST /pair` gives for a pairing link's secret: the key that signs the browser in, and the device."""
+
+    key: str
+    id: str
+    name: str
+
+
+class _Pairing(msgspec.Struct):
+    public_key: str
+    name: str = "Browser"  # It is used if `pair` was given none.
 
 
 def _html(status: int = 200, **for_script: str) -> Response:
@@ -51,7 +70,7 @@ def _explain(request: Request, error: Exception) -> Response:
     return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
 
 
-def pages_app(sign_in: SignIn) -> Starlette:
+def pages_app(sign_in: SignIn, devices: DeviceSignIn) -> Starlette:
     def page(request: Request) -> Response:
         query = request.query_params
         try:
@@ -70,9 +89,24 @@ def pages_app(sign_in: SignIn) -> Starlette:
         except SignInRefused as refusal:
             raise HTTPException(401, str(refusal), _CHALLENGE) from None
 
+    async def pair(request: Request) -> Response:
+        """Trust a public key, in exchange for a link's secret. That comes in the same header as a pasted token."""
+        secret = request.headers.get(_TOKEN_HEADER, "")
+        if not secret:
+            raise HTTPException(401, "Only a link from `agenttrail pair` can pair a device.", _CHALLENGE)
+        try:
+            asked = msgspec.json.decode(await read_body(request, _LONGEST_PAIRING_BYTES), type=_Pairing)
+            device = await run_in_threadpool(devices.pair, secret, asked.public_key, asked.name)
+        except (msgspec.DecodeError, UnicodeError):
+            raise HTTPException(422, "Send a JSON object with `public_key`, and optionally `name`.") from None
+        except AgenttrailError as refusal:
+            raise HTTPException(401, str(refusal), _CHALLENGE) from None
+        return JSONResponse(PairReply(key=devices.key_of(device.id), id=device.id, name=device.name))
+
     routes = [
         Mount("/static", StaticFiles(directory=STATIC)),
         Route(SIGN_IN_PATH, exchange_token, methods=["POST"]),
+        Route(PAIR_PATH, pair, methods=["POST"]),
         Route("/{path:path}", page),
     ]
     return Starlette(routes=routes, exception_handlers={HTTPException: _explain})

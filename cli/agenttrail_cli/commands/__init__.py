@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from agenttrail_cli.commands import acp, agents, edits, forget, reading, servers, usage
+from agenttrail_cli.commands import acp, agents, edits, forget, pair, reading, servers, usage
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for group in (servers, agents, acp, reading, edits, usage, forget):
+for group in (servers, agents, acp, pair, reading, edits, usage, forget):
     app.add_typer(group.app)
 
 

@@ -89,6 +89,7 @@ def open_link(no_open: NoOpen = False) -> None:
 def env(
     export: Annotated[bool, Option("--export", help="Print `export` lines for a shell.")] = False,
     scrape: Annotated[bool, Option("--scrape", help="Print only the token that Prometheus needs.")] = False,
+    control: Annotated[bool, Option("--control", help="Add the devices' public keys, for `run --control`.")] = False,
 ) -> None:
     """Print the URL and the send-only token that a container or another machine needs."""
     from agenttrail_cli import links
@@ -96,7 +97,7 @@ def env(
     if scrape:
         links.print_scrape_token(load_settings())
     else:
-        links.print_environment(load_settings(), export)
+        links.print_environment(load_settings(), export, control)
 
 
 @app.command()

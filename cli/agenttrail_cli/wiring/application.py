@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from fastapi import APIRouter, FastAPI
 from starlette.types import ASGIApp
 
+from agenttrail.devices.registry import Devices
 from agenttrail.settings import Settings
 from agenttrail_cli.wiring.forgetting import Forgetter
 from agenttrail_collector.auth.access import Access
+from agenttrail_collector.auth.device_sign_in import DeviceSignIn
 from agenttrail_collector.auth.sign_in import SignIn
 from agenttrail_collector.receivers.pipeline import Receiver
 from agenttrail_collector.server.app import create_api, guarded
@@ -17,6 +19,7 @@ from agenttrail_viewer.forgetting import forgetting_routes
 from agenttrail_viewer.live.shared_answers import SharedAnswers
 from agenttrail_viewer.pages import pages_app
 from agenttrail_viewer.routes.application import viewer_routes
+from agenttrail_viewer.routes.devices import device_routes
 from agenttrail_viewer.routes.harnesses import HarnessRow
 
 
@@ -38,6 +41,7 @@ def _harness_rows() -> list[HarnessRow]:
 
 def create_described_api(receiver: Receiver, settings: Settings, extra: Sequence[APIRouter] = ()) -> FastAPI:
     routes = viewer_routes(receiver.store, receiver.pace, settings.grafana_url, _harness_rows())
+    routes.append(device_routes(Devices(settings.home)))
     api = create_api(receiver, [*routes, forgetting_routes(Forgetter(receiver.store)), *extra])
     complete_description(api)
     return api
@@ -46,4 +50,5 @@ def create_described_api(receiver: Receiver, settings: Settings, extra: Sequence
 def create_app(receiver: Receiver, access: Access, settings: Settings, extra: Sequence[APIRouter] = ()) -> ASGIApp:
     api = create_described_api(receiver, settings, extra)
     api.add_middleware(SharedAnswers, receiver.pace)
-    return guarded(api, receiver, pages_app(SignIn(access, settings.home)), access)
+    devices = DeviceSignIn(access, settings.home)
+    return guarded(api, receiver, pages_app(SignIn(access, settings.home), devices), access, devices)

@@ -10,6 +10,7 @@ from starlette.types import ASGIApp
 
 from agenttrail.errors import AgenttrailError, NotFound, Unavailable
 from agenttrail_collector.auth.access import Access
+from agenttrail_collector.auth.device_sign_in import DeviceSignIn
 from agenttrail_collector.receivers.http import OtlpShortcut, ingest_routes
 from agenttrail_collector.receivers.limits import SmallBodies
 from agenttrail_collector.receivers.pipeline import Receiver
@@ -42,5 +43,5 @@ def create_api(receiver: Receiver, routers: Sequence[APIRouter]) -> FastAPI:
     return api
 
 
-def guarded(api: FastAPI, receiver: Receiver, pages: ASGIApp, access: Access) -> ASGIApp:
-    return Guard(OtlpShortcut(SmallBodies(api), receiver), pages, access)
+def guarded(api: FastAPI, receiver: Receiver, pages: ASGIApp, access: Access, devices: DeviceSignIn) -> ASGIApp:
+    return Guard(OtlpShortcut(SmallBodies(api), receiver), pages, access, devices)

@@ -16,5 +16,6 @@ def find_chromium():
 
 def launch(playwright, program, home):
     flags = ["--disable-background-networking", f"--disable-features={','.join(_ADDRESS_BAR + _UNWANTED)}"]
+    flags.append("--host-resolver-rules=MAP *.test 127.0.0.1")  # Such a name is not a secure context, as loopback is.
     environment = {"HOME": str(home), "PATH": os.environ["PATH"]}
     return playwright.chromium.launch(executable_path=program, env=environment, args=flags)

@@ -1,5 +1,6 @@
 import "./session/story/early";
 import { render } from "preact";
+import { PairingNote, useIsPairing } from "./answer/device/PairingNote";
 import { BookmarksPage } from "./bookmarks/BookmarksPage";
 import { FilePage } from "./changes/FilePage";
 import { ComparePage } from "./compare/ComparePage";
@@ -23,6 +24,7 @@ import "./session/session.css";
 import "./changes/changes.css";
 import "./terminal/terminal.css";
 import "./signIn/sign-in.css";
+import "./answer/answer.css";
 
 function Page({ url }: { url: URL }) {
   const { place, id, tab } = placeOf(url.pathname);
@@ -38,16 +40,19 @@ function Page({ url }: { url: URL }) {
 function App() {
   const url = useLocation();
   useKeptScroll();
+  const isPairing = useIsPairing();
   if (!useSignedIn())
     return (
       <>
         <SignedOutHeader />
-        <SignInPage />
+        <PairingNote />
+        {!isPairing && <SignInPage />}
       </>
     );
   return (
     <>
       <Header url={url} />
+      <PairingNote />
       <Page url={url} />
     </>
   );

@@ -1,6 +1,7 @@
 // What every address shows while the browser is signed out. The address stays, so signing in returns to it.
 
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { pairWith } from "../answer/device/pairing";
 import { useRerender } from "../common/rerender";
 import { Problem } from "../common/parts";
 import { setTitleCount, useTitle } from "../common/router";
@@ -30,7 +31,7 @@ export function SignInPage() {
   const submit = async (event: Event) => {
     event.preventDefault();
     setProblem(undefined);
-    setProblem(await signIn(pasted));
+    if (!pairWith(pasted)) setProblem(await signIn(pasted));
   };
   return (
     <main class="sign-in">

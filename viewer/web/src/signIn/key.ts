@@ -2,13 +2,14 @@
 
 import { Backoff } from "../api/backoff";
 import type { SignInReply } from "../api/rows";
-import { KEYS, savedKeys, saveKey, takeReturnAddress } from "./storage";
+import { isDeviceKey, KEYS, savedKeys, saveKey, takeReturnAddress } from "./storage";
 
 const KEY_HEADER = "Agenttrail-Key";
-const TOKEN_HEADER = "Agenttrail-Token";
+export const TOKEN_HEADER = "Agenttrail-Token";
 const SUBPROTOCOL = "agenttrail";
 const RECHECK_MS = 10_000;
 const REVOKED = "The collector no longer accepts this browser's key. Its token may have been replaced.";
+const DEVICE_REVOKED = "This device has been revoked, or the collector's token has been replaced.";
 
 let key = savedKeys()[0];
 let reason: string | undefined;
@@ -25,7 +26,7 @@ export function onKeyChange(listener: () => void): () => void {
   return () => listeners.delete(listener);
 }
 
-function setKey(next: string | undefined, why?: string): void {
+export function setKey(next: string | undefined, why?: string): void {
   if (next === key) return;
   key = next;
   reason = why;
@@ -66,7 +67,7 @@ function findKey(): Promise<void> {
       if (key !== refused) return; // The reader signed in meanwhile.
       if (ok) return setKey(each);
     }
-    if (key === refused) setKey(undefined, REVOKED);
+    if (key === refused) setKey(undefined, isDeviceKey(refused) ? DEVICE_REVOKED : REVOKED);
   };
   return (pendingSearch ??= tryEach().finally(() => (pendingSearch = undefined)));
 }

@@ -22,8 +22,13 @@ export function savedKeys(): string[] {
   return [read(KEYS)].flat().filter((key) => typeof key === "string" && /^\w+$/.test(key));
 }
 
+/** Pairing gives such a key, which works until the device is revoked. */
+export const isDeviceKey = (key: string | undefined) => !!key?.startsWith("agt_device_");
+
+/** A browser is one device. If it kept the key of an earlier pairing, revoking it would not sign it out. */
 export function saveKey(key: string): void {
-  write(KEYS, [...new Set([key, ...savedKeys()])].slice(0, MOST_KEYS));
+  const others = savedKeys().filter((each) => !(isDeviceKey(key) && isDeviceKey(each)));
+  write(KEYS, [...new Set([key, ...others])].slice(0, MOST_KEYS));
 }
 
 /** Save the address that a signed-out reader wants, so that the sign-in link which they open next can go there. */

@@ -147,6 +147,10 @@ class EventData(TypedDict, total=False):
     replaces: Annotated[
         str | None, Key("The key of a session that only stood in for this one, and is now hidden.", holds_no_text=True)
     ]
+    device: Annotated[str | None, Key("The name of the paired device that wrote to the terminal.", holds_no_text=True)]
+    action: Annotated[
+        Literal["answer", "reply", "interrupt"] | None, Key("What a paired device did.", holds_no_text=True)
+    ]
 
     # Observations, which are events of the kind `state`.
     waiting: Annotated[bool | None, Key("Whether the observer sees a question.")]

@@ -116,6 +116,7 @@ class Settings(BaseModel):
     token: Token | None = Field(default=None, repr=False)
     agent: str | None = None
     ticket: str | None = None
+    control: bool = False  # `run` reads this by itself, to start quickly.
     export_text: bool = True
     loki: Endpoint = Endpoint()
     tempo: Endpoint = Endpoint()

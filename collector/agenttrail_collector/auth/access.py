@@ -10,6 +10,7 @@ from agenttrail.sending.credentials import derive
 Role = Literal["owner", "sender", "scraper", "browser"]
 INGEST_PATHS = ("/v1/", "/api/ingest")
 LINK_LIFE_S = 300
+_BROWSER_CHANGES = ("bookmarks", "forget", "control")  # The last takes only what a paired device has signed.
 
 
 def _equal(given: str, expected: str) -> bool:
@@ -24,7 +25,7 @@ def may(role: Role, method: str, path: str) -> bool:
         return role == "sender"
     if path.startswith("/api/"):
         is_marking = method == "POST" and path.startswith("/api/sessions/") and path.endswith(("/read", "/dismiss"))
-        return role == "browser" and (method == "GET" or is_marking or path.split("/")[2] in ("bookmarks", "forget"))
+        return role == "browser" and (method == "GET" or is_marking or path.split("/")[2] in _BROWSER_CHANGES)
     return role == "scraper" and path == "/metrics"
 
 

@@ -11,6 +11,7 @@ from agenttrail_cli.wiring.forgetting import Forgetter
 from agenttrail_collector.auth.access import Access
 from agenttrail_collector.auth.device_sign_in import DeviceSignIn
 from agenttrail_collector.auth.sign_in import SignIn
+from agenttrail_collector.control.routes import control_routes
 from agenttrail_collector.receivers.pipeline import Receiver
 from agenttrail_collector.server.app import create_api, guarded
 from agenttrail_shippers.harnesses import all_harnesses
@@ -41,7 +42,7 @@ def _harness_rows() -> list[HarnessRow]:
 
 def create_described_api(receiver: Receiver, settings: Settings, extra: Sequence[APIRouter] = ()) -> FastAPI:
     routes = viewer_routes(receiver.store, receiver.pace, settings.grafana_url, _harness_rows())
-    routes.append(device_routes(Devices(settings.home)))
+    routes += [device_routes(devices := Devices(settings.home)), control_routes(devices)]
     api = create_api(receiver, [*routes, forgetting_routes(Forgetter(receiver.store)), *extra])
     complete_description(api)
     return api

@@ -54,6 +54,8 @@ def _body(event: EventRow) -> list[Block]:
     """Return what a note says beyond its line. A diff and a plan also make sense without that line."""
     kind = event["kind"]
     name = _BODY_NAMES.get(kind, "Details")
+    if action := read_data(event["data"])["action"]:
+        name = "Question" if action == "answer" else "Message"
     if kind == "diff":
         name = masked_line(event["detail"]) or name
     return _blocks(_BODY_FORMS.get(kind, "code"), event["body"], name)
@@ -77,7 +79,8 @@ def _note(event: EventRow) -> Entry:
     blocks = [block for block in _body(event) if block.text != line]
     says_more = (kind, event["status"]) != ("turn_end", "ok") and not any(line == block.name for block in blocks)
     remarks = [line] if line and says_more else []
-    return Entry("note", _NOTES[kind], remarks=[*remarks, *_measures(event)], blocks=blocks)
+    label = "From a paired device" if read_data(event["data"])["device"] else _NOTES[kind]
+    return Entry("note", label, remarks=[*remarks, *_measures(event)], blocks=blocks)
 
 
 def _is_told(event: EventRow) -> bool:

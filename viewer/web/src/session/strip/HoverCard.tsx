@@ -42,7 +42,7 @@ function subtitle({ shape, item, entry }: Glyph, event: TimelineEvent): string {
     case "usage":
       return joined(event.model, item.cost !== null && dollars(item.cost)) || label;
     case "command":
-      return joined(label, OUTCOMES[item.status]);
+      return joined(event.data.device ? event.detail : label, OUTCOMES[item.status]);
     default:
       return (event.body && event.detail) || label;
   }

@@ -46,6 +46,26 @@ function Plan({ event }: { event: TimelineEvent }) {
   );
 }
 
+/** What a paired device wrote to the terminal. It opens on the question that was answered, or on the reply. */
+function FromDevice({ event, device }: { event: TimelineEvent; device: string }) {
+  const deed = event.detail.startsWith(device) ? event.detail.slice(device.length) : ` ${event.detail}`;
+  const line = (
+    <span class="from-device">
+      <span class="badge">device</span>{" "}
+      <b>
+        <bdi>{device}</bdi>
+      </b>
+      {deed} <StatusBadge status={event.status} />
+    </span>
+  );
+  if (!event.body) return <p class="aside">{line}</p>;
+  return (
+    <Fold event={event} status={event.status} open={event.data.action === "reply"} summary={line}>
+      <Body event={event} as={plain} />
+    </Fold>
+  );
+}
+
 export function EventView({ event, phantom }: { event: TimelineEvent; phantom?: string }) {
   const sender = String(event.data.sender ?? "");
   const folded = (name: string, as = plain, open = false) => (
@@ -85,7 +105,7 @@ export function EventView({ event, phantom }: { event: TimelineEvent; phantom?: 
     case "plan":
       return <Plan event={event} />;
     case "command":
-      return folded("$");
+      return event.data.device ? <FromDevice event={event} device={String(event.data.device)} /> : folded("$");
     case "turn_end":
       return (
         <p class="divider">

@@ -21,6 +21,7 @@ from agenttrail.settings import Settings
 from agenttrail.times import format_duration
 from agenttrail_cli.listing import store_path
 from agenttrail_cli.printing import plural, progress_bar, retention_advice
+from agenttrail_cli.wiring.notifying import notice_targets
 from agenttrail_cli.wiring.shipping import collector_sink, open_shipper, this_machine
 from agenttrail_collector.database import schema
 from agenttrail_collector.queries.sessions import reading
@@ -151,6 +152,18 @@ def _examine_spools(settings: Settings, problems: list[str]) -> None:
         print(printable(f"Refused for good: {plural(count, 'record')}, because {reason}"))
 
 
+def _examine_notices(settings: Settings, problems: list[str]) -> None:
+    try:
+        targets = notice_targets(settings)
+    except AgenttrailError as error:
+        problems.append(str(error))
+        return
+    for target in targets:
+        target.close()
+    if targets:
+        print(f"Notices: {plural(len(targets), 'target')}; `agenttrail doctor --notify` sends a test")
+
+
 def examine(settings: Settings, every_folder: bool) -> bool:
     """Print the findings, and return whether there was no problem. A skipped record is not one."""
     problems: list[str] = []
@@ -167,6 +180,7 @@ def examine(settings: Settings, every_folder: bool) -> bool:
     except AgenttrailError as error:
         problems.append(str(error))
     _examine_spools(settings, problems)
+    _examine_notices(settings, problems)
     problems += setup_problems(settings.home)
     sink = _DiscardingSink(retention_s or settings.retention or DEFAULT_RETENTION_S)
     print(f"Retention: {format_duration(sink.store_info().retention_s)}")

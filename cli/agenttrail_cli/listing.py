@@ -25,6 +25,7 @@ from agenttrail.repositories.names import short_name
 from agenttrail.settings import Settings
 from agenttrail.times import iso, parse_moment
 from agenttrail_cli.printing import note, retention_advice, upgrade_progress
+from agenttrail_collector.alerts.inbox import MOST_UNREAD
 from agenttrail_collector.database import schema
 from agenttrail_collector.database.changes import ChangeFeed, latest_cursor
 from agenttrail_collector.queries.facets import Labels
@@ -54,6 +55,7 @@ _STATE_COLOURS: dict[str, str] = {
 _EMPTY = "`agenttrail sync` or `agenttrail up` reads the logs, and `agenttrail doctor` shows where they are looked for."
 _SESSIONS_SHOWN = 30
 _HITS_SHOWN = 50
+_REASON_CHARACTERS = 500
 _ROOM_FOR_PLACES = 120  # In columns, as is the next.
 _WIDE = 160
 _TAIL_POLL_S = 0.2
@@ -171,16 +173,24 @@ def _grouped(rows: Iterable[SessionRow], facet: str) -> dict[str, list[SessionRo
     return groups
 
 
+def _urgency(row: SessionRow) -> tuple[bool, bool, bool, str]:
+    needs_a_person = row["state"] in NEEDS_A_PERSON and not row["dismissed"]
+    return row["state"] == "waiting", needs_a_person, row["unread"], row["state_since"]
+
+
 def _explain_states(console: Console, rows: Sequence[SessionRow]) -> None:
-    """Give the reason for each state but idle and ended. The most urgent comes last, nearest to the prompt."""
-    notable = [row for row in rows if row["state"] not in ("idle", "ended")]
+    """Give each unread reply, and the reason for each state but idle and ended. The most urgent comes last."""
+    notable = [row for row in rows if row["state"] not in ("idle", "ended") or row["unread"]]
     if notable:
         console.print()
-    for row in sorted(notable, key=lambda row: (row["state"] in NEEDS_A_PERSON, row["state_since"])):
+    for row in sorted(notable, key=_urgency):
+        state, since, text = (row["state"], _STATE_COLOURS[row["state"]]), row["state_since"], row["state_reason"]
+        if row["turn_ended_at"] and row["state"] not in NEEDS_A_PERSON:
+            state, since, text = ("unread", "bold"), row["turn_ended_at"], row["last_reply"] or text
         line = Text.assemble(
             f"{row['key'][:8]} {one_line(row['agent'], 16)} ",
-            (row["state"], _STATE_COLOURS[row["state"]]),
-            f" since {local_time(row['state_since'], '%m-%d %H:%M')}: {one_line(row['state_reason'], 300)}",
+            state,
+            f" since {local_time(since, '%m-%d %H:%M')}: {one_line(text, _REASON_CHARACTERS)}",
         )
         console.print(line, soft_wrap=True)
 
@@ -188,6 +198,7 @@ def _explain_states(console: Console, rows: Sequence[SessionRow]) -> None:
 def _active_and_latest(queries: Queries, chosen: SessionFilter, limit: int) -> list[SessionRow]:
     latest = islice(queries.listed(chosen, expected=limit), limit)
     by_place = dict(latest) | dict(queries.listed(replace(chosen, only_active=True)))
+    by_place |= islice(queries.listed(chosen, only_unread=True), MOST_UNREAD)
     return [by_place[place] for place in sorted(by_place, reverse=True)]
 
 

@@ -1,5 +1,6 @@
 """Settings: flags first, then `AGENTTRAIL_*` variables, then `config.toml` in the data folder."""
 
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -26,6 +27,15 @@ def _url(text: str) -> str:
 def _webhook(text: str) -> str:
     _url(text.partition("?")[0])
     return text
+
+
+def _url_list(given: object) -> object:
+    """A text holds several URLs as JSON, or with spaces or commas between them. A URL may have commas of its own."""
+    if not isinstance(given, str):
+        return given
+    if given.lstrip().startswith("["):
+        return json.loads(given)
+    return [url for url in re.split(r",?\s+|,(?=\w+://)", given) if url]
 
 
 def _header_pairs(given: object) -> object:
@@ -111,6 +121,7 @@ class Settings(BaseModel):
     grafana_url: Url | None = None
     grafana_password: str | None = Field(default=None, repr=False)
     webhook_url: Annotated[str, AfterValidator(_webhook)] | None = Field(default=None, repr=False)
+    notify: Annotated[list[str], BeforeValidator(_url_list)] = Field(default=[], repr=False)
     notify_finished: bool = True
     long_turn_s: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 60
     token: Token | None = Field(default=None, repr=False)
@@ -137,8 +148,9 @@ def _variables(model: type[Settings]) -> dict[str, Any]:
 
     class Source(EnvSettingsSource):
         def decode_complex_value(self, field_name: str, field: Any, value: Any) -> Any:
-            """Headers have a form of their own, which their type reads. Any other table or list is JSON."""
-            return value if field_name == "headers" else super().decode_complex_value(field_name, field, value)
+            """These two have forms of their own, which their types read. Any other table or list is JSON."""
+            has_own_form = field_name in ("headers", "notify")
+            return value if has_own_form else super().decode_complex_value(field_name, field, value)
 
     options: dict[str, Any] = {"env_ignore_empty": True, "env_nested_delimiter": "_", "env_nested_max_split": 1}
     try:

@@ -92,6 +92,7 @@ def _session_line(row: SessionRow) -> str:
         "tool_errors": row["tool_errors"],
         "usd": row["cost_usd"] and round(row["cost_usd"], 2),
         "terminal": row["recording_id"] and "recorded",
+        "unread": row["unread"] and "yes",
     }
     state = f"{row['state']}: {row['state_reason']}"
     listed = " ".join(f"{name}={value}" for name, value in facts.items() if value)

@@ -44,7 +44,7 @@ def sessions(
         int | None, Option(min=1, help="How many to list beside the active. 30 unless set; all with --json.")
     ] = None,
 ) -> None:
-    """List the active sessions and the latest, the latest to start first."""
+    """List the active sessions, the unread and the latest, the latest to start first."""
     from agenttrail_cli import listing
 
     values = {

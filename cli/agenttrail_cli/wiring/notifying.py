@@ -10,12 +10,22 @@ from agenttrail_collector.sessions.sleeps import SleepRecorder
 from agenttrail_collector.store.writer import Store
 
 
+def notice_targets(settings: Settings) -> list[Target]:
+    targets: list[Target] = []
+    if settings.notify:
+        from agenttrail_collector.alerts.services import services
+
+        targets += services(settings.notify)
+    return [Webhook(settings.webhook_url), *targets] if settings.webhook_url else targets
+
+
+def link_base(settings: Settings) -> str:
+    return settings.public_url or local_url(settings)
+
+
 def notifying_tasks(settings: Settings, store: Store) -> list[Task]:
     """Call it once the collector has announced its address."""
-    targets: list[Target] = [Webhook(settings.webhook_url)] if settings.webhook_url else []
-    long_turn_s = settings.long_turn_s if settings.notify_finished else None
+    targets, long_turn_s = notice_targets(settings), settings.long_turn_s if settings.notify_finished else None
     notifier = Notifier(store, [target.queue for target in targets], long_turn_s)
-    couriers = (
-        Courier(store, target, settings.public_url or local_url(settings), settings.export_text) for target in targets
-    )
+    couriers = (Courier(store, target, link_base(settings), settings.export_text) for target in targets)
     return [SleepRecorder(store.path.parent).run, notifier.run, *(courier.run for courier in couriers)]

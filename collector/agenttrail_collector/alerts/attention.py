@@ -16,6 +16,7 @@ from agenttrail_collector.sessions.state import NEEDS_A_PERSON, SILENCE_ENDS_S
 FINISHED = "finished"  # What the notice of a long turn's end is about. Any other is about a state.
 SETTLES_S = 1  # Routes arrive a moment apart, and the first can give a state that the next corrects.
 LINGERS_S = 30 * 60  # How long a failed or lost session goes on needing a person.
+_WAIT_SLACK_S = 0.5
 _SAME_CHANGE = "state = ? AND since >= ? AND (family = ? OR recording = ?)"
 
 
@@ -36,9 +37,14 @@ def _time(text: str) -> float:
     return datetime.fromisoformat(text).timestamp()
 
 
+def slack_s(about: str) -> float:
+    """Return how much later another route may date the same change. One question can follow another closely."""
+    return _WAIT_SLACK_S if about == "waiting" else SETTLES_S
+
+
 def notice_of(db: sqlite3.Connection, about: str, since: float, row: SessionRow) -> int | None:
-    """Another route may date the same change a little differently, or first give it to the terminal's stand-in."""
-    same = about, since - SETTLES_S, row["root_key"], row["recording_id"]
+    """Another route may first have given the same change to the terminal's stand-in."""
+    same = about, since - slack_s(about), row["root_key"], row["recording_id"]
     number: int | None = db.execute(f"SELECT max(number) FROM notices WHERE {_SAME_CHANGE}", same).fetchone()[0]
     return number
 

@@ -7,9 +7,10 @@ import sqlite3
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from agenttrail.errors import Unavailable
-from agenttrail_collector.alerts.attention import FINISHED, LINGERS_S, SETTLES_S, News, news, notice_of
+from agenttrail_collector.alerts.attention import FINISHED, LINGERS_S, SETTLES_S, News, news, notice_of, slack_s
 from agenttrail_collector.queries.sessions import viewing
 from agenttrail_collector.sessions.unread import NEWS_FOR_S
 from agenttrail_collector.store.writer import Store
@@ -17,12 +18,17 @@ from agenttrail_collector.store.writer import Store
 _TURN_S = "SELECT turn_s FROM inbox WHERE session = (SELECT number FROM sessions WHERE key = ?)"
 
 
+class _Sighting(NamedTuple):
+    at: float
+    since: float  # What the change was dated to then.
+
+
 class Notifier:
     """Each notice is left for each of `targets` to deliver. With no `long_turn_s`, no turn's end gives one."""
 
     def __init__(self, store: Store, targets: Sequence[str] = (), long_turn_s: float | None = None) -> None:
         self._store, self._targets, self._long_turn_s = store, targets, long_turn_s
-        self._unsettled: dict[tuple[str, str], float] = {}  # When each was first seen, by family and subject.
+        self._unsettled: dict[tuple[str, str], _Sighting] = {}  # The first of each, by family and subject.
         with store.writing() as db:
             db.execute("UPDATE store SET noticing_from = coalesce(noticing_from, ?)", (store.clock(),))
             (self._history_until,) = db.execute("SELECT noticing_from FROM store").fetchone()
@@ -36,6 +42,11 @@ class Notifier:
             self._long_turn_s is not None and db.execute(_TURN_S, [each.row["key"]]).fetchone()[0] > self._long_turn_s
         )
 
+    def _first_sighting(self, change: tuple[str, str], each: News, now: float) -> _Sighting:
+        """A later change of the same kind has to settle in its turn."""
+        first = self._unsettled.get(change)
+        return first if first and each.since <= first.since + slack_s(each.about) else _Sighting(now, each.since)
+
     def poll(self) -> None:
         now = self._store.clock()
         with viewing(self._store.readers, now) as queries:
@@ -44,12 +55,10 @@ class Notifier:
                 for each in news(queries, now)
                 if self._is_due(queries.db, each, now)
             }
-        self._unsettled = {change: self._unsettled.get(change, now) for change in due}
-        if settled := [each for change, each in due.items() if now >= self._unsettled[change] + SETTLES_S]:
+        self._unsettled = {change: self._first_sighting(change, each, now) for change, each in due.items()}
+        if settled := [each for change, each in due.items() if now >= self._unsettled[change].at + SETTLES_S]:
             with self._store.writing() as db:
                 self._write(db, settled, now)
-            # What follows a notice at once is another change, and has to settle in its turn.
-            self._unsettled = {change: at for change, at in self._unsettled.items() if now < at + SETTLES_S}
 
     def _write(self, db: sqlite3.Connection, settled: Sequence[News], now: float) -> None:
         db.execute("UPDATE store SET revision = revision + 1")

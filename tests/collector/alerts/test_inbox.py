@@ -208,3 +208,10 @@ def test_the_order_is_waiting_then_trouble_then_unread_then_the_rest(up):
 def test_a_mark_that_names_no_time_is_refused(up, body):
     assert up.at(2, *turn(0)).client.post("/api/sessions/s/read", json=body).status_code == 422
     assert up.row("unread") == (True,)
+
+
+@pytest.mark.soak
+def test_the_command_lists_an_unread_session_with_its_reply(world, up):
+    up.at(9, *turn(0), *turn(3, "newer")).mark("read", session="newer")
+
+    assert world.run("sessions", "--limit", "1").stdout.endswith(f" {QUESTION}\n")

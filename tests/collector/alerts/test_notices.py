@@ -1,10 +1,8 @@
 """Who needs a person, and the webhook. Polls are made by hand, on a clock of our own."""
 
 import json
-import threading
 import time
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -16,7 +14,8 @@ from agenttrail_collector.alerts.notices import Notifier
 from agenttrail_collector.alerts.webhook import Webhook
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 from support.harnesses.logs import START, Claude, event
-from support.state_events import attempts, call, request, seen
+from support.notices import mock_target
+from support.state_events import attempts, call, exited, request, seen
 from support.world import eventually
 
 CHILD = Session("test", "child", relation="subagent", parent_id="s", root_id="s")
@@ -24,20 +23,8 @@ CHILD = Session("test", "child", relation="subagent", parent_id="s", root_id="s"
 
 @pytest.fixture
 def hook():
-    """A webhook that answers with its `statuses` in turn, and then with 200. A status of None hangs up."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            if status := server.statuses.pop(0) if server.statuses else 200:
-                self.send_response(status)
-                self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.posts, server.statuses, server.url = [], [], f"http://127.0.0.1:{server.server_port}/secret-path"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with mock_target() as server:
         yield server
-        server.shutdown()
 
 
 def collect(world, hook, at, events=(), seconds=3, with_text=True, long_turn_s=60):
@@ -67,6 +54,41 @@ def test_each_change_is_posted_once_across_restarts(world, hook):
     assert collect(world, hook, 710, [seen(710, process="gone")]) == ["lost"]
     assert collect(world, hook, 720, [event("prompt", 718), event("error", 719, status="error")]) == ["failed"]
     assert collect(world, hook, 730) == []
+
+
+def test_a_second_question_straight_after_the_first_is_posted_too(world, hook):
+    assert collect(world, hook, 0, [call(0), seen(0, waiting=True)], seconds=2) == ["waiting"]
+    assert collect(world, hook, 2, [seen(0.8, waiting=False), seen(0.801, waiting=True)]) == ["waiting"]
+
+
+def test_a_turn_of_over_a_minute_is_posted_once_with_the_end_of_its_reply(world, hook):
+    reply = event("message", 61, body="Done.\n\nShall I open a pull request?")
+
+    assert collect(world, hook, 0, [event("prompt", 0), call(30)]) == []
+    assert collect(world, hook, 61, [reply, event("turn_end", 61.1, route="hook")]) == ["finished"]
+    assert collect(world, hook, 70, [event("turn_end", 65), exited(66, 0)]) == []  # By a slower route.
+    assert hook.posts[0]["text"].startswith("test (test) has finished: Done. Shall I open a pull request?\n")
+
+
+@pytest.mark.parametrize(
+    ("events", "long_turn_s", "posted"),
+    [
+        ([event("prompt", 41), event("turn_end", 100)], 60, []),
+        ([event("prompt", 1), event("turn_end", 2), call(95), event("turn_end", 100)], 60, []),
+        ([event("prompt", 1), event("turn_end", 100)], None, []),
+        ([event("prompt", 1), event("turn_end", 100, status="cancelled")], 60, []),
+        ([event("prompt", 1), event("turn_end", 100, status="error")], 60, ["failed"]),
+        ([event("prompt", 1, session=CHILD), event("turn_end", 100, session=CHILD)], 60, []),
+        (
+            [event(kind, at, turn_id="t") for kind, at in [("prompt", 1), ("prompt", 99), ("turn_end", 100)]],
+            60,
+            ["finished"],
+        ),
+        ([event("prompt", 1), event("message", 40, data={"may_end_turn": True})], 30, ["finished"]),
+    ],
+)
+def test_which_ends_of_turns_are_posted(world, hook, events, long_turn_s, posted):
+    assert collect(world, hook, 0) + collect(world, hook, 101, events, long_turn_s=long_turn_s) == posted
 
 
 def test_history_is_never_posted(world, hook):

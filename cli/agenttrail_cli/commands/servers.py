@@ -104,8 +104,13 @@ def env(
 def doctor(
     stack: Annotated[bool, Option("--stack", help="Check a running Grafana stack instead, from end to end.")] = False,
     every_folder: Annotated[bool, Option("--all", help="Also list each folder that is not there.")] = False,
+    notify: Annotated[bool, Option("--notify", help="Send a test notice to each target instead.")] = False,
 ) -> None:
     """Show the folders searched, the logs found, and what was skipped and why."""
+    if notify:
+        from agenttrail_cli.trial_notice import send_trial
+
+        raise typer.Exit(0 if send_trial(load_settings()) else 1)
     if stack:
         from agenttrail_cli.stack.doctor import examine_stack
         from agenttrail_cli.stack.lifecycle import find_stack

@@ -4,6 +4,7 @@ import os
 import tempfile
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import datetime
 from itertools import groupby
@@ -14,6 +15,7 @@ from agenttrail.config import DEFAULT_RETENTION_S
 from agenttrail.database import check_whole
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import TimelineEvent
+from agenttrail.sending.address import is_loopback
 from agenttrail.sending.destination import Remote, destination_of, own_collector_of
 from agenttrail.sending.drops import read_drops
 from agenttrail.sending.sink import FolderReport, ShipperReport, Skipped, StoreInfo, reach_s
@@ -21,8 +23,10 @@ from agenttrail.settings import Settings
 from agenttrail.times import format_duration
 from agenttrail_cli.listing import store_path
 from agenttrail_cli.printing import plural, progress_bar, retention_advice
-from agenttrail_cli.wiring.notifying import notice_targets
+from agenttrail_cli.wiring.notifying import link_base, notice_targets
 from agenttrail_cli.wiring.shipping import collector_sink, open_shipper, this_machine
+from agenttrail_collector.alerts.delivery import Failure, Target
+from agenttrail_collector.alerts.messages import trial
 from agenttrail_collector.database import schema
 from agenttrail_collector.queries.sessions import reading
 from agenttrail_pty.spool.layout import FOLDER
@@ -162,6 +166,29 @@ def _examine_notices(settings: Settings, problems: list[str]) -> None:
         target.close()
     if targets:
         print(f"Notices: {plural(len(targets), 'target')}; `agenttrail doctor --notify` sends a test")
+
+
+def send_trial(settings: Settings) -> bool:
+    """Send a test to each target of notices, say how it went, and return whether all confirmed it."""
+    if not (targets := notice_targets(settings)):
+        raise AgenttrailError(
+            f'Notices go nowhere yet. Put a line such as notify = "ntfys://ntfy.sh/TOPIC" in {settings.config_file}, '
+            "or set AGENTTRAIL_NOTIFY or AGENTTRAIL_WEBHOOK_URL."
+        )
+    base_url = link_base(settings)
+
+    def send(target: Target) -> Failure | None:
+        with closing(target):
+            return target.send(trial(base_url))
+
+    with ThreadPoolExecutor(len(targets)) as pool:
+        failures = list(pool.map(send, targets))
+    for target, failure in zip(targets, failures, strict=True):
+        outcome = f"did not confirm the test ({failure.cause}). Check {target.setting}" if failure else "took the test"
+        print(f"{target.title} {outcome}.")
+    if is_loopback(base_url):
+        print(f"Links lead to {base_url}, which a phone cannot open. Set public_url to an address that it can.")
+    return not any(failures)
 
 
 def examine(settings: Settings, every_folder: bool) -> bool:

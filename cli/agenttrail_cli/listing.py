@@ -184,7 +184,8 @@ def _explain_states(console: Console, rows: Sequence[SessionRow]) -> None:
     if notable:
         console.print()
     for row in sorted(notable, key=_urgency):
-        state, since, text = (row["state"], _STATE_COLOURS[row["state"]]), row["state_since"], row["state_reason"]
+        state: tuple[str, str] = row["state"], _STATE_COLOURS[row["state"]]
+        since, text = row["state_since"], row["state_reason"]
         if row["turn_ended_at"] and row["state"] not in NEEDS_A_PERSON:
             state, since, text = ("unread", "bold"), row["turn_ended_at"], row["last_reply"] or text
         line = Text.assemble(

@@ -108,7 +108,7 @@ def doctor(
 ) -> None:
     """Show the folders searched, the logs found, and what was skipped and why."""
     if notify:
-        from agenttrail_cli.trial_notice import send_trial
+        from agenttrail_cli.doctor import send_trial
 
         raise typer.Exit(0 if send_trial(load_settings()) else 1)
     if stack:

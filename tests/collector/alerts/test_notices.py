@@ -14,7 +14,6 @@ from agenttrail_collector.alerts.notices import Notifier
 from agenttrail_collector.alerts.webhook import Webhook
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 from support.harnesses.logs import START, Claude, event
-from support.notices import mock_target
 from support.state_events import attempts, call, exited, request, seen
 from support.world import eventually
 
@@ -22,9 +21,8 @@ CHILD = Session("test", "child", relation="subagent", parent_id="s", root_id="s"
 
 
 @pytest.fixture
-def hook():
-    with mock_target() as server:
-        yield server
+def hook(new_target):
+    return new_target()
 
 
 def collect(world, hook, at, events=(), seconds=3, with_text=True, long_turn_s=60):

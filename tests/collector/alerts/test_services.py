@@ -18,7 +18,6 @@ from agenttrail_collector.alerts.notices import Notifier
 from agenttrail_collector.alerts.services import services
 from agenttrail_shippers.settings import load_settings
 from support.harnesses.logs import START, Claude, event
-from support.notices import mock_target
 from support.state_events import request
 from support.world import eventually
 
@@ -26,10 +25,10 @@ TOPIC = "secret-topic"
 
 
 @pytest.fixture
-def ntfy():
-    with mock_target() as server:
-        server.url = f"ntfy://127.0.0.1:{server.server_port}/{TOPIC}"
-        yield server
+def ntfy(new_target):
+    server = new_target()
+    server.url = f"ntfy://127.0.0.1:{server.server_port}/{TOPIC}"
+    return server
 
 
 @pytest.fixture
@@ -127,13 +126,13 @@ def test_the_variable_takes_several_urls(tmp_path, monkeypatch, given):
 
 
 @pytest.mark.soak
-def test_doctor_sends_a_test_to_each_target(world, ntfy, dead_url):
+def test_doctor_sends_a_test_to_each_target(world, ntfy, new_target, dead_url):
     assert "Notices go nowhere" in world.run("doctor", "--notify", status=1).stderr
     wrong = world.run("doctor", status=1, AGENTTRAIL_NOTIFY="tgram://secret")
     assert ("URL 1 begins with tgram://" in wrong.stdout, "secret" in wrong.stdout + wrong.stderr) == (True, False)
-    with mock_target() as hook:
-        variables = {"AGENTTRAIL_NOTIFY": f"{ntfy.url} {dead_url}", "AGENTTRAIL_WEBHOOK_URL": hook.url}
-        done = world.run("doctor", "--notify", status=1, AGENTTRAIL_PUBLIC_URL="https://wall", **variables)
+    hook = new_target()
+    variables = {"AGENTTRAIL_NOTIFY": f"{ntfy.url} {dead_url}", "AGENTTRAIL_WEBHOOK_URL": hook.url}
+    done = world.run("doctor", "--notify", status=1, AGENTTRAIL_PUBLIC_URL="https://wall", **variables)
 
     assert (done.stdout + done.stderr).splitlines() == [
         "The webhook took the test.",
@@ -144,15 +143,15 @@ def test_doctor_sends_a_test_to_each_target(world, ntfy, dead_url):
 
 
 @pytest.mark.soak
-def test_up_tells_of_a_finished_turn_while_another_target_hangs(world, ntfy):
-    with mock_target() as hanging:
-        hanging.release = threading.Event()
-        urls = f"ntfy://127.0.0.1:{hanging.server_port}/t?rto=600 {ntfy.url}"
-        server = world.serve(AGENTTRAIL_NOTIFY=urls, AGENTTRAIL_LONG_TURN_S="0.5")
-        Claude(world.home).turn(time.time() - START, "Fix it", "Shall I open a pull request?")
+def test_up_tells_of_a_finished_turn_while_another_target_hangs(world, ntfy, new_target):
+    hanging = new_target()
+    hanging.release = threading.Event()
+    urls = f"ntfy://127.0.0.1:{hanging.server_port}/t?rto=600 {ntfy.url}"
+    server = world.serve(AGENTTRAIL_NOTIFY=urls, AGENTTRAIL_LONG_TURN_S="0.5")
+    Claude(world.home).turn(time.time() - START, "Fix it", "Shall I open a pull request?")
 
-        (post,) = eventually(lambda: hanging.posts and ntfy.posts)
-        hanging.release.set()
+    (post,) = eventually(lambda: hanging.posts and ntfy.posts)
+    hanging.release.set()
 
     (row,) = server.items("inbox")
     assert (row["group"], row["notice"], post["title"].endswith("has finished")) == ("unread", 1, True)

@@ -2,12 +2,14 @@
 
 import json
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
 
 
 @contextmanager
-def mock_target():
+def _mock_target():
     """It answers with its `statuses` in turn, and then with 200. None hangs up. It waits for any `release` first."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -30,3 +32,9 @@ def mock_target():
             if server.release:
                 server.release.set()
             server.shutdown()
+
+
+@pytest.fixture
+def new_target():
+    with ExitStack() as targets:
+        yield lambda: targets.enter_context(_mock_target())

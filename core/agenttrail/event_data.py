@@ -153,7 +153,7 @@ class EventData(TypedDict, total=False):
     ]
 
     # Observations, which are events of the kind `state`.
-    waiting: Annotated[bool | None, Key("Whether the observer sees a question.")]
+    waiting: Annotated[bool | None, Key("Whether the observer sees a question. On a call: it waits for an answer.")]
     by: Annotated[str | None, Key("The observer's name. By default it is the event's route.", holds_no_text=True)]
     about: Annotated[str | None, Key("What the question is about, such as a command.")]
     asks: Annotated[str | None, Key("The question in words, on one line.")]
@@ -165,6 +165,10 @@ class EventData(TypedDict, total=False):
     process: Annotated[
         Literal["alive", "gone", "left"] | None,
         Key("The process lives, has exited, or lives and has closed this session.", holds_no_text=True),
+    ]
+    pane: Annotated[
+        dict[str, str] | None,
+        Key("Where the agent runs: `tmux` (a pane's id) and `socket`, `screen` and `window`, or `zellij`."),
     ]
     until: Annotated[float | None, Key("The Unix time until which the observation is known to hold.")]
     started_at: Annotated[float | None, Key("The Unix time at which the process started.")]

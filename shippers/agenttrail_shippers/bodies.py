@@ -6,7 +6,7 @@ from typing import Any
 
 from agenttrail.event_data import EventData, PlanStep
 from agenttrail.redaction import MASK, names_a_secret
-from agenttrail_shippers.values import Record, mappings, text
+from agenttrail_shippers.values import Record, items, json_object, mapping, mappings, text
 
 _PATHS = ("file_path", "filePath", "path", "dir_path")
 _HEADLINES = ("command", "cmd", "code", *_PATHS, "pattern", "query", "url", "subject", "description")
@@ -30,7 +30,16 @@ def headline(arguments: Record) -> str:
     for name in _HEADLINES + _BRIEFS:
         if name in arguments and (value := text(arguments[name])):
             return value
-    return ""
+    return questions_text(arguments.get("questions")) if "questions" in arguments else ""
+
+
+def questions_text(questions: object) -> str:
+    """Join the questions of one call. A model may give their list as JSON inside a string."""
+    listed = json_object(f'{{"list": {questions}}}').get("list") if isinstance(questions, str) else questions
+    worded = (
+        text(each) or text(mapping(each).get("question") or mapping(each).get("prompt")) for each in items(listed)
+    )
+    return " ".join(filter(None, worded))
 
 
 def start_detail(relation: str | None) -> str:

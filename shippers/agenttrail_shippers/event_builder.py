@@ -6,6 +6,7 @@ from typing import Any, Unpack
 from agenttrail.event_data import EventData
 from agenttrail.events import TEXT_NOT_SENT, Kind, Route, Session, TimelineEvent
 from agenttrail.ids import digest
+from agenttrail_shippers.asking import MAY_ASK, mark_question
 from agenttrail_shippers.bodies import arguments_text, headline, start_detail
 from agenttrail_shippers.values import Record, number, text
 
@@ -40,7 +41,10 @@ class EventBuilder:
         fields.setdefault("turn_id", None if kind in ("session_start", "session_end") else self.turn_id)
         seq = _ORDER.index(kind) if kind in _ORDER else 0
         event_id, ts = digest(kind, key), ts or self.ts
-        return TimelineEvent(self.session, event_id, ts, kind, route=self.route, seq=seq, data=data or {}, **fields)
+        event = TimelineEvent(self.session, event_id, ts, kind, route=self.route, seq=seq, data=data or {}, **fields)
+        if kind in MAY_ASK:
+            mark_question(event)
+        return event
 
     def start(self, ts: float | None = None, **data: Unpack[EventData]) -> TimelineEvent:
         return self.event("session_start", "", ts=ts, detail=start_detail(self.session.relation), data=data)
@@ -86,6 +90,17 @@ def required(values: Record, name: str) -> str:
     if not (value := text(values.get(name))):
         raise ValueError(f"{name} is missing")
     return value
+
+
+def retry_data(failed_at: float, pause_ms: object, attempt: object, max_attempts: object) -> EventData:
+    """Return the `data` of an error after which the harness says when it will try again."""
+    pause_s = from_ms(pause_ms)
+    return EventData(
+        retried=True,
+        retry_at=None if pause_s is None else round(failed_at + pause_s, 3),
+        attempt=whole_number(attempt) or None,
+        max_attempts=whole_number(max_attempts) or None,
+    )
 
 
 def may_be_retried(http_status: int) -> bool:

@@ -18,6 +18,7 @@ from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Relation, Route, Session, Status, TimelineEvent, Tokens
 from agenttrail.ids import digest, digest_number
 from agenttrail.times import EARLIEST, LATEST
+from agenttrail_shippers.asking import MAY_ASK, mark_question
 from agenttrail_shippers.reused_ids import ReusedIds
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record
@@ -245,6 +246,8 @@ class Parser(ABC, Generic[S]):
                 event.alias = digest_number(session.harness, named_as, alias)
             if state.copied:
                 event.data = {**event.data, **EventData(copied=True)}
+        if kind in MAY_ASK:
+            mark_question(event)
         clean_data(event)  # This makes a copy, so the parser may go on to change what it gave.
         self._uncleaned.append(event)
 

@@ -9,3 +9,4 @@ class ProcessNote(NamedTuple):
     started_at: float | None
     changed_at: float
     waiting: bool  # For a person to answer a question.
+    tmux_pane: str = ""  # Such as `%5`.

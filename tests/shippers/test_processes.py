@@ -89,6 +89,21 @@ def test_claudes_note_tells_of_a_permission_prompt_but_not_of_a_menu(world):
         assert poll(1) == [("lost", "Its process ended in the middle of a turn, at Bash: make")]
 
 
+def test_claudes_note_tells_its_pane_and_a_second_question_between_two_polls(world):
+    building(world)
+    process, starts, first_ms = agent(world), [], time.time() * 1000
+    with watching(world) as poll:
+        for asked_at in (first_ms, first_ms, first_ms + 20):
+            note(world, process, status="waiting", statusUpdatedAt=asked_at, tmux="work:@5.%5")
+            assert poll(1) == [("waiting", "Approve Bash: make")]
+            starts += world.session("main", "state_since")
+        assert starts[0] == starts[1] < starts[2]
+        assert world.session("main", "reach") == ("tmux attach -t %5",)
+        kill(process)
+        poll(2)
+        assert world.session("main", "reach") == (None,)
+
+
 @pytest.mark.parametrize("fault", ["another process's", "a dead process's", "half written"])
 def test_a_note_that_cannot_be_believed_says_nothing(world, fault):
     building(world)

@@ -123,7 +123,8 @@ def test_the_record_of_what_setup_added(tmp_path):
         (SideCallsState, "waiting"),
         (
             TranscriptState,
-            "signs held opened_at first_line calls tasks requested_at response response_ids command compaction title "
+            "signs held opened_at first_line calls tasks requested_at request attempt response response_ids command "
+            "compaction title "
             "named inline last_record",
         ),
         (TurnsState, "created_at chosen commands prompts cancelled saying calls"),

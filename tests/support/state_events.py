@@ -1,6 +1,9 @@
 """The events from which states follow. A time is given in seconds after `START`."""
 
-from support.harnesses.logs import START, event
+from agenttrail_collector.sessions.loops import FailureHasher
+from agenttrail_collector.sessions.sleeps import NO_SLEEPS
+from agenttrail_collector.sessions.state import Context, StateMachine
+from support.harnesses.logs import START, event, stamp
 
 
 def call(at, command="make", session="s"):
@@ -33,3 +36,26 @@ def seen(at, session="s", **data):
 def exited(at, code):
     status = "cancelled" if code in (129, 130, 143) else "error" if code else "ok"
     return event("session_end", at, route="terminal", status=status, detail=f"Exit {code}", data={"exit_code": code})
+
+
+def folded(events):
+    """Return the state, its start and its reason after a prompt and after each of these events, without a store."""
+    machine, hasher, phases = StateMachine(), FailureHasher(), []
+    for each in sorted([event("prompt", 0), *events], key=lambda each: each.ts):
+        machine.take(each, NO_SLEEPS, hasher)
+        state, reason, since, _ = machine.phases(each.ts, Context())[-1]
+        phases.append((state, round(since - START, 3), reason))
+    return phases
+
+
+def told_history(world, events, now):
+    """Store a prompt and these events, the last first. Return the states by their starts, and the last reason."""
+    world.now = START + now
+    with world.store() as store:
+        for each in reversed([event("prompt", 0), *events]):
+            store.send([each])
+    with world.queries() as queries:
+        phases = queries.history(queries.find("s")[0], 0)
+    state, reason, since, _ = phases[-1]
+    assert world.session("s", "state", "state_reason", "state_since") == (state, reason, stamp(since - START))
+    return {round(phase.since - START, 3): phase.state for phase in phases}, reason

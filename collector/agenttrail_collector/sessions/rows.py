@@ -16,6 +16,7 @@ from agenttrail_collector.database.session_codec import unpack_session
 from agenttrail_collector.sessions.context_size import Fill
 from agenttrail_collector.sessions.limits import LimitRow, current_limits
 from agenttrail_collector.sessions.prices import BILLION
+from agenttrail_collector.sessions.reach import attach_command
 from agenttrail_collector.sessions.sleeps import Sleeps
 from agenttrail_collector.sessions.snapshots import unpack_machine
 from agenttrail_collector.sessions.state import Context, Phase, State, StateMachine, open_until, running_program
@@ -80,6 +81,7 @@ class SessionRow(TokenCounts):
     recording_id: str | None
     terminal_live: bool
     exit_code: int | None
+    reach: str | None
     unread: bool
     dismissed: bool
     turn_ended_at: str | None
@@ -137,8 +139,7 @@ def latest_phases(source: RowSource, terminal: Clip | None, now: float, sleeps: 
     context = Context(family.active_at, terminal.alive_until(now) if terminal else 0, sleeps)
     phases = summary.machine.phases_under(family.root, now, context)
     if terminal and terminal.live and session.harness == HARNESS:
-        after_last_event, *_ = phases
-        return running_program(after_last_event, terminal.active_at, now, sleeps)
+        return running_program(phases, terminal.active_at, now, sleeps)
     return phases
 
 
@@ -162,7 +163,7 @@ def session_row(source: RowSource, terminal: Clip | None, now: float, sleeps: Sl
     if recorded.ts and recorded.duration_s is not None and recorded.ts >= summary.active_at:
         duration = recorded.duration_s
         started_at = started_at if summary.has_log else min(started_at, recorded.ts - duration)
-    used, price = summary.spending()
+    (used, price), pane = summary.spending(), summary.labels.pane
     turn_ended_at = None if session.relation == "subagent" else inbox.turn_ended_at(state)
     return {
         "session_id": session.id,
@@ -207,6 +208,7 @@ def session_row(source: RowSource, terminal: Clip | None, now: float, sleeps: Sl
         "recording_id": terminal.recording if terminal else None,
         "terminal_live": alive,
         "exit_code": terminal.exit_code if terminal else None,
+        "reach": attach_command(pane) if pane and (alive or state.state not in ("ended", "lost")) else None,
         "unread": bool(inbox.unread and turn_ended_at),
         "dismissed": inbox.is_dismissed(state),
         "turn_ended_at": iso(turn_ended_at) if turn_ended_at else None,

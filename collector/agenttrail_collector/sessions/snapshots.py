@@ -152,7 +152,7 @@ def refold(
 
 def _are_alike(one: StateMachine, other: StateMachine) -> bool:
     """The order of what is open matters too, and two dictionaries can be equal in any order."""
-    orders = ([*each.calls, *each.requests, *each.questions, *each.failures] for each in (one, other))
+    orders = ([*each.calls, *each.asks, *each.requests, *each.questions, *each.failures] for each in (one, other))
     return one == other and next(orders) == next(orders)
 
 
@@ -168,7 +168,7 @@ def _is_history(machine: StateMachine, next_event_at: float) -> bool:
 
 def _may_change(machine: StateMachine, until: float) -> bool:
     """Say whether the state could change by then with no event of the session's own."""
-    is_long = machine.replied_at or until - machine.active_at >= REPLY_SETTLES_S
+    is_long = machine.replied_at or machine.retries or until - machine.active_at >= REPLY_SETTLES_S
     return machine.state == "waiting" or (bool(is_long) and len(machine.phases(until, Context())) > 1)
 
 

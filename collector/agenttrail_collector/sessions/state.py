@@ -5,17 +5,18 @@ silence alone is a guess, and its reason says so. docs/viewer.md has the rules i
 """
 
 import signal
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from agenttrail.events import TimelineEvent
-from agenttrail.pairing import CALL, QUESTION, TURN, TURN_WORK, as_logged, may_answer
+from agenttrail.pairing import CALL, QUESTION, TURN, TURN_WORK
 from agenttrail_collector.sessions import loops
+from agenttrail_collector.sessions.blocked.retries import RETRYING, Retries
+from agenttrail_collector.sessions.blocked.waits import NO_CALL, Waits, description, put_bounded
 from agenttrail_collector.sessions.sleeps import NO_SLEEPS, Sleeps
 
-T = TypeVar("T")
 State = Literal["waiting", "looping", "stalled", "failed", "lost", "working", "idle", "ended"]
 NEEDS_A_PERSON: tuple[State, ...] = ("waiting", "looping", "stalled", "failed", "lost")
 
@@ -24,8 +25,7 @@ MODEL_STALLS_S = 10 * 60
 CALL_STALLS_S = 15 * 60
 SILENCE_ENDS_S = 30 * 60
 _CHILD_SLACK_S = 2  # A process's start is known only roughly, and a call may be logged just after it.
-_MOST_OPEN = 16  # Of calls, of requests and of questions each. It bounds the size of a snapshot.
-_NO_CALL = ""  # Stands for the id of a call that was not named.
+_PROGRESS = ("message", "thought", CALL.opens, CALL.closes, QUESTION.opens)  # Each ends a run of retries.
 _OVER = ("failed", "lost", "ended")
 _GUESS = " (a guess from the log)"
 _INTERRUPTED = (128 + signal.SIGINT, 128 + signal.SIGPIPE)
@@ -54,7 +54,7 @@ class OpenCall(msgspec.Struct, array_like=True):
     is_running: bool  # False once the model has spoken again, and so no longer waits for it.
 
 
-class StateMachine(msgspec.Struct, omit_defaults=True):
+class StateMachine(Waits, omit_defaults=True):
     """All that the events so far leave to decide the state. The stored names and the defaults are fixed."""
 
     last_event_at: float = msgspec.field(default=0, name="at")
@@ -68,13 +68,11 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
     turn_id: str = ""
     may_stall: bool = False  # A turn has been seen. A program with no log has none, and never stalls.
     replied_at: float = 0  # Set if the last word was a reply, in a log that marks no ends of turns.
-    calls: dict[str, OpenCall] = {}  # By call id.
-    requests: dict[str, str] = {}  # What each open permission request is about, by call id.
-    questions: dict[str, str] = {}  # What each question that an observer sees is about, by observer.
-    failures: loops.Failures = {}
+    calls: dict[str, OpenCall] = msgspec.field(default_factory=dict)  # By call id.
+    failures: loops.Failures = msgspec.field(default_factory=dict)
     alive: bool = False  # Its process was alive when it was last observed.
     busy_at: float = 0  # Until when a child of its process was seen at work on a call.
-    answered_at: float = 0  # When an observer last saw a question go.
+    retries: Retries | None = None
 
     @property
     def is_over(self) -> bool:
@@ -82,31 +80,51 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
         return self.turn_state in _OVER
 
     def take(self, event: TimelineEvent, sleeps: Sleeps, hasher: loops.FailureHasher) -> None:
-        may_have_guessed = self.last_event_at and (self.replied_at or event.ts - self.active_at >= MODEL_STALLS_S)
-        guessed = self._guess_before(event, sleeps) if may_have_guessed else None
+        may_have_guessed = self.replied_at or self.retries or event.ts - self.active_at >= MODEL_STALLS_S
+        guessed = self._guess_before(event, sleeps) if self.last_event_at and may_have_guessed else None
         self.last_event_at, opens_turn = event.ts, event.kind == TURN.opens and self._opens_turn(event)
         if opens_turn:
-            self.calls, self.requests, self.questions = {}, {}, {}
+            self.calls, self.asks, self.requests, self.questions, self.retries = {}, {}, {}, {}, None
         if event.kind == "state":
             self._observe(event)
         else:
             self.active_at = event.ts
             if not (event.data and event.typed_data["note"]):
                 self._follow(event, hasher)
+        if self.retries or (event.kind in ("error", "state") and self.turn_state == "working"):
+            self._follow_retries(event, guessed, sleeps)
         state = self.turn_state
-        if state not in _OVER and (self.requests or self.questions):
+        if state not in _OVER and (self.asks or self.requests or self.questions):
             state = "waiting"
-        elif state == "working" and self.failures and loops.reason(self.failures):
+        elif self.waiting_since:
+            self.witnesses, self.waiting_since = [], 0
+        if state == "working" and self.failures and loops.reason(self.failures):
             state = "looping"
-        if state != self.state or not self.since or opens_turn:
+        if state != self.state or not self.since or opens_turn or self.waiting_since == event.ts:
             self.state, self.since = state, event.ts
-        elif guessed and self.phases(event.ts, Context(sleeps=sleeps))[-1].state != guessed:
+        elif guessed and self.phases(event.ts, Context(sleeps=sleeps))[-1].state != guessed.state:
             self.since = event.ts  # The event ends what was guessed, so the same state begins anew.
 
-    def _guess_before(self, event: TimelineEvent, sleeps: Sleeps) -> State | None:
-        """Return the state that the silence before this event had led to, if it had led to any."""
+    def _guess_before(self, event: TimelineEvent, sleeps: Sleeps) -> Phase | None:
+        """Return the phase that the time before this event had led to, if it had led to any."""
         _, *guesses = self.phases(event.ts, Context(sleeps=sleeps))
-        return guesses[-1].state if guesses else None
+        return guesses[-1] if guesses else None
+
+    def _follow_retries(self, event: TimelineEvent, guessed: Phase | None, sleeps: Sleeps) -> None:
+        data = event.typed_data
+        if data["note"] or data["sender"]:
+            return
+        if event.kind == "error" or (event.kind == "state" and data["retrying"]):
+            if not self.retries:  # A request that hung until it timed out has stalled the session already.
+                stalls_at = guessed.since if guessed and guessed.state == "stalled" and not self.calls else 0
+                self.retries = Retries(event.ts, stalls_at=stalls_at)
+            self.retries.take(event, sleeps)
+            self.replied_at = 0
+        elif self.retries and event.kind == "state" and data["retrying"] is False:
+            self.retries.leave_screen(event.ts, sleeps)
+            self.retries = self.retries if self.retries.is_reported else None
+        elif event.kind in _PROGRESS or (event.tokens and event.tokens.output and not event.detail):
+            self.retries = None
 
     def _opens_turn(self, prompt: TimelineEvent) -> bool:
         """A prompt that is typed during a turn joins that turn, and leaves its calls running."""
@@ -116,7 +134,7 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
     def _set_turn(self, state: State, reason: str, cause: str) -> None:
         self.turn_state, self.turn_reason, self.turn_cause, self.replied_at = state, reason, cause, 0
         if state != "working":
-            self.calls, self.requests, self.failures = {}, {}, {}
+            self.calls, self.asks, self.requests, self.failures, self.retries = {}, {}, {}, {}, None
         if state in _OVER:
             self.questions = {}
 
@@ -125,11 +143,13 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
         if kind in TURN_WORK:
             self._work(event)
         elif kind == CALL.closes:
-            self._close_call(event, hasher)
+            self.close_call(event)
+            if call := self.calls.pop(event.call_id or NO_CALL, None):
+                loops.note(self.failures, call.description, hasher.digest(event))
         elif kind == QUESTION.closes:
-            self._close_request(event)
+            self.close_request(event)
         elif kind == "error" and (event.typed_data["retried"] or event.status != "error"):
-            self._set_turn("working", f"Retrying after: {event.detail}", kind)
+            self._set_turn("working", "In a turn", kind)
         elif kind in ("error", TURN.closes) and event.status == "error":
             self._set_turn("failed", event.detail, kind)
         elif kind == TURN.closes:
@@ -149,29 +169,17 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
         if event.kind == TURN.opens:
             self.failures = {}
         elif event.kind == CALL.opens:
-            _put_bounded(self.calls, event.call_id or _NO_CALL, OpenCall(_description(event), event.ts, True))
+            put_bounded(self.calls, event.call_id or NO_CALL, OpenCall(description(event), event.ts, True))
+            if event.data and event.typed_data["waiting"]:
+                self.open_question(event)
         elif event.kind == QUESTION.opens:
-            _put_bounded(self.requests, event.call_id or _NO_CALL, _description(event))
+            self.open_question(event)
         else:
-            self.requests.pop(_NO_CALL, None)
+            if self.asks or self.requests:
+                self.note_reply(event)
             self.replied_at = event.ts if event.data and event.typed_data["may_end_turn"] else 0
             for call in self.calls.values():
                 call.is_running = False
-
-    def _close_call(self, result: TimelineEvent, hasher: loops.FailureHasher) -> None:
-        """A call that has its result no longer waits for permission, even if no decision was reported."""
-        call_id = result.call_id or _NO_CALL
-        for name in (_NO_CALL, call_id, as_logged(call_id)) if self.requests else ():
-            self.requests.pop(name, None)
-        if call := self.calls.pop(call_id, None):
-            loops.note(self.failures, call.description, hasher.digest(result))
-
-    def _close_request(self, decision: TimelineEvent) -> None:
-        """A decision with no wait may be an automatic one, so it closes only the request for its own call."""
-        if self.requests.pop(decision.call_id or _NO_CALL, None) is None and decision.duration_s is not None:
-            fitting = [call_id for call_id in self.requests if may_answer(decision.call_id, call_id)]
-            if fitting:
-                del self.requests[fitting[0]]
 
     def _end(self, event: TimelineEvent) -> None:
         code, is_error = event.typed_data["exit_code"], event.status == "error"
@@ -208,10 +216,9 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
             elif self.turn_state not in _OVER and not self._mid_turn():
                 self._set_turn("ended", event.detail, event.kind)
         elif data["waiting"] and self.turn_state not in _OVER:
-            _put_bounded(self.questions, observer, data["about"] or "")
-        elif data["waiting"] is False and self.questions.pop(observer, None) is not None:
-            # No harness reports every answer, so a question that is seen to go also closes all open requests.
-            self.requests, self.answered_at, self.busy_at = {}, event.ts, event.ts
+            self.see_question(observer, event)
+        elif data["waiting"] is False and self.see_it_go(observer, event.ts):
+            self.busy_at = event.ts
 
     def _running_calls(self) -> list[OpenCall]:
         return [call for call in self.calls.values() if call.is_running]
@@ -230,16 +237,17 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
             reason = f"Its parent {'was lost' if end == 'lost' else 'ended'}"
             return replace(self, turn_state=end, state=end, turn_reason=reason, since=root.since, calls={})
         informed = replace(self, alive=root.alive, observed_until=root.observed_until, busy_at=root.busy_at)
-        is_answered = self.state == "waiting" and root.answered_at > self.active_at
+        is_answered = self.state == "waiting" and not self.asks and root.answered_at > self.active_at
         return replace(informed, state=self.turn_state, since=root.answered_at) if is_answered else informed
 
     def _reason(self) -> str:
         calls = [call.description for call in self._running_calls()]
         if self.state == "waiting":
-            subject = next(filter(None, (*self.requests.values(), *self.questions.values(), *calls)), None)
-            return f"Approve {subject}" if subject else "It has a question for you"
+            return self.waiting_reason(calls)
         if self.state == "looping":
             return loops.reason(self.failures)
+        if self.retries:
+            return self.retries.reason()
         return calls[-1] if calls and self.turn_cause != "error" else self.turn_reason
 
     def phases(self, now: float, context: Context) -> list[Phase]:
@@ -251,7 +259,11 @@ class StateMachine(msgspec.Struct, omit_defaults=True):
             return [current]
         active_at = max(self.active_at, self.since, context.relatives_at if self.turn_state == "working" else 0)
         sleeps, guesses = context.sleeps, []
-        if self.replied_at and self.state != "waiting":
+        if self.retries:
+            active_at = max(active_at, self.retries.latest_at, self.retries.next_at)
+        if self.state == "working" and self.retries and (stalls_at := self.retries.deadline(sleeps)):
+            guesses.append(Phase("stalled", current.reason, max(self.since, stalls_at)))
+        elif self.replied_at and self.state != "waiting":
             reason = "Its last word was a reply (a guess: this log marks no turn ends)"
             guesses.append(Phase("idle", reason, max(self.since, sleeps.after(self.replied_at, REPLY_SETTLES_S))))
         elif self.state in ("working", "looping") and self.may_stall:
@@ -285,25 +297,15 @@ def open_until(last: Phase, active_at: float, sleeps: Sleeps) -> float | None:
     return max(active_at, sleeps.before(last.since, SILENCE_ENDS_S) if last.idled_out else last.since)
 
 
-def running_program(phase: Phase, output_at: float, now: float, sleeps: Sleeps) -> list[Phase]:
-    """Return the phases of a live program that keeps no log, from the one that its events give."""
-    if phase.state != "working":
-        return [phase]
+def running_program(phases: list[Phase], output_at: float, now: float, sleeps: Sleeps) -> list[Phase]:
+    """Return the phases of a live program that keeps no log, from those that its events give."""
+    phase = phases[0]
+    if phase.state != "working" or phase.reason.startswith(RETRYING):
+        return [phase, *(each for each in phases[1:] if each.state == "stalled")]
     quiet_at = sleeps.after(max(output_at, phase.since), REPLY_SETTLES_S)
     quiet = [Phase("idle", "Running, with no output", quiet_at)] if now >= quiet_at else []
     return [phase._replace(reason="Running"), *quiet]
 
 
-def _description(event: TimelineEvent) -> str:
-    return f"{event.tool}: {event.detail}" if event.tool and event.detail else event.tool or event.detail
-
-
 def _plausible_time(value: float | None) -> float:
     return value if value and 0 < value < 2**33 else 0
-
-
-def _put_bounded(open_ones: dict[str, T], key: str, value: T) -> None:
-    """Add an entry, and forget the oldest if there are too many."""
-    open_ones[key] = value
-    if len(open_ones) > _MOST_OPEN:
-        del open_ones[next(iter(open_ones))]

@@ -24,11 +24,13 @@ from agenttrail_collector.sessions.limits import Limit
 from agenttrail_collector.sessions.loops import FailureHasher
 from agenttrail_collector.sessions.state import StateMachine
 
-_LABELLING: tuple[Kind, ...] = ("session_start", "session_end", "config")  # The kinds that can set labels.
+_LABELLING: tuple[Kind, ...] = ("session_start", "session_end", "config", "state")  # The kinds that can set labels.
 _OPENING: tuple[Kind, ...] = ("prompt", "command", "message", "thought", "tool_call")
 _MOST_OPENING_EVENTS = 50  # This bounds the search for a title.
-_LABEL_KEYS = ("title", "outcome", "category", "helper", "repeats", "agent", "ticket")  # Those that `Labels` reads.
-_MAY_LABEL = " OR ".join(["route = 'record'", *(f"""instr(data, '"{key}"')""" for key in _LABEL_KEYS)])
+_LABEL_KEYS = ("title", "outcome", "category", "helper", "repeats", "agent", "ticket", "pane")  # `Labels` reads them.
+_MAY_LABEL = " OR ".join(
+    ["route = 'record' OR kind = 'session_end'", *(f"""instr(data, '"{word}"')""" for word in (*_LABEL_KEYS, "gone"))]
+)
 
 # The stored names in `Summary.counts`. There are also "prompts", "tool_calls", "tool_errors", "errors" and
 # "compactions", which rows show as they are.
@@ -54,6 +56,7 @@ class Labels(msgspec.Struct, omit_defaults=True):
     ticket: str | None = None  # Empty once it has been removed.
     helper: bool = False
     is_fork: bool = False  # The store found that its log repeats another session's.
+    pane: dict[str, str] | None = None  # It is forgotten when the agent leaves it.
 
     def update(self, event: TimelineEvent) -> None:
         data = event.typed_data
@@ -62,9 +65,17 @@ class Labels(msgspec.Struct, omit_defaults=True):
         self.category = _later_label(self.category, data["category"])
         self.helper = self.helper or bool(data["helper"])
         self.is_fork = self.is_fork or bool(data["repeats"])
+        if data["pane"]:
+            self.pane = {name: value for name, value in data["pane"].items() if isinstance(value, str)}
+        elif _leaves(event):
+            self.pane = None
         if event.route == "terminal":
             self.agent = self.agent if data["agent"] is None else data["agent"]
             self.ticket = self.ticket if data["ticket"] is None else data["ticket"]
+
+
+def _leaves(event: TimelineEvent) -> bool:
+    return event.kind == "session_end" or (event.kind == "state" and event.typed_data["process"] == "gone")
 
 
 def _later_label(old: str | None, new: str | None) -> str | None:
@@ -187,7 +198,7 @@ class Summary(msgspec.Struct, dict=True):
         may_open = changes if self.first_prompt is None else late
         if is_regrouped or any(each.event.kind in _OPENING for each in may_open):
             self.first_prompt = _first_prompt(db, number, session)
-        if any(_may_label(each.event) for each in late):
+        if any(_may_label(each.event) or (self.labels.pane and _leaves(each.event)) for each in late):
             self.labels, self.recorded = Labels(), Recorded()
             self._label(_stored_events(db, number, session, _LABELLING, _MAY_LABEL))
         else:

@@ -16,9 +16,10 @@ from agenttrail.config import DEFAULT_RETENTION_S, text_setting
 from agenttrail.errors import AgenttrailError, RefusesEverything, retry_after
 from agenttrail.sending.backoff import Backoff
 from agenttrail.sending.destination import Remote, read_destination
-from agenttrail.sending.remote import has_remote
+from agenttrail.sending.remote import has_remote, url_variable
 from agenttrail.terminal import HEARTBEAT_S
 from agenttrail_pty.delivery.acp_sender import AcpSender, is_acp
+from agenttrail_pty.delivery.linking import terminal_leader
 from agenttrail_pty.delivery.own_logs import OwnLogs
 from agenttrail_pty.delivery.sender import Sender
 from agenttrail_pty.relay.recorder import DRAIN_S
@@ -27,7 +28,10 @@ from agenttrail_pty.spool.notes import PROBLEM, Problem, write_note
 from agenttrail_pty.spool.reader import SpoolReader, trim_spools
 from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 from agenttrail_shippers.harnesses import agent_sources
+from agenttrail_shippers.hooks.spool import folder_for
+from agenttrail_shippers.hooks.terminals import RunsTerminal
 from agenttrail_shippers.logs.checkpoints import machine_name
+from agenttrail_shippers.processes.panes import pane_in
 from agenttrail_shippers.source import Machine
 
 _TICK_S = 0.25
@@ -54,6 +58,8 @@ class Companion:
         header.ticket = header.ticket or text_setting(home, "ticket")
         machine = Machine(machine_name(home), Path.home(), Path.cwd(), os.environ)
         self._sender = AcpSender(spool, machine) if is_acp(spool) else Sender(spool, machine, agent_sources)
+        if isinstance(self._sender, Sender):
+            self._sender.pane = pane_in(os.environ)
         self._sink: OtlpSink | None = None
         self._own_logs: OwnLogs | None = None
         self._clock = Clock(None if header.uptime is None else (header.started_at, header.uptime))
@@ -87,6 +93,7 @@ class Companion:
         sink, sender, began = self._sink or self._connect(), self._sender, time.monotonic()
         more, has_more_logs = sender.step(sink), False
         if self._own_logs and isinstance(sender, Sender):
+            sender.linker.find_log(last_chance=sender.done)
             has_more_logs = self._own_logs.step(sender.linker.links, ended=sender.done)
         self._send_heartbeat(sink)
         more |= has_more_logs
@@ -112,6 +119,10 @@ class Companion:
     def _check_processes(self, sender: Sender, now: float) -> None:
         """Find out which sessions the program's processes are writing."""
         sender.linker.ahead_s = round(self._clock.now() - time.time(), 2)
+        if not sender.linker.terminal and (leader := terminal_leader(self._relay)):
+            home = str(self._home)
+            sender.linker.terminal = RunsTerminal(home, folder_for(home, url_variable()), leader, sender.stand_in_key)
+        sender.linker.ask_hooks()
         sender.linker.ask_processes(self._relay)
         sender.save_links()
         is_young = self._clock.now() < self._spool.header.started_at + _YOUNG_S
@@ -152,6 +163,8 @@ class Companion:
                     give_up_at = min(give_up_at, now + (DRAIN_S if has_remote(self._home) else 0))
                 continue
             if self._sender.done and not more:
+                if isinstance(self._sender, Sender) and self._sender.linker.terminal:
+                    self._sender.linker.terminal.close()
                 self._spool.delete()
                 return
 

@@ -1,8 +1,8 @@
 """Find which session, in a harness's own log, a recording shows.
 
-The best evidence is a process of ours that holds the log or names it. A harness gives none if one daemon
-writes every terminal's log. Then a session is ours if its prompts and replies were on our screen when they were
-logged. If two sessions fit equally well, neither is taken.
+The best evidence is a process of ours that holds the log or names it, or a hook that fired in our terminal, which
+tells before there is a log. A harness gives none if one daemon writes every terminal's log. Then a session is ours if
+its prompts and replies were on our screen when they were logged. If two sessions fit equally well, neither is taken.
 """
 
 import glob
@@ -20,6 +20,7 @@ import psutil
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import Session
 from agenttrail_pty.spool.notes import Header
+from agenttrail_shippers.hooks.terminals import RunsTerminal
 from agenttrail_shippers.logs.discovery import Log, survey, survey_pause
 from agenttrail_shippers.processes.holders import UNREADABLE, written_files
 from agenttrail_shippers.source import Machine, Source
@@ -33,6 +34,7 @@ _WAIT_FOR_RIVALS_S = 1.5  # Another session that fits as well would have shown i
 _REMEMBER_S = 60  # How long screens and messages are kept for comparing.
 _SAMPLE_S = 0.3  # Screens are kept, and compared, at most this often.
 _READ_BYTES = 2**20
+_CLOSED_WITHIN_S = 2  # A log may still be written to for this long after its terminal has gone on to another session.
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Link:
     since: float  # When its clip of the recording begins.
     began_at: float  # The time of the session's first event.
     source: Source | None = None
-    path: str = ""
+    path: str = ""  # Empty until its log is found.
 
 
 class _TimedText(NamedTuple):
@@ -117,6 +119,13 @@ def _children_below(relay: int) -> Callable[[int], list[int]]:
     return lambda pid: snapshot.get(pid, [])
 
 
+def terminal_leader(relay: int) -> int | None:
+    """Return the relay's monitor, once it leads the Unix session of the program's terminal."""
+    with suppress(*UNREADABLE):
+        return next((each for each in _children_below(relay)(relay) if os.getpid() != each == os.getsid(each)), None)
+    return None
+
+
 def _generations(relay: int) -> Iterator[list[int]]:
     """Yield the program, then its children, and so on. Daemons, which have left its Unix session, are left out."""
     children = _children_below(relay)
@@ -143,14 +152,40 @@ class Linker:
         self._survey_at = self._compared_at = 0.0
         self.by_process = False  # A process has named a session, so screens need not be compared.
         self.ahead_s = 0.0  # How far the recording's clock is ahead of the wall clock, by which logs are dated.
+        self.terminal: RunsTerminal | None = None
+        self._tenant_since = 0.0
 
-    def _link(self, candidate: _Candidate, session: Session, at: float) -> None:
+    def _link(self, session: Session, began_at: float, at: float, log: Log | None) -> None:
+        source, path = (log.source, log.path) if log else (None, "")
         if not self.links or self.links[-1].session.key != session.key:
-            if not self.links:
-                since = self._header.started_at
-            else:  # A new session is shown from its first event, and a resumed one from when it was noticed.
-                since = candidate.began_at if candidate.began_at > self.links[-1].since else at
-            self.links.append(Link(session, since, candidate.began_at, candidate.log.source, candidate.log.path))
+            since = self._header.started_at
+            if self.links:  # A new session is shown from its first event, and a resumed one from when it was noticed.
+                since = began_at if began_at > self.links[-1].since else at
+            self.links.append(Link(session, since, began_at, source, path))
+        elif log and not self.links[-1].path:
+            self.links[-1] = replace(self.links[-1], source=source, path=path)
+
+    def ask_hooks(self) -> None:
+        """Link to the session whose hooks fire in our terminal. An earlier terminal may have had our leader's id."""
+        tenant = self.terminal.tenant() if self.terminal else None
+        if tenant and tenant.since != self._tenant_since:
+            self._tenant_since, at = tenant.since, tenant.since + self.ahead_s
+            if at >= (self.links[-1].since if self.links else self._header.started_at):
+                self._link(tenant.session, at, at, None)
+                self.by_process = True
+
+    def _is_left_behind(self, session: Session, log: Log) -> bool:
+        """A process may name its old session for a moment after a hook has named the new one."""
+        is_another = bool(self.links) and self.links[-1].session.key != session.key and not self.links[-1].path
+        return is_another and log.modified_at < self._tenant_since + _CLOSED_WITHIN_S
+
+    def find_log(self, last_chance: bool) -> None:
+        """Look for the log of a session that only its hooks have named."""
+        if self.links and not self.links[-1].path:
+            self._read_candidates(last_chance)
+            for each in self._candidates.values():
+                if each.session and each.session.key == self.links[-1].session.key:
+                    self._link(each.session, each.began_at, each.began_at, each.log)
 
     def _sources_of(self, process: psutil.Process) -> Sequence[Source]:
         """Return the sources as this process sees them, since a wrapper script may have moved the harness's home."""
@@ -181,8 +216,8 @@ class Linker:
                     each for each in held if each.session and each.session.relation != "subagent" and each.log.refresh()
                 ]
                 latest = max(own, key=lambda each: each.log.modified_at, default=None)
-                if latest and latest.session:
-                    self._link(latest, latest.session, time.time() + self.ahead_s)
+                if latest and latest.session and not self._is_left_behind(latest.session, latest.log):
+                    self._link(latest.session, latest.began_at, time.time() + self.ahead_s, latest.log)
                 if held:
                     self.by_process = True
                     return
@@ -204,6 +239,8 @@ class Linker:
         )
 
     def _read_candidates(self, last_chance: bool) -> None:
+        """Once a process has named the session, a log is read only until it says whose it is."""
+        wanted = (lambda session: False) if self.by_process else self._could_be_ours
         started_at = self._header.started_at - 1
         if last_chance or time.monotonic() >= self._survey_at:
             self._default_sources = [source.installed() for source in self._default_sources]
@@ -212,7 +249,7 @@ class Linker:
                 self._candidates.setdefault(path, _Candidate(log))
             self._survey_at = time.monotonic() + survey_pause(time.thread_time() - began, least_s=0)
         for candidate in self._candidates.values():
-            candidate.catch_up(started_at, self._could_be_ours, self.ahead_s)
+            candidate.catch_up(started_at, wanted, self.ahead_s)
 
     def _was_shown(self, message: _TimedText, screens: list[_TimedText]) -> bool:
         first = max((index for index, screen in enumerate(screens) if screen.ts <= message.ts), default=0)
@@ -253,4 +290,4 @@ class Linker:
         best, *rivals = sorted(recent, key=lambda each: -each.score)
         is_clear = all(best.score > rival.score for rival in rivals)
         if is_clear and (last_chance or now >= best.first_shown_at + _WAIT_FOR_RIVALS_S):
-            self._link(best.candidate, best.session, best.first_shown_at)
+            self._link(best.session, best.candidate.began_at, best.first_shown_at, best.candidate.log)

@@ -37,7 +37,7 @@ class OwnLogs:
 
     def step(self, links: Sequence[Link], ended: bool) -> bool:
         """Ship a little, and return whether more is waiting. `ended` says that the program has ended."""
-        if not links:
+        if not (links := [link for link in links if link.path]):
             return False
         shipper = self._shipper if self._shipper and self._links_followed == len(links) else self._follow(links)
         now = time.monotonic()

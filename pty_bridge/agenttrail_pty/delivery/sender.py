@@ -86,12 +86,17 @@ class Sender:
         self._question_changes: list[QuestionChange] = []
         # The recording's own session stands for the program until a link replaces it.
         self._own_session = Session(HARNESS, self._header.id, project=self._header.cwd, host=machine.host)
+        self.pane: dict[str, str] | None = None  # Known only to the process beside the run.
         self._links_saved, self._events_sent = len(links), 0
         self._links_sent = -1  # Even with no links, the start has yet to be sent.
         self._ended = self._early_end_sent = self.done = False
         self.sent_output = False  # The last step sent lines or frames.
         self.batch_bytes = _BATCH_BYTES
         self.caught_up = False  # The last step took all that the spool held.
+
+    @property
+    def stand_in_key(self) -> str:
+        return self._own_session.key
 
     def _begin(self, segment: int, legacy: bool) -> None:
         self.spool.read_from(segment)
@@ -140,6 +145,7 @@ class Sender:
         """Yield all of the recording's events so far. Later calls only add to the end."""
         header, event = self._header, self._event
         labels = EventData(recording=header.id, agent=header.agent or None, ticket=header.ticket or None)
+        labels["pane"] = self.pane
         session = own = self._own_session
         program, *arguments = header.command
         at, title = header.started_at, shlex.join([Path(program).name, *arguments])
@@ -199,6 +205,7 @@ class Sender:
         if not found_more and (playback.exit_status is not None or not relay_alive):
             playback.finish()
             self._ended = True
+        self.linker.ask_hooks()
         self.linker.compare_screens(playback.now, last_chance=self._ended)
         self._unsent.append(_Batch(records + playback.take(), checkpoint))
         self._question_changes += playback.questions.take()

@@ -18,6 +18,7 @@ from agenttrail.sending.remote import folder_sends_hooks_away, url_variable
 from agenttrail.sending.sink import Sink
 from agenttrail_shippers.hooks import spool
 from agenttrail_shippers.hooks.readers import reader_for
+from agenttrail_shippers.hooks.terminals import Tenancies
 from agenttrail_shippers.parser import masked
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, json_object
@@ -33,20 +34,23 @@ _BATCH_FILES = 500
 _UNREADABLE = "a hook's payload could not be read"
 
 
-def _events(content: bytes, machine: Machine, state: Record) -> list[TimelineEvent]:
+def _events(content: bytes, machine: Machine, state: Record, tenancies: Tenancies) -> list[TimelineEvent]:
     header, _, raw = content.partition(b"\n")
-    _, now_ns, source, agent, ticket = header.decode(errors="replace").split("\0")
+    first, now_ns, source, agent, ticket = header.decode(errors="replace").split("\0")
     payload = json.loads(raw.decode("utf-8-sig", "replace"))
     machine = replace(machine, agent=agent or None, ticket=ticket or None)
     read = reader_for(source, payload)
     events = list(read(payload, int(now_ns) // 1000 / 1e6, machine, state))
     for event in events:
         clean(event)
+    for event in tenancies.follow(events, spool.origin_of(first)):
+        clean(event)
+        events.append(event)
     return events
 
 
 def _is_newer(content: bytes) -> bool:
-    version = content[:10].partition(b"\0")[0]
+    version = content[:10].partition(b"\0")[0].partition(b"\t")[0]
     return version.isdigit() and int(version) > spool.FORMAT
 
 
@@ -55,6 +59,7 @@ def _deliver_batch(folder: Path, sink: Sink, machine: Machine, names: Iterator[s
     with suppress(FileNotFoundError):
         state = json_object((folder / _STATE_FILE).read_bytes())
     events, taken, dropped, size = [], [], Counter[str](), 0
+    tenancies = Tenancies(folder, state)
     for name in names:
         try:
             content = (folder / name).read_bytes()
@@ -63,7 +68,7 @@ def _deliver_batch(folder: Path, sink: Sink, machine: Machine, names: Iterator[s
         if _is_newer(content):  # It is left for the release that wrote it.
             continue
         try:
-            events += _events(content, machine, state)
+            events += _events(content, machine, state, tenancies)
         except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
             dropped[_UNREADABLE] += 1
         taken.append(name)
@@ -73,6 +78,7 @@ def _deliver_batch(folder: Path, sink: Sink, machine: Machine, names: Iterator[s
     if not taken:
         return False
     machine.locator().locate(events)
+    tenancies.save()
     dropped.update(sink.send(events))
     spool.write_private(str(folder / f"{_STATE_FILE}.new"), json.dumps(masked(state)).encode())
     os.replace(folder / f"{_STATE_FILE}.new", folder / _STATE_FILE)

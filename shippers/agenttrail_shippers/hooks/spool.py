@@ -2,7 +2,7 @@
 
 A harness waits for this module, so it imports only what Python has loaded anyway, and does not parse the payload.
 A file is a line of fields with NUL between them (format, time, source, agent, ticket), and then
-the payload as it came.
+the payload as it came. Where the hook fired follows the format, after tabs, in a part that 0.1.0 does not read.
 
 A full disk has no block for a line that counts a loss. So each spool keeps a file that holds no data, and whose length
 is the number of payloads that could not be written.
@@ -15,6 +15,7 @@ import time
 
 from agenttrail.home import data_folder
 from agenttrail.sending.remote import folder_sends_hooks_away, url_variable
+from agenttrail_shippers.processes.panes import pane_in
 
 FORMAT = 1
 FOLDER = "hooks"
@@ -29,6 +30,8 @@ TOO_LARGE = "a hook's payload was over 16 MiB"
 UNWRITTEN = "a hook's payload could not be written, as on a full disk"
 _LONG_LISTING_BYTES = 2**16  # The size of a folder that has, or has had, one or two thousand files.
 _UNWRITTEN_COUNTER = "unwritten"
+
+Origin = tuple[int, dict[str, str]]  # The leader of the agent's Unix session or 0, and the agent's pane.
 
 
 def folder_for(home: str, url: str | None) -> str:
@@ -165,9 +168,36 @@ def _usable_folder() -> tuple[str, str]:
     return home, folder_for(home, url)
 
 
+def _agents_leader() -> int:
+    """A harness may start a hook, or the hook's shell, in a Unix session of its own."""
+    try:
+        leader, parent = os.getsid(0), os.getppid()
+        if leader == os.getpid():
+            return os.getsid(parent)
+        if leader == parent and sys.platform == "linux":
+            with open(f"/proc/{parent}/stat", "rb") as file:
+                name, _, status = file.read().rpartition(b")")
+            if name.endswith(b"sh"):
+                return os.getsid(int(status.split()[1]))
+    except (OSError, IndexError, ValueError):
+        return 0
+    return leader
+
+
+def _origin_fields() -> list[str]:
+    pane = pane_in(os.environ) or {}
+    return [str(_agents_leader()), *(f"{name}={value}".replace("\t", "?") for name, value in pane.items())]
+
+
+def origin_of(first_field: str) -> Origin:
+    _, leader, *pane = [*first_field.split("\t"), ""]
+    return int(leader or 0), dict(each.split("=", 1) for each in pane if each)
+
+
 def _write_payload(folder: str, source: str, payload: bytes, now_ns: int) -> None:
     names = (os.environ.get(f"AGENTTRAIL_{name}", "") for name in ("AGENT", "TICKET"))
-    header = os.fsencode("\0".join((str(FORMAT), str(now_ns), source, *names)).replace("\n", " "))
+    first = "\t".join((str(FORMAT), *_origin_fields()))
+    header = os.fsencode("\0".join((first, str(now_ns), source, *names)).replace("\n", " "))
     path = os.path.join(folder, f"{now_ns:020}-{os.getpid()}-{len(payload)}")
     try:
         write_private(path, header + b"\n" + payload)

@@ -10,6 +10,7 @@ import psutil
 from agenttrail.events import Session
 from agenttrail_shippers.logs.discovery import Log, Survey
 from agenttrail_shippers.process_notes import ProcessNote
+from agenttrail_shippers.processes.panes import pane_in
 from agenttrail_shippers.source import Source
 
 Holders = list[psutil.Process]
@@ -86,6 +87,28 @@ def _programs(process: psutil.Process) -> set[str]:
 
 def _is_daemon(process: psutil.Process, source: Source) -> bool:
     return bool(source.daemon_option) and source.daemon_option in process.cmdline()
+
+
+def is_daemon_of(leader: int, command: str) -> bool:
+    """Say whether this Unix session is that of a harness's own program, which has left its terminal."""
+    with suppress(*UNREADABLE):
+        process = psutil.Process(leader)
+        return command in _programs(process) and process.terminal() is None
+    return False
+
+
+def pane_of(holders: Holders, notes: Sequence[ProcessNote]) -> dict[str, str] | None:
+    """Return the pane that the processes agree on. One with no terminal may be a daemon that serves every terminal."""
+    by_pid, panes = {note.pid: note for note in notes}, []
+    for holder in holders:
+        note = by_pid.get(holder.pid)
+        pane = {"tmux": note.tmux_pane} if note and note.tmux_pane else None
+        with suppress(*UNREADABLE):
+            if note or holder.terminal():
+                found = pane_in(holder.environ())
+                pane = found if not pane or (found and found.get("tmux") == pane["tmux"]) else pane
+        panes.append(pane)
+    return panes[0] if panes and all(each == panes[0] for each in panes) else None
 
 
 def _is_ours(process: psutil.Process) -> bool:

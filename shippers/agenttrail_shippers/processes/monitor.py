@@ -25,6 +25,7 @@ BEAT_S = 4 * 60  # How often a process is reported alive while its log is silent
 _SEARCH_SHARE = 0.02  # Of one core.
 _SEARCH_AGAIN_S = 10  # For a log whose process was not found.
 _FRESH_S = 60
+_ANSWERED_BEFORE_S = 0.001
 _AFTER_THE_LOG_S = 0.05  # A file's time is coarser than its events'.
 
 
@@ -44,6 +45,7 @@ class _Watch:
     processes: holders.Holders = field(default_factory=list)
     announced: bool = False
     waiting: bool | None = False  # None if an earlier run may have reported either.
+    waiting_since: float = 0
     heartbeat_at: float = 0
     heartbeat: _Heartbeat | None = None
 
@@ -147,6 +149,8 @@ class ProcessWatcher:
             watch.heartbeat = _Heartbeat(now, log.modified_at, child_at)
         watch.heartbeat_at, watch.announced = now, True
         data = EventData(process="alive", started_at=started_at, child_at=child_at, until=now)
+        if pane := holders.pane_of(watch.processes, self._notes_on(log)):
+            data["pane"] = pane
         return self._event(watch, watch.heartbeat.ts, "Its process is alive", data)
 
     def _still_holds(self, log: Log, watch: _Watch) -> bool:
@@ -184,8 +188,12 @@ class ProcessWatcher:
             pids = {each.pid for each in watch.processes}
             notes = [note for note in self._notes_on(log) if note.pid in pids]
             note = max(notes, key=lambda note: (note.waiting, note.changed_at), default=None)
+            if note and note.waiting and watch.waiting and note.changed_at > watch.waiting_since + _ANSWERED_BEFORE_S:
+                watch.waiting = False  # One question was answered, and the next was asked, between two polls.
+                answered_at = note.changed_at - _ANSWERED_BEFORE_S
+                yield self._event(watch, answered_at, "It no longer waits", {"waiting": False, "by": "process"})
             if note and note.waiting != watch.waiting:
-                watch.waiting = note.waiting
+                watch.waiting, watch.waiting_since = note.waiting, note.changed_at
                 detail = "It says that it waits for you" if note.waiting else "It no longer waits"
                 yield self._event(watch, note.changed_at, detail, {"waiting": note.waiting, "by": "process"})
 

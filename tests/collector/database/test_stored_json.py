@@ -51,6 +51,21 @@ MACHINE = {
     "alive": True,
     "busy_at": 7.5,
     "answered_at": 8.5,
+    "asks": {"d": "Asks: Which?"},
+    "witnesses": ["", "screen"],
+    "waiting_since": 4.5,
+    "retries": {
+        "since": 1.5,
+        "latest_at": 2.5,
+        "cause": "429",
+        "attempt": 3,
+        "max_attempts": 10,
+        "next_at": 4.5,
+        "pause_s": 2.0,
+        "stalls_at": 61.5,
+        "is_shown": True,
+        "is_reported": True,
+    },
 }
 SUMMARY = {
     "counts": {"logged": 1},
@@ -85,9 +100,10 @@ def test_a_summary_with_its_state_machine():
 
 
 def test_what_a_snapshot_leaves_out_has_a_fixed_default():
-    defaults = (0, 0, 0, "idle", "No turn has been seen", "", "idle", 0, "", False, 0, {}, {}, {}, {}, False, 0, 0)
+    of_waits = ({}, {}, {}, [], 0, 0)
+    defaults = (0, 0, 0, "idle", "No turn has been seen", "", "idle", 0, "", False, 0, {}, {}, False, 0, None)
 
-    assert msgspec.structs.astuple(unpack_machine("{}")) == defaults
+    assert msgspec.structs.astuple(unpack_machine("{}")) == of_waits + defaults
 
 
 def test_the_gap_in_a_recording():

@@ -39,6 +39,6 @@ HARNESS = Harness(
     setup="setup:SETUP",
     prompts=(Menu(pointers="\u276f>", consent=r"Yes\b", cancel_hint=r"\(esc\)|esc to cancel"),),
     tool_families={"plan": "task(create|update|list|get)", "agent": "^task$"},
-    question_tools="^ask_?user",
+    question_tools="^ask_?user|^exit_?plan_?mode$",
     resume="claude --resume",
 )

@@ -73,7 +73,8 @@ def _question(builder: EventBuilder, payload: Record, state: Record) -> Timeline
     asked_at = builder.ts - _NOTIFIED_AFTER_S
     if not (calls := _open_calls(payload, state)):
         message = text(payload.get("message"))
-        return builder.event("permission_request", builder.ts, ts=asked_at, status="pending", detail=message)
+        data = EventData(asks=message or None)
+        return builder.event("permission_request", builder.ts, ts=asked_at, status="pending", detail=message, data=data)
     # A call that began after the prompt opened is not the one that waits.
     call = next((call for call in reversed(calls) if call.began <= asked_at), calls[-1])
     builder = replace(

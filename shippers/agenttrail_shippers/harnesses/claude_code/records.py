@@ -6,7 +6,7 @@ from agenttrail.events import Status
 from agenttrail_shippers import diffs
 from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.harnesses.claude_code import HARNESS
-from agenttrail_shippers.values import Record, count, items, mapping, mappings, text
+from agenttrail_shippers.values import Record, count, items, mapping, mappings, nested, text
 
 CLOSED = "Claude Code closed it"
 # The types of records that are bookkeeping, or copies of what other records say.
@@ -56,6 +56,14 @@ def identity(session_id: str, agent_id: str) -> Record:
 
 def compacted(trigger: object) -> str:
     return f"Context compacted ({text(trigger) or 'auto'})"
+
+
+def error_line(error: Record) -> str:
+    """Release 2.0 has no line for people, only the API's answer."""
+    if line := text(error.get("formatted") or error.get("message")):
+        return line
+    message = text(nested(error, ("error", "error", "message")))
+    return f"{error.get('status', '')} {message}" if message else f"API error {error.get('status', '')}"
 
 
 def result_status(record: Record, block: Record, output: str) -> Status:

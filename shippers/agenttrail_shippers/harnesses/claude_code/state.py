@@ -74,6 +74,8 @@ class TranscriptState(State):
     calls: dict[str, Call] = field(default_factory=dict)
     tasks: dict[str, Task] = field(default_factory=dict)
     requested_at: float | None = None
+    request: str | None = None  # A digest of the latest request, until it has an answer or an error.
+    attempt: int = 0  # How often that request has been made.
     response: Response = field(default_factory=Response)
     response_ids: ReusedIds = field(default_factory=ReusedIds)
     command: Command | None = None

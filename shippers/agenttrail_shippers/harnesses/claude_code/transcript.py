@@ -5,6 +5,7 @@ from agenttrail.events import TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.times import parse_time
 from agenttrail_shippers.bodies import content_text
+from agenttrail_shippers.event_builder import retry_data
 from agenttrail_shippers.harnesses.claude_code import HARNESS, copies, inputs, records, responses, subagents
 from agenttrail_shippers.harnesses.claude_code.calls import Calls
 from agenttrail_shippers.harnesses.claude_code.state import TranscriptState
@@ -242,19 +243,26 @@ class Transcript(Calls):
             self._input(key, content, "" if typed else inputs.sender(attachment, content))
 
     def _api_request(self, record: Record) -> None:
-        self.state.requested_at = self.state.ts
+        """In the TUI and in subagents, the same request once more is all that the log says of a retry."""
+        state, request = self.state, text(record.get("requestDigest"))[:16]
+        state.requested_at = state.ts
+        state.attempt, state.request = state.attempt + 1 if request and request == state.request else 1, request
+        if state.attempt > 1:
+            data = EventData(retrying=True, attempt=state.attempt)
+            self.emit("state", record.get("id") or state.ts, detail="It tries a request again", data=data)
 
     def _system(self, record: Record) -> None:
         state, subtype = self.state, record.get("subtype")
         if subtype == "api_error":
-            error = mapping(record.get("error"))
+            error, state.request = mapping(record.get("error")), None
+            retry = retry_data(state.ts, *map(record.get, ("retryInMs", "retryAttempt", "maxRetries")))
             self.emit(
                 "error",
                 self._key(record),
                 status="error",
-                detail=text(error.get("formatted") or error.get("message")) or f"API error {error.get('status', '')}",
+                detail=records.error_line(error),
                 body=text(error.get("message")),
-                data={"retried": True, "http_status": error.get("status")},
+                data=retry | {"http_status": error.get("status")},
             )
         elif subtype == "compact_boundary":
             metadata = mapping(record.get("compactMetadata"))
@@ -276,7 +284,7 @@ class Transcript(Calls):
 
     def _assistant(self, record: Record) -> None:
         state, message, key = self.state, record["message"], self._key(record)
-        model, content = text(message.get("model")), message.get("content")
+        model, content, state.request = text(message.get("model")), message.get("content"), None
         if record.get("isApiErrorMessage"):
             self.begin_turn(state.turn or key)
             data = EventData(http_status=record.get("apiErrorStatus"))

@@ -21,6 +21,6 @@ HARNESS = Harness(
     logs="logs:Cline",
     prompts=(Buttons(r"\[y\] Approve +\[n\] Deny"), Buttons(r"(?:> )?Type a response\.\.\.$")),
     tool_families={"agent": "^team_", "shell": "^run_commands$", "edit": "^editor$"},
-    question_tools="^ask_question$",
+    question_tools="^ask_(followup_)?question$",
     resume="cline --id",
 )

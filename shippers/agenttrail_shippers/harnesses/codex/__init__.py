@@ -22,7 +22,7 @@ HARNESS = Harness(
     setup="setup:SETUP",
     prompts=(Menu(pointers="\u203a>", consent=r"Yes\b", cancel_hint=r"\(esc\)|esc to cancel", command_prefix="$ "),),
     tool_families={"shell": "stdin"},
-    question_tools="^request_user_input$",
+    question_tools="^request_(user_input|permissions)$",
     volatile_labels=("chunk[ _]id", r"wall_time\w{0,9}"),
     resume="codex resume",
 )

@@ -23,7 +23,7 @@ HARNESS = Harness(
         Buttons(r"↑/↓ select · enter accept · ctrl\+d decline"),
     ),
     tool_families={"agent": "^task$", "edit": "^create$", "read": "^rg$"},
-    question_tools="^ask_user$",
+    question_tools="^(ask_user|exit_plan_mode)$",
     volatile_labels=("shellid",),
     resume="copilot --resume",
 )

@@ -22,7 +22,7 @@ HARNESS = Harness(
     setup="setup:SETUP",
     prompts=(Menu(pointers="●", consent=r"Yes\b|Allow\b", cancel_hint=r"\(esc\)"),),
     tool_families={"edit": "replace"},
-    question_tools="^ask_user",
+    question_tools="^ask_user|^exit_plan_mode$",
     volatile_labels=("pgid",),
     resume="gemini --resume",
 )

@@ -60,7 +60,7 @@ def _question(builder: EventBuilder, payload: Record, state: Record) -> Timeline
         return builder.of_call(
             "permission_request", call.call_id, call.tool, status="pending", detail=call.detail, data=follows_call()
         )
-    return builder.event("permission_request", builder.ts, status="pending", detail=message)
+    return builder.event("permission_request", builder.ts, status="pending", detail=message, data={"asks": message})
 
 
 def read_hook(payload: Record, ts: float, machine: Machine, state: Record) -> Iterator[TimelineEvent]:

@@ -170,6 +170,9 @@ class Conversation(SessionParser[ConversationState]):
                 self._say("thought", (self.state.turn, said, block.get("signature")), said)
         elif kind in CALLS:
             self._call(block, message)
+        elif kind == "actionRequired" and nested(block, ("data", "actionType")) == "elicitation":
+            asked = text(block["data"].get("message"))  # An extension asks it during a call, which it does not name.
+            self.emit("permission_request", message["key"], status="pending", detail=asked, data={"asks": asked})
         elif kind not in _IGNORED:
             self.unknown("content type", kind)
 

@@ -22,5 +22,6 @@ HARNESS = Harness(
     acp=AcpTraits(names_provider=True, failure_prefix="Error"),
     setup_advice="gptme takes its telemetry settings only from variables, which docs/agents.md lists.",
     tool_families={"edit": "save|append"},
+    question_tools="^(choice|elicit|form)$",
     resume="gptme --name",
 )

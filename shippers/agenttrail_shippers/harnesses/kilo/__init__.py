@@ -1,4 +1,4 @@
-"""Kilo, which is built on OpenCode. Its permission prompt and its tools are OpenCode's, and are declared there."""
+"""Kilo, which is built on OpenCode. Its permission prompt and its families of tools are declared there."""
 
 from agenttrail_shippers.descriptor import AcpTraits, Coverage, Harness
 
@@ -24,5 +24,6 @@ HARNESS = Harness(
         unique_ids=True,
         exit_code_in_call=("rawOutput", "metadata", "exit"),
     ),
+    question_tools="^(question|plan_exit)$",
     resume="kilo --session",
 )

@@ -20,6 +20,6 @@ HARNESS = Harness(
     logs="logs:KimiCode",
     acp=AcpTraits(unique_ids=True),
     prompts=(Buttons(r"↑/↓ select · 1(?:/\d)+ choose · ↵ confirm"),),
-    question_tools="^askuserquestion$",
+    question_tools="^(askuserquestion|exitplanmode)$",
     resume="kimi --session",
 )

@@ -15,7 +15,7 @@ from agenttrail_shippers.bodies import content_text, headline, plan_fields
 from agenttrail_shippers.diffs import Edit
 from agenttrail_shippers.event_builder import input_fields
 from agenttrail_shippers.parser import Parser, State, remember
-from agenttrail_shippers.values import Record, mapping, mappings, seconds, text
+from agenttrail_shippers.values import Record, mapping, seconds, text
 
 _EXIT_CODE = re.compile(r"Command failed with exit code: (-?\d{1,10})\.")
 _SUBAGENT = re.compile(r"^agent_id: (\S+)$", re.MULTILINE)
@@ -92,7 +92,7 @@ class Calls(Parser[S]):
         elif kind == "question":
             call_id = state.call_ids.current(logged_id)
             tool = state.calls[call_id].tool if call_id in state.calls else ""
-            detail = " ".join(text(each.get("question")) for each in mappings(request.get("questions")))
+            detail = headline(request)
         else:
             if kind != "user_tool":  # A program runs that tool, and no person is asked.
                 self.unknown("interaction", kind)

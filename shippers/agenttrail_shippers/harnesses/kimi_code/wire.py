@@ -11,6 +11,7 @@ from agenttrail.event_data import EventData
 from agenttrail.events import Status, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail_shippers.bodies import content_text, start_detail
+from agenttrail_shippers.event_builder import retry_data
 from agenttrail_shippers.harnesses.kimi_code import HARNESS, records
 from agenttrail_shippers.harnesses.kimi_code.calls import Calls, CallsState, exit_code
 from agenttrail_shippers.parser import remember
@@ -173,7 +174,7 @@ class Wire(Calls[WireState]):
             state.marks_ends = state.marks_ends or ("promptId" in record and "turnId" in record)
             self._input(record, joins=kind == "turn.steer" and state.turn_open)
         elif kind == "turn.step.retrying":
-            self._error(text(record.get("errorMessage")), record.get("statusCode"), retried=True)
+            self._error(text(record.get("errorMessage")), record.get("statusCode"), self._retry(record))
         elif kind == "turn.cancel":
             if state.turn_open and record.get("target") != "queued":
                 state.cancelled = True
@@ -205,8 +206,11 @@ class Wire(Calls[WireState]):
         elif content:
             self.emit("message", key, body=content, data={"sender": "harness"})
 
-    def _error(self, message: str, http_status: object, retried: bool = False) -> None:
-        data = EventData(retried=retried or None, http_status=count(http_status) or None)
+    def _retry(self, record: Record) -> EventData:
+        return retry_data(self.state.ts, record.get("delayMs"), record.get("nextAttempt"), record.get("maxAttempts"))
+
+    def _error(self, message: str, http_status: object, retry: EventData | None = None) -> None:
+        data = EventData(http_status=count(http_status) or None) | (retry or {})
         self.emit("error", self._key(), status="error", body=message, model=self.state.model, data=data)
 
     def _end(self, status: Status, detail: str) -> None:

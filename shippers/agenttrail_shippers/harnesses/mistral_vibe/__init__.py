@@ -19,6 +19,6 @@ HARNESS = Harness(
     logs="logs:MistralVibe",
     prompts=(Buttons(r"↑↓(?:/jk)? navigate {2}Enter select {2}E(?:sc|SC) reject$"),),
     tool_families={"agent": r"^agents\.|^task$", "shell": r"^process\."},
-    question_tools=r"(?:^|\.)ask_user_question$",
+    question_tools=r"(?:^|\.)(?:ask_user_question|exit_plan_mode)$",
     resume="vibe --resume",
 )

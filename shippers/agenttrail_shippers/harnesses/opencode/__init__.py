@@ -27,6 +27,6 @@ HARNESS = Harness(
     ),
     prompts=(Buttons(r"Allow once {2,}(?:Allow always {2,})?Reject\b"),),
     tool_families={"agent": "^task$"},
-    question_tools="^question$",
+    question_tools="^(question|plan_exit)$",
     resume="opencode --session",
 )

@@ -23,7 +23,7 @@ HARNESS = Harness(
         Buttons(r"[\u2800-\u28ff] Waiting for user confirmation\.\.\."),
     ),
     tool_families={"plan": "^task_(create|update|list)$"},
-    question_tools="^ask_user_question$",
+    question_tools="^(ask_user_question|exit_plan_mode)$",
     volatile_labels=("pgid",),
     resume="qwen --resume",
 )

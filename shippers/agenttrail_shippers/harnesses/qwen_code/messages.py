@@ -75,9 +75,8 @@ class Messages(Parser[ChatState]):
         call.edit = diffs.requested(arguments) if tool in ("edit", "write_file") and not self.logs_diffs else None
         call.steps = records.plan_steps(arguments) if tool == "todo_write" else None
         remember(state.calls, call_id, call)
-        questions = " ".join(text(each.get("question")) for each in mappings(arguments.get("questions")))
         common: Record = {"tool": tool, "call_id": call_id}
-        detail = headline(arguments) or questions
+        detail = headline(arguments)
         self.emit("tool_call", call_id, detail=detail, body=arguments_text(arguments), **common)
         if tool in _QUESTIONS:  # These always wait for a person. Nothing is logged while another call does.
             self.emit("permission_request", call_id, status="pending", detail=detail, **common)

@@ -1,0 +1,1 @@
+"""What holds a session up: a question to a person, or a model that cannot be reached."""

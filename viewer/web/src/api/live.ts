@@ -3,10 +3,13 @@
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { isSignedIn, keepSocket, onKeyChange } from "../signIn/key";
 import { sleep } from "./backoff";
-import { ApiError } from "./client";
+import { ApiError, get } from "./client";
 import type { LiveMessage } from "./rows";
 
 const REFRESH_MS = 10_000; // States change, and sessions expire, with time alone.
+const QUIET_MS = 3000; // After this long without a word, the page asks whether the collector is still there.
+const ANSWER_WITHIN_MS = 4000;
+const PAUSE_AFTER_SILENCE_MS = 1000;
 const PAUSE_MS = 60;
 const LONGEST_PAUSE_AFTER_SLOW_LOAD_MS = 300;
 export const LONG_PAUSE_MS = 500; // For data that seldom changes when the store does.
@@ -15,15 +18,37 @@ export const LONG_PAUSE_MS = 500; // For data that seldom changes when the store
 const store = { revision: 0, replaced: 0, connections: 0, connected: null as boolean | null };
 const listeners = new Set<() => void>();
 
-export function connect(): void {
-  const update = (change: Partial<typeof store>) => {
-    Object.assign(store, change);
-    listeners.forEach((listener) => listener());
+function update(change: Partial<typeof store>): void {
+  Object.assign(store, change);
+  listeners.forEach((listener) => listener());
+}
+
+/** A collector that hangs, or a network that drops everything, leaves the socket open and silent. */
+function watchForSilence(socket: WebSocket): void {
+  let timer = 0;
+  const wait = (milliseconds: number) => {
+    clearTimeout(timer);
+    timer = window.setTimeout(ask, milliseconds);
   };
+  const ask = async () => {
+    const asking = timer;
+    const isAnswered = await get("grafana", {}, AbortSignal.timeout(ANSWER_WITHIN_MS)).then(Boolean, () => false);
+    if (asking !== timer || socket.readyState >= WebSocket.CLOSING) return; // The socket has had its say meanwhile.
+    const connected = isAnswered && (socket.readyState === WebSocket.OPEN || store.connected);
+    if (connected !== store.connected) update({ connected });
+    wait(isAnswered ? QUIET_MS : PAUSE_AFTER_SILENCE_MS);
+  };
+  socket.addEventListener("message", () => wait(QUIET_MS));
+  socket.addEventListener("close", () => clearTimeout(timer));
+  wait(QUIET_MS);
+}
+
+export function connect(): void {
   keepSocket("/api/live", (socket) => {
     socket.onopen = () => store.connections++;
     socket.onmessage = (message) => update({ ...(JSON.parse(message.data) as LiveMessage), connected: true });
     socket.onclose = () => update({ connected: isSignedIn() ? false : null });
+    watchForSilence(socket);
   });
   onKeyChange(() => isSignedIn() || update({ connected: null }));
 }

@@ -83,15 +83,23 @@ export function replayPath(recording: string, at?: string): string {
   return `/recordings/${encodeURIComponent(recording)}${at ? `?at=${at}` : ""}`;
 }
 
+/** The wall, with that session's agent chosen. */
+export const agentPath = (key: string) => withQuery("/", [["session", key]]);
+
+/** Go to an address of ours, as a link does. */
+export function follow(path: string): void {
+  writeAddress();
+  history.pushState(null, "", path);
+  announceChange();
+}
+
 export function Link(props: AnchorHTMLAttributes<HTMLAnchorElement> & { href: string }) {
-  const follow = (event: MouseEvent) => {
+  const onClick = (event: MouseEvent) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
-    writeAddress();
-    history.pushState(null, "", props.href);
-    announceChange();
+    follow(props.href);
   };
-  return <a {...props} onClick={follow} />;
+  return <a {...props} onClick={onClick} />;
 }
 
 /** The page that a path names, the id of the session or recording that it shows, and the session's tab. */

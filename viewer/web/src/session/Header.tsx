@@ -1,7 +1,8 @@
 import type { ComponentChildren } from "preact";
-import { useMemo, useRef, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { useHarnesses } from "../api/harnesses";
 import type { Session } from "../api/rows";
+import { Command } from "../common/Command";
 import { compact, dayAndClock, duration, NOT_RECORDED, tokenBreakdown, totalTokens } from "../common/format";
 import { useGrafana } from "../api/hooks";
 import { ContextFill, LimitFacts } from "../common/rows/limits";
@@ -10,13 +11,11 @@ import { Place } from "../common/rows/places";
 import { Link, sessionPath } from "../common/router";
 import { Export } from "./Export";
 import { Forget } from "./Forget";
-import { IconButton } from "./icons";
 import { resumeCommand } from "./resume";
 import { subagentsAndHelpers } from "../common/rows/helpers";
 import { lifetime, rolledUp, withSubagents, type Family } from "./story/rows";
 import { outcomeOf, isBusy, isTool, type Story } from "./story/story";
 
-const COPIED_FOR_MS = 1500;
 const GRAFANA_MARGIN_MS = 60_000;
 
 const cost = (session: Session) =>
@@ -60,30 +59,6 @@ function Facts({ session, story, family }: { session: Session; story: Story; fam
       )}
       {session.limits.length > 0 && <LimitFacts session={session} />}
     </dl>
-  );
-}
-
-function Resume({ command }: { command: string }) {
-  const code = useRef<HTMLElement>(null);
-  const [feedback, setFeedback] = useState("");
-  const copy = async () => {
-    try {
-      await navigator.clipboard.writeText(command);
-      setFeedback("Copied");
-    } catch {
-      getSelection()?.selectAllChildren(code.current!); // Plain HTTP has no clipboard, except on this machine.
-      setFeedback("Selected");
-    }
-    setTimeout(() => setFeedback(""), COPIED_FOR_MS);
-  };
-  return (
-    <div class="resume">
-      <code ref={code} title={command}>
-        {command}
-      </code>
-      <span role="status">{feedback}</span>
-      <IconButton icon="copy" label="Copy the command to resume" onClick={copy} />
-    </div>
   );
 }
 
@@ -141,7 +116,7 @@ export function Header(props: {
       </p>
       <div class="particulars">
         <Facts session={session} story={props.story} family={props.family} />
-        {command && <Resume command={command} />}
+        {command && <Command command={command} label="Copy the command to resume" />}
         {props.children && <div class="finding">{props.children}</div>}
       </div>
     </header>

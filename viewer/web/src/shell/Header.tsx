@@ -1,10 +1,11 @@
 import { Help } from "./Help";
 import { useConnected } from "../api/live";
 import { useGrafana } from "../api/hooks";
-import { Link, withQuery } from "../common/router";
+import { needsAPerson, useInbox, type InboxItem } from "../api/useInbox";
+import { agentPath, Link, withQuery } from "../common/router";
 import { filtersIn } from "../timeline/filtering";
 import { ThemeButton } from "./Theme";
-import { Bell } from "../wall/Bell";
+import { Bell } from "./Bell";
 
 const PAGES = {
   "/": "Wall",
@@ -33,6 +34,22 @@ function Brand() {
   );
 }
 
+/** Each count leads to the first of the agents that it counts. */
+function Counts({ inbox }: { inbox: InboxItem[] }) {
+  const needs = inbox.filter(needsAPerson);
+  const unread = inbox.filter((item) => item.group === "unread");
+  return (
+    <span class="counts" aria-live="polite">
+      {needs[0] && (
+        <Link class="needed" href={agentPath(needs[0].key)}>
+          {needs.length === 1 ? "1 needs you" : `${needs.length} need you`}
+        </Link>
+      )}
+      {unread[0] && <Link href={agentPath(unread[0].key)}>{unread.length} unread</Link>}
+    </span>
+  );
+}
+
 export function SignedOutHeader() {
   return (
     <header class="top">
@@ -50,8 +67,9 @@ export function SignedOutHeader() {
 export function Header({ url }: { url: URL }) {
   const connected = useConnected();
   const grafana = useGrafana();
+  const inbox = useInbox().data;
   return (
-    <header class="top">
+    <header class={connected === false ? "top outage" : "top"}>
       <Link href="/" class="brand">
         <Brand />
       </Link>
@@ -67,10 +85,11 @@ export function Header({ url }: { url: URL }) {
           </a>
         )}
       </nav>
+      <Counts inbox={inbox ?? []} />
       <span role="status" class={`state ${connected ? "working" : connected === null ? "ended" : "failed"}`}>
         {connected ? "live" : connected === null ? "connecting" : "the collector is not answering; retrying"}
       </span>
-      <Bell />
+      <Bell inbox={inbox} />
       <ThemeButton />
       <Help />
     </header>

@@ -11,6 +11,10 @@ const KEYS: Record<string, Record<string, string>> = {
     "/": "Search",
     "?": "Show or hide this help",
   },
+  "The wall": {
+    n: "Open the next agent that has news",
+    v: "Change between the list and the cards",
+  },
   "The chart on the timeline": {
     "← → ↑ ↓": "Move between bars",
     Space: "Filter to the bar's time",

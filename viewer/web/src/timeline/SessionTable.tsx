@@ -7,7 +7,8 @@ import { capitalised, differIn, grouped, groupingIn, repositoryLabels, type Plac
 import { Link, setQuery } from "../common/router";
 import { foundPath } from "../search/links";
 import { EventTable } from "./EventTable";
-import { Families, isOver } from "./filtering";
+import { Families, filtersIn, isOver } from "./filtering";
+import { isAttended, useChanged, useHeld } from "../common/steady";
 import { useFittingColumns } from "./useFittingColumns";
 
 const ROWS_AT_A_TIME = 150;
@@ -165,9 +166,17 @@ interface Props {
   now: number;
   firstRows: number;
   ifEmpty: string;
+  /** Whether the rows keep their order under the pointer and the keyboard's focus. */
+  isSteady: boolean;
 }
 
-export function SessionTable({ sessions, searchesIn, query, now, firstRows, ifEmpty }: Props) {
+/** Those that `earlier` lacks come last. */
+function inOrderOf(earlier: Session[], sessions: Session[]): Session[] {
+  const places = new Map(earlier.map(({ key }, index) => [key, index]));
+  return sessions.toSorted((a, b) => (places.get(a.key) ?? earlier.length) - (places.get(b.key) ?? earlier.length));
+}
+
+export function SessionTable({ sessions, searchesIn, query, now, firstRows, ifEmpty, isSteady }: Props) {
   const [limit, setLimit] = useKept("sessionRows", firstRows);
   const { sort, onSort, isUsual } = sortIn(query, "-activity");
   const open = new Set(query.get("open")?.split(".") ?? []);
@@ -181,7 +190,10 @@ export function SessionTable({ sessions, searchesIn, query, now, firstRows, ifEm
     SPARE_COLUMNS.filter((name) => name !== sort.name && recorded.some((column) => column.name === name)),
   );
   const columns = recorded.filter(({ name }) => !leftOut.includes(name));
-  const ordered = sorted(sessions, columns, sort);
+  const fresh = sorted(sessions, columns, sort);
+  const isRearranged = useChanged(JSON.stringify([sort, filtersIn(query)]));
+  const isHeld = isSteady && !isRearranged && isAttended(".sessions");
+  const ordered = useHeld(fresh, isHeld, (held) => inOrderOf(held, fresh));
   const groups = grouped(ordered, groupingIn(query), (row) => row).map(([name, members]) => ({
     name,
     rows: (isUsual ? nested(members) : members) as Row[],

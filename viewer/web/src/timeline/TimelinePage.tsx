@@ -4,6 +4,7 @@ import { Gantt } from "../gantt/Gantt";
 import { countHelpers } from "../common/rows/helpers";
 import { useListKeys } from "../common/keys";
 import { useStatus } from "../api/hooks";
+import { useInbox } from "../api/useInbox";
 import { Problem } from "../common/parts";
 import { useTitle } from "../common/router";
 import { Wall } from "../wall/Wall";
@@ -28,8 +29,10 @@ export function TimelinePage({ query, withWall }: { query: URLSearchParams; with
   const { sessions, families, atAnyTime, shown, searchesIn, searching, known, ifEmpty, now, loaded, error } =
     useSelection(query);
   const status = useStatus().data;
+  const { data: items, error: inboxError } = useInbox(withWall);
+  const inbox = withWall && (items ?? (inboxError ? [] : undefined));
   useTitle(withWall ? "" : "Timeline");
-  useListKeys(".card h2 a, tr.session .title a");
+  useListKeys(".tile, .cards h2 a, tr.session .title a");
 
   const rows = listed(shown, query);
   const count = (state: string) => rows.filter((session) => session.state === state).length;
@@ -41,13 +44,13 @@ export function TimelinePage({ query, withWall }: { query: URLSearchParams; with
 
   return (
     <main class="timeline" aria-busy={searching}>
-      {withWall && sessions.length > 0 && <Wall sessions={sessions} query={query} now={now} />}
+      {inbox && sessions.length > 0 && <Wall {...{ sessions, inbox, query, now }} />}
       <header>
         <h1>Timeline</h1>
         {status && <Progress status={status} />}
       </header>
-      <Problem message={error} />
-      {sessions.length > 0 ? (
+      <Problem message={error ?? inboxError} />
+      {inbox === undefined ? null : sessions.length > 0 ? (
         <>
           {status && <Sources status={status} />}
           {!withWall && (
@@ -63,6 +66,7 @@ export function TimelinePage({ query, withWall }: { query: URLSearchParams; with
             now={now}
             firstRows={withWall ? 40 : 150}
             ifEmpty={ifEmpty}
+            isSteady={withWall}
           />
         </>
       ) : (

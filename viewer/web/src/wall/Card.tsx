@@ -1,109 +1,104 @@
-import { useEffect, useState } from "preact/hooks";
+// All that the wall says of one agent. Its height is fixed from outside, and the terminal takes what the rest leaves.
+
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Collision } from "../api/changes";
-import type { Session, TimelineEvent } from "../api/rows";
+import type { Harness } from "../api/rows";
 import { CardChanges } from "../changes/CardChanges";
-import { ago, clock, duration, plural, words } from "../common/format";
-import { recentEvents } from "./recent";
-import { Gauges } from "../common/rows/limits";
-import { Cost, StateBadge, StatusBadge } from "../common/parts";
-import { Place } from "../common/rows/places";
+import { Command } from "../common/Command";
+import { ago, plural } from "../common/format";
+import { Cost, StateBadge } from "../common/parts";
 import { Link, replayPath, sessionPath } from "../common/router";
-import { Screen } from "../terminal/Screen";
-import { watch } from "../terminal/stream";
+import { Gauges } from "../common/rows/limits";
+import { Place } from "../common/rows/places";
+import { resumeCommand } from "../session/resume";
+import { isOver } from "../timeline/filtering";
+import type { Agent } from "./agents";
+import { Attention } from "./Attention";
+import { LatestEvents } from "./LatestEvents";
+import { LiveTerminal } from "./LiveTerminal";
+import { timeInState } from "./wording";
 
 const EVENTS_SHOWN = 11;
+const EVENTS_SHOWN_IF_CHOSEN = 40;
+const NEAR_PX = 100;
 
-export function summarise(event: TimelineEvent): string {
-  if (event.kind === "tool_call") return `${event.tool ?? "tool"} ${event.detail}`;
-  if (event.kind === "tool_result") return `↳ ${event.reason || event.detail || event.tool || "no output"}`;
-  return event.kind === "prompt" ? `› ${event.detail}` : event.detail || words(event.kind);
-}
-
-function LatestEvents({ session }: { session: Session }) {
-  const [events, setEvents] = useState<TimelineEvent[]>([]);
-  useEffect(() => {
-    const abort = new AbortController();
-    // The header already reports an outage.
-    recentEvents(EVENTS_SHOWN, abort.signal, session.key).then(setEvents, () => {});
-    return () => abort.abort();
-  }, [session]);
-  return (
-    <ol class="latest">
-      {events.toReversed().map((event) => (
-        <li key={event.id} data-kind={event.kind}>
-          <time class="muted">{clock(event.ts)}</time>
-          <StatusBadge status={event.status} />
-          <Link href={sessionPath(session.key, event.id)}>{summarise(event)}</Link>
-        </li>
-      ))}
-    </ol>
-  );
-}
-
-export function Card(props: {
-  session: Session;
-  workingSubagents: number;
+interface Props {
+  agent: Agent;
+  tag?: string;
   collisions: Collision[];
+  harnesses: Harness[];
   now: number;
   withHost: boolean;
-}) {
-  const { session, workingSubagents, collisions, now } = props;
-  const [enlarged, setEnlarged] = useState(false);
-  useEffect(() => {
-    const close = (event: KeyboardEvent) => event.key === "Escape" && setEnlarged(false);
-    addEventListener("keydown", close, true);
-    return () => removeEventListener("keydown", close, true);
+  /** Whether it is the card beside the list. */
+  isChosen?: boolean;
+  onDismissed?: () => void;
+}
+
+/** Fifty terminals that nobody can see would take the page's time from those in view. */
+function useIsNear() {
+  const card = useRef<HTMLElement>(null);
+  const [isNear, setIsNear] = useState(false);
+  useLayoutEffect(() => {
+    const observer = new IntersectionObserver((changes) => setIsNear(changes.at(-1)!.isIntersecting), {
+      rootMargin: `${NEAR_PX}px`,
+    });
+    observer.observe(card.current!);
+    return () => observer.disconnect();
   }, []);
-  const recording = session.recording_id;
+  return { card, isNear };
+}
+
+function Reach({ agent: { session }, harnesses }: Pick<Props, "agent" | "harnesses">) {
+  if (session.reach) return <Command command={session.reach} label="Copy the command to reach it" />;
+  const resume = isOver(session.state) && !session.terminal_live && resumeCommand(session, harnesses);
+  return resume ? <Command command={resume} label="Copy the command to resume" /> : null;
+}
+
+export function Card({ agent, tag, collisions, harnesses, now, withHost, isChosen = false, onDismissed }: Props) {
+  const { session, status, group, recording, workingSubagents } = agent;
+  const { card, isNear } = useIsNear();
+  const isTagNeeded = tag && ![session.ticket, session.harness].includes(tag);
   return (
-    <div
-      class={enlarged ? "backdrop" : undefined}
-      onClick={(event) => event.target === event.currentTarget && setEnlarged(false)}
+    <article
+      ref={card}
+      class={`card ${status.state}${isChosen ? " chosen" : ""}`}
+      data-session={session.session_id}
+      data-group={group}
     >
-      <article class={`card ${session.state}${enlarged ? " enlarged" : ""}`} data-session={session.session_id}>
-        <header>
-          <h2 title={session.agent}>
-            <Link href={sessionPath(session.key)}>{session.agent}</Link>
-          </h2>
-          <span class="muted">{session.relation === "subagent" ? "subagent" : session.harness}</span>
-          {session.ticket && <span class="badge">{session.ticket}</span>}
-          <span class="since">
-            <StateBadge session={session} />{" "}
-            <span class="muted">
-              {duration(Math.max(1, Math.round((now - Date.parse(session.state_since)) / 1000))).replace(".0", "")}
-            </span>
-          </span>
-        </header>
-        <p title={session.title ?? ""}>
-          <Link href={sessionPath(session.key)}>{session.title || session.session_id}</Link>
-        </p>
-        <p class="doing" title={session.state_reason}>
-          {session.state_reason}
-        </p>
-        {recording ? (
-          <div class="terminal" onClick={() => setEnlarged(true)}>
-            <Screen attach={(display) => watch(recording, display)} />
-          </div>
-        ) : (
-          <LatestEvents session={session} />
-        )}
-        <CardChanges {...{ session, collisions }} />
-        <Gauges session={session} now={now} />
-        <footer class="muted">
-          <Place row={session} withHost={props.withHost} />
-          <span>active {ago(session.last_activity_at, now)}</span>
+      <header>
+        <h2 title={session.agent}>
+          <Link href={sessionPath(session.key)}>{session.agent}</Link>
+        </h2>
+        {isTagNeeded && <bdi class="tag">{tag}</bdi>}
+        <span class="muted">{session.relation === "subagent" ? "subagent" : session.harness}</span>
+        {session.ticket && <span class="badge">{session.ticket}</span>}
+        <span class="since">
+          <StateBadge session={status} /> <span class="muted">{timeInState(status, now)}</span>
+        </span>
+      </header>
+      <p title={session.title ?? ""}>
+        <Link href={sessionPath(session.key)}>{session.title || session.session_id}</Link>
+      </p>
+      <Attention {...{ agent, isChosen, onDismissed }} />
+      {recording ? (
+        <LiveTerminal {...{ session, recording, isNear }} />
+      ) : isNear ? (
+        <LatestEvents session={session} most={isChosen ? EVENTS_SHOWN_IF_CHOSEN : EVENTS_SHOWN} />
+      ) : (
+        <div class="latest" />
+      )}
+      <CardChanges {...{ session, collisions }} />
+      <Gauges session={session} now={now} />
+      <footer class="muted">
+        <Place row={session} withHost={withHost} />
+        <span>
           <Cost session={session} />
-          {workingSubagents > 0 && <span>{plural(workingSubagents, "subagent")} working</span>}
-          {recording && (
-            <span class="actions">
-              <Link href={replayPath(recording)}>Replay</Link>
-              <button type="button" class="link" onClick={() => setEnlarged(!enlarged)}>
-                {enlarged ? "Close" : "Enlarge"}
-              </button>
-            </span>
-          )}
-        </footer>
-      </article>
-    </div>
+        </span>
+        {workingSubagents > 0 && <span>{plural(workingSubagents, "subagent")} working</span>}
+        <span class="active">active {ago(session.last_activity_at, now)}</span>
+        {session.recording_id && <Link href={replayPath(session.recording_id)}>Replay</Link>}
+      </footer>
+      <Reach {...{ agent, harnesses }} />
+    </article>
   );
 }

@@ -1,119 +1,119 @@
-// Every active agent on one page, beside what they did last.
+// Every active agent on one page: as cards beside what they did last, or as a list beside the card of one.
 
 import { useCollisions } from "../api/changes";
 import { useHarnesses } from "../api/harnesses";
 import type { Session } from "../api/rows";
-import { clock } from "../common/format";
-import { recentEvents } from "./recent";
-import { useLive } from "../api/live";
-import { StatusBadge } from "../common/parts";
-import { differIn, grouped, groupingIn, passesPlaces } from "../common/rows/places";
-import { Link, sessionPath } from "../common/router";
-import { isOver } from "../timeline/filtering";
+import type { InboxItem } from "../api/useInbox";
+import { useKeys } from "../common/keys";
+import { useMedia } from "../common/media";
+import { Problem } from "../common/parts";
+import { follow, Link, setQuery, withQuery } from "../common/router";
+import { differIn, grouped, groupingIn, passesPlaces, PLACES } from "../common/rows/places";
+import { isAttended, useChanged, useHeld } from "../common/steady";
+import { agentsOf, inPlace, type Agent, type Slot } from "./agents";
+import { Card } from "./Card";
+import { chooseView, useChosen, useNamed, useView } from "./choosing";
+import { Feed } from "./Feed";
+import { Heading } from "./Heading";
+import { List } from "./list/List";
+import { noteOpened, useOpened } from "./marking";
+import { tellApart } from "./namesakes";
 import "./wall.css";
-import { useNeeds } from "./attention";
-import { Card, summarise } from "./Card";
 
-const LINGERS_MS = 60e3; // A terminal's card stays this long after its end, so that one can see how it ended.
-const FEED_LENGTH = 40;
+const SIDE_BY_SIDE = "(min-width: 860px)";
+const UNKNOWN = "The agent in this address is not stored. It may have expired, or been forgotten.";
+// Whatever lies below the cards moves when they do.
+const MOVED_BY_CARDS = ".cards, .wall ~ *";
 
-const isActive = (session: Session) => session.terminal_live || !isOver(session.state);
+interface Props {
+  sessions: Session[];
+  inbox: InboxItem[];
+  query: URLSearchParams;
+  now: number;
+}
 
-function Feed({ sessions, query }: { sessions: Session[]; query: URLSearchParams }) {
-  const helpers = new Set(sessions.filter((each) => each.helper).map((each) => each.key));
-  const latest = useLive("feed", (signal) => recentEvents(FEED_LENGTH, signal)).data ?? [];
-  const events = latest.filter((event) => !helpers.has(event.session_key) && passesPlaces(event, query));
-  return (
-    <aside class="feed" aria-label="Recent activity">
-      <h2>Recent activity</h2>
-      <ol>
-        {events.map((event) => (
-          <li key={event.session_key + event.id}>
-            <Link href={sessionPath(event.session_key, event.id)}>
-              <span class="muted">
-                <span>
-                  {clock(event.ts)} · {event.agent}
-                </span>{" "}
-                <StatusBadge status={event.status} />
-              </span>
-              <span>{summarise(event)}</span>
-            </Link>
-          </li>
-        ))}
-      </ol>
-    </aside>
+export function Wall({ sessions, inbox, query, now }: Props) {
+  const harnesses = useHarnesses();
+  const isWide = useMedia(SIDE_BY_SIDE);
+  const reference = query.get("session");
+  const { key: namedKey, isUnknown } = useNamed(reference, sessions);
+  const everyAgent = agentsOf(sessions, inbox, now, namedKey);
+  const named = everyAgent.find(({ session }) => session.root_key === namedKey);
+  const agents = everyAgent.filter((agent) => passesPlaces(agent.session, query));
+  useOpened(reference, named?.session);
+
+  const isInUse = isAttended(".list-view, .wall-body, .wall ~ *");
+  const view = useView(query, agents.length, isInUse);
+  const grouping = groupingIn(query) ?? (view === "list" ? "repository" : null);
+  const fresh = grouped(agents, grouping, (agent) => agent.session).flatMap(([heading, members]) =>
+    members.map((agent): Slot => ({ agent, heading })),
   );
-}
+  const isRearranged = useChanged(JSON.stringify([view, grouping, PLACES.map((facet) => query.get(facet))]));
+  const renew = (held: Slot[]) => inPlace(held, fresh, (key) => sessions.find((each) => each.key === key));
+  const slots = useHeld(fresh, !isRearranged && isAttended(view === "list" ? ".roster" : MOVED_BY_CARDS), renew);
+  const inUse = useHeld(fresh, !isRearranged && isInUse, renew);
+  const automatic = useChosen(agents, named, isInUse ? inUse.map((slot) => slot.agent) : null);
+  const chosen = named ?? (isWide && !(reference && !isUnknown) ? automatic : undefined);
 
-/** Return the cards: first those that need a person, then the others, oldest first. */
-function cardsOf(sessions: Session[], needs: Session[], now: number): { place: string; session: Session }[] {
-  // A terminal can run several sessions in turn. Its card keeps one place, and shows the newest of them.
-  const placeOf = (session: Session) => session.recording_id ?? session.key;
-  const byTerminal = new Map<string, Session | null>();
-  for (const session of sessions.toReversed()) {
-    const recent = now - Date.parse(session.last_activity_at) < LINGERS_MS;
-    const place = placeOf(session);
-    if (session.recording_id && !byTerminal.has(place)) byTerminal.set(place, null);
-    const shown = session.relation !== "subagent" && (isActive(session) || (recent && session.recording_id));
-    if (shown && !byTerminal.get(place)?.terminal_live) byTerminal.set(place, session);
-  }
-  // A card fetches its events whenever its row is a new object. A row in `sessions` is replaced only when it
-  // changes, so prefer it to the same row in `needs`.
-  const stableRow = (need: Session) =>
-    sessions.find((each) => each.key === need.key && each.state === need.state) ?? need;
-  const first = new Map(needs.map((need) => [placeOf(need), stableRow(need)]));
-  // A new agent's card goes after the other active ones, so that it moves none that someone is watching.
-  const others = [...byTerminal]
-    .flatMap(([place, session]) => (session && !first.has(place) ? [{ place, session }] : []))
-    .sort((a, b) => Number(isActive(b.session)) - Number(isActive(a.session)));
-  return [...first].map(([place, session]) => ({ place, session })).concat(others);
-}
+  const addressOf = (session: string) => withQuery("/", [...new Map([...query, ["session", session]])]);
+  const choose = ({ session }: Agent) => {
+    if (session.key === reference) noteOpened(session);
+    // On a phone the card takes the list's place, so Back must lead to the list.
+    else if (isWide) setQuery({ session: session.key });
+    else follow(addressOf(session.key));
+  };
+  useKeys({
+    v: () => chooseView(view === "list" ? "cards" : "list"),
+    n: () => {
+      const news = agents.filter(({ group }) => group !== "rest");
+      const next = news[news.findIndex(({ place }) => place === named?.place) + 1] ?? news[0];
+      if (next) choose(next);
+    },
+  });
 
-export function Wall({ sessions, query, now }: { sessions: Session[]; query: URLSearchParams; now: number }) {
-  const needs = useNeeds() ?? [];
-  const example = useHarnesses().find((harness) => harness.is_example);
-  const everyCard = cardsOf(sessions, needs, now);
-  const active = everyCard.map((card) => card.session);
-  const cards = everyCard.filter((card) => passesPlaces(card.session, query));
+  const active = everyAgent.map((agent) => agent.session);
+  const tags = tellApart(active);
   const withHost = differIn(active, "host");
-  const collisions = useCollisions(sessions.some((each) => each.changes?.files) ? {} : null);
-  const workingSubagents = (session: Session) =>
-    sessions.filter(
-      (each) =>
-        each.parent_key === session.key && each.relation === "subagent" && !each.helper && each.state === "working",
-    ).length;
+  const collisions = useCollisions(active.some((each) => each.changes?.files) ? {} : null);
+  const cardOf = (agent: Agent) => ({ agent, tag: tags.get(agent.session.key), collisions, harnesses, now, withHost });
+  const isEmpty = !slots.length && !chosen;
   return (
-    <section class="wall">
-      <div class="heading">
-        <h1>Active now</h1>
-        {needs.length > 0 && <p class="needed">{needs.length === 1 ? "1 needs you" : `${needs.length} need you`}</p>}
-        {cards.length < everyCard.length && (
-          <p class="muted">{everyCard.length - cards.length} hidden by the filters below</p>
-        )}
-        {!everyCard.length && (
+    <section class={`wall${named && !isWide ? " one-agent" : ""}`}>
+      {everyAgent.length > 0 || !isEmpty ? (
+        <Heading agents={agents} hidden={everyAgent.length - agents.length} view={view} onView={chooseView} />
+      ) : (
+        <div class="heading">
+          <h1>Active now</h1>
           <p class="muted">
-            No agent is active. Start one as <code>agenttrail run -- {example?.command ?? "COMMAND"}</code> to watch its
-            terminal here.
+            No agent is active. Start one as{" "}
+            <code>agenttrail run -- {harnesses.find((each) => each.is_example)?.command ?? "COMMAND"}</code> to watch
+            its terminal here.
           </p>
-        )}
-      </div>
-      {cards.length > 0 && (
+        </div>
+      )}
+      <Problem message={isUnknown ? UNKNOWN : undefined} />
+      {!isEmpty && view === "list" && (
+        <List {...{ slots, tags, chosen, isWide, withHost, now }} isHeld={isInUse && !isRearranged} onChoose={choose}>
+          {chosen && (
+            <section class="slot" aria-label="The chosen agent" tabIndex={-1}>
+              {!isWide && <Link href={addressOf("")}>← All agents</Link>}
+              <Card key={chosen.place} {...cardOf(chosen)} isChosen onDismissed={() => setQuery({ session: "" })} />
+            </section>
+          )}
+        </List>
+      )}
+      {slots.length > 0 && view === "cards" && (
         <div class="wall-body">
           <div class="cards">
-            {grouped(cards, groupingIn(query), (card) => card.session).flatMap(([name, members]) => [
-              name && (
-                <h2 class="group-name" key={`group ${name}`}>
-                  {name}
+            {slots.flatMap(({ agent, heading, isVacant }, index) => [
+              heading && heading !== slots[index - 1]?.heading && (
+                <h2 class="group-name" key={`above ${agent.place}`}>
+                  {heading}
                 </h2>
               ),
-              ...members.map(({ place, session }) => (
-                <Card
-                  withHost={withHost}
-                  key={place}
-                  {...{ session, collisions, now }}
-                  workingSubagents={workingSubagents(session)}
-                />
-              )),
+              <div class="slot" key={agent.place} tabIndex={-1}>
+                {isVacant ? <p class="vacant muted">{agent.session.agent} has left the wall.</p> : <Card {...cardOf(agent)} />}
+              </div>,
             ])}
           </div>
           <Feed sessions={sessions} query={query} />

@@ -2,6 +2,7 @@
 
 import { get } from "../api/client";
 import type { EventKind, TimelineEvent } from "../api/rows";
+import { words } from "../common/format";
 
 const SHOWN_KINDS: EventKind[] = [
   "prompt",
@@ -33,4 +34,10 @@ export async function recentEvents(limit: number, signal: AbortSignal, session?:
     signal,
   );
   return items.filter((event, index) => !repeatsFailure(event, items.slice(index + 1)));
+}
+
+export function summarise(event: TimelineEvent): string {
+  if (event.kind === "tool_call") return `${event.tool ?? "tool"} ${event.detail}`;
+  if (event.kind === "tool_result") return `↳ ${event.reason || event.detail || event.tool || "no output"}`;
+  return event.kind === "prompt" ? `› ${event.detail}` : event.detail || words(event.kind);
 }

@@ -1,10 +1,11 @@
-import { useAlerts } from "./attention";
+import type { InboxItem } from "../api/useInbox";
+import { useAlerts } from "./notifications";
 
 /** The switch for notifications. It is on every page, so it also keeps the count in the tab's title. */
-export function Bell() {
-  const alerts = useAlerts();
+export function Bell({ inbox }: { inbox: InboxItem[] | undefined }) {
+  const alerts = useAlerts(inbox);
   if (!alerts) return null;
-  const label = "Notify me when an agent needs me";
+  const label = "Notify me when an agent needs me or has finished";
   const hint = alerts.blocked ? "This browser blocks notifications here. Allow them in its site settings." : label;
   return (
     <button

@@ -1,18 +1,14 @@
-// Which agents need a person, as the collector sees it, shared by the wall, the tab's title and the notifications.
+// The browser's notifications, and the count in the tab's title.
 
-import { useEffect } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import { useRerender } from "../common/rerender";
-import { get } from "../api/client";
-import type { Need } from "../api/rows";
-import { LONG_PAUSE_MS, useLive } from "../api/live";
-import { sessionPath, setTitleCount } from "../common/router";
+import { needsAPerson, type InboxItem } from "../api/useInbox";
+import { agentPath, follow, setTitleCount } from "../common/router";
 
 const NOTIFIED = "agenttrail.told";
 const MUTED = "agenttrail.muted";
 const MOST_REMEMBERED = 200;
-
-export const useNeeds = (): Need[] | undefined =>
-  useLive("attention", async (signal) => (await get("attention", {}, signal)).items, LONG_PAUSE_MS).data;
+const REPLY_SHOWN = 120; // A desktop cuts a longer text at its end, which is the part that matters.
 
 function canNotify(): boolean {
   try {
@@ -32,37 +28,39 @@ function claim(name: string): boolean {
   return true;
 }
 
-function notify(need: Need, name: string): void {
-  const title = `${need.agent}: ${need.state}${need.ticket ? ` (${need.ticket})` : ""}`;
+function notify(item: InboxItem, name: string): void {
+  const hasFinished = item.group === "unread";
+  const title = `${item.agent}: ${hasFinished ? "finished" : item.state}${item.ticket ? ` (${item.ticket})` : ""}`;
+  const reply = hasFinished && item.last_reply && [...item.last_reply];
+  const body = reply ? (reply.length > REPLY_SHOWN ? "…" : "") + reply.slice(-REPLY_SHOWN).join("") : item.state_reason;
   // Tabs that race give the same tag, which the browser shows once.
-  const shown = new Notification(title, { body: need.state_reason, tag: name });
+  const shown = new Notification(title, { body, tag: name });
   shown.onclick = () => {
     focus();
-    location.assign(sessionPath(need.key));
+    follow(agentPath(item.key));
   };
 }
 
 // The number of the latest notice that this page has seen. Those that it finds on loading bring no notification.
 let newest: number | undefined;
 
-function notifyOfNew(needs: Need[]): void {
+function notifyOfNew(inbox: InboxItem[]): void {
   const previous = newest;
-  newest = Math.max(previous ?? 0, ...needs.map((need) => need.notice ?? 0));
+  newest = Math.max(previous ?? 0, ...inbox.map((item) => item.notice ?? 0));
   if (previous === undefined || !isOn()) return;
-  for (const need of needs) {
-    const name = `${need.notice} ${need.root_key}`;
-    if (need.notice && need.notice > previous && claim(name)) notify(need, name);
+  for (const item of inbox) {
+    const name = `${item.notice} ${item.root_key}`;
+    if (item.notice && item.notice > previous && claim(name)) notify(item, name);
   }
 }
 
 /** Keep the title's count, and notify of each new notice. Return the switch, or nothing if the browser has none. */
-export function useAlerts(): { on: boolean; blocked: boolean; toggle: () => void } | undefined {
-  const needs = useNeeds();
+export function useAlerts(inbox?: InboxItem[]): { on: boolean; blocked: boolean; toggle: () => void } | undefined {
   const rerender = useRerender();
-  useEffect(() => {
-    setTitleCount(needs?.length ?? 0);
-    if (needs) notifyOfNew(needs);
-  }, [needs]);
+  useLayoutEffect(() => {
+    setTitleCount(inbox?.filter(needsAPerson).length ?? 0);
+    if (inbox) notifyOfNew(inbox);
+  }, [inbox]);
   if (!canNotify()) return;
   const toggle = async () => {
     if (isOn()) localStorage.setItem(MUTED, "yes");

@@ -1,0 +1,73 @@
+// One agent in the list.
+
+import { needsAPerson } from "../../api/useInbox";
+import { compact } from "../../common/format";
+import { Cost, StateBadge } from "../../common/parts";
+import { agentPath } from "../../common/router";
+import type { Agent } from "../agents";
+import { lastWords, reasonOf, timeInState } from "../wording";
+
+interface Props {
+  agent: Agent;
+  tag?: string;
+  lines: number;
+  isChosen: boolean;
+  withHost: boolean;
+  now: number;
+  onChoose: (agent: Agent) => void;
+}
+
+function contextOf({ context_tokens: tokens, context_window: window }: Agent["session"]): string | null {
+  if (tokens === null) return null;
+  return window ? `${Math.round((100 * tokens) / window)}%` : compact(tokens);
+}
+
+export function Tile({ agent, tag, lines, isChosen, withHost, now, onChoose }: Props) {
+  const { session, status, group } = agent;
+  const doing = (group === "unread" && lastWords(session.last_reply)) || reasonOf(agent);
+  const context = contextOf(session);
+  const where = [session.branch, withHost && session.host].filter((each) => each && each !== tag).join(" · ");
+  const name = [session.agent, tag].filter(Boolean).join(" ");
+  const hint = [name, session.title, doing, where, context && `Context: ${context}`];
+  const hasNews = group === "unread" || needsAPerson(agent);
+  const choose = (event: MouseEvent) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+    event.preventDefault();
+    onChoose(agent);
+  };
+  return (
+    <a
+      class={`tile ${status.state}`}
+      href={agentPath(session.key)}
+      data-session={session.session_id}
+      data-group={group}
+      aria-current={isChosen || undefined}
+      title={hint.filter(Boolean).join("\n")}
+      onClick={choose}
+    >
+      <span>
+        <bdi class="name">{session.agent}</bdi>
+        {tag && lines !== 2 && <bdi class="tag">{tag}</bdi>}
+        <StateBadge session={status} />
+        <time>{timeInState(status, now).split(" ")[0]}</time>
+      </span>
+      {lines > 1 && (
+        <span>
+          {tag && lines === 2 && <bdi class="tag">{tag}</bdi>}
+          {group === "unread" && <span class="unread">unread</span>}
+          {lines === 2 && !tag && !hasNews && session.branch && <bdi class="branch">{session.branch}</bdi>}
+          <bdi class="doing">{doing}</bdi>
+        </span>
+      )}
+      {lines > 2 && (
+        <span>
+          <bdi class="branch">{where || session.harness}</bdi>
+          <span class="figures">
+            {context && `${context} context · `}
+            <Cost session={session} />
+          </span>
+        </span>
+      )}
+    </a>
+  );
+}

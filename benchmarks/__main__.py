@@ -12,7 +12,21 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # For the test receivers, and starting Chromium.
 
-from parts import bridge, crowd, floods, growth, history, hooks, idling, live, overload, session_page, sizing, spending
+from parts import (
+    bridge,
+    crowd,
+    floods,
+    frames,
+    growth,
+    history,
+    hooks,
+    idling,
+    live,
+    overload,
+    session_page,
+    sizing,
+    spending,
+)
 from table import HEADING
 
 PARTS = {
@@ -30,6 +44,7 @@ PARTS = {
     "tenfold": history.tenfold,
     "loki": crowd.to_loki,
     "wall": bridge.wall,
+    "frames": frames.frames,
     "terminal-search": bridge.search,
     "paced": bridge.paced,
     "startup": bridge.startup,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import urlencode
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
@@ -46,12 +47,12 @@ def tall_page(browser: Browser) -> Page:
     return browser.new_page(viewport={"width": 1920, "height": 1800})  # xterm.js draws only what is in view.
 
 
-def visit(page: Page, server: Server, path: str) -> None:
-    page.goto(f"http://{server.address}{path}?token={server.token}")
+def visit(page: Page, server: Server, path: str, **query: str) -> None:
+    page.goto(f"http://{server.address}{path}?{urlencode(query | {'token': server.token})}")
 
 
 def open_wall(page: Page, server: Server) -> None:
     """From now on, the page's `marks` holds each mark that it showed, with the time in ms."""
-    visit(page, server, "/")
+    visit(page, server, "/", view="cards")
     page.wait_for_selector(".wall")
     page.evaluate(_RECORD_MARKS, MARK)

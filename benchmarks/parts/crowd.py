@@ -28,7 +28,7 @@ from writers import Writers
 AGENTS = 50
 FLEET = 200
 VIEWERS = 5
-_LINES_A_SECOND = 0.5  # To each agent's log.
+LINES_A_SECOND = 0.5  # To each agent's log.
 _SETTLE_S = 12
 _WATCH_S = 20
 _LINGER_S = 3
@@ -105,11 +105,11 @@ class Viewer:
 
     def tasks(self) -> list[Callable[[], None]]:
         loads = [(self._load_sessions, _PAUSE_S), (self._load_feed, _PAUSE_S)]
-        loads += [(partial(self._load, path), _UNHURRIED_S) for path in ("/attention", "/status")]
+        loads += [(partial(self._load, path), _UNHURRIED_S) for path in ("/inbox", "/status")]
         return [self._follow_revisions, self._follow_terminals, *(partial(self._keep_loading, *each) for each in loads)]
 
 
-def _link_to_process(log: Path, terminal: Terminal) -> None:
+def link_to_process(log: Path, terminal: Terminal) -> None:
     """Write the file in which Claude Code records which process has which session."""
     agent = next(each for each in terminal.processes() if is_fake_agent(each))
     (notes := log.parents[2] / "sessions").mkdir(exist_ok=True)
@@ -147,7 +147,7 @@ def _watch(collector: Server, writers: Writers) -> _Watched:
     with ThreadPoolExecutor(100) as pool:
         running = [pool.submit(task) for viewer in viewers for task in viewer.tasks()]
         try:
-            with writers.writing(_LINES_A_SECOND * len(writers.logs)):
+            with writers.writing(LINES_A_SECOND * len(writers.logs)):
                 time.sleep(_SETTLE_S)
                 since, cpu_s, _ = time.time(), collector.cpu_s(), psutil.cpu_percent()
                 time.sleep(_WATCH_S)
@@ -178,7 +178,7 @@ def _rows(measure: str, watched: _Watched, writers: Writers, loki: Loki, most_ms
 def crowd() -> Iterator[Row]:
     with _exporting_bench(AGENTS) as (bench, writers, loki), agents(bench, AGENTS) as terminals:
         for terminal, log in zip(terminals, writers.logs, strict=True):
-            _link_to_process(log, terminal)
+            link_to_process(log, terminal)
         watched = _watch(bench.collector, writers)
     yield from _rows(f"{AGENTS} agents, {VIEWERS} viewers, exporters on", watched, writers, loki, 250, 40)
 

@@ -68,7 +68,9 @@ def test_the_wall_puts_those_that_wait_first_and_notifies_of_each_change(world, 
     page.reload()
     expect(page).to_have_title("(3) Timeline · agenttrail")
     now = time.time() - START
-    send(world, event("turn_end", now, asking), event("error", now, busy, status="error", detail="Overloaded"))
-    assert eventually(lambda: page.evaluate("shown")) == [["busy: failed", "Overloaded"]]
+    send(world, event("message", now, asking, body="Shall I push?"), event("turn_end", now + 0.01, asking))
+    send(world, event("error", now, busy, status="error", detail="Overloaded"))
+    eventually(lambda: page.evaluate("shown.length") >= 2)
+    assert sorted(page.evaluate("shown")) == [["asking: finished", "Shall I push?"], ["busy: failed", "Overloaded"]]
     page.get_by_role("link", name="Wall", exact=True).click()
     expect(page.locator(".card h2")).to_have_text(["<b>new</b>", "broken", "busy", "asking"])

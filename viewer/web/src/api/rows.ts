@@ -5,7 +5,6 @@ import type { components } from "./schema";
 type Schemas = components["schemas"];
 
 export type Session = Schemas["SessionRow"];
-export type Need = Schemas["Need"];
 export type StateChange = Schemas["PhaseRow"];
 export type ModelTotals = Schemas["ModelTotals"];
 export type TimelineEvent = Schemas["EventRow"];

@@ -9,6 +9,7 @@ import { Problem } from "../common/parts";
 import { currentPlace, useKept } from "../common/place";
 import { useTitle } from "../common/router";
 import { TerminalPane } from "../terminal/Pane";
+import { useOpened } from "../wall/marking";
 import { BookmarkPopover, type Editing } from "./BookmarkPopover";
 import { Find } from "./find/Find";
 import { Header } from "./Header";
@@ -149,6 +150,7 @@ function Visit({ reference, tab }: Props) {
   const bookmarks = useBookmarks(reference).data ?? [];
   const story = session && reading.stories.get(session.key);
   const View = tab ? Reviewer : Reader;
+  useOpened(reference, session);
   useTitle(tab ? `Changes · ${titleOf(session)}` : titleOf(session));
   return (
     <main class="reader">

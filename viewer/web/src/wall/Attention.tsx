@@ -1,10 +1,11 @@
 // The part of a card that says what the agent wants of a person, and lets them deal with it.
 
 import { useState } from "preact/hooks";
+import { Answer } from "../answer/Answer";
 import { dismiss } from "../api/inbox";
 import { Problem } from "../common/parts";
 import type { Agent } from "./agents";
-import { reasonOf } from "./wording";
+import { isBetweenTurns, reasonOf } from "./wording";
 
 export const hasFailed = ({ status, group }: Agent) =>
   group === "trouble" && (status.state === "failed" || status.state === "lost");
@@ -19,8 +20,7 @@ interface Props {
 export function Attention({ agent, isChosen, onDismissed }: Props) {
   const { session, status, group } = agent;
   const [problem, setProblem] = useState<string>();
-  const isBetweenTurns = status.state === "idle" || status.state === "ended";
-  const reply = (group === "unread" || (isChosen && isBetweenTurns)) && session.last_reply;
+  const reply = (group === "unread" || (isChosen && isBetweenTurns(agent))) && session.last_reply;
   const onDismiss = (event: MouseEvent) => {
     // The button is about to go, and the keyboard's focus would go with it.
     (event.currentTarget as Element).closest<HTMLElement>(".slot")?.focus({ preventScroll: true });
@@ -45,6 +45,7 @@ export function Attention({ agent, isChosen, onDismissed }: Props) {
           <p dir="auto">{reply.trim().replace(/\n\s*\n/g, "\n")}</p>
         </blockquote>
       )}
+      <Answer session={session} roomy={isChosen} />
       <Problem message={problem} />
     </div>
   );

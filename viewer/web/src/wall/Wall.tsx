@@ -8,9 +8,9 @@ import { useKeys } from "../common/keys";
 import { useMedia } from "../common/media";
 import { Problem } from "../common/parts";
 import { follow, Link, setQuery, withQuery } from "../common/router";
-import { differIn, grouped, groupingIn, passesPlaces, PLACES } from "../common/rows/places";
+import { differIn, groupingIn, passesPlaces, PLACES } from "../common/rows/places";
 import { isAttended, useChanged, useHeld } from "../common/steady";
-import { agentsOf, inPlace, type Agent, type Slot } from "./agents";
+import { agentsOf, inPlace, slotsOf, type Agent, type Slot } from "./agents";
 import { Card } from "./Card";
 import { chooseView, useChosen, useNamed, useView } from "./choosing";
 import { Feed } from "./Feed";
@@ -45,10 +45,8 @@ export function Wall({ sessions, inbox, query, now }: Props) {
   const isInUse = isAttended(".list-view, .wall-body, .wall ~ *");
   const view = useView(query, agents.length, isInUse);
   const grouping = groupingIn(query) ?? (view === "list" ? "repository" : null);
-  const fresh = grouped(agents, grouping, (agent) => agent.session).flatMap(([heading, members]) =>
-    members.map((agent): Slot => ({ agent, heading })),
-  );
-  const isRearranged = useChanged(JSON.stringify([view, grouping, PLACES.map((facet) => query.get(facet))]));
+  const fresh = slotsOf(agents, grouping, view === "list" && !isWide);
+  const isRearranged = useChanged(JSON.stringify([view, isWide, grouping, PLACES.map((facet) => query.get(facet))]));
   const renew = (held: Slot[]) => inPlace(held, fresh, (key) => sessions.find((each) => each.key === key));
   const slots = useHeld(fresh, !isRearranged && isAttended(view === "list" ? ".roster" : MOVED_BY_CARDS), renew);
   const inUse = useHeld(fresh, !isRearranged && isInUse, renew);
@@ -112,7 +110,11 @@ export function Wall({ sessions, inbox, query, now }: Props) {
                 </h2>
               ),
               <div class="slot" key={agent.place} tabIndex={-1}>
-                {isVacant ? <p class="vacant muted">{agent.session.agent} has left the wall.</p> : <Card {...cardOf(agent)} />}
+                {isVacant ? (
+                  <p class="vacant muted">{agent.session.agent} has left the wall.</p>
+                ) : (
+                  <Card {...cardOf(agent)} />
+                )}
               </div>,
             ])}
           </div>

@@ -2,6 +2,7 @@
 
 import type { Session } from "../api/rows";
 import type { Group, InboxItem } from "../api/useInbox";
+import { grouped, type PlaceFacet } from "../common/rows/places";
 import { isOver } from "../timeline/filtering";
 
 const LINGERS_MS = 60e3; // A terminal's card stays this long after its end, so that one can see how it ended.
@@ -60,7 +61,8 @@ export function agentsOf(sessions: Session[], inbox: InboxItem[], now: number, c
     }
     if (recording && !firstSeen.has(recording)) firstSeen.set(recording, index);
     const lingers = !!recording && !session.dismissed && now - Date.parse(session.last_activity_at) < LINGERS_MS;
-    if (!(isActive(session) || lingers || session.unread || items.has(key) || key === chosen)) continue;
+    const hasNews = session.unread || (items.has(key) && items.get(key)!.item.group !== "unread");
+    if (!(isActive(session) || lingers || hasNews || key === chosen)) continue;
     if (recording && !onScreen.get(recording)?.terminal_live) onScreen.set(recording, session);
     firstSeen.set(key, index);
     candidates.push(session);
@@ -84,6 +86,16 @@ export function agentsOf(sessions: Session[], inbox: InboxItem[], now: number, c
   return agents.sort((a, b) => rank(a) - rank(b) || turn(a) - turn(b) || age(a) - age(b));
 }
 
+/** Where few agents are in view at once, `isNewsFirst` takes those with news out of their groups, to the top. */
+export function slotsOf(agents: Agent[], grouping: PlaceFacet | null, isNewsFirst: boolean): Slot[] {
+  const news = agents.filter(({ group }) => isNewsFirst && group !== "rest");
+  const groups = grouped(agents.slice(news.length), grouping, (agent) => agent.session);
+  return [
+    ...news.map((agent) => ({ agent, heading: agent.group === "unread" ? "Unread" : "Need you" })),
+    ...groups.flatMap(([heading, members]) => members.map((agent) => ({ agent, heading }))),
+  ];
+}
+
 /** Keep each of `held` where it is, with its latest facts, and add the newcomers among `fresh` at the end. */
 export function inPlace(held: Slot[], fresh: Slot[], rowOf: (key: string) => Session | undefined): Slot[] {
   const left = new Set(fresh);
@@ -94,13 +106,13 @@ export function inPlace(held: Slot[], fresh: Slot[], rowOf: (key: string) => Ses
   };
   // A session that joins a terminal changes its place, and a terminal that goes on to another session keeps its own.
   const byPlace = held.map((slot) => take(({ place }) => place === slot.agent.place));
-  const kept = held.map(({ agent, heading }, index): Slot => {
+  const kept = held.map(({ agent, heading, isVacant: wasVacant }, index): Slot => {
     const latest = byPlace[index] ?? take(({ session }) => session.key === agent.session.key);
     if (latest) return { agent: latest, heading };
     const row = rowOf(agent.session.key);
     const isElsewhere = fresh.some((slot) => slot.agent.session.key === agent.session.key);
     const session = row ?? agent.session;
-    const isVacant = !row || row.dismissed || isElsewhere;
+    const isVacant = wasVacant || !row || row.dismissed || agent.group === "unread" || isElsewhere;
     return { agent: { ...agent, session, status: session, group: "rest" }, heading, isVacant };
   });
   return [...kept, ...left];

@@ -38,7 +38,8 @@ export function useNamed(reference: string | null, sessions: Session[]): { key?:
 /** With none named, the page shows the most urgent agent, and stays with it until another is more urgent. */
 export function useChosen(agents: Agent[], named: Agent | undefined, held: Agent[] | null): Agent | undefined {
   const last = useRef<Agent>(undefined);
-  const isLast = ({ place, session }: Agent) => place === last.current?.place || session.key === last.current?.session.key;
+  const isLast = ({ place, session }: Agent) =>
+    place === last.current?.place || session.key === last.current?.session.key;
   const first = agents[0];
   const staying = (held ?? agents).find(isLast);
   const isOutranked = !held && staying && first && GROUPS.indexOf(first.group) < GROUPS.indexOf(staying.group);

@@ -60,6 +60,7 @@ export function List({ slots, tags, chosen, isWide, isHeld, children, ...forTile
                           agent={agent}
                           tag={tags.get(agent.session.key)}
                           lines={plan.lines}
+                          withRepository={!isWide && agent.group !== "rest"}
                           isChosen={agent.place === chosen?.place}
                         />
                       )}

@@ -5,7 +5,7 @@ import { compact } from "../../common/format";
 import { Cost, StateBadge } from "../../common/parts";
 import { agentPath } from "../../common/router";
 import type { Agent } from "../agents";
-import { lastWords, reasonOf, timeInState } from "../wording";
+import { isBetweenTurns, lastWords, reasonOf, timeInState } from "../wording";
 
 interface Props {
   agent: Agent;
@@ -13,6 +13,7 @@ interface Props {
   lines: number;
   isChosen: boolean;
   withHost: boolean;
+  withRepository: boolean;
   now: number;
   onChoose: (agent: Agent) => void;
 }
@@ -22,11 +23,14 @@ function contextOf({ context_tokens: tokens, context_window: window }: Agent["se
   return window ? `${Math.round((100 * tokens) / window)}%` : compact(tokens);
 }
 
-export function Tile({ agent, tag, lines, isChosen, withHost, now, onChoose }: Props) {
+export function Tile({ agent, tag, lines, isChosen, withHost, withRepository, now, onChoose }: Props) {
   const { session, status, group } = agent;
-  const doing = (group === "unread" && lastWords(session.last_reply)) || reasonOf(agent);
+  const doing = (isBetweenTurns(agent) && lastWords(session.last_reply)) || reasonOf(agent);
   const context = contextOf(session);
-  const where = [session.branch, withHost && session.host].filter((each) => each && each !== tag).join(" · ");
+  const repository = withRepository && session.repository?.split("/").at(-1);
+  const where = [repository, session.branch, withHost && session.host]
+    .filter((each) => each && each !== tag)
+    .join(" · ");
   const name = [session.agent, tag].filter(Boolean).join(" ");
   const hint = [name, session.title, doing, where, context && `Context: ${context}`];
   const hasNews = group === "unread" || needsAPerson(agent);
@@ -49,7 +53,11 @@ export function Tile({ agent, tag, lines, isChosen, withHost, now, onChoose }: P
         <bdi class="name">{session.agent}</bdi>
         {tag && lines !== 2 && <bdi class="tag">{tag}</bdi>}
         <StateBadge session={status} />
-        <time>{timeInState(status, now).split(" ")[0]}</time>
+        {lines === 1 && group === "unread" ? (
+          <span class="unread">unread</span>
+        ) : (
+          <time>{timeInState(status, now).split(" ")[0]}</time>
+        )}
       </span>
       {lines > 1 && (
         <span>

@@ -70,11 +70,12 @@ def demo(
     port: Annotated[int, Option(help="HTTP port. 0 picks a free one.")] = 0,
     listen: Listen = None,
     no_open: NoOpen = False,
+    agents: Annotated[int | None, Option(min=1, max=200, help="Simulate this many, in several repositories.")] = None,
 ) -> None:
     """Watch a few simulated agents at work, in a store that is thrown away afterwards."""
     from agenttrail_cli.demo import run_demo
 
-    run_demo(load_settings(port=port, grpc_port=0, listen=listen), open_browser=not no_open)
+    run_demo(load_settings(port=port, grpc_port=0, listen=listen), open_browser=not no_open, agents=agents)
 
 
 @app.command("open")

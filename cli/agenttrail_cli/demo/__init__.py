@@ -3,30 +3,36 @@
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import count, cycle, repeat
 from pathlib import Path
 from typing import NamedTuple
 
+from agenttrail.errors import NotFound
 from agenttrail.settings import Settings
 from agenttrail_cli.demo.agents import SimulatedAgent
 from agenttrail_cli.demo.costly_story import COSTLY
+from agenttrail_cli.demo.crowd import Part, crowd
 from agenttrail_cli.demo.harnesses import SimulatedClaude, SimulatedCodex, SimulatedGptme
 from agenttrail_cli.demo.past_spending import spend_in_the_past
 from agenttrail_cli.demo.places import SimulatedMachine
-from agenttrail_cli.demo.stage import HOST, Stage, Stopped
+from agenttrail_cli.demo.stage import HOST, SMOOTH, FrameRate, Stage, Stopped
 from agenttrail_cli.demo.steps import Story
 from agenttrail_cli.demo.stories import DYING, LOOPING, STALLING, STORIES, WAITING
 from agenttrail_cli.wiring.serving import serve
 from agenttrail_cli.wiring.tasks import Task
+from agenttrail_collector.store.marking import mark
 from agenttrail_collector.store.writer import Store
 from agenttrail_shippers.settings import settings_type
 from agenttrail_shippers.source import Machine
 
 _SIMULATORS = (SimulatedClaude, SimulatedCodex, SimulatedGptme)
-_IDLE_S = 12
+_IDLE_S = 40
+_FRAMES_A_SECOND = 25  # For all the agents of a crowd together, so that a laptop stays cool.
+_CROWD_PAST_FRAME_S = 15
 _HISTORY_ENDS_AGO_S = 3600
 _HISTORY_STEP_S = 700
 
@@ -61,18 +67,23 @@ def _play_history(machine: Machine, store: Store, stop: threading.Event) -> None
 def _play_live(
     machine: Machine,
     store: Store,
-    scripts: Iterable[_Script],
-    ago_s: float,
+    parts: Iterable[Part],
+    rate: FrameRate,
     tickets: Iterator[int],
     stop: threading.Event,
 ) -> None:
-    stage = Stage(store, stop, time.time() - ago_s)
-    for script in scripts:
-        agent = script.simulator(machine.home, script.story, stage)
-        stage.open_terminal(machine, agent.session, f"DEMO-{next(tickets)}")
+    stage = None
+    for part in parts:
+        stage = stage or Stage(store, stop, time.time() - part.ago_s, rate=rate)
+        agent, place = part.simulator(machine.home, part.story, stage), part.story.place
+        stage.open_terminal(
+            replace(machine, host=place.host if place else HOST), agent.session, f"DEMO-{next(tickets)}"
+        )
         agent.play()
-        stage.wait(_IDLE_S)
+        stage.wait(part.stays_s)
         stage.close_terminal()
+        with suppress(NotFound):  # The simulated person has seen it, or the wall would fill up with old sessions.
+            mark(store, agent.session.key, dismiss=True)
 
 
 def _until_stopped(play: Task, stop: threading.Event) -> None:
@@ -81,27 +92,34 @@ def _until_stopped(play: Task, stop: threading.Event) -> None:
         stop.wait()
 
 
-def _tasks(machine: Machine, store: Store) -> list[Task]:
-    # The scripts that each live agent plays in turn, and how long ago it began. The first two need a person at once.
-    live: list[tuple[Iterable[_Script], float]] = [
-        (repeat(_Script(SimulatedClaude, WAITING)), 190),
-        (repeat(_Script(SimulatedCodex, LOOPING)), 70),
-        (map(_Script, repeat(SimulatedGptme), cycle(STORIES[:3])), 1),
-        (map(_Script, cycle(_SIMULATORS[:2]), cycle([*STORIES[4:], STORIES[3]])), 14),
+def _few() -> list[Iterable[Part]]:
+    """Return the parts that each agent of the usual demo plays in turn. The first two need a person at once."""
+    in_turn = zip(cycle(_SIMULATORS[:2]), cycle([*STORIES[4:], STORIES[3]]))
+    return [
+        repeat(Part(SimulatedClaude, WAITING, 190, _IDLE_S)),
+        repeat(Part(SimulatedCodex, LOOPING, 70, _IDLE_S)),
+        (Part(SimulatedGptme, story, 1, _IDLE_S) for story in cycle(STORIES[:3])),
+        (Part(simulator, story, 14, _IDLE_S) for simulator, story in in_turn),
     ]
-    tickets = count(101)
-    plays = [partial(_play_live, machine, store, scripts, ago_s, tickets) for scripts, ago_s in live]
+
+
+def _tasks(machine: Machine, many: Sequence[Part], store: Store) -> list[Task]:
+    tickets, live = count(101), [repeat(part) for part in many] or _few()
+    rate = FrameRate(max(SMOOTH.live_s, len(many) / _FRAMES_A_SECOND), _CROWD_PAST_FRAME_S) if many else SMOOTH
+    plays = [partial(_play_live, machine, store, parts, rate, tickets) for parts in live]
     plays += [partial(_play_history, machine, store), partial(spend_in_the_past, store)]
     return [partial(_until_stopped, play) for play in plays]
 
 
-def run_demo(settings: Settings, open_browser: bool) -> None:
+def run_demo(settings: Settings, open_browser: bool, agents: int | None = None) -> None:
+    """With a number of `agents`, a crowd of that size takes the place of the usual few."""
     with tempfile.TemporaryDirectory(prefix="agenttrail-demo-") as folder:
-        home = Path(folder)
-        machine = SimulatedMachine(HOST, home, home)
+        home, many = Path(folder), crowd(agents or 0)
+        places = {part.story.folder: part.story.place for part in many if part.story.place}
+        machine = SimulatedMachine(HOST, home, home, places=places)
         # Only the address and ports are kept, so that nothing simulated reaches a real exporter or webhook.
         scratch = settings_type().model_construct(
             home=home / "data", listen=settings.listen, port=settings.port, grpc_port=settings.grpc_port
         )
         print("These agents are simulated. None of your own logs are read, and nothing is kept.\n")
-        serve(scratch, lambda _: machine, open_browser, also=partial(_tasks, machine))
+        serve(scratch, lambda _: machine, open_browser, also=partial(_tasks, machine, many))

@@ -14,11 +14,27 @@ from agenttrail.events import Kind, Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.times import iso
 from agenttrail_cli.demo.stage import Stage
-from agenttrail_cli.demo.steps import Compact, Delegate, Edit, FollowUp, Mark, Plan, Run, Step, Story, Think
+from agenttrail_cli.demo.steps import (
+    Compact,
+    Delegate,
+    Edit,
+    FollowUp,
+    Mark,
+    Plan,
+    Question,
+    Retry,
+    Run,
+    Step,
+    Story,
+    Think,
+)
 
-_THINKING_S = 3
+THINKING_S = 3
 _FINISHING_S = 0.2
 _CHARACTERS_A_TOKEN = 3
+_FULLEST_CONTEXT = 180_000
+_KILLED = -9
+COMPACTED_TOKENS = 16_000
 _EMPHASIS = re.compile(r"(`|\*\*)(.+?)\1")
 _PLAN_MARKS = {"completed": "\x1b[32m✔", "in_progress": "\x1b[1m▸", "pending": "\x1b[2m·"}
 
@@ -30,7 +46,7 @@ class SimulatedAgent(ABC):
     def __init__(self, home: Path, story: Story, stage: Stage) -> None:
         self.home, self.story, self.stage = home, story, stage
         self.id, self.folder, self.requested_at = str(uuid4()), story.folder, stage.now
-        self._context, self._thought, self._acted_at = 12_000, "", stage.now
+        self._context, self._thought, self._acted_at = story.context, "", stage.now
         self._unread = 0  # The tokens of output that the model has yet to be sent.
 
     @property
@@ -68,6 +84,9 @@ class SimulatedAgent(ABC):
     def compact(self, step: Compact) -> None:
         raise TypeError(f"A story for {self.harness} cannot have a compaction.")
 
+    def ask(self, step: Question) -> None:
+        raise TypeError(f"A story for {self.harness} cannot have a question.")
+
     def play(self) -> None:
         story = self.story
         self.log.parent.mkdir(parents=True, exist_ok=True)
@@ -79,11 +98,15 @@ class SimulatedAgent(ABC):
         self._think()
         if story.outcome == "dies":
             self._send_as_hook("state", "gone", detail="Its process is gone", data=EventData(process="gone"))
+            self.stage.close_terminal(_KILLED)
         elif story.outcome == "fails":
             self.fail(story.ending)
             self.show(f"\n\x1b[31m● {story.ending}\x1b[0m\n")
         else:
             self._answer(story.ending)
+            if story.outcome == "exits":
+                self.stage.wait(_FINISHING_S)
+                self.stage.close_terminal()
 
     def _play_step(self, step: Step) -> None:
         if not isinstance(step, Think | Mark):
@@ -112,10 +135,23 @@ class SimulatedAgent(ABC):
             case Compact():
                 self.show("\n● Context compacted\n")
                 self.compact(step)
+            case Question():
+                self.ask(step)
+            case Retry():
+                self._retry(step)
             case FollowUp(reply, seconds, prompt):
                 self._answer(reply)
                 self.stage.wait(seconds)
                 self._take_prompt(prompt)
+
+    def _retry(self, step: Retry) -> None:
+        for attempt in range(1, step.attempts + 1):
+            data = EventData(retried=True, attempt=attempt, max_attempts=step.attempts)
+            data["retry_at"] = self.stage.now + step.seconds
+            self._send_as_hook("error", uuid4().hex, status="error", detail=step.cause, data=data)
+            self.show(f"\r\x1b[31m● {step.cause}\x1b[0m, attempt {attempt} of {step.attempts}\x1b[K")
+            self.stage.wait(step.seconds)
+        self.show("\r\x1b[K")
 
     def _take_prompt(self, text: str) -> None:
         self.prompt(text)
@@ -127,7 +163,7 @@ class SimulatedAgent(ABC):
 
     def _think(self) -> None:
         self.requested_at = self.stage.now
-        self._spin("Thinking", _THINKING_S * random.uniform(0.6, 1.4))
+        self._spin("Thinking", THINKING_S * random.uniform(0.6, 1.4))
 
     def _spin(self, label: str, seconds: float) -> None:
         for frame, _ in enumerate(self.stage.frames(seconds)):
@@ -159,6 +195,13 @@ class SimulatedAgent(ABC):
         )
         return approved
 
+    def choose(self, step: Question) -> str:
+        options = "".join(f"  {number}. {label}\n" for number, label in enumerate(step.options, 1))
+        self.show(f"\n\x1b[1;33m{step.text}\x1b[0m\n{options}")
+        self.stage.wait(step.seconds)
+        self.show(f"\x1b[1;36m>\x1b[0m {step.options[0]}\n")
+        return step.options[0]
+
     def execute(self, step: Run | Edit) -> None:
         if isinstance(step, Run):
             self._spin("Running", step.seconds)
@@ -176,6 +219,8 @@ class SimulatedAgent(ABC):
         """Return a response's new, cached and output tokens."""
         new, cached = random.randint(400, 3000) + self._unread, self._context
         self._context, self._unread = cached + new, 0
+        if self.story.place and self._context > _FULLEST_CONTEXT:  # Such a story goes on for hours.
+            self._context = COMPACTED_TOKENS
         return new, cached, random.randint(60, 700)
 
     def write(self, **record: Any) -> None:

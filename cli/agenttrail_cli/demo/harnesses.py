@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from agenttrail.event_data import EventData
 from agenttrail.events import Session
 from agenttrail.times import iso
-from agenttrail_cli.demo.agents import SimulatedAgent
+from agenttrail_cli.demo.agents import COMPACTED_TOKENS, SimulatedAgent
 from agenttrail_cli.demo.stage import HOST
-from agenttrail_cli.demo.steps import Compact, Delegate, Edit, Plan, Run
+from agenttrail_cli.demo.steps import Compact, Delegate, Edit, Plan, Question, Run
 
 _REFUSAL = "The user doesn't want to proceed with this tool use."
-_COMPACTED_TOKENS = 16_000
+_WINDOW_TOKENS = 200_000
 
 
 def _patch(step: Edit) -> list[str]:
@@ -51,6 +52,10 @@ class SimulatedClaude(SimulatedAgent):
         block = {"type": "tool_result", "tool_use_id": call_id, "content": output, "is_error": failed}
         self.line("user", {"content": [block]}, toolUseResult=extra)
 
+    def begin(self) -> None:
+        if self.stage.has_terminal:
+            self._send_as_hook("config", "window", data=EventData(context_window=_WINDOW_TOKENS))
+
     def prompt(self, text: str) -> None:
         self.line("user", {"content": text})
 
@@ -73,6 +78,11 @@ class SimulatedClaude(SimulatedAgent):
         todos = [{"content": text, "status": status} for text, status in step.statuses()]
         self.result(self.call("", "TodoWrite", todos=todos), "The plan was updated.")
 
+    def ask(self, step: Question) -> None:
+        question = {"question": step.text, "options": [{"label": label} for label in step.options]}
+        call_id = self.call("", "AskUserQuestion", questions=[question])
+        self.result(call_id, f'The user answered: "{self.choose(step)}"')
+
     def delegate(self, step: Delegate) -> None:
         call_id = self.call("", "Agent", description=step.description, prompt=step.story.prompt)
         subagent = _Subagent(self, step, call_id)
@@ -80,8 +90,8 @@ class SimulatedClaude(SimulatedAgent):
         self.result(call_id, step.story.ending, agentId=subagent.name)
 
     def compact(self, step: Compact) -> None:
-        sizes = {"trigger": "auto", "preTokens": self._context + self._unread, "postTokens": _COMPACTED_TOKENS}
-        self._context, self._unread = _COMPACTED_TOKENS, 0
+        sizes = {"trigger": "auto", "preTokens": self._context + self._unread, "postTokens": COMPACTED_TOKENS}
+        self._context, self._unread = COMPACTED_TOKENS, 0
         self.line("system", {}, subtype="compact_boundary", compactMetadata=sizes)
         self.line("user", {"content": step.summary}, isCompactSummary=True)
 

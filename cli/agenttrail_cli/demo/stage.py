@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from agenttrail.events import Session
 from agenttrail_collector.store.writer import Store
@@ -21,9 +22,18 @@ from agenttrail_shippers.source import Machine
 
 HOST = "simulation"
 _SCREEN = (80, 22)
-_FRAME_S = 0.125
-_PAST_FRAME_S = 2
 _HEARTBEAT_S = 10
+_SETTLES_S = 4  # A screen that has stood still for this long has nothing more to deliver.
+
+
+class FrameRate(NamedTuple):
+    """The seconds between two frames."""
+
+    live_s: float
+    past_s: float
+
+
+SMOOTH = FrameRate(0.125, 2)
 
 
 class Stopped(Exception):
@@ -60,9 +70,9 @@ class _Terminal:
             self._beat_at = now + _HEARTBEAT_S
             self._sender.heartbeat(self._store, now)
 
-    def exit(self, now: float) -> None:
+    def exit(self, now: float, status: int) -> None:
         self._reader.now = now
-        self.spool.finish(0)
+        self.spool.finish(status)
         while not self._sender.done:
             self._sender.step(self._store)
         self._reader.delete()
@@ -70,24 +80,31 @@ class _Terminal:
 
 
 class Stage:
-    def __init__(self, store: Store, stop: threading.Event, now: float, pace: float = 1) -> None:
+    def __init__(
+        self, store: Store, stop: threading.Event, now: float, pace: float = 1, rate: FrameRate = SMOOTH
+    ) -> None:
         """Everything takes `pace` times as long as its story says."""
         self.store, self.now, self._stop, self._pace = store, now, stop, pace
+        self._rate = rate
         self._terminal: _Terminal | None = None
+
+    @property
+    def has_terminal(self) -> bool:
+        return self._terminal is not None
 
     def open_terminal(self, machine: Machine, session: Session, ticket: str) -> None:
         self._terminal = _Terminal(machine, self.store, session, ticket, self.now)
 
-    def close_terminal(self) -> None:
+    def close_terminal(self, status: int = 0) -> None:
         if self._terminal:
-            self._terminal.exit(self.now)
+            self._terminal.exit(self.now, status)
         self._terminal = None
 
     def show(self, text: str) -> None:
         if self._terminal:
             self._terminal.spool.output(PIPED_OUT, text.encode())
 
-    def frames(self, seconds: float, every_s: float = _FRAME_S) -> Iterator[None]:
+    def frames(self, seconds: float, every_s: float = 0) -> Iterator[None]:
         """Let time pass, and yield whenever the screen could be drawn anew."""
         end = self.now + seconds * self._pace
         while self.now < end:
@@ -95,11 +112,13 @@ class Stage:
             step = end - self.now
             if self._terminal:
                 self._terminal.deliver(self.now)
-                step = every_s if self.now > time.time() - _PAST_FRAME_S else _PAST_FRAME_S
+                is_live = self.now > time.time() - self._rate.past_s
+                step = max(every_s, self._rate.live_s if is_live else self._rate.past_s)
             self.now = min(end, self.now + step)
             if self._stop.wait(max(0, self.now - time.time())):
                 raise Stopped
 
     def wait(self, seconds: float) -> None:
-        for _ in self.frames(seconds, every_s=1):
-            pass
+        for span_s, every_s in ((min(seconds, _SETTLES_S), 1), (seconds - _SETTLES_S, _HEARTBEAT_S)):
+            for _ in self.frames(span_s, every_s):
+                pass

@@ -66,7 +66,29 @@ class FollowUp(NamedTuple):
     prompt: str
 
 
-Step = Run | Edit | Think | Plan | Delegate | Compact | Mark | FollowUp
+class Question(NamedTuple):
+    """If nobody answers within that time, the first option is taken."""
+
+    text: str
+    options: tuple[str, ...]
+    seconds: float
+
+
+class Retry(NamedTuple):
+    """The request to the model fails so many times, with a pause after each."""
+
+    cause: str
+    attempts: int
+    seconds: float
+
+
+Step = Run | Edit | Think | Plan | Delegate | Compact | Mark | FollowUp | Question | Retry
+
+
+class Place(NamedTuple):
+    host: str
+    repository: str
+    branch: str
 
 
 class Story(NamedTuple):
@@ -74,8 +96,10 @@ class Story(NamedTuple):
     prompt: str
     steps: tuple[Step, ...]
     ending: str
-    outcome: Literal["replies", "fails", "dies"] = "replies"  # If it fails, the ending is an API error.
+    outcome: Literal["replies", "fails", "dies", "exits"] = "replies"  # If it fails, the ending is an API error.
+    place: Place | None = None
+    context: int = 12_000  # The tokens that it starts with.
 
     @property
     def folder(self) -> str:
-        return f"/work/simulated-{self.project}"
+        return f"/simulated/{self.place.repository}/{self.project}" if self.place else f"/work/simulated-{self.project}"

@@ -29,7 +29,7 @@ from agenttrail_collector.store.writer import Store
 from agenttrail_shippers.settings import settings_type
 from agenttrail_shippers.source import Machine
 
-_SIMULATORS = (SimulatedClaude, SimulatedCodex, SimulatedGptme)
+_SIMULATORS: tuple[type[SimulatedAgent], ...] = (SimulatedClaude, SimulatedCodex, SimulatedGptme)
 _IDLE_S = 40
 _FRAMES_A_SECOND = 25  # For all the agents of a crowd together, so that a laptop stays cool.
 _CROWD_PAST_FRAME_S = 15

@@ -164,7 +164,7 @@ def session_row(source: RowSource, terminal: Clip | None, now: float, sleeps: Sl
         duration = recorded.duration_s
         started_at = started_at if summary.has_log else min(started_at, recorded.ts - duration)
     (used, price), pane = summary.spending(), summary.labels.pane
-    turn_ended_at = None if session.relation == "subagent" else inbox.turn_ended_at(state)
+    turn_ended_at = inbox.turn_ended_at(state)
     return {
         "session_id": session.id,
         "key": session.key,

@@ -121,6 +121,8 @@ def _with_turn(entry: Entry, turns: _Turns, news_from: float) -> Entry:
 def update(db: sqlite3.Connection, codec: EventCodec, number: int, session: Session, age_s: float, now: float) -> None:
     """Call it when a session's events have changed. `age_s` is the time since its last activity."""
     old = unread.entry_of(db, number)
+    if old and session.relation == "subagent":  # That can turn out later.
+        db.execute("DELETE FROM inbox WHERE session = ?", [number])
     if session.relation == "subagent" or (not old and age_s > SILENCE_ENDS_S):
         return
     (noticing_from,) = db.execute("SELECT noticing_from FROM store").fetchone()

@@ -121,7 +121,9 @@ class Companion:
         sender.linker.ahead_s = round(self._clock.now() - time.time(), 2)
         if not sender.linker.terminal and (leader := terminal_leader(self._relay)):
             home = str(self._home)
-            sender.linker.terminal = RunsTerminal(home, folder_for(home, url_variable()), leader, sender.stand_in_key)
+            sender.linker.terminal = RunsTerminal(
+                home, folder_for(home, url_variable()), leader, sender.own_session.key
+            )
         sender.linker.ask_hooks()
         sender.linker.ask_processes(self._relay)
         sender.save_links()

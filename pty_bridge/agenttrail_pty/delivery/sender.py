@@ -22,11 +22,12 @@ from agenttrail.events import Kind, Session, Status, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.sending.sink import TerminalSink
 from agenttrail.terminal import HARNESS, TerminalRecord
+from agenttrail_pty.delivery.actions import ActionSender
 from agenttrail_pty.delivery.exit_status import outcome_of
 from agenttrail_pty.delivery.linking import Link, Linker
 from agenttrail_pty.screen.playback import Playback, SavedPlayback
 from agenttrail_pty.screen.questions import QuestionChange
-from agenttrail_pty.spool.layout import HEAD, RULES
+from agenttrail_pty.spool.layout import ACTION, HEAD, RULES
 from agenttrail_pty.spool.notes import CHECKPOINT, LINKS, read_note, write_note
 from agenttrail_pty.spool.reader import SpoolReader
 from agenttrail_shippers.source import Machine, Source
@@ -85,18 +86,15 @@ class Sender:
         self._unsent: deque[_Batch] = deque()
         self._question_changes: list[QuestionChange] = []
         # The recording's own session stands for the program until a link replaces it.
-        self._own_session = Session(HARNESS, self._header.id, project=self._header.cwd, host=machine.host)
+        self.own_session = Session(HARNESS, self._header.id, project=self._header.cwd, host=machine.host)
         self.pane: dict[str, str] | None = None  # Known only to the process beside the run.
+        self._actions = ActionSender(spool.folder, self.own_session)
         self._links_saved, self._events_sent = len(links), 0
         self._links_sent = -1  # Even with no links, the start has yet to be sent.
         self._ended = self._early_end_sent = self.done = False
         self.sent_output = False  # The last step sent lines or frames.
         self.batch_bytes = _BATCH_BYTES
         self.caught_up = False  # The last step took all that the spool held.
-
-    @property
-    def stand_in_key(self) -> str:
-        return self._own_session.key
 
     def _begin(self, segment: int, legacy: bool) -> None:
         self.spool.read_from(segment)
@@ -121,7 +119,7 @@ class Sender:
         event = TimelineEvent(session, key, ts, kind, status, "terminal")
         event.seq, event.detail, event.data = 0 if kind == "session_start" else _LAST_SEQ, detail, data
         clean(event)
-        if session is self._own_session:
+        if session is self.own_session:
             self._machine.locator().locate([event])
         return event
 
@@ -129,13 +127,18 @@ class Sender:
         """Its own log keeps its repository and branch up to date."""
         return replace(link.session, agent=None, ticket=None, host=self._machine.host, repository=None, branch=None)
 
+    def _linked_at(self, ts: float) -> Session | None:
+        """Return the session that the terminal showed at that time, or else the first that it showed."""
+        links = [link for link in self.linker.links if link.since <= ts] or self.linker.links[:1]
+        return self._linked_session(links[-1]) if links else None
+
     def _question_event(self, change: QuestionChange) -> TimelineEvent:
         shown = [self._linked_session(link) for link in self.linker.links if link.since <= change.ts]
         waiting = change.subject is not None
         data = EventData(waiting=waiting, by="screen", about=change.subject or None)
         detail = "Its screen asks a question" if waiting else "The question has left its screen"
         key = digest("question", self._header.id, change.ts)
-        session = shown[-1] if shown else self._own_session
+        session = shown[-1] if shown else self.own_session
         event = TimelineEvent(session, key, change.ts, "state", route="terminal", detail=detail)
         event.seq, event.data = _LAST_SEQ, data
         clean(event)
@@ -146,7 +149,7 @@ class Sender:
         header, event = self._header, self._event
         labels = EventData(recording=header.id, agent=header.agent or None, ticket=header.ticket or None)
         labels["pane"] = self.pane
-        session = own = self._own_session
+        session = own = self.own_session
         program, *arguments = header.command
         at, title = header.started_at, shlex.join([Path(program).name, *arguments])
         yield event(session, "session_start", at, f"Started {title}", labels | {"since": at, "title": title})
@@ -174,7 +177,7 @@ class Sender:
         if links and self.linker.by_process:
             link = links[-1]
             return self._end_event(self._linked_session(link), max(ts, link.since, link.began_at), status)
-        return self._end_event(self._own_session, max(ts, self._header.started_at), status)
+        return self._end_event(self.own_session, max(ts, self._header.started_at), status)
 
     def _begin_next(self, number: int) -> Checkpoint:
         self._playback.end_segment()
@@ -192,6 +195,8 @@ class Sender:
             entries = list(self.spool.entries(_READ_BYTES))
             for entry in entries:
                 playback.play(entry)
+                if entry.kind == ACTION:
+                    self._actions.take(entry)
             size = sum(HEAD.size + len(entry.payload) for entry in entries)
             played += size
             records += playback.take()
@@ -247,6 +252,7 @@ class Sender:
         if self._question_changes:
             sink.send([self._question_event(each) for each in dict.fromkeys(self._question_changes)])
             self._question_changes = []
+        self._actions.send(sink, self._linked_at)
         self.sent_output = bool(self._unsent and self._unsent[0].records)
         had_ended = self._ended  # Reading ahead may find the end, which then waits for the next step.
         if self._unsent:

@@ -1,7 +1,10 @@
 """Tell when a person types, and whether the program waits for it. What is typed is never kept."""
 
+import fcntl
 import os
 import re
+import select
+import struct
 import termios
 from tty import LFLAG
 
@@ -34,13 +37,38 @@ class InputProbe:
         """`path` names the program's end of the PTY, and `monitor` is the process above the program."""
         self._master, self._path, self._monitor = master, path, monitor
 
-    def look(self, has_typed: bool) -> bytes:
-        """Return the payload of an `INPUT` entry, or nothing if the terminal has gone."""
+    def mode(self) -> bytes:
+        """Return one of the modes of an `INPUT` entry, or nothing if the terminal has gone."""
         try:
             flags = termios.tcgetattr(self._master)[LFLAG]
         except termios.error:
             return b""
-        mode = layout.KEYS if not flags & termios.ICANON else layout.LINES if flags & termios.ECHO else layout.HIDDEN
+        return layout.KEYS if not flags & termios.ICANON else layout.LINES if flags & termios.ECHO else layout.HIDDEN
+
+    def _open(self) -> int:
+        return os.open(self._path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+
+    def unread_bytes(self) -> int:
+        """Return how much input the program has yet to read. A line that has no end yet does not count."""
+        try:
+            with open(self._open(), "rb", buffering=0) as terminal:
+                select.select([terminal], [], [], 0)  # Linux then hands on what is still on its way.
+                return int(struct.unpack("i", fcntl.ioctl(terminal, termios.FIONREAD, bytes(4)))[0])
+        except OSError:  # The program has claimed the terminal for itself.
+            return 0
+
+    def take_back(self, size: int) -> bool:
+        """If just this much input is unread, read it in the program's stead, and return whether we got all of it."""
+        try:
+            with open(self._open(), "rb", buffering=0) as terminal:
+                return self.unread_bytes() == size and len(os.read(terminal.fileno(), size)) == size
+        except OSError:  # The program was first.
+            return False
+
+    def look(self, has_typed: bool) -> bytes:
+        """Return the payload of an `INPUT` entry, or nothing if the terminal has gone."""
+        if not (mode := self.mode()):
+            return b""
         try:
             if self._is_being_read():
                 return mode + layout.BLOCKED
@@ -55,7 +83,7 @@ class InputProbe:
         """Linux lets one process at a time read a terminal, and turns away even a read of no bytes meanwhile."""
         if os.uname().sysname != "Linux":
             return False
-        terminal = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+        terminal = self._open()
         try:
             os.read(terminal, 0)
         except BlockingIOError:

@@ -73,6 +73,11 @@ class Modes:
         elif single:
             self._set(b"keypad", single == b"=", b"\x1b>")
 
+    @property
+    def pastes(self) -> bool:
+        """Whether the program has asked for bracketed paste."""
+        return b"2004" in self._undo
+
     def undo(self) -> bytes:
         """Return what turns off all that is still on. After a program that tidied up, that is nothing."""
         pops = {screen: b"\x1b[<%du" % depth if depth else b"" for screen, depth in self._keyboards.items()}

@@ -11,6 +11,8 @@ from agenttrail_pty.relay.terminal_relay import Recorder
 from agenttrail_pty.spool.layout import BUSY
 from agenttrail_pty.spool.writer import SpoolWriter
 
+CONTROL_FLAG = "--control"  # It tells the companion that `GATE_DESCRIPTOR` leads to the gate.
+GATE_DESCRIPTOR = 3
 DRAIN_S = 5  # How long the end of a run waits for delivery to a remote collector.
 _WAKE_EVERY_S = 0.02
 _FIRST_RESTART_S = 0.2
@@ -25,11 +27,17 @@ class SpoolRecorder(Recorder):
     """Two pipes join us to the companion.
 
     The wake pipe is its stdin: a byte says that the spool has grown, and the pipe's end says that we have gone. The
-    exit pipe is its stdout: it writes nothing there, and the pipe's end tells us that it has gone.
+    exit pipe is its stdout: it writes nothing there, and the pipe's end tells us that it has gone. Under
+    `--control`, a socket joins it to the gate as well.
     """
 
-    def __init__(self, spool: SpoolWriter, companion: list[str]) -> None:
-        self._spool, self._command = spool, companion
+    def __init__(self, spool: SpoolWriter, companion: list[str], secret: str | None = None) -> None:
+        """Only a run under `--control` has a secret. The companion's last argument is the spool."""
+        self._spool, self._command, self.path = spool, companion, spool.path
+        if secret:
+            from agenttrail_pty.relay.gate import Gate
+
+            self.gate = Gate(secret, spool, self.typed)
         self._pid = self._wake_pipe = self._exit_pipe = -1
         self._woken_at = 0.0
         self._restarts = Backoff(_FIRST_RESTART_S, _LONGEST_RESTART_S)
@@ -41,7 +49,8 @@ class SpoolRecorder(Recorder):
         self._look_at: float | None = None
 
     def descriptors(self) -> list[int]:
-        return [each for each in (self._spool.lock, self._wake_pipe, self._exit_pipe) if each >= 0]
+        own = [each for each in (self._spool.lock, self._wake_pipe, self._exit_pipe) if each >= 0]
+        return own + (self.gate.descriptors() if self.gate else [])
 
     def started(self) -> None:
         self._restart_at, theirs = None, []
@@ -51,12 +60,14 @@ class SpoolRecorder(Recorder):
             self._exit_pipe, their_stdout = os.pipe()
             theirs.append(their_stdout)
             os.set_blocking(self._wake_pipe, False)
+            if self.gate:
+                theirs.append(self.gate.connect())
             # Signals to our process group must not reach the child before it has left the group.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
             try:
                 self._pid = os.fork()
                 if not self._pid:
-                    self._become_companion(their_stdin, their_stdout)
+                    self._become_companion(*theirs)
             finally:
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         except OSError:
@@ -64,16 +75,20 @@ class SpoolRecorder(Recorder):
         for descriptor in theirs:
             os.close(descriptor)
 
-    def _become_companion(self, their_stdin: int, their_stdout: int) -> None:
+    def _become_companion(self, their_stdin: int, their_stdout: int, their_gate: int | None = None) -> None:
         try:
             os.setsid()
             os.nice(_COMPANION_NICENESS)
             for target, source in enumerate((their_stdin, their_stdout, os.open(os.devnull, os.O_WRONLY))):
                 os.dup2(source, target)
-            os.closerange(3, max(map(int, os.listdir("/dev/fd"))) + 1)
+            command, first_unwanted = self._command, GATE_DESCRIPTOR
+            if their_gate is not None:
+                os.set_inheritable(os.dup2(their_gate, GATE_DESCRIPTOR), True)
+                command, first_unwanted = [*command[:-1], CONTROL_FLAG, command[-1]], GATE_DESCRIPTOR + 1
+            os.closerange(first_unwanted, max(map(int, os.listdir("/dev/fd"))) + 1)
             for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):  # It ends by itself, soon after us.
                 signal.signal(number, signal.SIG_IGN)
-            os.execv(self._command[0], self._command)
+            os.execv(command[0], command)
         finally:
             os._exit(1)
 
@@ -83,6 +98,8 @@ class SpoolRecorder(Recorder):
                 os.close(descriptor)
             self._pid = self._wake_pipe = self._exit_pipe = -1
             self._restart_at = time.monotonic() + self._restarts.failed()
+            if self.gate:
+                self.gate.disconnect()
 
     def _wake(self) -> None:
         self._woken_at = time.monotonic()
@@ -99,6 +116,8 @@ class SpoolRecorder(Recorder):
 
     def watch(self, probe: InputProbe) -> None:
         self._probe = probe
+        if self.gate:
+            self.gate.probe = probe
 
     def typed(self) -> None:
         self._spool.typed()
@@ -137,6 +156,9 @@ class SpoolRecorder(Recorder):
 
     def finish(self, status: int, wait_s: float) -> bool:
         """Close the spool, wait that long at most for the companion, and return whether all was delivered."""
+        if self.gate:
+            self.gate.disconnect()
+            self.gate = None
         self._spool.finish(status)
         self._spool.lock = -1
         deadline = time.monotonic() + wait_s

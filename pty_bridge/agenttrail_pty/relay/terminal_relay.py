@@ -2,7 +2,7 @@
 
 With a terminal on both stdin and stdout, the program gets a PTY of its own. Otherwise it keeps our stdin and our
 terminal, and only its outputs pass through us: through a pipe, or a PTY if they were going to a terminal.
-What is typed goes to the program and nowhere else.
+What is typed goes to the program and nowhere else. Nothing else is written to it, unless the recorder has a gate.
 """
 
 import fcntl
@@ -14,12 +14,15 @@ import struct
 import termios
 import time
 from tty import CC, IFLAG, LFLAG, OFLAG
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agenttrail_pty.relay.keyboard import InputProbe, is_typing
 from agenttrail_pty.relay.modes import Modes
 from agenttrail_pty.relay.monitor import FORWARDED, STATUS, monitor
 from agenttrail_pty.spool import layout
+
+if TYPE_CHECKING:  # A run without control never loads it.
+    from agenttrail_pty.relay.gate import Gate
 
 _READ_BYTES = 2**16
 _BURST_BYTES = 2**10  # After a read of this size, more is probably waiting.
@@ -30,6 +33,8 @@ _MOST_DRAINED_BYTES = 2**21  # This is more than any pipe holds.
 
 class Recorder:
     """The relay reports what happens to this. No method may block or raise. The base class records nothing."""
+
+    gate: "Gate | None" = None
 
     def started(self) -> None: ...
 
@@ -130,6 +135,10 @@ class Relay:
         os.set_blocking(ours, False)
         kind = layout.TERMINAL if interactive else layout.PIPED_OUT if target == 1 else layout.PIPED_ERR
         self._outputs[ours], self._streams[target] = _Output(target, kind), theirs
+
+    @property
+    def has_own_terminal(self) -> bool:
+        return self._master is not None
 
     def run(self, command: list[str], environment: dict[str, str], recorder: Recorder) -> int:
         """Return the exit status, or minus the signal that ended the program."""
@@ -272,8 +281,10 @@ class Relay:
                 timeout = min(timeout or _BACKGROUND_POLL_S, _BACKGROUND_POLL_S)
             keyboard = [0] if master is not None and self._cooked and self._keyboard_open and not self._typed else []
             pending = [master] if master is not None and self._typed else []
+            gate = self._recorder.gate
+            requests = gate.descriptors() if gate and master is not None else []
             readable, writable, _ = select.select(
-                [wakeup, status_pipe, *self._outputs, *keyboard], pending, [], timeout
+                [wakeup, status_pipe, *self._outputs, *keyboard, *requests], pending, [], timeout
             )
             for ready in readable:
                 if ready in self._outputs:
@@ -286,17 +297,26 @@ class Relay:
             if self._typed and master in self._outputs and (writable or 0 in readable):
                 try:
                     self._note_signal_keys(master)
-                    keys, self._typed = self._typed, self._typed[os.write(master, self._typed) :]
-                    if is_typing(keys):
-                        self._recorder.typed()
+                    self._pass_keys(master)
                 except (OSError, termios.error):  # The program is not reading yet.
                     time.sleep(0.001)
+            if gate and requests and requests[0] in readable and master in self._outputs:
+                sources = [*self._outputs, status_pipe, *keyboard]
+                self._typed += gate.serve(master, sources, bool(self._typed), self._modes.pastes)
             if status_pipe in readable:
                 report = os.read(status_pipe, STATUS.size)
                 status = STATUS.unpack(report)[0] if report else signal.SIGKILL
                 if not os.WIFSTOPPED(status):
                     return os.waitstatus_to_exitcode(status)
                 self._stop_with_program(os.WSTOPSIG(status))
+
+    def _pass_keys(self, master: int) -> None:
+        size, by_person = os.write(master, self._typed), is_typing(self._typed)
+        self._typed = self._typed[size:]
+        if by_person:
+            self._recorder.typed()
+        if self._recorder.gate:
+            self._recorder.gate.passed_on(size, by_person)
 
     def _on_signals(self, numbers: bytes) -> None:
         if signal.SIGCONT in numbers:

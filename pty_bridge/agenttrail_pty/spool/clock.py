@@ -13,6 +13,11 @@ _RATE_WHILE_AHEAD = 0.9
 _UPTIME = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
+def uptime() -> float:
+    """Return the seconds on a clock that all this machine's processes share, and that nobody can set."""
+    return time.clock_gettime(_UPTIME)
+
+
 class Clock:
     def __init__(self, start: tuple[float, float] | None = None) -> None:
         """`start` is a wall time and the uptime at that moment. Two processes with the same one keep the same time."""

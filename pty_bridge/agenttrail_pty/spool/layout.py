@@ -24,6 +24,7 @@ TICK = b"t"  # Time passed with no output. With these, a reader needs no clock o
 EXIT = b"x"  # JSON: the exit status, or minus the signal.
 TYPED = b"k"  # A person typed. It has no payload, and one entry may stand for several keys.
 INPUT = b"i"  # How the program takes input during a pause in its output: one byte for the mode, and one for the reader.
+ACTION = b"a"  # JSON: a `notes.SpooledAction`, which says what a paired device wrote.
 
 # The modes.
 LINES = b"l"

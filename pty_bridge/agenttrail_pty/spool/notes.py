@@ -10,7 +10,7 @@ import json
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -21,6 +21,7 @@ from agenttrail_shippers.values import json_object
 PROBLEM = "problem.json"
 CHECKPOINT = "checkpoint.json"
 LINKS = "links.json"
+UNLINKED_ACTIONS = "actions.json"
 
 _Note = TypeVar("_Note", bound=msgspec.Struct)
 
@@ -48,6 +49,22 @@ class Problem(msgspec.Struct, omit_defaults=True):
 
     message: str
     refuses_everything: bool = False  # The endpoint refused even an empty request.
+
+
+class ActionRecord(msgspec.Struct):
+    """What a paired device wrote to the program. Its texts are masked."""
+
+    showing: str
+    device: str
+    action: Literal["answer", "reply", "interrupt"]
+    detail: str
+    body: str | None = None
+    is_partial: bool = False  # Its Enter was withheld.
+
+
+class SpooledAction(msgspec.Struct):
+    record: ActionRecord
+    ago_s: float  # How long before its entry it was written.
 
 
 def read_note(path: Path, kind: type[_Note]) -> _Note | None:

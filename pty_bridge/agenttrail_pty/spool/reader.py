@@ -13,7 +13,7 @@ import msgspec
 
 from agenttrail.locks import is_locked
 from agenttrail_pty.spool import layout
-from agenttrail_pty.spool.notes import Header, UnreadableSpool, read_header
+from agenttrail_pty.spool.notes import Header, SpooledAction, UnreadableSpool, read_header
 
 _READER_LOCK = "reader.lock"
 ALL_SPOOLS_BYTES = 2**30
@@ -41,6 +41,9 @@ class Entry(NamedTuple):
     def exit_status(self) -> int:
         return int(self.payload)
 
+    def action(self) -> SpooledAction:
+        return msgspec.json.decode(self.payload, type=SpooledAction)
+
 
 def _is_locked(path: Path) -> bool:
     try:
@@ -54,15 +57,20 @@ def _segments(folder: Path) -> list[Path]:
     return sorted(folder.glob(f"*{layout.SEGMENT_SUFFIX}"))
 
 
+def entries_in(segment: IO[bytes], position: int) -> Iterator[Entry]:
+    """Yield the whole entries from this position on."""
+    segment.seek(position)
+    while len(head := segment.read(layout.HEAD.size)) == layout.HEAD.size:
+        kind, ts, length = layout.HEAD.unpack(head)
+        if length > layout.SEGMENT_BYTES or not ts or len(payload := segment.read(length)) < length:
+            return
+        yield Entry(kind, ts, payload)
+
+
 def _entries(segment: Path, position: int) -> Iterator[Entry]:
     try:
         with open(segment, "rb") as file:
-            file.seek(position)
-            while len(head := file.read(layout.HEAD.size)) == layout.HEAD.size:
-                kind, ts, length = layout.HEAD.unpack(head)
-                if length > layout.SEGMENT_BYTES or not ts or len(payload := file.read(length)) < length:
-                    return
-                yield Entry(kind, ts, payload)
+            yield from entries_in(file, position)
     except FileNotFoundError:  # It was deleted to keep the spool under its cap.
         return
 

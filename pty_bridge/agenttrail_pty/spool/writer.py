@@ -12,6 +12,7 @@ import time
 from agenttrail.sending.backoff import Backoff
 from agenttrail_pty.spool.clock import Clock
 from agenttrail_pty.spool.layout import (
+    ACTION,
     CAP_BYTES,
     EXIT,
     FOLDER,
@@ -42,13 +43,15 @@ def _create(path: str) -> int:
 
 
 class SpoolWriter:
-    def __init__(self, home: str, header: dict[str, object], size: tuple[int, int], cap: int = CAP_BYTES) -> None:
+    def __init__(
+        self, home: str, header: dict[str, object], size: tuple[int, int], cap: int = CAP_BYTES, id_suffix: str = ""
+    ) -> None:
         """`header` has the fields of `notes.Header` that describe the program: at least `command` and `cwd`.
 
         Raises:
             OSError: The spool cannot be made at all.
         """
-        self.id = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(5).hex()}"
+        self.id = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{id_suffix or os.urandom(5).hex()}"
         self.path = os.path.join(home, FOLDER, self.id)
         for folder in (home, os.path.dirname(self.path), self.path):
             os.makedirs(folder, 0o700, exist_ok=True)
@@ -67,6 +70,8 @@ class SpoolWriter:
         self._active_at = self._typed_at = -_TICKS_FOR_S
         self._backoff = Backoff(_RETRY_S, _RETRY_S)
         self.tick_at: float | None = None  # When `tick` should next be called, on the monotonic clock.
+        # The segment, and the position in it, that a reader must have reached to know the screen as it is.
+        self.screen_place = (0, 0)
         self._write(TICK, b"")
 
     def _close_segment(self) -> None:
@@ -112,8 +117,12 @@ class SpoolWriter:
             return False
         return True
 
+    def _change_screen(self, kind: bytes, payload: bytes) -> None:
+        """If the entry is lost, the start of the next segment tells a reader so."""
+        self.screen_place = (self._number, self._written) if self._write(kind, payload) else (self._number + 1, 1)
+
     def output(self, kind: bytes, data: bytes) -> None:
-        self._write(kind, data)
+        self._change_screen(kind, data)
         self._offset += len(data)
         self._output_at = self._active_at = time.monotonic()
         self.tick_at = self._output_at + _FIRST_TICK_S
@@ -128,9 +137,14 @@ class SpoolWriter:
     def input_state(self, state: bytes) -> None:
         self._write(INPUT, state)
 
+    def action(self, action: dict[str, object]) -> None:
+        """Record it, at the cost of old output if the disk is full."""
+        self._insist(ACTION, json.dumps(action).encode())
+        self.tick_at = self.tick_at or time.monotonic()
+
     def resize(self, size: tuple[int, int]) -> None:
         if size != self._size:
-            self._write(RESIZE, json.dumps(size).encode())
+            self._change_screen(RESIZE, json.dumps(size).encode())
             self._size, self.tick_at = size, time.monotonic() + _FIRST_TICK_S
 
     def tick(self) -> None:
@@ -138,12 +152,17 @@ class SpoolWriter:
         now = time.monotonic()
         self.tick_at = now + _TICK_S if now < self._active_at + _TICKS_FOR_S else None
 
+    def _insist(self, kind: bytes, payload: bytes) -> None:
+        """Each failure can leave an empty segment, so the attempts are counted beforehand."""
+        for _ in range(len(self._segments) + 2):
+            self._retry_at = 0
+            if self._write(kind, payload) or not self._segments:
+                return
+            self._drop_oldest()
+
     def finish(self, status: int) -> None:
         """Record the exit, at the cost of old output if the disk is full."""
-        self._retry_at = 0
-        while not self._write(EXIT, b"%d" % status) and self._segments:
-            self._drop_oldest()
-            self._retry_at = 0
+        self._insist(EXIT, b"%d" % status)
         try:
             self._close_segment()
         except OSError:

@@ -1,6 +1,7 @@
-"""Set up the real Claude Code, Codex and Gemini CLI in a scratch home, to use a mock model with a dummy key."""
+"""Set up the real Claude Code, Codex, Gemini CLI and OpenCode in a scratch home, with a mock model and a dummy key."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,20 +29,22 @@ def claude(world, programs, url):
     return Agent(command, variables, ["-p"], "❯".encode(), b"1", b"\x1b[A\r")  # noqa: RUF001
 
 
-def codex(world, programs, url):
+def codex(world, programs, url, model="gpt-6.2-sol"):
     (world.home / ".codex").mkdir(exist_ok=True)
     (world.home / ".codex/config.toml").write_text(f"""
-        model = "gpt-6.2-sol"
+        model = "{model}"
         model_provider = "mock"
         approval_policy = "on-request"
         sandbox_mode = "read-only"
         check_for_update_on_startup = false
+        suppress_unstable_features_warning = true
         analytics.enabled = false
-        features = {{ plugins = false, apps = false }}
+        features = {{ plugins = false, apps = false, default_mode_request_user_input = true }}
         model_providers.mock = {{ name = "Mock", base_url = "{url}/v1", env_key = "MOCK_KEY", wire_api = "responses" }}
         projects.{json.dumps(str(world.home))}.trust_level = "trusted"
     """)
-    return Agent([f"{programs}/codex"], {"MOCK_KEY": KEY}, ["exec", "--skip-git-repo-check"], b"6.2", b"y", b"\x1b[A\r")
+    ready = b"default"  # The effort, beside the model's name. Its input box shows before it is ready.
+    return Agent([f"{programs}/codex"], {"MOCK_KEY": KEY}, ["exec", "--skip-git-repo-check"], ready, b"y", b"\x1b[A\r")
 
 
 def gemini(world, programs, url):
@@ -56,3 +59,23 @@ def gemini(world, programs, url):
     (world.home / ".gemini/trustedFolders.json").write_text(json.dumps({str(world.home): "TRUST_FOLDER"}))
     variables = {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY}
     return Agent([f"{programs}/gemini", "-m", "gemini-2.5-pro"], variables, ["-p"], b"Type your message", b"1", b"\x1b")
+
+
+def opencode(world, programs, url):
+    settings = {
+        "model": "anthropic/claude-sonnet-4-6",
+        "provider": {"anthropic": {"options": {"baseURL": f"{url}/v1", "apiKey": KEY}}},
+        "permission": {"bash": "ask", "edit": "ask"},
+        "autoupdate": False,
+        "share": "disabled",
+        "snapshot": False,
+    }
+    (folder := world.home / ".config/opencode").mkdir(parents=True, exist_ok=True)
+    (folder / "opencode.json").write_text(json.dumps(settings))
+    variables = {f"OPENCODE_DISABLE_{name}": "1" for name in ("MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")}
+    variables["npm_config_registry"] = url  # It asks for its plugins' types, and would retry for long with no network.
+    return Agent([f"{programs}/opencode"], variables, ["run"], b"Ask anything", b"\r", b"\x1b")
+
+
+# By harness. Codex's own models ask questions without waiting for the answer, and a model that it does not know waits.
+EACH = {"claude-code": claude, "codex": partial(codex, model="mock"), "gemini-cli": gemini, "opencode": opencode}

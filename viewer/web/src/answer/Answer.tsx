@@ -1,12 +1,107 @@
-import type { Session } from "../api/rows";
-import { device } from "./device/device";
-import { useSignal } from "./signal";
+// Answer an agent's question, reply to it or interrupt it, or else say how that can be turned on.
 
-export function Answer({ session }: { session: Session; roomy?: boolean }) {
-  const isUnpaired = useSignal(device, (now) => now.is === "unpaired");
-  return session.state === "waiting" && isUnpaired ? (
-    <p class="muted">
-      To answer from here, run <code>agenttrail pair</code>.
-    </p>
-  ) : null;
+import { useRef, useState } from "preact/hooks";
+import type { Session, State } from "../api/rows";
+import { device } from "./device/device";
+import { useDraft } from "./drafts";
+import { useIsClaimedByAnother, useOffer, type Offer } from "./offers";
+import { Reply } from "./Reply";
+import { ignore, isUnderWay, send, useAttempt, type Choice } from "./sending";
+import { useSignal } from "./signal";
+import { SteadyButton } from "./SteadyButton";
+import { HowToTurnOn, literal, Report } from "./wording";
+
+const CLAIMED = "Another run also shows this session, so it is not certain where a reply would go.";
+
+interface Props {
+  session: Session;
+  /** The terminal that shows the session, unless it has gone on to another. */
+  recording: string | null;
+  /** The state of the agent, which is a subagent's while that needs a person. */
+  state: State;
+  /** Whether there is room to explain more than a waiting agent needs. */
+  isRoomy: boolean;
+}
+
+function QuestionText({ question }: { question: NonNullable<Offer["question"]> }) {
+  return (
+    <>
+      <pre>{literal(question.text)}</pre>
+      {question.is_masked && (
+        <p class="warning">A part of it is masked as a secret. Only its own terminal shows that.</p>
+      )}
+      {question.is_cut && <p class="warning">It is cut: the terminal does not show all of it.</p>}
+    </>
+  );
+}
+
+export function Answer({ session, recording, state, isRoomy }: Props) {
+  const region = useRef<HTMLElement>(null);
+  const self = useSignal(device, (now) => now);
+  const offer = useOffer(recording);
+  const isClaimed = useIsClaimedByAnother(session.key, recording);
+  const attempt = useAttempt(recording);
+  const draft = useDraft(recording);
+  const [isTyping, setTyping] = useState(false);
+
+  const isPaired = self.is === "paired";
+  const action = isPaired && offer && !(isClaimed && offer.action === "reply") ? offer.action : null;
+  const question = offer?.question;
+  const verb = question || state === "waiting" ? "answer" : isRoomy && state === "idle" ? "reply" : null;
+  const isKnown = offer !== null && self.is !== "unknown";
+  const needsTurningOn = verb && isKnown && !(offer && isPaired) && !question?.is_password;
+  const whyNot = offer && verb && !action && !needsTurningOn && (offer.action ? isPaired && CLAIMED : offer.why_not);
+  const hasBox = !!recording && (action === "reply" || !!draft || isTyping);
+  if (!(question || action || hasBox || attempt || needsTurningOn || whyNot)) return null;
+
+  const act = (choice: Choice) => {
+    // The button is about to go, and the keyboard's focus would go with it.
+    const focused = document.activeElement;
+    if (focused?.matches("button") && region.current!.contains(focused)) region.current!.focus({ preventScroll: true });
+    if (offer && self.is === "paired") send(offer, choice, self.identity);
+  };
+  const button = (choice: Choice, label: string) => (
+    <SteadyButton
+      meaning={JSON.stringify([offer!.run, offer!.showing, question, choice])}
+      isOff={isUnderWay(attempt)}
+      onPress={() => act(choice)}
+      onTooSoon={() => ignore(offer!, choice)}
+    >
+      {label}
+    </SteadyButton>
+  );
+  return (
+    <section
+      ref={region}
+      class={`answer${isRoomy ? " roomy" : ""}`}
+      aria-label={`Answer ${session.agent}`}
+      tabIndex={-1}
+    >
+      {question && (
+        <div role="group" aria-label="Question" class="question">
+          <QuestionText question={question} />
+          {action === "answer" && !question.is_password && (
+            <div class="options">
+              {question.options.map((label, option) => button({ action, option }, literal(label)))}
+            </div>
+          )}
+        </div>
+      )}
+      {action === "interrupt" && <div class="interrupt">{button({ action }, "Interrupt")}</div>}
+      {hasBox && (
+        <Reply
+          run={recording}
+          draft={draft}
+          offer={action === "reply" ? offer! : null}
+          isUnderWay={isUnderWay(attempt)}
+          onFocus={setTyping}
+          onSend={() => act({ action: "reply", text: draft })}
+          onTooSoon={() => ignore(offer!, { action: "reply", text: draft })}
+        />
+      )}
+      {needsTurningOn && <HowToTurnOn verb={verb} device={self} isControlled={!!offer} />}
+      {whyNot && !attempt && <p class="muted">{whyNot}</p>}
+      <Report {...{ attempt, offer }} />
+    </section>
+  );
 }

@@ -20,3 +20,11 @@ def pair(page, world, name="phone", **variables):
 def answering(page, agent=None):
     """Return the part of a card or a panel that answers this agent, or the only agent."""
     return page.get_by_role("region", name=f"Answer {agent}" if agent else re.compile("^Answer "), exact=True)
+
+
+def press(region, name):
+    """Press a button. If it moved at that very moment, the page ignores the press, and a person would press again."""
+    button, ignored = region.get_by_role("button", name=name, exact=True), region.get_by_text("only just changed")
+    button.click()
+    while ignored.count():
+        button.click()

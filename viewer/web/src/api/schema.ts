@@ -759,6 +759,86 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/devices/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Device
+         * @description The name of the device with this id, or null if it is not paired.
+         */
+        get: operations["device_api_devices__id__get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/control": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Offers
+         * @description What each run under `--control` takes at this moment.
+         */
+        get: operations["offers_api_control_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/control/{run}/ticket": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Ticket
+         * @description A reading of the bridge's own clock, which an action must include. Alone it allows nothing.
+         */
+        get: operations["ticket_api_control__run__ticket_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/control/{run}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Act
+         * @description Hand the run an answer, a reply or an interrupt that a paired device signed, and return its report.
+         */
+        post: operations["act_api_control__run__post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/forget": {
         parameters: {
             query?: never;
@@ -957,6 +1037,11 @@ export interface components {
             fees: number;
             /** Undivided */
             undivided: number;
+        };
+        /** DeviceStatus */
+        DeviceStatus: {
+            /** Name */
+            name: string | null;
         };
         /** EditRow */
         EditRow: {
@@ -1237,6 +1322,17 @@ export interface components {
              * @description The key of a session that only stood in for this one, and is now hidden.
              */
             replaces?: string;
+            /**
+             * Device
+             * @description The name of the paired device that wrote to the terminal.
+             */
+            device?: string;
+            /**
+             * Action
+             * @description What a paired device did.
+             * @enum {string}
+             */
+            action?: "answer" | "reply" | "interrupt";
             /**
              * Waiting
              * @description Whether the observer sees a question.
@@ -1928,6 +2024,61 @@ export interface components {
             event_id?: string | null;
         };
         /**
+         * Offer
+         * @description What a run takes from a paired device at this moment, by its bridge's own screen.
+         */
+        Offer: {
+            /** Run */
+            run: string;
+            /** Session */
+            session: string;
+            /** Showing */
+            showing: string;
+            /** Action */
+            action: ("answer" | "reply" | "interrupt") | null;
+            /** Why Not */
+            why_not: string | null;
+            question: components["schemas"]["OfferedQuestion"] | null;
+            /** Multiline */
+            multiline: boolean;
+            /** Reply Bytes */
+            reply_bytes: number;
+        };
+        /** OfferedQuestion */
+        OfferedQuestion: {
+            /** Text */
+            text: string;
+            /** Options */
+            options: string[];
+            /** Is Masked */
+            is_masked: boolean;
+            /** Is Cut */
+            is_cut: boolean;
+            /** Is Password */
+            is_password: boolean;
+        };
+        /**
+         * Offers
+         * @description The runs whose bridges are connected. The WebSocket `/api/control/live` sends this too.
+         */
+        Offers: {
+            /** Runs */
+            runs: components["schemas"]["Offer"][];
+        };
+        /**
+         * Outcome
+         * @description `refused` wrote nothing, `partial` withheld the Enter, and with `unknown` the bridge did not report.
+         */
+        Outcome: {
+            /**
+             * Outcome
+             * @enum {string}
+             */
+            outcome: "written" | "refused" | "partial" | "unknown";
+            /** Reason */
+            reason: string | null;
+        };
+        /**
          * Outline
          * @description `count` is how many events the session has now. Each column has one value for each event that is sent.
          */
@@ -2387,6 +2538,18 @@ export interface components {
             report: components["schemas"]["ShipperReport"];
         };
         /**
+         * SignedAction
+         * @description `message` is an action as JSON, and `signature` is the device's.
+         */
+        SignedAction: {
+            /** Device */
+            device: string;
+            /** Message */
+            message: string;
+            /** Signature */
+            signature: string;
+        };
+        /**
          * SizeRow
          * @description The context after an event. It has no `tokens` after a compaction that does not say what is left.
          */
@@ -2465,12 +2628,17 @@ export interface components {
             summary: string | null;
         };
         /** Ticket */
-        Ticket: {
+        "Ticket-Input": {
             /**
              * Ticket
              * @description Null removes it.
              */
             ticket: string | null;
+        };
+        /** Ticket */
+        "Ticket-Output": {
+            /** Ticket */
+            ticket: string;
         };
         /**
          * Traffic
@@ -2648,6 +2816,18 @@ export interface components {
             /** Key */
             key: string;
         };
+        /**
+         * PairReply
+         * @description What `POST /pair` gives for a pairing link's secret: the key that signs the browser in, and the device.
+         */
+        PairReply: {
+            /** Key */
+            key: string;
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+        };
     };
     responses: never;
     parameters: never;
@@ -2821,7 +3001,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Ticket"];
+                "application/json": components["schemas"]["Ticket-Input"];
             };
         };
         responses: {
@@ -4000,6 +4180,123 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_HarnessRow_"];
+                };
+            };
+        };
+    };
+    device_api_devices__id__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DeviceStatus"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    offers_api_control_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Offers"];
+                };
+            };
+        };
+    };
+    ticket_api_control__run__ticket_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Ticket-Output"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    act_api_control__run__post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                run: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SignedAction"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Outcome"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
                 };
             };
         };

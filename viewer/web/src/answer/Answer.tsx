@@ -1,6 +1,6 @@
 // Answer an agent's question, reply to it or interrupt it, or else say how that can be turned on.
 
-import { useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Session, State } from "../api/rows";
 import { device } from "./device/device";
 import { useDraft } from "./drafts";
@@ -20,13 +20,16 @@ interface Props {
   /** The state of the agent, which is a subagent's while that needs a person. */
   state: State;
   /** Whether there is room to explain more than a waiting agent needs. */
-  isRoomy: boolean;
+  isRoomy?: boolean;
 }
 
 function QuestionText({ question }: { question: NonNullable<Offer["question"]> }) {
+  const text = useRef<HTMLPreElement>(null);
+  // A card that was scrolled down to the last question's buttons would hide the start of this one.
+  useLayoutEffect(() => text.current!.closest("article, .reader > .answer")?.scrollTo(0, 0), [question.text]);
   return (
     <>
-      <pre>{literal(question.text)}</pre>
+      <pre ref={text}>{literal(question.text)}</pre>
       {question.is_masked && (
         <p class="warning">A part of it is masked as a secret. Only its own terminal shows that.</p>
       )}
@@ -71,12 +74,7 @@ export function Answer({ session, recording, state, isRoomy }: Props) {
     </SteadyButton>
   );
   return (
-    <section
-      ref={region}
-      class={`answer${isRoomy ? " roomy" : ""}`}
-      aria-label={`Answer ${session.agent}`}
-      tabIndex={-1}
-    >
+    <section ref={region} class="answer" aria-label={`Answer ${session.agent}`} tabIndex={-1}>
       {question && (
         <div role="group" aria-label="Question" class="question">
           <QuestionText question={question} />

@@ -1335,7 +1335,7 @@ export interface components {
             action?: "answer" | "reply" | "interrupt";
             /**
              * Waiting
-             * @description Whether the observer sees a question.
+             * @description Whether the observer sees a question. On a call: it waits for an answer.
              */
             waiting?: boolean;
             /**
@@ -1384,6 +1384,13 @@ export interface components {
              * @enum {string}
              */
             process?: "alive" | "gone" | "left";
+            /**
+             * Pane
+             * @description Where the agent runs: `tmux` (a pane's id) and `socket`, `screen` and `window`, or `zellij`.
+             */
+            pane?: {
+                [key: string]: string;
+            };
             /**
              * Until
              * @description The Unix time until which the observation is known to hold.
@@ -1782,6 +1789,8 @@ export interface components {
             terminal_live: boolean;
             /** Exit Code */
             exit_code: number | null;
+            /** Reach */
+            reach: string | null;
             /** Unread */
             unread: boolean;
             /** Dismissed */
@@ -1996,6 +2005,8 @@ export interface components {
             terminal_live: boolean;
             /** Exit Code */
             exit_code: number | null;
+            /** Reach */
+            reach: string | null;
             /** Unread */
             unread: boolean;
             /** Dismissed */
@@ -2499,6 +2510,8 @@ export interface components {
             terminal_live: boolean;
             /** Exit Code */
             exit_code: number | null;
+            /** Reach */
+            reach: string | null;
             /** Unread */
             unread: boolean;
             /** Dismissed */

@@ -1,4 +1,5 @@
 import { useLayoutEffect, useState } from "preact/hooks";
+import { Answer } from "../answer/Answer";
 import type { Bookmark, Session } from "../api/rows";
 import { ChangesTab } from "../changes/ChangesTab";
 import { Tabs } from "../changes/Tabs";
@@ -121,6 +122,13 @@ function Reader(props: { session: Session; story: Story; family: Family; reading
           </div>
         )}
       </div>
+      {session.relation !== "subagent" && (
+        <Answer
+          session={session}
+          recording={session.terminal_live ? session.recording_id : null}
+          state={session.state}
+        />
+      )}
       {editing && <BookmarkPopover key={editing} editing={editing} close={() => edit(null)} />}
     </>
   );

@@ -1,7 +1,6 @@
 // The part of a card that says what the agent wants of a person, and lets them deal with it.
 
 import { useState } from "preact/hooks";
-import { Answer } from "../answer/Answer";
 import { dismiss } from "../api/inbox";
 import { Problem } from "../common/parts";
 import type { Agent } from "./agents";
@@ -45,7 +44,6 @@ export function Attention({ agent, isChosen, onDismissed }: Props) {
           <p dir="auto">{reply.trim().replace(/\n\s*\n/g, "\n")}</p>
         </blockquote>
       )}
-      <Answer session={session} roomy={isChosen} />
       <Problem message={problem} />
     </div>
   );

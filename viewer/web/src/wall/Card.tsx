@@ -1,6 +1,7 @@
 // All that the wall says of one agent. Its height is fixed from outside, and the terminal takes what the rest leaves.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { Answer } from "../answer/Answer";
 import type { Collision } from "../api/changes";
 import type { Harness } from "../api/rows";
 import { CardChanges } from "../changes/CardChanges";
@@ -80,6 +81,7 @@ export function Card({ agent, tag, collisions, harnesses, now, withHost, isChose
         <Link href={sessionPath(session.key)}>{session.title || session.session_id}</Link>
       </p>
       <Attention {...{ agent, isChosen, onDismissed }} />
+      <Answer {...{ session, recording }} state={status.state} isRoomy={isChosen} />
       {recording ? (
         <LiveTerminal {...{ session, recording, isNear }} />
       ) : isNear ? (

@@ -115,3 +115,19 @@ def test_agents_in_one_folder_have_one_card_each_from_their_first_hook(world):
         "cleared": (True, None),
     }
     assert not list(world.data.glob("hooks/*.run"))
+
+
+@pytest.mark.soak
+def test_a_hook_that_cannot_tell_its_terminal_is_joined_by_the_agents_note(world):
+    server = world.serve()
+    terminal = Terminal(world, [*RUN, *python("put('%d ready' % os.getpid()); input()")])
+    terminal.expect(b"ready")
+    for folder in ("projects", "sessions"):
+        (world.home / ".claude" / folder).mkdir(parents=True)
+    (world.home / f".claude/sessions/{int(terminal.output.split()[0])}.json").write_text('{"sessionId": "main"}')
+
+    put(world, "", b'{"session_id": "main", "hook_event_name": "SessionStart"}', time.time() - START)
+
+    eventually(
+        lambda: [(row["session_id"], row["terminal_live"]) for row in server.items("sessions")] == [("main", True)]
+    )

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from agenttrail.times import iso
 from agenttrail_collector.queries.sessions import Queries
+from agenttrail_collector.sessions.blocked.retries import RETRYING
 from agenttrail_collector.sessions.rows import SessionRow
 from agenttrail_collector.sessions.state import NEEDS_A_PERSON, SILENCE_ENDS_S
 
@@ -52,8 +53,9 @@ def notice_of(db: sqlite3.Connection, about: str, since: float, row: SessionRow)
 def _needs_a_person(row: SessionRow, now: float) -> bool:
     if row["helper"] or row["dismissed"]:
         return False
-    if row["relation"] == "subagent":  # Its parent deals with its failure, and stalls with it.
-        return row["state"] in ("waiting", "looping")
+    if row["relation"] == "subagent":  # Its parent deals with its failure, and stalls with its silence.
+        is_retrying = row["state"] == "stalled" and row["state_reason"].startswith(RETRYING)
+        return is_retrying or row["state"] in ("waiting", "looping")
     if row["state"] in ("failed", "lost"):
         return row["terminal_live"] or row["state_since"] >= iso(now - LINGERS_S)
     return row["state"] in NEEDS_A_PERSON

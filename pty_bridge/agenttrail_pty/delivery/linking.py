@@ -20,7 +20,7 @@ import psutil
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import Session
 from agenttrail_pty.spool.notes import Header
-from agenttrail_shippers.hooks.terminals import RunsTerminal
+from agenttrail_shippers.hooks.terminals import RunsTerminal, Tenant
 from agenttrail_shippers.logs.discovery import Log, survey, survey_pause
 from agenttrail_shippers.processes.holders import UNREADABLE, written_files
 from agenttrail_shippers.source import Machine, Source
@@ -34,6 +34,7 @@ _WAIT_FOR_RIVALS_S = 1.5  # Another session that fits as well would have shown i
 _REMEMBER_S = 60  # How long screens and messages are kept for comparing.
 _SAMPLE_S = 0.3  # Screens are kept, and compared, at most this often.
 _READ_BYTES = 2**20
+_NOTED_WITHIN_S = 30  # Of a session's first hook.
 _CLOSED_WITHIN_S = 2  # A log may still be written to for this long after its terminal has gone on to another session.
 
 
@@ -154,6 +155,7 @@ class Linker:
         self.ahead_s = 0.0  # How far the recording's clock is ahead of the wall clock, by which logs are dated.
         self.terminal: RunsTerminal | None = None
         self._tenant_since = 0.0
+        self._program: list[int] = []  # The process that `run` started.
 
     def _link(self, session: Session, began_at: float, at: float, log: Log | None) -> None:
         source, path = (log.source, log.path) if log else (None, "")
@@ -165,14 +167,23 @@ class Linker:
         elif log and not self.links[-1].path:
             self.links[-1] = replace(self.links[-1], source=source, path=path)
 
-    def ask_hooks(self) -> None:
+    def _is_noted(self, tenant: Tenant) -> bool:
+        """A hook that cannot tell its terminal, as on macOS, may name the session in a note of our program's."""
+        if tenant.since < time.time() - _NOTED_WITHIN_S:
+            return False
+        sources = (source.installed() for source in self._default_sources if source.name == tenant.session.harness)
+        notes = (note for source in sources for note in source.notes())
+        return any(note.pid in self._program and note.log_name.startswith(f"{tenant.session.id}.") for note in notes)
+
+    def ask_hooks(self, by_notes: bool = False) -> None:
         """Link to the session whose hooks fire in our terminal. An earlier terminal may have had our leader's id."""
-        tenant = self.terminal.tenant() if self.terminal else None
-        if tenant and tenant.since != self._tenant_since:
+        after = max(
+            self._tenant_since, (self.links[-1].since if self.links else self._header.started_at) - self.ahead_s
+        )
+        if self.terminal and (tenant := self.terminal.tenant(after, lambda each: by_notes and self._is_noted(each))):
             self._tenant_since, at = tenant.since, tenant.since + self.ahead_s
-            if at >= (self.links[-1].since if self.links else self._header.started_at):
-                self._link(tenant.session, at, at, None)
-                self.by_process = True
+            self._link(tenant.session, at, at, None)
+            self.by_process = True
 
     def _is_left_behind(self, session: Session, log: Log) -> bool:
         """A process may name its old session for a moment after a hook has named the new one."""
@@ -203,8 +214,10 @@ class Linker:
 
     def ask_processes(self, relay: int) -> None:
         """Link to the session of the outermost process that has one: an agent may itself run agents."""
+        self.ask_hooks(by_notes=True)
         with suppress(*UNREADABLE):
             for generation in _generations(relay):
+                self._program = self._program or generation
                 held = [
                     self._candidates.setdefault(log.path, _Candidate(log))
                     for each in generation

@@ -6,7 +6,7 @@ so that the hooks' first events can replace it, and one agent never shows twice.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from agenttrail_shippers.values import Record
 
 _TENANTS_FILE = "terminals.json"
 _CLOCK_SLACK_S = 2
+_MOST_TENANTS = 200
 _LAST_SEQ = 10**9
 
 
@@ -33,12 +34,14 @@ class Tenant(msgspec.Struct):
 
     session: Session
     since: float
+    leader: int
 
 
-def _read_tenants(folder: Path) -> dict[str, Tenant]:
+def _read_tenants(folder: Path) -> list[Tenant]:
+    """Return them oldest first."""
     with suppress(OSError, msgspec.DecodeError):
-        return msgspec.json.decode((folder / _TENANTS_FILE).read_bytes(), type=dict[str, Tenant])
-    return {}
+        return msgspec.json.decode((folder / _TENANTS_FILE).read_bytes(), type=list[Tenant])
+    return []
 
 
 def _stand_in_file(folder: Path, leader: int) -> Path:
@@ -59,6 +62,7 @@ class RunsTerminal:
 
     def __init__(self, home: str, folder: str, leader: int, stand_in_key: str) -> None:
         self._folder, self._leader, self._version = Path(folder), leader, (0, 0)
+        self._tenants: list[Tenant] = []
         with suppress(OSError):
             spool.make_folder(home, folder)
             for path in self._folder.glob("*.run"):
@@ -66,14 +70,14 @@ class RunsTerminal:
                     path.unlink(missing_ok=True)
             spool.write_private(str(_stand_in_file(self._folder, leader)), stand_in_key.encode())
 
-    def tenant(self) -> Tenant | None:
-        """Return the terminal's session, if any terminal's has changed since the last call."""
-        try:
+    def tenant(self, after: float, is_noted: Callable[[Tenant], bool]) -> Tenant | None:
+        """Return the terminal's latest session, if it began after that time. `is_noted` may know one to be ours."""
+        with suppress(OSError):
             status = (self._folder / _TENANTS_FILE).stat()
-        except OSError:
-            return None
-        seen, self._version = self._version, (status.st_ino, status.st_mtime_ns)
-        return None if seen == self._version else _read_tenants(self._folder).get(str(self._leader))
+            if self._version != (version := (status.st_ino, status.st_mtime_ns)):
+                self._version, self._tenants = version, _read_tenants(self._folder)
+        newer = (each for each in reversed(self._tenants) if each.since > after)
+        return next((each for each in newer if each.leader == self._leader or is_noted(each)), None)
 
     def close(self) -> None:
         with suppress(OSError):
@@ -85,7 +89,7 @@ class Tenancies:
 
     def __init__(self, folder: Path, state: Record) -> None:
         self._folder, self._state = folder, state
-        self._changed: dict[str, Tenant] = {}
+        self._new: list[Tenant] = []
 
     def _moves_in(self, leader: int, session: Session, kinds: set[str]) -> bool:
         """An agent that starts in the middle of another's turn was started by that one, and gets no terminal."""
@@ -116,7 +120,7 @@ class Tenancies:
         if is_daemon_of(leader, next((each.command for each in all_harnesses() if each.name == session.harness), "")):
             return []  # It serves every terminal, with the variables of the first.
         if has_moved_in:
-            self._changed[str(leader)] = Tenant(session, ts)
+            self._new.append(Tenant(session, ts, leader))
         data = EventData(pane=pane or None, replaces=_stand_in(self._folder, leader) if has_moved_in else None)
         if not any(data.values()):
             return []
@@ -127,9 +131,8 @@ class Tenancies:
 
     def save(self) -> None:
         """Do it before the events are sent, so that a run which starts meanwhile finds its session."""
-        if self._changed:
-            tenants = {name: each for name, each in _read_tenants(self._folder).items() if name not in self._changed}
-            tenants = {name: each for name, each in tenants.items() if psutil.pid_exists(int(name))} | self._changed
+        if self._new:
+            tenants = [*_read_tenants(self._folder), *self._new][-_MOST_TENANTS:]
             draft = self._folder / f"{_TENANTS_FILE}.new"
             with suppress(OSError):
                 spool.write_private(str(draft), msgspec.json.encode(tenants))

@@ -54,6 +54,17 @@ def test_each_change_is_posted_once_across_restarts(world, hook):
     assert collect(world, hook, 730) == []
 
 
+@pytest.mark.parametrize("session", ["s", CHILD], ids=["its own", "a subagent's"])
+def test_six_minutes_of_retries_are_posted_once(world, hook, session):
+    def failure(at):
+        return event("error", at, session, status="error", data={"retried": True, "retry_at": START + at + 45})
+
+    collect(world, hook, 0, [event("prompt", 0), call(0.5)])
+    posted = {at: collect(world, hook, at, [failure(at)]) for at in range(1, 400, 45)}
+
+    assert {at: notices for at, notices in posted.items() if notices} == {91: ["stalled"]}
+
+
 def test_a_second_question_straight_after_the_first_is_posted_too(world, hook):
     assert collect(world, hook, 0, [call(0), seen(0, waiting=True)], seconds=2) == ["waiting"]
     assert collect(world, hook, 2, [seen(0.8, waiting=False), seen(0.801, waiting=True)]) == ["waiting"]

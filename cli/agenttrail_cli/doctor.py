@@ -34,7 +34,7 @@ from agenttrail_pty.spool.notes import read_problem
 from agenttrail_pty.spool.reader import finished_spools, spooled_bytes
 from agenttrail_shippers.harnesses import all_harnesses
 from agenttrail_shippers.hooks.delivery import troubles
-from agenttrail_shippers.installer.checks import setup_problems
+from agenttrail_shippers.installer.checks import hook_lines, setup_problems
 from agenttrail_shippers.logs.absent import XDG_DEFAULTS
 from agenttrail_shippers.source import Machine
 
@@ -208,6 +208,8 @@ def examine(settings: Settings, every_folder: bool) -> bool:
         problems.append(str(error))
     _examine_spools(settings, problems)
     _examine_notices(settings, problems)
+    for line in hook_lines(settings.home):
+        print(printable(line))
     problems += setup_problems(settings.home)
     sink = _DiscardingSink(retention_s or settings.retention or DEFAULT_RETENTION_S)
     print(f"Retention: {format_duration(sink.store_info().retention_s)}")

@@ -44,10 +44,15 @@ class Change:
     after: str | None
     plan: Plan
     oldest: Copy | None
+    made_its_folder: bool  # An earlier `setup` did, or this one will.
 
 
 def _is_installed(file: SettingsFile) -> bool:
-    return file.path.parent.exists() or bool(shutil.which(file.harness.command))
+    """The harness may not have made the folder that the file goes in, but only the one above."""
+    own_folder, in_a_folder, _ = file.name.partition("/")
+    return (file.folder / own_folder if in_a_folder else file.folder).exists() or bool(
+        shutil.which(file.harness.command)
+    )
 
 
 def _chosen(names: Sequence[str]) -> list[SettingsFile]:
@@ -102,14 +107,15 @@ def _change(file: SettingsFile, added: Additions, target: Target | None) -> Chan
     release = oldest.release if oldest else ()
     plan = file.editor.plan((before or "").removeprefix(mark), added, target, os.environ, release)
     after: str | None = mark + plan.text
-    created = before is None or added.is_new_file
+    created = before is None or added.is_new_file or plan.owns_file
+    made_its_folder = plan.owns_file and (added.is_new_folder or not file.path.parent.exists())
     if created and plan.text.strip() in ("", "{}"):
         after = None
     elif created and target:
-        plan.added.is_new_file = True
+        plan.added.is_new_file, plan.added.is_new_folder = True, made_its_folder
     if before is not None and after != before and not os.access(file.path, os.W_OK):
         raise ValueError("it is read-only")
-    return Change(file, before, after, plan, oldest)
+    return Change(file, before, after, plan, oldest, made_its_folder)
 
 
 def _why_left_out(change: Change) -> str:
@@ -141,6 +147,9 @@ def _apply(change: Change) -> None:
         raise ValueError("it has changed since it was shown")
     if change.after is None:
         Path(os.path.realpath(path)).unlink()
+        if change.made_its_folder:
+            with suppress(OSError):  # The user has put something there since.
+                path.parent.rmdir()
     else:
         _write(path, change.after)
 

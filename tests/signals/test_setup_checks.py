@@ -138,7 +138,7 @@ def test_a_running_check_tells_a_later_downgrade_once_and_stops_while_an_agent_h
         stop.set()
     eventually(lambda: not thread.is_alive())
 
-    assert_says(caplog.messages, "Codex 0.77.0")
+    assert_says(sorted(caplog.messages), "config.toml: Codex 0.77.0", "hooks.json: Codex 0.77.0")
 
 
 def test_doctor_up_and_ship_tell_of_harmful_settings_and_up_does_not_wait_for_the_agent(world, home, programs):

@@ -60,7 +60,7 @@ def write_logs(home, text):
 
 
 def hooks(text):
-    """Both sessions end waiting for a person."""
+    """All the sessions end waiting for a person."""
     call = {"prompt_id": "turn", "tool_name": "Bash", "tool_use_id": "call", "tool_input": {"command": text}}
     shell = {"tool_name": "run_shell_command", "tool_input": {"command": text}}
     return [
@@ -79,6 +79,15 @@ def hooks(text):
         .fire(3, "BeforeAgent", prompt=text)
         .fire(4, "BeforeTool", **shell)
         .fire(5, "Notification", notification_type="ToolPermission", message=text),
+        Hooks("codex", "codex-hooks").fire(0, "PermissionRequest", tool_name="Bash", tool_input={"command": text}),
+        Hooks("opencode", "opencode-hooks")
+        .fire(0, "busy")
+        .fire(1, "retry", attempt=1, message=text)
+        .fire(2, "idle", error="APIError", message=text)
+        .fire(3, "busy")
+        .fire(4, "question.asked", id="question", questions=[text])
+        .fire(5, "question.replied", id="question")
+        .fire(6, "permission.asked", id="request", call_id="call", permission="bash", subject=text),
     ]
 
 

@@ -19,6 +19,16 @@ logger = logging.getLogger(__name__)
 CHECK_EVERY_S = 3600
 
 
+def _record(home: Path) -> dict[str, Additions]:
+    with suppress(OSError, AgenttrailError):  # Without the record, ours are known by their command and token.
+        return read_record(home)
+    return {}
+
+
+def _content(file: SettingsFile) -> str:
+    return (read_settings(file.path) or "").removeprefix(BOM)
+
+
 def _files(record: dict[str, Additions]) -> Iterator[tuple[SettingsFile, str]]:
     """Yield each settings file with the command that mends it. The record has those that a variable once moved."""
     files = sorted(settings_files(), key=lambda file: -len(file.name))  # The longest ending decides whose a path is.
@@ -34,7 +44,7 @@ def _files(record: dict[str, Additions]) -> Iterator[tuple[SettingsFile, str]]:
 def _faults(
     home: Path, file: SettingsFile, record: dict[str, Additions], stop: threading.Event | None
 ) -> Iterator[str]:
-    content, added = (read_settings(file.path) or "").removeprefix(BOM), record.get(str(file.path), Additions())
+    content, added = _content(file), record.get(str(file.path), Additions())
     if not content.strip():
         return
     yield from file.editor.hook_faults(content)
@@ -48,15 +58,22 @@ def _faults(
 
 def setup_problems(home: Path, stop: threading.Event | None = None) -> list[str]:
     """Return a sentence for each harm, with its remedy. It may take seconds, unless `stop` is set meanwhile."""
-    record: dict[str, Additions] = {}
-    with suppress(OSError, AgenttrailError):  # Without the record, ours are known by their command and token.
-        record = read_record(home)
-    problems = []
+    record, problems = _record(home), []
     for file, remedy in _files(record):
         with suppress(OSError, ValueError, RecursionError):  # `setup` names a file that cannot be read.
             for fault in _faults(home, file, record, stop):
                 problems.append(f"{file.path}: {fault}. Run `{remedy}` to mend it.")
     return problems
+
+
+def hook_lines(home: Path) -> Iterator[str]:
+    """Say which files have our hooks, and what may keep them from working."""
+    for file, _ in sorted(_files(_record(home)), key=lambda found: found[0].harness.name):
+        with suppress(OSError, ValueError, RecursionError):
+            if (content := _content(file)).strip() and file.editor.has_hooks(content):
+                yield f"Hooks for {file.harness.title}: {file.path}"
+                if remark := file.setup.hooks_remark and file.setup.hooks_remark(file.path, content):
+                    yield f"  {remark}"
 
 
 def keep_checking_setup(home: Path, stop: threading.Event) -> None:

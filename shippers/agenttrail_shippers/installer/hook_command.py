@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,3 +50,16 @@ def recognise(command: str) -> Installed | None:
     except ValueError:
         return None
     return Installed(program, guarded) if call["module"] or os.path.basename(program) == "agenttrail" else None
+
+
+def faults(commands: Iterable[str]) -> list[str]:
+    """Say what is wrong with those of a file's commands that are ours."""
+    installed = [found for each in commands if (found := recognise(each))]
+    gone = [
+        f"its hooks run {program}, which is no longer there"
+        for program in sorted({each.program for each in installed})
+        if os.path.isabs(program) and not os.access(program, os.X_OK)
+    ]
+    if all(each.guarded for each in installed):
+        return gone
+    return [*gone, "its hooks fail when agenttrail is moved or removed, and that can block the agent"]

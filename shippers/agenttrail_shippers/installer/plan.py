@@ -34,6 +34,7 @@ class Additions(msgspec.Struct, omit_defaults=True):
     values: Record | None = None  # The telemetry settings. None if the editor keeps no record of them.
     containers: list[list[str]] = msgspec.field(default_factory=list, name="made")  # The keys to each object or list.
     is_new_file: bool = msgspec.field(default=False, name="created")
+    is_new_folder: bool = msgspec.field(default=False, name="created_folder")  # The one that the file is in.
 
     def __bool__(self) -> bool:
         return self != Additions()
@@ -47,6 +48,7 @@ class Plan:
     added: Additions = field(default_factory=Additions)
     note: str = ""
     left_out: list[str] = field(default_factory=list)  # What the release is too old for.
+    owns_file: bool = False  # The file is all ours, so it goes when nothing is left in it.
 
 
 class Editor(Protocol):
@@ -56,6 +58,9 @@ class Editor(Protocol):
         self, before: str, added: Additions, target: Target | None, environ: Mapping[str, str], release: Release
     ) -> Plan:
         """Take out what is ours, and with a `target` put it in afresh. Raises ValueError for a file it cannot edit."""
+
+    def has_hooks(self, content: str) -> bool:
+        """Say whether these settings call our hook."""
 
     def hook_faults(self, content: str) -> list[str]:
         """Say what is wrong with our hooks in these settings, whatever the release."""
@@ -76,7 +81,10 @@ class Setup(NamedTuple):
     folder_variable: str  # The variable that moves the harness's folder.
     default_folder: str  # Where that is otherwise, from the home folder.
     files: Mapping[str, Editor]  # By the path from that folder.
-    package: str  # Its name on npm.
-    logged_versions: Callable[[Path, float], Iterable[LoggedVersion]]  # Of the logs in that folder since a time.
+    # For `doctor`: given a file that has our hooks and its text, what the user should know of them, if anything.
+    hooks_remark: Callable[[Path, str], str] | None = None
+    # The rest tell its releases. Where any release takes the same settings, they are left out and none is looked for.
+    package: str = ""  # Its name on npm.
+    logged_versions: Callable[[Path, float], Iterable[LoggedVersion]] | None = None  # In its logs since a time.
     version_prefix: str = ""  # A pattern for what `--version` may print before the number.
     version_environment: Mapping[str, str] = {}  # Variables that keep `--version` from doing anything else.

@@ -109,7 +109,9 @@ def recent_files(folder: Path, pattern: str, since: float) -> Iterator[Path]:
 
 
 def oldest_in_use(file: SettingsFile, stop: threading.Event | None = None) -> Copy | None:
-    """Return the oldest copy that reads this file, or None if there is no sign of any."""
+    """Return the oldest copy that reads this file, or None if there is no sign of any or it cannot matter."""
+    if not file.setup.logged_versions:
+        return None
     copies = [_installed(path, file.setup, stop or threading.Event()) for path in _on_path(file.harness.command)]
     logged = file.setup.logged_versions(file.folder, time.time() - RECENT_DAYS * 86_400)
     copies += [_copy(each.version, each.log) for each in logged]

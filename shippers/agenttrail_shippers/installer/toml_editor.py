@@ -59,8 +59,11 @@ class TomlEditor:
         except tomllib.TOMLDecodeError:  # An inline table cannot be added to.
             return Plan(before, note=OWN_TELEMETRY.format(".".join(outer)))
 
+    def has_hooks(self, content: str) -> bool:
+        """It installs none."""
+        return False
+
     def hook_faults(self, content: str) -> list[str]:
-        """It installs no hooks."""
         return []
 
     def harms(self, content: str, added: Additions, release: Release) -> list[str]:

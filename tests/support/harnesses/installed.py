@@ -7,7 +7,7 @@ from pathlib import Path
 from support.world import USUAL_PORT
 
 PATHS = {"claude-code": ".claude/settings.json", "codex": ".codex/config.toml", "gemini-cli": ".gemini/settings.json"}
-PROGRAMS = {"claude-code": "claude", "codex": "codex", "gemini-cli": "gemini"}
+PROGRAMS = {"claude-code": "claude", "codex": "codex", "gemini-cli": "gemini", "opencode": "opencode", "kilo": "kilo"}
 NEWEST = {"claude-code": "2.1.358", "codex": "0.177.4", "gemini-cli": "0.72.0"}
 _ANSWERS = {"claude-code": "{} (Claude Code)", "codex": "codex-cli {}", "gemini-cli": "{}"}
 

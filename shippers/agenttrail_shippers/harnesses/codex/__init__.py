@@ -1,6 +1,6 @@
 """Codex."""
 
-from agenttrail_shippers.descriptor import AcpTraits, Coverage, Harness, Menu, Telemetry
+from agenttrail_shippers.descriptor import AcpTraits, Coverage, Harness, Hooks, Menu, Telemetry
 
 HARNESS = Harness(
     name="codex",
@@ -17,6 +17,7 @@ HARNESS = Harness(
         turn_end="Inferred before 0.144",
     ),
     logs="logs:Codex",
+    hooks=Hooks("hooks:read_hook"),
     telemetry=Telemetry("telemetry:translator"),
     acp=AcpTraits(unique_ids=True, exit_code_in_call=("rawOutput", "exit_code")),
     setup="setup:SETUP",

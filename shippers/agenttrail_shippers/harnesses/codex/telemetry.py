@@ -62,7 +62,10 @@ def _decision(builder: EventBuilder, values: Record) -> Events:
     call, data = (required(values, "call_id"), text(values.get("tool_name"))), EventData(source=source)
     if decision.startswith("approved"):
         detail = "Approved" if source == "user" else f"Allowed by {source}"
-        yield builder.of_call("permission_decision", *call, detail=detail, data=data)
+        approval = builder.of_call("permission_decision", *call, detail=detail, data=data)
+        if source == "user" and call[0].startswith(_INNER):  # The hook's request for it names no call either.
+            approval.call_id = None
+        yield approval
     else:  # Inside a script, the rollout has it under the script's id.
         data |= copy_of("status", within_s=5)
         yield builder.of_call("permission_decision", *call, status="denied", detail="Denied", data=data)

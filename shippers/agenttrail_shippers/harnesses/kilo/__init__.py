@@ -1,6 +1,6 @@
 """Kilo, which is built on OpenCode. Its permission prompt and its families of tools are declared there."""
 
-from agenttrail_shippers.descriptor import AcpTraits, Coverage, Harness
+from agenttrail_shippers.descriptor import AcpTraits, Coverage, Harness, Hooks
 
 HARNESS = Harness(
     name="kilo",
@@ -17,6 +17,7 @@ HARNESS = Harness(
         turn_end=True,
     ),
     logs="logs:Kilo",
+    hooks=Hooks("hooks:read_hook"),
     acp=AcpTraits(
         shares_call_ids=True,
         names_provider=True,
@@ -25,5 +26,6 @@ HARNESS = Harness(
         exit_code_in_call=("rawOutput", "metadata", "exit"),
     ),
     question_tools="^(question|plan_exit)$",
+    setup="setup:SETUP",
     resume="kilo --session",
 )

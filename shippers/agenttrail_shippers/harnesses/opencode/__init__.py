@@ -1,6 +1,6 @@
 """OpenCode."""
 
-from agenttrail_shippers.descriptor import AcpTraits, Buttons, Coverage, Harness, Telemetry
+from agenttrail_shippers.descriptor import AcpTraits, Buttons, Coverage, Harness, Hooks, Telemetry
 
 HARNESS = Harness(
     name="opencode",
@@ -17,6 +17,7 @@ HARNESS = Harness(
         turn_end=True,
     ),
     logs="logs:OpenCode",
+    hooks=Hooks("hooks:read_hook"),
     telemetry=Telemetry("telemetry:translator"),
     acp=AcpTraits(
         shares_call_ids=True,
@@ -25,6 +26,7 @@ HARNESS = Harness(
         unique_ids=True,
         exit_code_in_call=("rawOutput", "metadata", "exit"),
     ),
+    setup="setup:SETUP",
     prompts=(Buttons(r"Allow once {2,}(?:Allow always {2,})?Reject\b"),),
     tool_families={"agent": "^task$"},
     question_tools="^(question|plan_exit)$",

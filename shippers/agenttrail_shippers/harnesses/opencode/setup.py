@@ -1,0 +1,33 @@
+"""What `setup` writes into OpenCode's folder of plugins."""
+
+from functools import partial
+from importlib.resources import files
+from pathlib import Path
+
+from agenttrail_shippers.descriptor import Harness
+from agenttrail_shippers.harnesses.opencode import HARNESS
+from agenttrail_shippers.installer.plan import Setup
+from agenttrail_shippers.installer.plugin_editor import PluginEditor
+
+_WAITS = (
+    "With any plugin, {} starts only once it has fetched its own package for plugins from npm. "
+    "Where it cannot reach npm, it tries for about a minute at each start."
+)
+
+
+def _remark(title: str, plugin: Path, content: str) -> str:
+    return "" if (plugin.parents[1] / "node_modules").exists() else _WAITS.format(title)
+
+
+def setup_of(harness: Harness) -> Setup:
+    """It also serves a harness that is built on OpenCode, whose folder goes by its own name."""
+    editor = PluginEditor(harness.name, files(__package__) / "plugin.js", _WAITS.format(harness.title))
+    return Setup(
+        folder_variable="XDG_CONFIG_HOME",
+        default_folder=".config",
+        files={f"{harness.name}/plugins/agenttrail.js": editor},
+        hooks_remark=partial(_remark, harness.title),
+    )
+
+
+SETUP = setup_of(HARNESS)

@@ -31,19 +31,46 @@ class Telemetry(NamedTuple):
 
 
 class Menu(NamedTuple):
-    """A request for permission that is drawn as numbered options, with a pointer on one of them."""
+    """How the harness draws a list of options. Any list with a pointer and a hint on keys is found without this."""
 
     pointers: str  # Each character that may mark the chosen option.
-    consent: Pattern  # How the first option begins.
+    consent: Pattern  # How the first option of a request for permission begins.
     cancel_hint: Pattern  # Shown in or below the last option, in upper or lower case.
-    command_prefix: str = ""  # Begins the line above the options, if that line is the command to approve.
+    subject: Pattern = ""  # Its group is what is to be approved, in the text above the options. `─` stands for a rule.
+    heading: Pattern = ""  # How the first line of each of its questions begins, if no frame or rule marks their top.
+    free_text: Pattern = ""  # How an option begins that opens a text field.
+    cut_mark: Pattern = ""  # It says that a part of the question is not shown.
 
 
 class Buttons(NamedTuple):
-    """A request for permission that is drawn as one line at the foot of the screen."""
+    """A question that is known by one line at the foot of the screen."""
 
-    line: Pattern  # How that line begins.
+    # How that line begins. A group `buttons` holds buttons that the arrow keys move between, and a group `enter` holds
+    # the word for what Enter does.
+    line: Pattern
     lines_below: int = 3  # The most lines of text that are drawn under it.
+    subject: Pattern = ""  # As in a `Menu`.
+    most_rows: int = 0  # In a panel of this many rows, the harness may have cut the question without saying so.
+
+
+class RetryBanner(NamedTuple):
+    """What the harness shows near its input box while it retries a request to its model."""
+
+    pattern: Pattern  # It may have the groups `cause`, `wait`, `attempt` and `most`. `^` begins any line.
+    cause: str = ""  # For a banner that has only one.
+
+
+class Controls(NamedTuple):
+    """The keys that the harness takes, and how it draws its input box. In the patterns, `^` begins any line."""
+
+    by_number: bool  # An option's own number chooses it at once. Otherwise the arrow keys and Enter do.
+    interrupt: str
+    input_box: Pattern  # From the box to the screen's end. Its group `draft` is the text in the box.
+    turn: Pattern  # It is near the box while a turn is under way.
+    placeholder: Pattern = ""  # The hint in an empty box, unless it is drawn faint.
+    cancel: str = "\x1b"  # It refuses a permission.
+    sidebar: Pattern = ""  # The last line of a panel on the right, which begins in that panel's first column.
+    retry_banners: tuple[RetryBanner, ...] = ()
 
 
 class AcpTraits(NamedTuple):
@@ -104,6 +131,7 @@ class Harness(NamedTuple):
     question_tools: Pattern = ""  # The tools that only put a question to a person. Both match a lower-case name.
     volatile_labels: tuple[Pattern, ...] = ()  # In a tool's output, the value after one differs from run to run.
 
+    controls: Controls | None = None  # Without them, its menus cannot be answered from a page.
     resume: str = ""  # The command that carries on with a session, up to the session's id.
 
     @property

@@ -9,16 +9,41 @@ from agenttrail.events import Session
 from agenttrail_pty.delivery.acp_sender import AcpCheckpoint
 from agenttrail_pty.delivery.sender import Checkpoint, SavedLink, SavedLinks
 from agenttrail_pty.screen.emulator import SavedRow, SavedScreen
-from agenttrail_pty.screen.lines import ErasedLine, Line, SavedLines
+from agenttrail_pty.screen.lines import ErasedLine, Line, SavedLines, ScreenLine
 from agenttrail_pty.screen.masking import RowWithSecrets, SavedMasker
 from agenttrail_pty.screen.playback import SavedPlayback
-from agenttrail_pty.screen.questions import QuestionChange, SavedQuestion
+from agenttrail_pty.screen.questions.prompts import Prompt
+from agenttrail_pty.screen.questions.retries import Retry, RetryChange, SavedRetry
+from agenttrail_pty.screen.questions.tracker import QuestionChange, SavedQuestion, Sighting
 from agenttrail_pty.screen.repeats import RepeatedLine
 from agenttrail_pty.spool.notes import Header, Problem, UnreadableSpool, read_header, read_note, write_note
 from agenttrail_pty.spool.writer import SpoolWriter
 
 NOT_UTF8 = "/work/caf\udce9"
 LINE = Line(row=1, text="a", seq=2, appeared_at=3.5, ticks=4, ticks_emitted=5, at_cursor=True, emitted=False)
+SIGHTING = Sighting(
+    seen_at=1.5,
+    subject="",
+    asks="Go?",
+    identity="Go?",
+    row=2,
+    prompt=Prompt(words="Go?", likeness="likely", row=2, before_answer="Go?", is_password=False),
+    pose=4,
+    first_pose=0,
+    listening=b"lb",
+    redrawn_at=2.5,
+)
+STORED_SIGHTING = {
+    "seen_at": 1.5,
+    "subject": "",
+    "asks": "Go?",
+    "identity": "Go?",
+    "row": 2,
+    "pose": 4,
+    "first_pose": 0,
+}
+STORED_SIGHTING |= {"prompt": ["Go?", "likely", 2, "Go?", False], "listening": "bGI=", "redrawn_at": 2.5}
+STORED_SIGHTING |= {"is_cut": False, "has_keys": False, "has_unused_key": False, "stopped_at": None}
 PLAYBACK = SavedPlayback(
     screen=SavedScreen(
         size=(80, 24),
@@ -33,7 +58,23 @@ PLAYBACK = SavedPlayback(
     masker=SavedMasker(
         context=[SavedRow(text="b", wraps=False)], endings=["a1b2c3d4"], private_key_seen=True, phrases={"pw=x": 3}
     ),
-    questions=SavedQuestion(open=QuestionChange(ts=1.5, subject="git push"), hidden_at=2.5),
+    questions=SavedQuestion(
+        open=QuestionChange(ts=1.5, subject="git push", asks="Go?"),
+        hidden_at=2.5,
+        shown=SIGHTING,
+        typed_at=3.5,
+        typed_row=4,
+        resized_at=5.5,
+        box_looked_for_at=6.5,
+        is_agent=True,
+        changed_at=1.5,
+    ),
+    retries=SavedRetry(
+        open=RetryChange(ts=1.5, retry=Retry(cause="Busy", http_status=529, attempt=2, max_attempts=9, wait_s=4.5)),
+        hidden_at=2.5,
+    ),
+    shown=[ScreenLine(row=7, text="a", at_cursor=True)],
+    input_state="lb",
     undecoded=["f09f", "", ""],
     line_start=[RowWithSecrets(text="pw=x", secrets=[(3, 4)])],
     now=4.5,
@@ -57,7 +98,10 @@ STORED_PLAYBACK = {
     },
     "lines": {"shown": [[1, "a", 2, 3.5, 4, 5, True, False]], "hidden": [], "history": ["b"], "erased": [["c", 2.5]]},
     "masker": {"context": [["b", False]], "pieces": ["a1b2c3d4"], "key_seen": True, "phrases": {"pw=x": 3}},
-    "questions": [[1.5, "git push"], 2.5],
+    "questions": [[1.5, "git push", "Go?"], 2.5, STORED_SIGHTING, None, 3.5, 4, 5.5, 6.5, True, 1.5],
+    "retries": [[1.5, ["Busy", 529, 2, 9, 4.5]], 2.5],
+    "shown": [{"row": 7, "text": "a", "at_cursor": True}],
+    "input_state": "lb",
     "undecoded": ["f09f", "", ""],
     "carried": [["pw=x", [[3, 4]]]],
     "now": 4.5,

@@ -63,6 +63,7 @@ class LiveScreen:
         self.playback.play(entry)
         self.entries_played += 1
         self.playback.questions.take()
+        self.playback.retries.take()
         if any(record.kind == "terminal_gap" for record in self.playback.take()):
             # The output that was lost may have replaced anything, so only what is drawn from here on is known.
             self.playback = self._new_playback(SavedPlayback(offset=entry.segment_start().offset))

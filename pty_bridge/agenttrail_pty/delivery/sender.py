@@ -25,8 +25,8 @@ from agenttrail.terminal import HARNESS, TerminalRecord
 from agenttrail_pty.delivery.actions import ActionSender
 from agenttrail_pty.delivery.exit_status import outcome_of
 from agenttrail_pty.delivery.linking import Link, Linker
+from agenttrail_pty.delivery.observations import Observation, observation_event
 from agenttrail_pty.screen.playback import Playback, SavedPlayback
-from agenttrail_pty.screen.questions import QuestionChange
 from agenttrail_pty.spool.layout import ACTION, HEAD, RULES
 from agenttrail_pty.spool.notes import CHECKPOINT, LINKS, read_note, write_note
 from agenttrail_pty.spool.reader import SpoolReader
@@ -84,7 +84,7 @@ class Sender:
         self._begin(checkpoint.segment if checkpoint else 0, legacy=(checkpoint or self._header).rules is None)
         spool.delete_before(spool.segment)
         self._unsent: deque[_Batch] = deque()
-        self._question_changes: list[QuestionChange] = []
+        self._observations: list[Observation] = []
         # The recording's own session stands for the program until a link replaces it.
         self.own_session = Session(HARNESS, self._header.id, project=self._header.cwd, host=machine.host)
         self.pane: dict[str, str] | None = None  # Known only to the process beside the run.
@@ -132,17 +132,9 @@ class Sender:
         links = [link for link in self.linker.links if link.since <= ts] or self.linker.links[:1]
         return self._linked_session(links[-1]) if links else None
 
-    def _question_event(self, change: QuestionChange) -> TimelineEvent:
+    def _observation_event(self, change: Observation) -> TimelineEvent:
         shown = [self._linked_session(link) for link in self.linker.links if link.since <= change.ts]
-        waiting = change.subject is not None
-        data = EventData(waiting=waiting, by="screen", about=change.subject or None)
-        detail = "Its screen asks a question" if waiting else "The question has left its screen"
-        key = digest("question", self._header.id, change.ts)
-        session = shown[-1] if shown else self.own_session
-        event = TimelineEvent(session, key, change.ts, "state", route="terminal", detail=detail)
-        event.seq, event.data = _LAST_SEQ, data
-        clean(event)
-        return event
+        return observation_event(change, self._header.id, shown[-1] if shown else self.own_session, _LAST_SEQ)
 
     def _events(self) -> Iterator[TimelineEvent]:
         """Yield all of the recording's events so far. Later calls only add to the end."""
@@ -213,7 +205,7 @@ class Sender:
         self.linker.ask_hooks()
         self.linker.compare_screens(playback.now, last_chance=self._ended)
         self._unsent.append(_Batch(records + playback.take(), checkpoint))
-        self._question_changes += playback.questions.take()
+        self._observations += [*playback.questions.take(), *playback.retries.take()]
         self.save_links()
         return found_more
 
@@ -241,17 +233,17 @@ class Sender:
         events = list(self._events()) if self._ended or self._links_sent < len(self.linker.links) else []
         new_events = events[self._events_sent : -1 if self._ended else None]
         if new_events:
-            # An open question is sent again, since it may have gone to the session that was linked before.
-            self._question_changes += filter(None, [self._playback.questions.open])
+            # An open question or retry is sent again, since it may have gone to the session that was linked before.
+            self._observations += filter(None, [self._playback.questions.open, self._playback.retries.open])
             sink.send(new_events)
             self._links_sent, self._events_sent = len(self.linker.links), self._events_sent + len(new_events)
         has_backlog = not (self._ended or self.caught_up)
         if has_backlog and not self._early_end_sent and not self.spool.relay_alive:
             sink.send([self._early_end_event()])
             self._early_end_sent = True
-        if self._question_changes:
-            sink.send([self._question_event(each) for each in dict.fromkeys(self._question_changes)])
-            self._question_changes = []
+        if self._observations:
+            sink.send([self._observation_event(each) for each in dict.fromkeys(self._observations)])
+            self._observations = []
         self._actions.send(sink, self._linked_at)
         self.sent_output = bool(self._unsent and self._unsent[0].records)
         had_ended = self._ended  # Reading ahead may find the end, which then waits for the next step.

@@ -3,7 +3,7 @@
 A line is recognised by its row and its text, or failing that by its text alone, so a repaint or a move does not make a
 new line. Each line is emitted once: when it scrolls off, or when it has settled, which is to stand still for a moment.
 A line must stand still for longer if it is being typed, or if it ticks: it replaced a line with the same letters, as
-the lines of spinners and timers do.
+the lines of spinners and timers do. A countdown to a retry is one line, however often it ticks.
 
 For a program that simply prints, the lines are exact. For one that repaints they are a best effort.
 """
@@ -17,11 +17,14 @@ from typing import NamedTuple
 
 import msgspec
 
+from agenttrail_pty.screen.countdowns import countdown_key
+
 _SETTLES_S = 0.3
 _CHANGING_SETTLES_S = 3  # For a line that ticks or is being typed.
 _READABLE_S = 0.97  # A line that stood for this long could be read, so it is emitted even if it never settled.
 _MOST_TICKS_EMITTED = 4  # Only the first few values of one timer are emitted.
 _REPAINT_WITHIN_S = 3  # An erased line that comes back this soon was repainted, and is not new.
+_COUNTDOWN_LINES = 8  # A countdown is looked for among this many of the lines that changed, from the bottom.
 _MOST_REMEMBERED = 3000
 _DECORATION = re.compile("[\\s\u2500-\u259f\u2800-\u28ff]*")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
@@ -67,6 +70,13 @@ def _letters(text: str) -> str:
     return _NOT_LETTERS.sub("", text)
 
 
+def _countdowns(vanished: list[Line], new: list[ScreenLine]) -> dict[int, Line]:
+    """Return the countdowns that have ticked, each by the row of the line that has taken its place."""
+    before = {key: line for line in vanished[-_COUNTDOWN_LINES:] if (key := countdown_key(line.text))}
+    after = {countdown_key(each.text): each.row for each in new[-_COUNTDOWN_LINES:]} if before else {}
+    return {after[key]: line for key, line in before.items() if key in after}
+
+
 def _count_ticks(added: list[Line], vanished: list[Line], first_moved_up: int, repainting: bool) -> None:
     """Note which of the new lines tick.
 
@@ -107,8 +117,13 @@ class LineTracker:
         erased = [each for each in self._erased if each.erased_at > now - _REPAINT_WITHIN_S]
         self._erased = erased + [ErasedLine(line.text, now) for line in vanished if line.emitted]
         new = [each for each, line in zip(shown, matched, strict=True) if line is None] if vanished else []
+        counting = _countdowns(vanished, new) if new and not self.legacy else {}
+        vanished = [line for line in vanished if line not in counting.values()] if counting else vanished
         due = [line for line in vanished if self._was_readable(line, now, new, first_moved_up)]
         lines = self._follow(now, shown, matched, numbers)
+        for line in self.added if counting else ():
+            if before := counting.get(line.row):
+                line.seq, line.appeared_at, line.emitted = before.seq, before.appeared_at, before.emitted
         first_kept = bisect_left(lines, top, key=_ROW)
         scrolled_off, self._shown = lines[:first_kept], lines[first_kept:]
         staying = self.added[bisect_left(self.added, top, key=_ROW) :]

@@ -23,7 +23,9 @@ from agenttrail_pty.screen.emulator import Row, SavedScreen, Screen, Size, is_wi
 from agenttrail_pty.screen.lines import Line, LineTracker, SavedLines, ScreenLine
 from agenttrail_pty.screen.masking import Masker, RowWithSecrets, SavedMasker, join_and_mask
 from agenttrail_pty.screen.painter import Painter
-from agenttrail_pty.screen.questions import QuestionTracker, SavedQuestion
+from agenttrail_pty.screen.questions.retries import RetryTracker, SavedRetry
+from agenttrail_pty.screen.questions.tracker import QuestionTracker, SavedQuestion
+from agenttrail_pty.screen.questions.view import View
 from agenttrail_pty.screen.repeats import EXACT_REPEATS, OutputLoop, RepeatedLine, find_repetition
 from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.reader import Entry
@@ -56,6 +58,9 @@ class SavedPlayback(msgspec.Struct):
     alternate: bool = False  # The alternate screen is showing.
     main_size: Size | None = None  # The main screen's size when the alternate one covered it.
     repeated: RepeatedLine = msgspec.field(default_factory=RepeatedLine, name="run")
+    retries: SavedRetry | None = None
+    shown: list[ScreenLine] = []  # The lines of the last frame.
+    input_state: str = ""
 
 
 class Playback:
@@ -66,7 +71,11 @@ class Playback:
         self._screen = Screen(saved.screen, saved.main_size)
         self._lines = LineTracker(saved.lines)
         self._masker = Masker(saved.masker)
-        self.questions = QuestionTracker(saved.questions)
+        self.questions, self.retries = QuestionTracker(saved.questions), RetryTracker(saved.retries)
+        rows = Screen(saved.screen, saved.main_size).read(saved.alternate)[1] if saved.shown else []
+        self._view = View(saved.shown, rows, saved.rows_scrolled, self._screen.width, self._screen.cursor)
+        self._input_state = saved.input_state.encode()
+        self.secrets_shown = 0  # It differs between two frames that differ only in a masked secret.
         self._decoders = {kind: codecs.getincrementaldecoder("utf-8")("replace") for kind in _OUTPUTS}
         for decoder, undecoded in zip(self._decoders.values(), saved.undecoded, strict=False):
             decoder.decode(bytes.fromhex(undecoded))
@@ -102,7 +111,19 @@ class Playback:
             alternate=self._alternate,
             main_size=self._main_size,
             repeated=copy(self._repeated),
+            retries=self.retries.save(),
+            shown=[*self._view.lines],
+            input_state=self._input_state.decode(errors="replace"),
         )
+
+    def view(self) -> View:
+        """Return the last finished frame."""
+        return self._view._replace(input_state=self._input_state)
+
+    @property
+    def is_painted(self) -> bool:
+        """Say whether the last frame holds all the output, and the program has finished drawing it."""
+        return not (self._unpainted or self._synchronized)
 
     def begin_segment(self, number: int, legacy: bool = False) -> None:
         if self._legacy:
@@ -129,6 +150,8 @@ class Playback:
         if kind in _OUTPUTS:
             self._offset += len(entry.payload)
             text = self._decoders[kind].decode(entry.payload)
+            self._input_state = b""
+            self.questions.printed(self.now, text)
             self._output(text if kind == layout.TERMINAL else text.replace("\n", "\r\n"))
         elif kind == layout.START:
             start = entry.segment_start()
@@ -138,6 +161,13 @@ class Playback:
             self._resize(start.size)
         elif kind == layout.RESIZE:
             self._resize(entry.new_size())
+        elif kind == layout.TYPED:
+            self._input_state = b""
+            self.questions.typed(self.now, self._view)
+        elif kind == layout.INPUT:
+            self._input_state = entry.payload
+            if entry.payload.startswith(layout.HIDDEN):  # Any line may then be a prompt.
+                self.questions.update(self.now, self.view())
         elif kind == layout.EXIT:
             self.exit_status = entry.exit_status()
         limit = _SYNCHRONIZED_FRAME_S if self._synchronized else 0 if kind == layout.TICK else _FRAME_S
@@ -147,7 +177,8 @@ class Playback:
             self._emit(self._lines.settle(self.now))
             if self._repeated.is_due(self.now):
                 self._emit_count()
-        self.questions.settle(self.now)
+        self.questions.settle(self.now, self._view, self._input_state)
+        self.retries.settle(self.now)
 
     def _record_gap(self, missing: int) -> None:
         if self._repeated.held:  # The count is shown above a screen, so this segment needs a frame first.
@@ -165,6 +196,8 @@ class Playback:
         before, self._loop = self._screen.size, None
         refilled = self._screen.resize(*size, refill=not (self._alternate or self._legacy))
         self._mark_unpainted(1)
+        if self._screen.size != before:
+            self.questions.resized(self.now)
         if refilled:
             self._line_start = []
             self._end_frame(refilled=True)
@@ -298,8 +331,21 @@ class Playback:
         top = self._rows_scrolled - len(self._line_start)
         update = self._lines.reflow if refilled else self._lines.update
         self._emit(update(self._output_at, lines, top, self._repainting, self._numbers))
-        self.questions.update(self._output_at, lines)
+        self._read_questions(lines, shown)
+        self.secrets_shown = (
+            hash(tuple(rows[at].text[slice(*span)] for at in spans for span in spans[at])) if spans else 0
+        )
         self._on_frame(self._output_at, "".join(line.text for line in lines[-200:]))
+
+    def _read_questions(self, lines: list[ScreenLine], rows: list[Row]) -> None:
+        screen, top = self._screen, self._rows_scrolled
+        lines = [line for line in lines[-len(rows) :] if line.row >= top or line.at_cursor]
+        texts = [line.text for line in lines]
+        if (restored := screen.restore_each(texts)) is not texts:
+            lines = [ScreenLine(line.row, text, line.at_cursor) for line, text in zip(lines, restored, strict=True)]
+        self._view = View(lines, rows, top, screen.width, screen.cursor)
+        self.questions.update(self._output_at, self._view)
+        self.retries.update(self._output_at, self._view)
 
     def _whole_lines(
         self, rows: list[Row], spans: dict[int, list[Span]], first_shown: int, cursor_row: int

@@ -19,18 +19,36 @@ class Resize(NamedTuple):
     rows: int
 
 
+class Input(NamedTuple):
+    """What the relay noted about the program's input."""
+
+    kind: bytes
+    payload: bytes = b""
+
+
+TYPED = Input(layout.TYPED)
+READING = Input(layout.INPUT, layout.LINES + layout.BLOCKED)
+READING_A_KEY = Input(layout.INPUT, layout.KEYS + layout.BLOCKED)
+READING_UNSEEN = Input(layout.INPUT, layout.HIDDEN + layout.BLOCKED)
+EDITING = Input(layout.INPUT, layout.KEYS + layout.UNKNOWN)
+POLLING = Input(layout.INPUT, layout.LINES + layout.UNKNOWN)
+WORKING = Input(layout.INPUT, layout.LINES + layout.BUSY)
+
+
 def start(at, offset, size):
     return Entry(layout.START, at, json.dumps({"offset": offset, "size": size}).encode())
 
 
 def entries(script, size):
-    """A number in the script is a pause in seconds. Anything else is a resize or one read, and takes 20 ms."""
+    """A number in the script is a pause in seconds. All else is a resize, an `Input` or one read, and takes 20 ms."""
     now = 100.0
     yield start(now, 0, size)
     for step in script:
         pause = step if isinstance(step, int | float) else 0.02
         if isinstance(step, Resize):
             yield Entry(layout.RESIZE, now, json.dumps(step).encode())
+        elif isinstance(step, Input):
+            yield Entry(step.kind, now, step.payload)
         elif pause is not step:
             data = step if isinstance(step, bytes) else step.replace("\n", "\r\n").encode()
             yield Entry(layout.TERMINAL, now, data)
@@ -50,6 +68,13 @@ def play(*script, size=(40, 6)):
         playback.play(entry)
     playback.finish()
     return sorted(playback.take(), key=lambda record: record.seq)
+
+
+def played(*script, size=(80, 24)):
+    playback = Playback("recording", None, lambda *_: None)
+    for entry in entries(script, size):
+        playback.play(entry)
+    return playback
 
 
 def lines(*script, **options):

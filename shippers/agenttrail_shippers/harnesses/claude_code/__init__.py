@@ -1,6 +1,34 @@
 """Claude Code."""
 
-from agenttrail_shippers.descriptor import AcpTraits, Coverage, Harness, Hooks, Menu, Telemetry
+from agenttrail_shippers.descriptor import AcpTraits, Controls, Coverage, Harness, Hooks, Menu, RetryBanner, Telemetry
+
+_ATTEMPT = r"attempt (?P<attempt>\d+)(?:/(?P<most>\d+))?"
+
+# Its screen and its keys were checked with 2.0.76 and 2.1.358.
+_PROMPTS = (
+    Menu(
+        pointers="\u276f>",
+        consent=r"Yes\b",
+        cancel_hint=r"\(esc\)|esc to cancel",
+        subject=r"\ABash command\n[^─]*?^─\n(.+?)^─$",
+        heading=r"Ask (?:·| )",
+        free_text=r"Type (?:something|here to tell)",
+        cut_mark=r"^ *[↑↓] \d+ more",
+    ),
+)
+_CONTROLS = Controls(
+    by_number=True,
+    interrupt="\x1b",
+    input_box=r"^─{9}.*\n[\u276f>](?P<draft>.*(?:\n(?: .*)?)*)\n─{9}.*(?:\n.*){0,12}\Z",
+    turn=r"^[·✢✳✶✻✽*] (?:\S[^\n]*…|.* · attempt \d)|^─{9}.*(?:\n.*){1,4}esc to interrupt",
+    placeholder=r'Try ".*"',
+    retry_banners=(
+        RetryBanner(rf"^[·✢✳✶✻✽*] (?P<cause>.+?) +· [Rr]etrying(?: in (?P<wait>[^·\n]+))?[^\n]*? · {_ATTEMPT}"),
+        RetryBanner(
+            rf"^  ⎿ +(?P<cause>.+(?:\n     .+){{0,4}}?)\s+Retrying in (?P<wait>[^…\n]+)… \({_ATTEMPT}\).*\n[·✢✳✶✻✽*] "
+        ),
+    ),
+)
 
 HARNESS = Harness(
     name="claude-code",
@@ -37,7 +65,8 @@ HARNESS = Harness(
         exit_code_in_call=("_meta", "terminal_exit", "exit_code"),
     ),
     setup="setup:SETUP",
-    prompts=(Menu(pointers="\u276f>", consent=r"Yes\b", cancel_hint=r"\(esc\)|esc to cancel"),),
+    prompts=_PROMPTS,
+    controls=_CONTROLS,
     tool_families={"plan": "task(create|update|list|get)", "agent": "^task$"},
     question_tools="^ask_?user|^exit_?plan_?mode$",
     resume="claude --resume",

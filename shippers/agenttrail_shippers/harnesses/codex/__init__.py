@@ -1,6 +1,29 @@
 """Codex."""
 
-from agenttrail_shippers.descriptor import AcpTraits, Coverage, Harness, Hooks, Menu, Telemetry
+from agenttrail_shippers.descriptor import AcpTraits, Controls, Coverage, Harness, Hooks, Menu, RetryBanner, Telemetry
+
+# Its screen and its keys were checked with 0.177.4.
+_PROMPTS = (
+    Menu(
+        pointers="\u203a>",
+        consent=r"Yes\b",
+        cancel_hint=r"\(esc\)|esc to cancel",
+        subject=r"^(?:\$|Destination:) (.+)",
+        heading=r"Would you like to |Question \d+/\d+|Update available|Welcome to Codex|Hooks need|Folder access",
+        cut_mark=r"^ *\[… \d+ lines\]|^↓$",
+    ),
+)
+_CONTROLS = Controls(
+    by_number=False,  # In its menus on trust, a number only moves the pointer.
+    interrupt="\x1b",
+    input_box=r"^\u203a(?P<draft>.*(?:\n(?: .*)?)*)\n─{9}.*(?:\n.*){0,4}\Z",
+    turn=r"^\S .*\d+s • esc to interrupt\)",
+    retry_banners=(
+        RetryBanner(
+            r"^\S Reconnecting\.\.\. (?P<attempt>\d+)/(?P<most>\d+) \(.*(?:\n +└ (?P<cause>.+(?:\n {4}\S.*)*))?"
+        ),
+    ),
+)
 
 HARNESS = Harness(
     name="codex",
@@ -21,7 +44,8 @@ HARNESS = Harness(
     telemetry=Telemetry("telemetry:translator"),
     acp=AcpTraits(unique_ids=True, exit_code_in_call=("rawOutput", "exit_code")),
     setup="setup:SETUP",
-    prompts=(Menu(pointers="\u203a>", consent=r"Yes\b", cancel_hint=r"\(esc\)|esc to cancel", command_prefix="$ "),),
+    prompts=_PROMPTS,
+    controls=_CONTROLS,
     tool_families={"shell": "stdin"},
     question_tools="^request_(user_input|permissions)$",
     volatile_labels=("chunk[ _]id", r"wall_time\w{0,9}"),

@@ -1,6 +1,44 @@
 """OpenCode."""
 
-from agenttrail_shippers.descriptor import AcpTraits, Buttons, Coverage, Harness, Hooks, Telemetry
+from agenttrail_shippers.descriptor import (
+    AcpTraits,
+    Buttons,
+    Controls,
+    Coverage,
+    Harness,
+    Hooks,
+    Menu,
+    RetryBanner,
+    Telemetry,
+)
+
+# It takes two presses of Esc. Two bare ones in one write would be read as Alt-Esc, so they are in kitty's encoding.
+_ESC_TWICE = "\x1b[27u" * 2
+
+# Its screen and its keys were checked with 1.19.5.
+_PROMPTS = (
+    Buttons(
+        r"(?P<buttons>Allow once {2,}(?:Allow always {2,})?Reject)\b",
+        subject=r"\A△ Permission required\n(?: *#[^\n]*\n\$ | *\W )(.+?)(?:\n\d+ .*)?\Z",
+        most_rows=15,
+    ),
+    Buttons(r"(?P<buttons>Confirm {2,}Cancel)(?: {2,}⇆|$)", most_rows=15),
+    Buttons(r"⇆ tab {2}enter (?P<enter>submit) {2}esc dismiss", lines_below=0),
+    Menu(pointers="", consent="", cancel_hint="esc dismiss", free_text="Type your own answer"),
+)
+_CONTROLS = Controls(
+    by_number=True,
+    interrupt=_ESC_TWICE,
+    input_box=r"^ *┃\n(?P<draft> *┃.*(?:\n *┃.*)*)\n *┃\n *┃  (?!Shell\b)\S.*\n *╹.*(?:\n.*){0,40}\Z",
+    turn=r"^ *╹.*(?:\n.*){1,3}esc (?:again to )?interrupt",
+    placeholder=r"Ask anything(?:…|\.\.\.).*",
+    sidebar=r"• Open ?Code \d",
+    retry_banners=(
+        RetryBanner(
+            r"^ *╹.*\n *[■⬝]* *(?P<cause>.+?) *\[retrying(?: in (?P<wait>[^\]]+?))? attempt #(?P<attempt>\d+)\]"
+        ),
+    ),
+)
 
 HARNESS = Harness(
     name="opencode",
@@ -27,7 +65,8 @@ HARNESS = Harness(
         exit_code_in_call=("rawOutput", "metadata", "exit"),
     ),
     setup="setup:SETUP",
-    prompts=(Buttons(r"Allow once {2,}(?:Allow always {2,})?Reject\b"),),
+    prompts=_PROMPTS,
+    controls=_CONTROLS,
     tool_families={"agent": "^task$"},
     question_tools="^(question|plan_exit)$",
     resume="opencode --session",

@@ -1,0 +1,156 @@
+"""Find a question that any program asks on one line, as `rm -i`, apt, ssh or `read -p` do.
+
+Words alone cannot tell a prompt from a log that quotes one. So the less a line looks like a question, the more evidence
+it needs that the program is waiting for input.
+"""
+
+import re
+from typing import Literal, NamedTuple
+
+from agenttrail_pty.screen.questions.view import ENTER, Option, Question, View, make_question
+from agenttrail_pty.spool import layout
+
+# `sure` needs no evidence. `likely` needs a program that may be listening, `worded` one that also takes single keys, as
+# a line editor does, and `possible` one that is known to be reading.
+Likeness = Literal["sure", "likely", "worded", "possible"]
+
+_LONGEST_LINE = 1000
+_CONTEXT_LINES = 12
+_MOST_BLANK_ROWS = 2
+_OTHER = r"[^\s/,|()\[\]]{1,12}|\[\w{1,20}\]|/(?=,)"
+_CHOICES = re.compile(
+    # As in `[y/N]`, `([y]/n)`, `(yes/no/[fingerprint])`, `[y,n,q,?]`, `(y or n)` and a bare `y/n`.
+    rf"(?:[\[(<{{]|\b)\[?(?P<yes>y(?:es)?)\]?(?: ?[/,|] ?| or )\[?(?P<no>no?)\b\]?"
+    rf"(?:[/,|] ?(?:{_OTHER})){{0,14}}[\])>}}]?"
+    # As in `(Y)es/(N)o/(A)ll` and `[y]es, [n]o`.
+    r"|(?P<spelt>[\[(]y[\])]es(?: ?[/,|] ?| or | )[\[(]n[\])]o\b(?:[/,] ?[\[(]\w[\])][\w' ]{0,24}\w){0,8})[\])]?",
+    re.IGNORECASE,
+)
+_SPELT = re.compile(r"[\[(](\w)[\])]([\w' ]*?)(?= ?[/,|]| or | [\[(]|$)")
+_DEFAULT = r"[\[(][^\[\]()]{0,80}[\])]"
+_AFTER_CHOICES = re.compile(rf"[ ?:>»\u203a.]{{0,4}}(?:{_DEFAULT}[ ?:>]{{0,3}})?")
+_ECHOED_ANSWER = re.compile(r"^[ ?:>]*(?:[yn](?=[A-Z]))?")
+_ENDING = re.compile(rf"(?:[?:\uff1f\uff1a]|\w \w+ ?>)(?: {_DEFAULT})?(?: ?[:>»\u203a])?$")
+_ASKS = re.compile(rf"\w[^?]*[?\uff1f](?: {_DEFAULT})?(?: ?[:>»\u203a])?$")
+_INQUIRER = re.compile(r"\? [^\W\d]\S* |\? \w+[:?]")
+_REQUEST = re.compile(r"\W{0,3}(?:please )?(?:enter|type|choose|select|pick|provide|confirm)\b", re.IGNORECASE)
+_PRESS = re.compile(r"\b(?:press|hit) \W?(?:enter|return|any key|a key)\W? (?:to|when|for|or)\b", re.IGNORECASE)
+_SECRET = re.compile(
+    r"\b(?:pass ?(?:word|phrase|code)|pin|otp|secret|token|(?:api|access|private)[ _]key"
+    r"|(?:verification|one-time) code)\b",
+    re.IGNORECASE,
+)
+_PASSWORD = re.compile(r"\bpass ?(?:word|phrase)\b[^:]*:$", re.IGNORECASE)
+_BARE_MARK = re.compile(r" *(?:[>:?»\u276f\u203a]|>>>?|#\?)")
+# The prompt of a shell, an interpreter or an agent. What follows it was typed.
+_OWN_PROMPT = re.compile(
+    r"[\s│┃]*(?:[\w.~/-]*(?:[$%\u276f\u203a➜]|>+)|\S*[@:]\S*[$#%]|In \[\d+\]:|\(\w+\)$|User:)(?:\s|$)"
+)
+# A line of a diff, a comment, a log, a help text or code.
+_QUOTED = re.compile(
+    r"\s*(?:[-+#]|//|\[?\d{1,4}[-:/]\d\d|\d+[:.)\t]|\S+:\d+:|\[?(?:DEBUG|INFO|TRACE)\b|[Uu]sage:)"
+    r"|.*(?:\w\(|=|echo |-p )[\"']"
+)
+_UNDER_WAY = ("...", "…")
+
+
+class Prompt(NamedTuple):
+    words: str
+    likeness: Likeness
+    row: int  # The row at which the cursor's line begins.
+    before_answer: str  # The cursor's line, in which nothing has been typed yet.
+    is_password: bool
+
+    def is_asked(self, input_state: bytes) -> bool:
+        mode, reader = input_state[:1], input_state[1:]
+        if self.likeness == "sure" or reader == layout.BLOCKED:
+            return True
+        if reader == layout.BUSY:
+            return False
+        if mode == layout.HIDDEN and self.before_answer.endswith(":"):
+            return True
+        return self.likeness == "likely" or (self.likeness, mode) == ("worded", layout.KEYS)
+
+
+def _open_choices(text: str) -> tuple[str, re.Match[str]] | None:
+    """If the text ends with choices, return the question to which they belong. One line can hold several questions."""
+    found = [*_CHOICES.finditer(text)]
+    if not found or not _AFTER_CHOICES.fullmatch(text, found[-1].end()):
+        return None
+    earlier = [each for each in found[:-1] if re.search(r"\w\w.*\?", text[each.end() : found[-1].start()])]
+    return _ECHOED_ANSWER.sub("", text[earlier[-1].end() :]) if earlier else text, found[-1]
+
+
+def _likeness_at_cursor(text: str, leaves_a_gap: bool) -> Likeness | None:
+    """`leaves_a_gap` says that the cursor is beyond a blank. Text that is still streaming seldom stops there."""
+    if _open_choices(text) or _PASSWORD.search(text):
+        return "sure"
+    ends_open = _ENDING.search(text)
+    if _PRESS.search(text) or (ends_open and leaves_a_gap and (_ASKS.search(text) or _REQUEST.match(text))):
+        return "likely"
+    if _INQUIRER.match(text) or (ends_open and (" " in text or _ASKS.search(text) or _SECRET.search(text))):
+        return "worded"
+    return "possible" if ends_open or (leaves_a_gap and not text.endswith(_UNDER_WAY)) else None
+
+
+def _likeness_above_cursor(text: str, view: View, blank_rows: int) -> Likeness | None:
+    if blank_rows > _MOST_BLANK_ROWS:
+        return None
+    if _open_choices(text) or _PRESS.search(text) or _PASSWORD.search(text):
+        return "possible" if blank_rows or _QUOTED.match(text) else "likely"
+    asks = _ASKS.search(text) or (_ENDING.search(text) and (_REQUEST.match(text) or _SECRET.search(text)))
+    return "possible" if asks or view.mode == layout.HIDDEN else None
+
+
+def prompt_on(view: View) -> Prompt | None:
+    """Return the last line if it may be a question whose answer has not been begun."""
+    if not view.lines:
+        return None
+    last = line = view.lines[-1]
+    if last.at_cursor and _BARE_MARK.fullmatch(last.text) and len(view.lines) > 1:
+        line = view.lines[-2]
+    text = line.text[-_LONGEST_LINE:].strip()
+    if _OWN_PROMPT.match(text) or not any(map(str.isalpha, text)):
+        return None
+    if line.at_cursor:
+        beyond_the_end = view.cursor.column - len(view.rows[view.cursor.row].text.rstrip()) if view.rows else 0
+        likeness = _likeness_at_cursor(text, beyond_the_end > 0) if beyond_the_end >= 0 or text[0] == "?" else None
+    else:
+        blank_rows = view.cursor_row - line.row - 1 - (len(line.text) - 1) // view.width
+        likeness = _likeness_above_cursor(text, view, blank_rows) if blank_rows >= 0 else None
+    if not likeness:
+        return None
+    choices = _open_choices(text)
+    is_password = view.mode == layout.HIDDEN or bool(not choices and _SECRET.search(text) and not _ASKS.search(text))
+    words = (choices[0] if choices else text).removeprefix("? ")
+    row, before_answer = (last.row, last.text) if last.at_cursor else (view.cursor_row, "")
+    return Prompt(words, likeness, row, before_answer, is_password)
+
+
+def _options(words: str) -> list[Option]:
+    if not (found := _open_choices(words)):
+        return []
+    choices = found[1]
+    if choices["spelt"]:
+        return [Option((key + rest).capitalize(), key + ENTER) for key, rest in _SPELT.findall(choices["spelt"])]
+    return [Option("Yes", choices["yes"].lower() + ENTER), Option("No", choices["no"].lower() + ENTER)]
+
+
+def _context(view: View, prompt: Prompt) -> tuple[list[str], bool]:
+    """Return the lines between the previous question and this one, and whether there are more of them."""
+    lines = [line.text for line in view.lines]
+    end = max((index for index, text in enumerate(lines) if prompt.words in text), default=0)
+    start = next((index + 1 for index in reversed(range(end)) if _CHOICES.search(lines[index])), 0)
+    return lines[max(start, end - _CONTEXT_LINES) : end], end - start > _CONTEXT_LINES
+
+
+def question_of(prompt: Prompt, view: View) -> Question:
+    above, has_more = _context(view, prompt)
+    summary = prompt.words
+    if not (prompt.is_password or "?" in summary or len(summary.split()) > 3):  # A bare "Choice:" asks nothing itself.
+        summary = next((f"{text} {summary}" for text in reversed(above) if text.endswith("?")), summary)
+    # Keys for a program that is not reading would wait in the terminal, and answer its next question.
+    options = [] if view.input_state == layout.LINES + layout.BUSY else _options(prompt.words)
+    is_cut = has_more or any(len(line.text) > _LONGEST_LINE and prompt.words in line.text for line in view.lines[-2:])
+    text = "\n".join([*above, prompt.words])
+    return make_question(text, summary, options, is_cut=is_cut, is_password=prompt.is_password)

@@ -1,28 +1,18 @@
 """What `setup` does to the real agents."""
 
 import json
-import os
-import sys
-from pathlib import Path
 
 import pytest
 
 from support.harnesses import real_agents
 from support.harnesses.installed import PATHS, script, set_up_as_the_first_release_did
 from support.harnesses.model_api import REPLY
-from support.harnesses.real_agents import NEWEST, OLD
+from support.harnesses.real_agents import AGENTTRAIL, NEWEST, OLD, set_up
 from support.terminals.terminal import Terminal, piped
-from support.world import COMMAND, eventually
+from support.world import eventually
 
-AGENTTRAIL = COMMAND[0] if len(COMMAND) == 1 else Path(sys.executable).with_name("agenttrail")
 ITS_OWN = "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE=delta"  # 2.0.76 sets this itself.
 OLD_AND_NEW = pytest.mark.parametrize("programs", [OLD, NEWEST], ids=["2.0.76", "newest"])
-
-
-def set_up(world, harness, *folders, command=AGENTTRAIL):
-    path = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
-    output, complaints, status = piped(world, [command, "setup", harness], PATH=path)
-    assert status == 0, output + complaints
 
 
 def ask(world, agent, prompt):

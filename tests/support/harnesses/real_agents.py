@@ -1,10 +1,16 @@
 """Set up the real Claude Code, Codex, Gemini CLI and OpenCode in a scratch home, with a mock model and a dummy key."""
 
 import json
+import os
+import sys
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from support.terminals.terminal import piped
+from support.world import COMMAND
+
+AGENTTRAIL = COMMAND[0] if len(COMMAND) == 1 else Path(sys.executable).with_name("agenttrail")
 KEY = "a-dummy-key-for-the-mock-model"
 _INSTALLED = Path(__file__).parents[3] / ".tools/agents"  # By `.ci/check-agents`.
 NEWEST = _INSTALLED / "newest/node_modules/.bin"
@@ -18,6 +24,12 @@ class Agent(NamedTuple):
     ready: bytes  # What it shows once it takes input.
     approve: bytes
     deny: bytes
+
+
+def set_up(world, harness, *folders, command=AGENTTRAIL):
+    path = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
+    output, complaints, status = piped(world, [command, "setup", harness], PATH=path)
+    assert status == 0, output + complaints
 
 
 def claude(world, programs, url):

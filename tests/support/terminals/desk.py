@@ -13,9 +13,9 @@ from support.terminals.terminal import Terminal
 from support.world import eventually
 
 SIZE = (100, 30)
-# Agents take an Enter within about 0.1 s of other keys for part of a paste. They have read the keys that they show,
+# Agents take a key within about 0.1 s of others for part of a paste. They have read the keys that they show,
 # so this is enough however busy the machine is.
-_BEFORE_ENTER_S = 0.25
+_AFTER_KEYS_S = 0.2
 # Programs ask where the cursor is and what the terminal can do, and wait for the answers.
 _ANSWERS = {b"\x1b[6n": b"\x1b[1;1R", b"\x1b[c": b"\x1b[?62;22c"}
 
@@ -47,21 +47,25 @@ class Desk(Terminal):
         self._emulator.feed_str(self._decoder.decode(more))
         return "\n".join(line.text.rstrip() for line in self._emulator.view())
 
-    def until(self, check):
-        """Wait as `eventually` does, and show the screen if that fails."""
+    def until(self, check, facts=str):
+        """Wait as `eventually` does. If that fails, show the screen and what `facts` returns."""
         try:
             return eventually(check)
         except AssertionError:
-            pytest.fail(f"It never happened. The screen shows:\n{self.screen()}")
+            pytest.fail(f"It never happened. {facts()}\n{self.screen()}")
 
     def sees(self, text):
         self.until(lambda: text in self.screen())
 
     def enter(self, text):
-        """Type a line that is not yet on the screen, and press Enter once it shows."""
-        self.type(text.encode())
-        self.sees(text)
-        time.sleep(_BEFORE_ENTER_S)
+        """Put in a line that is not yet on the screen, and press Enter.
+
+        The last character is typed, since Gemini CLI takes Enter for part of a paste until it has drawn again.
+        """
+        for keys, shown in ((f"\x1b[200~{text[:-1]}\x1b[201~", text[:-1]), (text[-1], text)):
+            self.type(keys.encode())
+            self.sees(shown)
+            time.sleep(_AFTER_KEYS_S)
         self.type(b"\r")
 
     def close(self):

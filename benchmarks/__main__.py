@@ -13,6 +13,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # For the test receivers, and starting Chromium.
 
 from parts import (
+    answering,
     bridge,
     crowd,
     floods,
@@ -50,6 +51,8 @@ PARTS = {
     "startup": bridge.startup,
     "memory": bridge.memory,
     "flood": bridge.flood,
+    "click": answering.click,
+    "controlled": answering.controlled,
     "flood-stored": floods.stored,
     "hooks": hooks.hooks,
     "session-page": session_page.session_page,

@@ -89,12 +89,13 @@ class Bench:
 
     tool: Tool
     collector: Server
+    control: bool = False
 
     def bare(self, *command: str) -> Terminal:
         return on_terminal(self.tool, *command)
 
     def bridged(self, *command: str) -> Terminal:
-        return self.bare(*self.tool.command("run", "--", *command))
+        return self.bare(*self.tool.command("run", *(["--control"] if self.control else []), "--", *command))
 
     def found(self, word: str) -> bool:
         return bool(self.collector.get("/search", q=word, limit=1)["items"])
@@ -112,11 +113,11 @@ class Bench:
 
 
 @contextmanager
-def fresh_bench(tool: Tool | None = None) -> Iterator[Bench]:
+def fresh_bench(tool: Tool | None = None, control: bool = False) -> Iterator[Bench]:
     tool = tool or Tool()
     with tool.serving() as collector:
         collector.get("/status")
-        bench = Bench(tool, collector)
+        bench = Bench(tool, collector, control)
         try:
             yield bench
         finally:

@@ -41,8 +41,8 @@ def _peer_figures(figures: Mapping[str, float], form: str) -> str:
     return ", ".join(f"{name} {form.format(figure)}" for name, figure in figures.items() if name != "ours")
 
 
-def wall() -> Iterator[Row]:
-    with fresh_bench() as bench, chromium() as browser, agents(bench, AGENTS):
+def wall(control: bool = False) -> Iterator[Row]:
+    with fresh_bench(control=control) as bench, chromium() as browser, agents(bench, AGENTS):
         open_wall(page := tall_page(browser), bench.collector)
         drawing = "new Set(Object.keys(marks).map(mark => mark.split('x')[0])).size"
         wait_for(lambda: page.evaluate(drawing) == AGENTS, "every terminal to be drawn", pause=0.2)
@@ -69,8 +69,8 @@ def search() -> Iterator[Row]:
     yield delays(f"Terminal output to search, {AGENTS} agents", waits, 100, 1000)
 
 
-def paced() -> Iterator[Row]:
-    with fresh_bench() as bench:
+def paced(control: bool = False) -> Iterator[Row]:
+    with fresh_bench(control=control) as bench:
         bare = bench.bare(*fake_agent_command(0, _PACED_FRAMES)).finish().wall_s
         walls = {
             name: run(*fake_agent_command(0, _PACED_FRAMES)).finish().wall_s for name, run in recorders(bench).items()
@@ -80,9 +80,9 @@ def paced() -> Iterator[Row]:
     yield Row(measure, f"{extra['ours']:.1f}%", _peer_figures(extra, "{:.1f}%"), "under 2%", extra["ours"] < 2)
 
 
-def startup() -> Iterator[Row]:
+def startup(control: bool = False) -> Iterator[Row]:
     added: dict[str, list[float]] = {}
-    with fresh_bench() as bench:
+    with fresh_bench(control=control) as bench:
         for _ in range(_STARTS):
             bare = bench.bare("echo", "ready").finish().first_byte_s
             for name, run in recorders(bench).items():
@@ -101,11 +101,11 @@ def write_flood(path: Path) -> int:
     return lines
 
 
-def flood() -> Iterator[Row]:
+def flood(control: bool = False) -> Iterator[Row]:
     """Each round has its own collector, so that none runs beside the delivery of the one before."""
     rounds: list[dict[str, Terminal]] = []
     while len(rounds) < _FLOOD_ROUNDS:
-        with fresh_bench() as bench:
+        with fresh_bench(control=control) as bench:
             write_flood(bench.tool.home / "flood")
             rounds.append(runs := {name: run("cat", "flood").finish() for name, run in recorders(bench).items()})
             if runs["ours"].size != runs["script"].size:
@@ -127,8 +127,8 @@ def _memory_mb(run: Recorder) -> float:
         return used / 1e6
 
 
-def memory() -> Iterator[Row]:
-    with fresh_bench() as bench:
+def memory(control: bool = False) -> Iterator[Row]:
+    with fresh_bench(control=control) as bench:
         used = {name: _memory_mb(run) for name, run in recorders(bench).items()}
         bench.wait_until_delivered()
         yield under("Memory of a bridge", used["ours"], 60, "MB", peer=_peer_figures(used, "{:.1f} MB"))

@@ -12,18 +12,23 @@ from agenttrail_pty.relay.terminal_relay import Recorder, Relay, exit_as, screen
 from agenttrail_pty.spool.writer import SpoolWriter
 
 _OPTIONS = ("--agent", "--ticket")
+_SWITCHES = {"--control": True, "--no-control": False}
+_TRUE = ("1", "true", "t", "yes", "y", "on")  # As the settings read them.
 
 
 def run_if_valid(arguments: list[str], acp: bool = False) -> None:
     """Run the program and exit. Return only if the arguments are wrong or ask for help, which Typer then handles."""
-    given, rest = {}, list(arguments)
-    while rest and rest[0].partition("=")[0] in _OPTIONS:
+    given, rest, control = {}, list(arguments), None
+    while rest and (rest[0].partition("=")[0] in _OPTIONS or (rest[0] in _SWITCHES and not acp)):
+        if rest[0] in _SWITCHES:
+            control = _SWITCHES[rest.pop(0)]
+            continue
         option, equals, value = rest.pop(0).partition("=")
         given[option] = value if equals else rest.pop(0) if rest and rest[0] != "--" else ""
     if rest[1:] and rest[0] == "--":
-        run(rest[1:], given.get("--agent"), given.get("--ticket"), acp)
+        run(rest[1:], given.get("--agent"), given.get("--ticket"), acp, control)
     if rest and not rest[0].startswith("-"):
-        run(rest, given.get("--agent"), given.get("--ticket"), acp)
+        run(rest, given.get("--agent"), given.get("--ticket"), acp, control)
 
 
 def _environment() -> dict[str, str]:
@@ -73,10 +78,42 @@ def _usable_home() -> str:
     return home
 
 
-def run(command: list[str], agent: str | None, ticket: str | None, acp: bool = False) -> None:
+def _control_is_set(home: str) -> bool:
+    """Read the setting `control`. The parser of TOML is loaded only for a file that has the word."""
+    if variable := os.environ.get("AGENTTRAIL_CONTROL"):
+        return variable.strip().lower() in _TRUE
+    try:
+        with open(os.path.join(home, "config.toml"), encoding="utf-8-sig") as file:
+            config = file.read()
+        if "control" not in config:
+            return False
+        import tomllib
+
+        return str(tomllib.loads(config).get("control")).lower() in _TRUE
+    except (OSError, ValueError, RecursionError):
+        return False
+
+
+def _recorder(home: str, header: dict[str, object], has_control: bool) -> SpoolRecorder:
+    secret, suffix = None, ""
+    if has_control:
+        from agenttrail_pty.relay.gate import new_secret
+
+        secret, suffix = new_secret()
+    spool = SpoolWriter(home, header, screen_size(), id_suffix=suffix)
+    return SpoolRecorder(spool, [sys.executable, "-P", "-m", "agenttrail_pty.delivery.companion", spool.path], secret)
+
+
+def run(
+    command: list[str], agent: str | None, ticket: str | None, acp: bool = False, control: bool | None = None
+) -> None:
+    """`control` is None if the flags leave it to the settings."""
     if acp and os.isatty(0):  # An editor runs the same command in a terminal to sign the agent in.
         exit_as(Relay().run(command, _environment(), Recorder()))
     relay, recorder = AcpRelay() if acp else Relay(), None
+    can_be_controlled = relay.has_own_terminal and not acp
+    if control and not can_be_controlled:
+        _warn("This run cannot be answered, because its input and output are not a terminal. In Docker, add `-it`.")
     try:
         home = _usable_home()
         header: dict[str, object] = {
@@ -85,8 +122,8 @@ def run(command: list[str], agent: str | None, ticket: str | None, acp: bool = F
             "agent": agent or os.environ.get("AGENTTRAIL_AGENT"),
             "ticket": ticket or os.environ.get("AGENTTRAIL_TICKET"),
         }
-        spool = SpoolWriter(home, header | ({"protocol": PROTOCOL} if acp else {}), screen_size())
-        recorder = SpoolRecorder(spool, [sys.executable, "-P", "-m", "agenttrail_pty.delivery.companion", spool.path])
+        has_control = can_be_controlled and (_control_is_set(home) if control is None else control)
+        recorder = _recorder(home, header | ({"protocol": PROTOCOL} if acp else {}), has_control)
     except OSError as error:
         _warn(f"This run is not recorded, because its spool cannot be made: {error}")
     status = relay.run(command, _environment(), recorder or Recorder())
@@ -96,7 +133,7 @@ def run(command: list[str], agent: str | None, ticket: str | None, acp: bool = F
     if recorder:
         must_drain = _may_be_thrown_away(home)
         if not recorder.finish(status, DRAIN_S if must_drain else 0) and must_drain:
-            _warn(f"Some of this run has not reached the collector. It waits in {spool.path} for `agenttrail ship`.")
-            _warn_of_problem(spool.path)
+            _warn(f"Some of this run has not reached the collector. It waits in {recorder.path} for `agenttrail ship`.")
+            _warn_of_problem(recorder.path)
     relay.hand_over()
     exit_as(status)

@@ -42,11 +42,14 @@ def run(
     command: Annotated[list[str], Argument(metavar="COMMAND", help="The program and its arguments, after `--`.")],
     agent: Annotated[str | None, Option(metavar="NAME", help="The agent's name on the wall.")] = None,
     ticket: Annotated[str | None, Option(metavar="ID", help="What it is working on.")] = None,
+    control: Annotated[
+        bool | None, Option("--control/--no-control", help="Let paired devices answer it.", show_default=False)
+    ] = None,
 ) -> None:
     """Run a program as usual, and stream and record its terminal."""
     from agenttrail_cli import running
 
-    running.run(command, agent, ticket)
+    running.run(command, agent, ticket, control=control)
 
 
 @app.command()

@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import unquote, urlsplit
@@ -187,6 +188,8 @@ class Channel:
         if (offer := self._desk.offer()) != self._offered:
             _send(connection, Offered(offer))
             self._offered = offer
+            if offer.action:  # Loading it now saves the first click that time.
+                import_module("cryptography.hazmat.primitives.asymmetric.ec")
 
     def _keep_offering(self, connection: ClientConnection, is_over: Callable[[], bool]) -> None:
         """However this ends, the connection ends too, so that no page is left with an old offer."""

@@ -85,6 +85,8 @@ class LiveScreen:
                 self._position, budget = self._position + size, budget - size
                 if budget <= 0:
                     return False
+                if self._position >= status.st_size:  # What comes meanwhile is left for the next call.
+                    break
             if not is_finished:
                 return True
             if not self._open(self._segment + 1):

@@ -1,4 +1,4 @@
-"""The process beside each `run` and `acp` that delivers its spool.
+"""The process beside each `run` and `acp` that delivers its spool, and under `--control` serves the channel.
 
 With a remote collector it also ships the log of the program under `run`. It leaves out Typer and pydantic to stay
 small. It has no terminal, so it notes what went wrong in the spool, for `doctor`.
@@ -8,9 +8,11 @@ import os
 import select
 import signal
 import sys
+import threading
 import time
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agenttrail.config import DEFAULT_RETENTION_S, text_setting
 from agenttrail.errors import AgenttrailError, RefusesEverything, retry_after
@@ -22,7 +24,7 @@ from agenttrail_pty.delivery.acp_sender import AcpSender, is_acp
 from agenttrail_pty.delivery.linking import terminal_leader
 from agenttrail_pty.delivery.own_logs import OwnLogs
 from agenttrail_pty.delivery.sender import Sender
-from agenttrail_pty.relay.recorder import DRAIN_S
+from agenttrail_pty.relay.recorder import CONTROL_FLAG, DRAIN_S
 from agenttrail_pty.spool.clock import STEP_S, Clock
 from agenttrail_pty.spool.notes import PROBLEM, Problem, write_note
 from agenttrail_pty.spool.reader import SpoolReader, trim_spools
@@ -34,7 +36,11 @@ from agenttrail_shippers.logs.checkpoints import machine_name
 from agenttrail_shippers.processes.panes import pane_in
 from agenttrail_shippers.source import Machine
 
+if TYPE_CHECKING:  # A run without control never loads it.
+    from agenttrail_pty.control.channel import Channel
+
 _TICK_S = 0.25
+_REPORT_S = 2  # How long the end waits for the outcome of a device's action to be sent.
 _FLOOD_CHECK_S = 0.05
 _REMOTE_BATCH_BYTES = 2**18  # Smaller than usual, to make room in memory for compression and for shipping a log.
 _FRAME_ENDS_S = 0.011  # The relay has by then marked the end of a frame that was written at once.
@@ -60,6 +66,7 @@ class Companion:
         self._sender = AcpSender(spool, machine) if is_acp(spool) else Sender(spool, machine, agent_sources)
         if isinstance(self._sender, Sender):
             self._sender.pane = pane_in(os.environ)
+        self._channel: Channel | None = None
         self._sink: OtlpSink | None = None
         self._own_logs: OwnLogs | None = None
         self._clock = Clock(None if header.uptime is None else (header.started_at, header.uptime))
@@ -70,6 +77,14 @@ class Companion:
         self._retry_at = 0.0
         self._paused_until = 0.0  # By the collector's Retry-After.
         self._wall_offset = 0.0  # From the monotonic clock, at the last heartbeat. A suspend or a step changes it.
+
+    def serve_control(self) -> None:
+        """Run the control channel. Delivery goes on whatever happens to it."""
+        from agenttrail_pty.delivery.controlling import open_channel
+
+        if isinstance(self._sender, Sender):
+            self._channel = open_channel(self._sender, self._home)
+            self._channel.run()
 
     def _connect(self) -> OtlpSink:
         destination = read_destination(self._home)
@@ -144,6 +159,8 @@ class Companion:
             if select.select(wake_pipe, [], [], 0 if more else _TICK_S)[0] and not os.read(0, 2**16):
                 wake_pipe = []
             now, relay_alive = time.monotonic(), self._spool.relay_alive
+            if self._channel:
+                self._channel.wake()
             if relay_alive and now >= self._processes_at and isinstance(self._sender, Sender):
                 self._check_processes(self._sender, now)
             more = False
@@ -167,6 +184,8 @@ class Companion:
             if self._sender.done and not more:
                 if isinstance(self._sender, Sender) and self._sender.linker.terminal:
                     self._sender.linker.terminal.close()
+                if self._channel:
+                    self._channel.finish(_REPORT_S)
                 self._spool.delete()
                 return
 
@@ -192,14 +211,17 @@ def _interrupt_nobody() -> None:
 
 
 def main() -> None:
-    _interrupt_nobody()
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    folder = Path(sys.argv[1])
+    folder = Path(sys.argv[-1])
     if spool := SpoolReader.claim(folder):
         with closing(spool):
             try:
                 trim_spools(folder.parent.parent)
-                Companion(spool, folder.parent.parent).run()
+                companion = Companion(spool, folder.parent.parent)
+                if CONTROL_FLAG in sys.argv[1:-1]:
+                    threading.Thread(target=companion.serve_control, name="control", daemon=True).start()
+                _interrupt_nobody()  # It holds for this thread, and those that it starts.
+                companion.run()
             except AgenttrailError as error:
                 write_note(spool.folder / PROBLEM, Problem(str(error)))
     os._exit(0)  # The relay may be waiting for our end.

@@ -78,7 +78,8 @@ class SpoolRecorder(Recorder):
     def _become_companion(self, their_stdin: int, their_stdout: int, their_gate: int | None = None) -> None:
         try:
             os.setsid()
-            os.nice(_COMPANION_NICENESS)
+            if their_gate is None:  # On a busy machine, a click must not wait for the agents' builds.
+                os.nice(_COMPANION_NICENESS)
             for target, source in enumerate((their_stdin, their_stdout, os.open(os.devnull, os.O_WRONLY))):
                 os.dup2(source, target)
             command, first_unwanted = self._command, GATE_DESCRIPTOR

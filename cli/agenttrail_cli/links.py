@@ -46,18 +46,22 @@ def _ssh_line(address: Address) -> str:
     return f"ssh -L {address.port}:{target} {shlex.quote(user + socket.gethostname())}"
 
 
+def open_in_browser(link: str, wait_s: float = 0) -> None:
+    if _has_display() or os.environ.get("BROWSER"):
+        # With some browsers, `webbrowser.open` does not return until they close.
+        opener = threading.Thread(target=webbrowser.open, args=[link], daemon=True)
+        opener.start()
+        opener.join(wait_s)
+
+
 def _show_link(settings: Settings, address: Address, open_browser: bool, indent: str = "") -> None:
     token, base = access_token(settings.home, settings.token), settings.public_url or address.url
     print(f"{indent}{base}/?token={quote(token, safe='')}", flush=True)
     if not _has_display() and not settings.public_url:
         advice = "There is no display here. Run this on your own computer, then open the link there:"
         print(f"\n{advice}\n{indent}{_ssh_line(address)}", file=sys.stdout if indent else sys.stderr, flush=True)
-    if open_browser and (_has_display() or os.environ.get("BROWSER")):
-        # With some browsers, `webbrowser.open` does not return until they close.
-        link = f"{base}/?token={Access(token).link_token()}"
-        opener = threading.Thread(target=webbrowser.open, args=[link], daemon=True)
-        opener.start()
-        opener.join(0 if indent else _BROWSER_WAIT_S)
+    if open_browser:
+        open_in_browser(f"{base}/?token={Access(token).link_token()}", 0 if indent else _BROWSER_WAIT_S)
 
 
 def show_link(settings: Settings, open_browser: bool, indent: str) -> None:

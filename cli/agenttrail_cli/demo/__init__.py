@@ -1,5 +1,7 @@
 """`demo`: simulated agents write logs in their harnesses' formats, and the real shippers read them."""
 
+import os
+import shlex
 import tempfile
 import threading
 import time
@@ -11,6 +13,7 @@ from itertools import count, cycle, repeat
 from pathlib import Path
 from typing import NamedTuple
 
+from agenttrail.devices.invitations import LIFE_S, invite
 from agenttrail.errors import NotFound
 from agenttrail.settings import Settings
 from agenttrail_cli.demo.agents import SimulatedAgent
@@ -22,6 +25,7 @@ from agenttrail_cli.demo.places import SimulatedMachine
 from agenttrail_cli.demo.stage import HOST, SMOOTH, FrameRate, Stage, Stopped
 from agenttrail_cli.demo.steps import Story
 from agenttrail_cli.demo.stories import DYING, LOOPING, STALLING, STORIES, WAITING
+from agenttrail_cli.links import local_url, open_in_browser
 from agenttrail_cli.wiring.serving import serve
 from agenttrail_cli.wiring.tasks import Task
 from agenttrail_collector.store.marking import mark
@@ -76,11 +80,9 @@ def _play_live(
     for part in parts:
         stage = stage or Stage(store, stop, time.time() - part.ago_s, rate=rate)
         agent, place = part.simulator(machine.home, part.story, stage), part.story.place
-        stage.open_terminal(
-            replace(machine, host=place.host if place else HOST), agent.session, f"DEMO-{next(tickets)}"
-        )
+        stage.open_terminal(replace(machine, host=place.host if place else HOST), agent.session, next(tickets))
         agent.play()
-        stage.wait(part.stays_s)
+        agent.rest(part.stays_s)
         stage.close_terminal()
         with suppress(NotFound):  # The simulated person has seen it, or the wall would fill up with old sessions.
             mark(store, agent.session.key, dismiss=True)
@@ -111,6 +113,16 @@ def _tasks(machine: Machine, many: Sequence[Part], store: Store) -> list[Task]:
     return [partial(_until_stopped, play) for play in plays]
 
 
+def _invite(settings: Settings, open_browser: bool, stop: threading.Event) -> None:
+    """A pairing link works once, so the one that is opened and the one that is printed differ."""
+    opened, printed = (f"{local_url(settings)}/#pair={invite(settings.home, 'demo')}" for _ in range(2))
+    print(f"\nTo answer the agents too, open this link within {LIFE_S // 60} minutes:\n  {printed}")
+    print(f"This prints another:\n  AGENTTRAIL_HOME={shlex.quote(str(settings.home))} agenttrail pair", flush=True)
+    if open_browser:
+        open_in_browser(opened)
+    stop.wait()
+
+
 def run_demo(settings: Settings, open_browser: bool, agents: int | None = None) -> None:
     """With a number of `agents`, a crowd of that size takes the place of the usual few."""
     with tempfile.TemporaryDirectory(prefix="agenttrail-demo-") as folder:
@@ -122,4 +134,7 @@ def run_demo(settings: Settings, open_browser: bool, agents: int | None = None) 
             home=home / "data", listen=settings.listen, port=settings.port, grpc_port=settings.grpc_port
         )
         print("These agents are simulated. None of your own logs are read, and nothing is kept.\n")
-        serve(scratch, lambda _: machine, open_browser, also=partial(_tasks, machine, many))
+        for name in [name for name in os.environ if name.startswith("AGENTTRAIL_")]:
+            del os.environ[name]  # The agents' channels would take a collector and its devices from these.
+        inviting = partial(_invite, scratch, open_browser)
+        serve(scratch, lambda _: machine, False, also=lambda store: [inviting, *_tasks(machine, many, store)])

@@ -4,6 +4,8 @@ import json
 import random
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -13,7 +15,7 @@ from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.times import iso
-from agenttrail_cli.demo.stage import Stage
+from agenttrail_cli.demo.stage import Interrupted, Stage
 from agenttrail_cli.demo.steps import (
     Compact,
     Delegate,
@@ -34,9 +36,16 @@ _FINISHING_S = 0.2
 _CHARACTERS_A_TOKEN = 3
 _FULLEST_CONTEXT = 180_000
 _KILLED = -9
+_STAYS_FOR_A_PERSON_S = 300  # After a device has acted, so that there is time for a reply.
+_LOOK_AROUND = Run("Let me see where things stand.", "git status --short --branch", "## nothing to commit", 5)
+_TO_A_REPLY = "I am simulated, so that is all that I can do. A real agent would have acted on your message."
 COMPACTED_TOKENS = 16_000
 _EMPHASIS = re.compile(r"(`|\*\*)(.+?)\1")
 _PLAN_MARKS = {"completed": "\x1b[32m✔", "in_progress": "\x1b[1m▸", "pending": "\x1b[2m·"}
+
+
+class _Diverted(Exception):
+    """A person's answer leads away from the story, so the turn ends with this reply."""
 
 
 class SimulatedAgent(ABC):
@@ -47,6 +56,8 @@ class SimulatedAgent(ABC):
         self.home, self.story, self.stage = home, story, stage
         self.id, self.folder, self.requested_at = str(uuid4()), story.folder, stage.now
         self._context, self._thought, self._acted_at = story.context, "", stage.now
+        self.open_call: str | None = None
+        self._was_answered, self._diversion = False, ""
         self._unread = 0  # The tokens of output that the model has yet to be sent.
 
     @property
@@ -72,6 +83,10 @@ class SimulatedAgent(ABC):
     @abstractmethod
     def fail(self, text: str) -> None: ...
 
+    @abstractmethod
+    def abort(self) -> None:
+        """Write that a person has interrupted the turn."""
+
     def begin(self) -> None:  # noqa: B027
         """Write what comes before the first prompt."""
 
@@ -88,10 +103,37 @@ class SimulatedAgent(ABC):
         raise TypeError(f"A story for {self.harness} cannot have a question.")
 
     def play(self) -> None:
-        story = self.story
         self.log.parent.mkdir(parents=True, exist_ok=True)
         self.begin()
         self.show(f"\x1b[2mA simulated agent in {self.folder}\x1b[0m\n")
+        self._take_turn(self._play_story)
+
+    def rest(self, seconds: float) -> None:
+        """Stay idle for that long, and answer each reply that comes meanwhile."""
+        while text := self.stage.wait_for_reply(max(seconds, _STAYS_FOR_A_PERSON_S if self._was_answered else 0)):
+            self._was_answered = True
+            self._take_turn(partial(self._play_aside, text))
+        self._was_answered = False
+
+    def _take_turn(self, play: Callable[[], None]) -> None:
+        try:
+            play()
+        except _Diverted as diverted:
+            self._was_answered = True
+            self._answer(str(diverted))
+        except Interrupted:
+            self._was_answered = True
+            self.abort()
+            self.show("\r\x1b[K\n\x1b[31m● Interrupted\x1b[0m\n")
+
+    def _play_aside(self, text: str) -> None:
+        self._take_prompt(text)
+        self._play_step(_LOOK_AROUND)
+        self._think()
+        self._answer(_TO_A_REPLY)
+
+    def _play_story(self) -> None:
+        story = self.story
         self._take_prompt(story.prompt)
         for step in story.steps:
             self._play_step(step)
@@ -100,6 +142,7 @@ class SimulatedAgent(ABC):
             self._send_as_hook("state", "gone", detail="Its process is gone", data=EventData(process="gone"))
             self.stage.close_terminal(_KILLED)
         elif story.outcome == "fails":
+            self.end_turn()
             self.fail(story.ending)
             self.show(f"\n\x1b[31m● {story.ending}\x1b[0m\n")
         else:
@@ -122,6 +165,10 @@ class SimulatedAgent(ABC):
                 self.show(f"{_as_reply(say)}\x1b[1m$ {command}\x1b[0m\n")
                 self.run(step)
                 self._unread += len(step.output) // _CHARACTERS_A_TOKEN
+                if diversion := self._diversion:
+                    self._diversion = ""
+                    self._think()
+                    raise _Diverted(f"{diversion} What should I do next?")
             case Edit(say, path):
                 self.show(f"{_as_reply(say)}\x1b[1m{path}\x1b[0m\n")
                 self.edit(step)
@@ -141,7 +188,7 @@ class SimulatedAgent(ABC):
                 self._retry(step)
             case FollowUp(reply, seconds, prompt):
                 self._answer(reply)
-                self.stage.wait(seconds)
+                self.rest(seconds)
                 self._take_prompt(prompt)
 
     def _retry(self, step: Retry) -> None:
@@ -155,11 +202,19 @@ class SimulatedAgent(ABC):
 
     def _take_prompt(self, text: str) -> None:
         self.prompt(text)
+        self.begin_turn()
         self.show(f"\n\x1b[1;36m>\x1b[0m {text}\n")
 
     def _answer(self, text: str) -> None:
+        self.end_turn()
         self.reply(text)
         self.show(_as_reply(text))
+
+    def begin_turn(self) -> None:
+        self.stage.begin_turn()
+
+    def end_turn(self) -> None:
+        self.stage.end_turn()
 
     def _think(self) -> None:
         self.requested_at = self.stage.now
@@ -184,10 +239,13 @@ class SimulatedAgent(ABC):
             return True
         fields: dict[str, Any] = {"tool": tool, "call_id": call_id, "detail": step.command}
         self.stage.wait(0.1)
-        asked_at, approved = self.stage.now, step.ask.approved
+        asked_at = self.stage.now
         self._send_as_hook("permission_request", call_id, status="pending", **fields)
         self.show("\x1b[1;33mAllow this command?\x1b[0m [y/n] ")
-        self.stage.wait(step.ask.seconds)
+        choice = self.stage.wait_for_answer(f"$ {step.command}\nAllow this command?", ("Yes", "No"), step.ask.seconds)
+        approved = step.ask.approved if choice is None else choice == 0
+        if approved != step.ask.approved:
+            self._diversion = f"I ran `{step.command}`." if approved else f"I did not run `{step.command}`."
         self.show("y\n" if approved else "\x1b[31mn\x1b[0m\n")
         waited = self.stage.now - asked_at
         self._send_as_hook(
@@ -198,9 +256,9 @@ class SimulatedAgent(ABC):
     def choose(self, step: Question) -> str:
         options = "".join(f"  {number}. {label}\n" for number, label in enumerate(step.options, 1))
         self.show(f"\n\x1b[1;33m{step.text}\x1b[0m\n{options}")
-        self.stage.wait(step.seconds)
-        self.show(f"\x1b[1;36m>\x1b[0m {step.options[0]}\n")
-        return step.options[0]
+        chosen = step.options[self.stage.wait_for_answer(step.text, step.options, step.seconds) or 0]
+        self.show(f"\x1b[1;36m>\x1b[0m {chosen}\n")
+        return chosen
 
     def execute(self, step: Run | Edit) -> None:
         if isinstance(step, Run):

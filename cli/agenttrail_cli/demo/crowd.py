@@ -101,7 +101,7 @@ class _Writer:
     def asks_a_question(self) -> Part:
         text = "Which currency should we use when the visitor's is not supported?"
         question = Question(text, ("Euros", "US dollars", "That of the nearest warehouse"), _LONG_S)
-        return self._after_the_fix(SimulatedClaude, question, self._test(20), ago_s=50)
+        return self._after_the_fix(SimulatedClaude, question, self._test(240), ago_s=50)
 
     def loops(self) -> Part:
         again = Run("Trying again.", "make migrate", "error: connection to db:5432 refused", 8, 2)

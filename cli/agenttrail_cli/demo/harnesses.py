@@ -9,7 +9,7 @@ from agenttrail.event_data import EventData
 from agenttrail.events import Session
 from agenttrail.times import iso
 from agenttrail_cli.demo.agents import COMPACTED_TOKENS, SimulatedAgent
-from agenttrail_cli.demo.stage import HOST
+from agenttrail_cli.demo.stage import HOST, Interrupted
 from agenttrail_cli.demo.steps import Compact, Delegate, Edit, Plan, Question, Run
 
 _REFUSAL = "The user doesn't want to proceed with this tool use."
@@ -44,13 +44,14 @@ class SimulatedClaude(SimulatedAgent):
         self.line("assistant", message | {"stop_reason": "tool_use" if calls else "end_turn"})
 
     def call(self, text: str, tool: str, **arguments: Any) -> str:
-        call_id = str(uuid4())
+        call_id = self.open_call = str(uuid4())
         self.respond(text, {"type": "tool_use", "id": call_id, "name": tool, "input": arguments})
         return call_id
 
     def result(self, call_id: str, output: str, failed: bool = False, **extra: Any) -> None:
         block = {"type": "tool_result", "tool_use_id": call_id, "content": output, "is_error": failed}
         self.line("user", {"content": [block]}, toolUseResult=extra)
+        self.open_call = None
 
     def begin(self) -> None:
         if self.stage.has_terminal:
@@ -101,6 +102,11 @@ class SimulatedClaude(SimulatedAgent):
     def fail(self, text: str) -> None:
         self.line("assistant", {"model": "<synthetic>", "content": text}, isApiErrorMessage=True)
 
+    def abort(self) -> None:
+        if self.open_call:
+            self.result(self.open_call, "[Request interrupted by user for tool use]", failed=True)
+        self.line("user", {"content": "[Request interrupted by user]"})
+
 
 class _Subagent(SimulatedClaude):
     model = "claude-haiku-4-5"
@@ -119,6 +125,16 @@ class _Subagent(SimulatedClaude):
 
     def show(self, text: str) -> None:
         """Its parent's terminal does not show its work."""
+
+    def begin_turn(self) -> None:
+        """Its turn is a part of its parent's."""
+
+    def end_turn(self) -> None:
+        """Its parent's turn goes on."""
+
+    def abort(self) -> None:
+        super().abort()
+        raise Interrupted
 
 
 class SimulatedCodex(SimulatedAgent):
@@ -187,6 +203,9 @@ class SimulatedCodex(SimulatedAgent):
     def fail(self, text: str) -> None:
         self.write(type="event_msg", payload={"type": "task_complete", "error": {"message": text}})
 
+    def abort(self) -> None:
+        self.write(type="event_msg", payload={"type": "turn_aborted", "reason": "interrupted"})
+
 
 class SimulatedGptme(SimulatedAgent):
     """It never asks for permission, as with `--no-confirm`."""
@@ -226,3 +245,7 @@ class SimulatedGptme(SimulatedAgent):
 
     def fail(self, text: str) -> None:
         self.write(role="system", content=text, metadata={"error": True, "exit_code": 1})
+
+    def abort(self) -> None:
+        self.write(role="system", content="Interrupted by user")
+        self._send_as_hook("turn_end", uuid4().hex, status="cancelled", detail="Interrupted by the user")

@@ -53,7 +53,7 @@ WAITING = Story(
             "Good. Repair the refunds that were already stored wrong.",
         ),
         Plan(_REFUNDS, 2),
-        Run("", "./scripts/repair-refunds --env production", "", ask=Ask(16, approved=False)),
+        Run("", "./scripts/repair-refunds --env production", "41 refunds changed", ask=Ask(16, approved=False)),
         Mark("Refused a run on production"),
         Think("Production was refused. A dry run on staging shows what would change, and harms nothing."),
         Run("Staging first, then.", "./scripts/repair-refunds --env staging --dry-run", "41 refunds would change", 8),

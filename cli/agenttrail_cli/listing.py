@@ -42,7 +42,7 @@ from agenttrail_collector.store import upkeep
 from agenttrail_shippers.harnesses import volatile_labels
 
 T = TypeVar("T")
-_STATE_COLOURS: dict[str, str] = {
+STATE_COLOURS: dict[str, str] = {
     "waiting": "bold yellow",
     "looping": "magenta",
     "stalled": "dark_orange",
@@ -159,7 +159,7 @@ def _session_table(rows: Sequence[SessionRow], width: int) -> Table:
     used = sum(max(len(name), *(len(each[name]) for each in cells)) + 1 for name in cells[0] if name != "Title")
     table.columns[-1].max_width = max(10, width - used - 1)
     for each in cells:
-        table.add_row(*(Text(value, _STATE_COLOURS[value] if name == "State" else "") for name, value in each.items()))
+        table.add_row(*(Text(value, STATE_COLOURS[value] if name == "State" else "") for name, value in each.items()))
     return table
 
 
@@ -184,7 +184,7 @@ def _explain_states(console: Console, rows: Sequence[SessionRow]) -> None:
     if notable:
         console.print()
     for row in sorted(notable, key=_urgency):
-        state: tuple[str, str] = row["state"], _STATE_COLOURS[row["state"]]
+        state: tuple[str, str] = row["state"], STATE_COLOURS[row["state"]]
         since, text = row["state_since"], row["state_reason"]
         if row["turn_ended_at"] and row["state"] not in NEEDS_A_PERSON:
             state, since, text = ("unread", "bold"), row["turn_ended_at"], row["last_reply"] or text

@@ -117,6 +117,14 @@ def tail(
 
 
 @app.command()
+def top() -> None:
+    """Show the wall's list of agents, live, in this terminal."""
+    from agenttrail_cli.top import top
+
+    top(load_settings())
+
+
+@app.command()
 def report(
     hours: Annotated[float, Option(help="How far back to go. It may be past retention.")] = 24,
     output: Annotated[Path, Option(help="The file to write.")] = Path("timeline.html"),

@@ -7,8 +7,8 @@ import sqlite3
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -21,13 +21,13 @@ from agenttrail.settings import Endpoint
 from agenttrail_collector.database.changes import QUIET_S
 from agenttrail_collector.database.connections import connect
 from agenttrail_collector.database.drops import Drop
-from agenttrail_collector.export.ledger import HISTORY, LIVE, Ledger, QueuedRequest
+from agenttrail_collector.export.lanes import Lanes, Order, Terms
+from agenttrail_collector.export.ledger import Ledger, QueuedRequest
 from agenttrail_collector.export.ledger_types import Facts
-from agenttrail_collector.export.packer import Packer
 from agenttrail_collector.export.reader import StoreReader
 from agenttrail_collector.export.targets import COLLECTOR, TargetKind
 from agenttrail_collector.export.transport import Transport, unavailable
-from agenttrail_collector.export.wire import REPORT, empty_request, halves, within_limit
+from agenttrail_collector.export.wire import REPORT, empty_request, halves
 from agenttrail_collector.store.retention import deletion_floor
 from agenttrail_collector.store.writer import Store
 
@@ -76,7 +76,6 @@ class Exporter:
         self._kind = kind
         self._store = store
         self._with_text = with_text
-        self._webhook_id = webhook_id
         self._transport = Transport(name, endpoint, store.path.parent)
         private_folder(folder := store.path.parent / FOLDER)
         self.path = folder / f"{name}-{digest(self._transport.address, endpoint.tenant, endpoint.username)}.db"
@@ -84,7 +83,8 @@ class Exporter:
         self.wake = threading.Event()
         self.sent = 0
         self.failures = 0
-        self._db: sqlite3.Connection | None = None
+        self._lanes = Lanes(Terms(store.path, self.path, store.failure_hasher, with_text, webhook_id), self.ledger)
+        self._packing_s = 0.0  # The CPU time of the steps that it has taken to catch up.
         self._last_step_worked = False
         self._failing_since: float | None = None
         self._due_at = math.inf  # When the ledger next has something to do, even if the store does not change.
@@ -97,15 +97,6 @@ class Exporter:
         if due := not 0 <= now - self._chore_done_at.get(chore, 0) < every_s:
             self._chore_done_at[chore] = now
         return due
-
-    @contextmanager
-    def _reading(self) -> Iterator[StoreReader]:
-        self._db = self._db or connect(self._store.path)
-        self._db.execute("BEGIN")
-        try:
-            yield StoreReader(self._db, self._store.clock(), self._store.failure_hasher)
-        finally:
-            self._db.rollback()
 
     def step(self) -> bool:
         """Send one request if anything is waiting, and return whether more may be.
@@ -153,32 +144,24 @@ class Exporter:
 
     def _pack(self) -> tuple[QueuedRequest | None, bool]:
         """Fill the lanes that are free. Return the next request, and whether there is more to do after it."""
-        ledger, dropped, unfinished = self.ledger, Counter[str](), False
-        with self._reading() as reader, ledger.changing():
-            if tidying := self._is_due("tidy", _TIDY_EVERY_S):
-                dropped += self._tidy(reader)
-            for lane in filter(ledger.is_free, (LIVE, HISTORY)):
-                builder = self._kind.builder(reader, ledger, self._with_text, self._webhook_id)
-                packer = Packer(self._kind, builder)
-                if lane == HISTORY:
-                    packer.pack_history()
-                else:
-                    packer.pack_live()
-                    if self._kind.is_collector and self._is_due("heartbeats", _HEARTBEATS_EVERY_S):
-                        builder.add_heartbeats(self._forwarded_at)
-                requests = [part for request in builder.requests() for part in within_limit(request)]
-                ledger.queue(lane, requests, reader.now, self._with_text)
-                dropped += builder.dropped
-                unfinished |= packer.unfinished
-            queued = ledger.next_request(reader.now)
-            if not queued and not unfinished and self._is_due("caught up", _TIDY_EVERY_S):
-                ledger.update_facts(Facts(caught_up_at=reader.now))
-            unfinished = unfinished or ledger.holds_more_than(queued, reader.now)
-            self._due_at = ledger.next_due()
-        if tidying:
+        ledger, now = self.ledger, self._store.clock()
+        if self._is_due("tidy", _TIDY_EVERY_S):
+            with self._lanes.changing(now) as reader:
+                dropped = self._tidy(reader)
             empty_the_wal(self.path)
-        self._count(dropped)
-        return queued, unfinished
+            self._count(dropped)
+        with_heartbeats = self._kind.is_collector and self._is_due("heartbeats", _HEARTBEATS_EVERY_S)
+        filled = self._lanes.fill(Order(self._kind, now, self._forwarded_at if with_heartbeats else None))
+        if filled.forwarded_at is not None:
+            self._forwarded_at = filled.forwarded_at
+        self._packing_s += filled.cpu_s
+        self._count(filled.dropped)
+        with ledger.changing():
+            queued = ledger.next_request(now)
+            if not queued and not filled.unfinished and self._is_due("caught up", _TIDY_EVERY_S):
+                ledger.update_facts(Facts(caught_up_at=now))
+            self._due_at = ledger.next_due()
+            return queued, filled.unfinished or ledger.holds_more_than(queued, now)
 
     def _tidy(self, reader: StoreReader) -> Counter[str]:
         """Follow a change of store or of retention, and discard what may no longer be sent. Return the drops."""
@@ -270,16 +253,17 @@ class Exporter:
                 except BlockingIOError:
                     stop.wait(_LOCK_RETRY_S)
                 else:
-                    self._keep_stepping(stop)
+                    with self._lanes.using_a_worker():
+                        self._keep_stepping(stop)
                     with suppress(Unavailable, sqlite3.Error):
                         self.step()  # This sends the line of our own log that says that we stopped.
 
     def _keep_stepping(self, stop: threading.Event) -> None:
         backoff = Backoff(_FIRST_RETRY_S, _LONGEST_RETRY_S)
-        more, began, cpu_before = False, 0.0, 0.0
+        more, began = False, 0.0
         while not stop.is_set():
             if not more:  # The steps that it takes to catch up count as one.
-                began, cpu_before = time.monotonic(), time.thread_time()
+                began, self._packing_s = time.monotonic(), 0
             try:
                 more = self.step()
             except Exception as error:  # No failure of an exporter may stop the collector.
@@ -292,7 +276,7 @@ class Exporter:
                 logger.warning("%s answers again.", self._title())
             backoff.succeeded()
             if not more and self.wake.wait(min(QUIET_S, max(_LEAST_IDLE_S, self._due_at - self._store.clock()))):
-                affordable_s = min(_LONGEST_GATHER_S, (time.thread_time() - cpu_before) / _LIVE_SHARE)
+                affordable_s = min(_LONGEST_GATHER_S, self._packing_s / _LIVE_SHARE)
                 stop.wait(max(0, began + max(self._kind.gather_s, affordable_s) - time.monotonic()))
             self.wake.clear()
 
@@ -305,9 +289,8 @@ class Exporter:
 
     def close(self) -> None:
         self._transport.close()
+        self._lanes.close()
         self.ledger.close()
-        if self._db:
-            self._db.close()
 
 
 def delete_unused_ledgers(store: Store, exporters: Sequence[Exporter]) -> None:

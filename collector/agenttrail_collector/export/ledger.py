@@ -100,16 +100,17 @@ class Ledger:
     """Every method but `waiting` and `log` is called inside `changing`."""
 
     def __init__(self, path: Path) -> None:
-        self._db, self._lock = open_database(path, MIGRATIONS), threading.RLock()
+        self._db = open_database(path, MIGRATIONS)
+        self.lock = threading.RLock()  # It is also held while a worker changes the file.
         self._db.execute("PRAGMA synchronous = NORMAL")
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        with self._lock, transaction(self._db):
+        with self.lock, transaction(self._db):
             yield
 
     def close(self) -> None:
-        with self._lock:
+        with self.lock:
             self._db.close()
 
     def _one(self, select: str, *parameters: object) -> Any:
@@ -238,7 +239,7 @@ class Ledger:
     def log(self, request: Request, now: float) -> bool:
         """Queue a line of our own log, from any thread. Return whether there was room."""
         try:
-            with self._lock, explained(self._db):
+            with self.lock, explained(self._db):
                 room: bool = self._one("SELECT count(*) FROM outbox WHERE lane = ?", OWN_LOG) < _MOST_LOG_LINES
                 self.queue(OWN_LOG, [request] * room, now, False)
         except Unavailable:
@@ -292,7 +293,7 @@ class Ledger:
         return int(records)
 
     def waiting(self) -> Waiting:
-        with self._lock, explained(self._db):
+        with self.lock, explained(self._db):
             count = self._one(
                 """SELECT (SELECT total(records) FROM outbox) + (SELECT total(remaining) FROM backlog)
                     + (SELECT count(*) FROM held)"""

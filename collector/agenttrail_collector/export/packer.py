@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from agenttrail.sending.urgency import give_way
 from agenttrail.times import microseconds
 from agenttrail_collector.export.builder import LIVE_S, RequestBuilder
 from agenttrail_collector.export.reader import StoredBookmark, StoredRecord, StoredRow
@@ -76,7 +75,6 @@ class Packer:
         """Add rows, or hold them back, until the request is full."""
         count = 0
         for count, row in enumerate(rows, 1):
-            give_way()
             if hold_s := self._builder.hold_s(row):
                 self._room_bytes -= _LINE_OVERHEAD_BYTES
                 self._ledger.hold(table, row.number, self._reader.now + hold_s)
@@ -124,7 +122,6 @@ class Packer:
         due = self._ledger.due_sessions(self._reader.now, live, _MOST_SESSIONS)
         self.unfinished |= len(due) == _MOST_SESSIONS
         for key, progress in due.items():
-            give_way()
             stored, due_again = self._reader.session(key), None
             try:
                 due_again = self._builder.add_session(stored, progress) if stored else None

@@ -20,7 +20,6 @@ from agenttrail.errors import Unavailable
 from agenttrail.events import Session, TimelineEvent
 from agenttrail.ids import digest
 from agenttrail.sending.sink import ShipperReport, StoreInfo
-from agenttrail.sending.urgency import urgent
 from agenttrail.settings import Price
 from agenttrail.terminal import TerminalRecord
 from agenttrail_collector.database import schema
@@ -87,7 +86,7 @@ class Store:
     @contextmanager
     def writing(self, wait: bool = True) -> Iterator[sqlite3.Connection]:
         """Open a transaction, and after its commit tell the observer and the followers."""
-        with self._lock, urgent():
+        with self._lock:
             try:
                 with transaction(self._db, wait):
                     yield self._db

@@ -14,7 +14,6 @@ from collections.abc import Callable
 from agenttrail.errors import Unavailable
 from agenttrail.sending.backoff import Backoff
 from agenttrail.sending.sink import ShipperReport, Sink
-from agenttrail.sending.urgency import urgent
 from agenttrail_shippers.logs.absent import MissingPaths
 from agenttrail_shippers.logs.discovery import survey_pause
 from agenttrail_shippers.logs.shipper import Shipper
@@ -141,8 +140,7 @@ class Follower:
             shipper.look(path)
         worked = shipper.busy
         if worked:
-            with urgent():
-                shipper.step()
+            shipper.step()
         self._logs_changed |= worked
         if ticked:
             changed, self._logs_changed = self._logs_changed, False

@@ -12,6 +12,7 @@ from contextlib import closing
 from multiprocessing.connection import Connection
 from queue import Queue, SimpleQueue
 
+from agenttrail.worker_process import connection_to_owner
 from agenttrail_shippers.logs.portions import Portion, open_reader, prepare_for_batches, read_portion
 from agenttrail_shippers.source import Source
 from agenttrail_shippers.workers.messages import Loan, Orders, Parcel
@@ -86,7 +87,7 @@ def _exit_after(task: Callable[[], None]) -> None:
 
 def main() -> None:
     prepare_for_batches()
-    worker = _Worker(Connection(sys.stdin.fileno()), budget=int(sys.argv[1]))
+    worker = _Worker(connection_to_owner(), budget=int(sys.argv[1]))
     for task in (worker.receive_orders, worker.send_parcels):
         threading.Thread(target=_exit_after, args=(task,)).start()
     _exit_after(worker.read_loans)

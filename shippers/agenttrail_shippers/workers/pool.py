@@ -4,14 +4,12 @@ A worker only reads. The shipper delivers the events and then moves the checkpoi
 a worker does not finish. So a worker that dies, or cannot be started, costs only time.
 """
 
-import os
 import pickle
-import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Pipe
 
+from agenttrail.worker_process import WorkerProcess
 from agenttrail_shippers.logs.backlog import MOST_FILES, Backlog, Job, Priority, Urgency
 from agenttrail_shippers.logs.portions import Portion
 from agenttrail_shippers.values import Record
@@ -21,25 +19,9 @@ from agenttrail_shippers.workers.messages import Loan, Orders, Parcel
 _STEPS_AHEAD = 3
 
 
-def _environment() -> dict[str, str]:
-    """Let a worker import the same code as this process, and nothing from the folder that the user is in."""
-    folders = [each for each in sys.path if os.path.isabs(each) and each != os.getcwd()]
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(folders)}
-
-
-class _Worker:
+class _Worker(WorkerProcess):
     def __init__(self, budget: int) -> None:
-        """The process is started afresh, since forking one that has threads is not safe."""
-        self.connection, theirs = Pipe()
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "agenttrail_shippers.workers", str(budget)],
-                stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                cwd="/",
-                env=_environment(),
-            )
+        super().__init__("agenttrail_shippers.workers", str(budget))
         self.is_ready = False
         self.jobs: dict[str, Job] = {}  # In the order in which it reads them.
         self._sources_sent: set[str] = set()
@@ -62,12 +44,7 @@ class _Worker:
         try:
             self.connection.send(orders)
         except (OSError, pickle.PicklingError, AttributeError, TypeError):  # The last three: a source cannot be copied.
-            self._process.kill()  # Its socket then ends, and its logs are taken back.
-
-    def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        self.connection.close()
+            self.kill()  # Its logs are then taken back.
 
 
 class Pool:

@@ -26,8 +26,8 @@ def folded(world):
     return [(ts, until, json.loads(machine)) for ts, until, machine in snapshots], world.sessions()
 
 
-def stored(world, batches):
-    world.now = START + 1100
+def stored(world, batches, start=START):
+    world.now = start + 1100
     with world.store() as store:
         for batch in batches:
             store.send(batch)
@@ -82,11 +82,14 @@ def test_any_order_in_the_smallest_steps_gives_the_same_snapshots(new_world, mon
 
 
 def test_events_in_order_are_taken_once_and_a_late_one_only_as_far_as_it_tells(world, taken):
-    events = one_long_turn(1500)
-    stored(world, [events[:1000], events[1000:]])
+    start = 1_790_000_000  # Snapshots are chosen by their times, so the gaps between them differ with the date.
+    *events, late = [
+        replace(each, ts=each.ts - START + start) for each in (*one_long_turn(1500), event("usage", 100.2))
+    ]
+    stored(world, [events[:1000], events[1000:]], start)
     assert len(taken) == len(events)
 
-    stored(world, [[event("usage", 100.2)]])
+    stored(world, [[late]], start)
 
     assert 0 < len(taken) - len(events) < 600
 

@@ -5,7 +5,7 @@ depend on how a file was split into reads, or on restarts between them.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from types import EllipsisType
@@ -13,7 +13,7 @@ from typing import Any, Generic, TypedDict, TypeVar, cast
 
 import msgspec
 
-from agenttrail.cleaning import MAX_BODY, clean_data, clean_fields, one_line, safe_text, set_times
+from agenttrail.cleaning import MAX_BODY, clean_data, clean_fields, one_line, safe_text, safe_texts, set_times
 from agenttrail.event_data import EventData
 from agenttrail.events import Kind, Relation, Route, Session, Status, TimelineEvent, Tokens
 from agenttrail.ids import digest, digest_number
@@ -91,13 +91,24 @@ def recall(recent: Record, key: str, kind: type[T]) -> T | None:
         return None
 
 
-def masked(value: Any) -> Any:
-    """Return a copy of a JSON value that is safe to save."""
+def _with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """Return a copy of a JSON value with each of its texts changed, keys too."""
     if isinstance(value, str):
-        return safe_text(value)
+        return change(value)
     if isinstance(value, (list, tuple)):
-        return [item if type(item) is int else masked(item) for item in value]
-    return {safe_text(str(key)): masked(item) for key, item in value.items()} if isinstance(value, dict) else value
+        return [item if type(item) is int else _with_texts(item, change) for item in value]
+    if isinstance(value, dict):
+        return {change(str(key)): _with_texts(item, change) for key, item in value.items()}
+    return value
+
+
+def masked(value: Any) -> Any:
+    """Return a copy of a JSON value that is safe to save. Its texts are searched together, which is far quicker."""
+    found: dict[str, str] = {}
+    copy = _with_texts(value, lambda text: found.setdefault(text, text))
+    texts = [*found]
+    safe = safe_texts(texts)
+    return copy if safe == texts else _with_texts(copy, dict(zip(texts, safe, strict=True)).__getitem__)
 
 
 class Parser(ABC, Generic[S]):

@@ -11,6 +11,7 @@ from agenttrail_collector.database.event_codec import COLUMNS, EventCodec
 from agenttrail_collector.database.session_codec import unpack_session
 from agenttrail_collector.queries.facets import Labels, sessions_with
 from agenttrail_collector.queries.rows import EventRow, event_row
+from agenttrail_collector.sessions.known_sources import KnownSources
 from agenttrail_collector.sessions.sleeps import sleeps_beside
 from agenttrail_collector.terminals.recordings import SILENT_AFTER_S, Recordings
 
@@ -40,6 +41,7 @@ class EventQueries:
         self.retention_s, self.revision = db.execute("SELECT retention_s, revision FROM store").fetchone()
         self.floor = now - self.retention_s if floor is None else floor
         self._sessions: dict[int, Session] = {}
+        self.sources = KnownSources()
         self.sleeps = sleeps_beside(db)
         # A recording is live until it has missed three heartbeats, and it misses none while the machine sleeps.
         self.recordings = Recordings(db, self.sleeps.before(now, SILENT_AFTER_S), self.floor)

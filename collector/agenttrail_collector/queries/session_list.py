@@ -9,6 +9,7 @@ import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,14 +17,16 @@ from typing import Any, NamedTuple
 import msgspec
 
 from agenttrail.cleaning import repair
+from agenttrail.sending.turns import in_turn
 from agenttrail.times import check_range, iso
 from agenttrail_collector.queries.events import EventQueries
 from agenttrail_collector.queries.facets import PLACES, condition, has_value
 from agenttrail_collector.sessions import listing
-from agenttrail_collector.sessions.rows import SessionRow, row_sources, session_row
+from agenttrail_collector.sessions.rows import SessionRow, session_row
 
 FACETS = ("harness", "agent", "ticket", "state", "model", "outcome", "category", *PLACES)
 _MOST_ROWS_A_READ = 2000
+_ROWS_WORTH_A_TURN = 20
 _EXPIRED = """SELECT number FROM families CROSS JOIN sessions USING (root_key)
     WHERE families.active_at < ? AND root_key NOT IN bookmarked"""
 _NUMBER_AND_ROW = "'[' || number || ',' || row || ']'"
@@ -117,7 +120,7 @@ def count_kept(view: EventQueries) -> int:
 
 def worked_out(view: EventQueries, numbers: Sequence[int]) -> list[Listed]:
     """Make these sessions' rows from their summaries, the latest to start first."""
-    sources = row_sources(view.db, numbers)
+    sources = view.sources.of(view.db, numbers)
     clips = view.recordings.of_sessions(each.session.key for each in sources.values())
     terminals = {clip.session_key: clip for clip in clips}
     rows = (
@@ -146,7 +149,8 @@ class SessionList:
     @cached_property
     def _fresh(self) -> list[Listed]:
         now = iso(self._view.now)
-        return [each for each in worked_out(self._view, self._outdated) if self._wanted.passes(each.row, now)]
+        with in_turn() if len(self._outdated) >= _ROWS_WORTH_A_TURN else nullcontext():
+            return [each for each in worked_out(self._view, self._outdated) if self._wanted.passes(each.row, now)]
 
     def _select(self, columns: str, index: str, more: str, parameters: Sequence[object], as_json: str) -> list[Any]:
         """Return each row `as_json`, all fetched as one like `_numbers`. The index has every column that is tested."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
@@ -23,6 +24,7 @@ from agenttrail_collector.queries.search import Search
 from agenttrail_collector.queries.search_filter import ANY_HIT, SearchFilter
 from agenttrail_collector.queries.session_list import Listed, Place, SessionFilter, SessionList, count_kept
 from agenttrail_collector.sessions import snapshots
+from agenttrail_collector.sessions.known_sources import KnownSources
 from agenttrail_collector.sessions.rows import SessionRow, latest_phases, row_sources
 from agenttrail_collector.sessions.state import Phase
 from agenttrail_collector.sessions.unread import UNREAD_SESSIONS
@@ -38,6 +40,7 @@ _CHANGED = "SELECT number FROM sessions WHERE {}"
 _STARTING_WITH = "SELECT number FROM sessions WHERE {0} >= ?2 AND {0} < ?2 || x'ff'"  # No text has that byte.
 _SUCCESSOR = """SELECT by_key FROM replaced
     WHERE key IN (SELECT ?2 UNION ALL SELECT key FROM sessions WHERE session_id = ?2)"""
+_known_sources: WeakKeyDictionary[Readers, KnownSources] = WeakKeyDictionary()
 
 
 class ShipperStatus(TypedDict):
@@ -62,7 +65,9 @@ def viewing(readers: Readers, now: float | None = None, time_limit_s: float | No
             if time_limit_s:
                 deadline = time.monotonic() + time_limit_s
                 db.set_progress_handler(lambda: time.monotonic() > deadline, 5000)
-            yield Queries(db, now or time.time())
+            queries = Queries(db, now or time.time())
+            queries.sources = _known_sources.setdefault(readers, queries.sources)
+            yield queries
     except sqlite3.DatabaseError as error:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
             raise Unavailable(f"The query took over {time_limit_s:g} s. Narrow it down.") from error

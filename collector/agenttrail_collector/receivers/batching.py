@@ -15,6 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from agenttrail.otlp.decoding import Decoded
+from agenttrail.sending.turns import in_turn
 
 # A batch is closed once it has reached either of these.
 _MOST_RECORDS = 5000
@@ -64,8 +65,9 @@ class Batcher:
                 if not self._waiting:
                     self._is_working = False
                     return
-            began, batch = time.monotonic(), self._decode_batch()
-            self._store([each for each in batch if each.decoded])
+            with in_turn():
+                began, batch = time.monotonic(), self._decode_batch()
+                self._store([each for each in batch if each.decoded])
             for loop in {each.answer.get_loop() for each in batch}:  # HTTP and gRPC each have their own.
                 with suppress(RuntimeError):  # The loop has just closed.
                     loop.call_soon_threadsafe(_answer, [each for each in batch if each.answer.get_loop() is loop])

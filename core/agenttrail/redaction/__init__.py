@@ -106,10 +106,12 @@ def _suspects(text: str) -> set[int]:
 
 def mask_each(lines: Sequence[str]) -> list[str]:
     """Do as `mask` does to each line. One pass over them all finds the few that need it."""
-    text = "\n".join(lines)
-    if len(lines) < _FEWEST_SEARCHED_TOGETHER or text.count("\n") >= len(lines):
+    if len(lines) < _FEWEST_SEARCHED_TOGETHER:
         return [*map(mask, lines)]
-    masked = list(lines)
-    for index in _suspects(text):
+    masked, text, broken = list(lines), "\n".join(lines), set[int]()
+    if text.count("\n") >= len(lines):  # Some are of several lines, and each of those is searched by itself.
+        broken = {index for index, line in enumerate(lines) if "\n" in line}
+        text = "\n".join("" if "\n" in line else line for line in lines)
+    for index in _suspects(text) | broken:
         masked[index] = mask(lines[index])
     return masked

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from agenttrail.errors import Unavailable
 from agenttrail.sending.backoff import Backoff
 from agenttrail.sending.sink import ShipperReport, Sink
+from agenttrail.sending.turns import in_turn
 from agenttrail_shippers.logs.absent import MissingPaths
 from agenttrail_shippers.logs.discovery import survey_pause
 from agenttrail_shippers.logs.shipper import Shipper
@@ -140,7 +141,8 @@ class Follower:
             shipper.look(path)
         worked = shipper.busy
         if worked:
-            shipper.step()
+            with in_turn():
+                shipper.step()
         self._logs_changed |= worked
         if ticked:
             changed, self._logs_changed = self._logs_changed, False

@@ -210,3 +210,23 @@ def test_a_stored_rows_fields_keep_their_order():
         "cost_usd unpriced_responses context_tokens context_window limits "
         "changes outcome category recording_id terminal_live exit_code unread dismissed turn_ended_at last_reply"
     )
+
+
+def test_a_list_reads_again_only_the_families_that_have_changed(world, monkeypatch):
+    now, child = world.now - START, Session("test", "child", relation="subagent", parent_id="b", root_id="b")
+    read, read_sources = [], known_sources.row_sources
+    monkeypatch.setattr(known_sources, "row_sources", lambda db, some: read.extend(some) or read_sources(db, some))
+
+    def listed(store):
+        with viewing(store.readers, world.now) as queries:
+            return queries.sessions()
+
+    with world.store() as store:
+        store.send([event("prompt", now - 5, each) for each in ("a", "b", child)])
+        listed(store)
+        store.send([event("tool_call", now - 1, child, call_id="1", detail="make")])
+        read.clear()
+        rows = listed(store)
+
+    assert len(read) == 2
+    assert rows == world.sessions()

@@ -18,6 +18,7 @@ from msgspec import DecodeError, Raw
 from msgspec.json import Decoder, encode
 
 from agenttrail.database import failure
+from agenttrail.sending.turns import in_turn
 from agenttrail.terminal import Frame
 from agenttrail_collector.database.compression import unpack_body
 from agenttrail_collector.receivers.limits import ThrottledLog
@@ -149,7 +150,7 @@ class FrameFeed:
         self._changed.set()
 
     def _read(self, cursor: int, tails: Tails, watched: Collection[str]) -> tuple[int, Tails]:
-        with self._store.readers.view() as db:
+        with in_turn(), self._store.readers.view() as db:
             return read_tails(db, cursor, tails, watched)
 
     async def _follow(self) -> None:

@@ -14,6 +14,7 @@ PIECES = [
     *(KEY, KEY[:20], "password", "PASSWORD=", "token: ", "value: ", "hunter2Zq7Xw9", "mysql ", "-pZq7Xw9Kp", "-b "),
     *("machine a ", "login b", "name: ", "AKIAZQ7XW9KP2LM4ABCD", "https://a:", "@host", "Bearer ", "TRUE", "ok"),
     *(" ", "\t", '"', "\\", "\\n", "\\\\n", "\\t", "n", "é", "配送", "\x1b[31m", "\x1b[K", "\x1b", "\x9b", "\r"),
+    "\n",
 ]
 LINES = st.lists(st.lists(st.sampled_from(PIECES), max_size=5).map("".join), min_size=4, max_size=12)
 

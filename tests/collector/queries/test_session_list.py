@@ -15,7 +15,9 @@ from agenttrail_cli import listing as command
 from agenttrail_collector.queries import session_list
 from agenttrail_collector.queries.events import KEPT
 from agenttrail_collector.queries.session_list import SessionFilter, SessionList, worked_out
+from agenttrail_collector.queries.sessions import viewing
 from agenttrail_collector.server.metrics import Metrics
+from agenttrail_collector.sessions import known_sources
 from agenttrail_collector.sessions.listing import FIELDS
 from agenttrail_collector.store import upkeep
 from agenttrail_collector.store.retention import expire
@@ -229,4 +231,4 @@ def test_a_list_reads_again_only_the_families_that_have_changed(world, monkeypat
         rows = listed(store)
 
     assert len(read) == 2
-    assert rows == world.sessions()
+    assert {row["session_id"]: row for row in rows} == world.sessions()

@@ -85,16 +85,18 @@ def test_a_click_enlarges_the_terminal_and_typing_goes_nowhere(live, quiet_page,
     small = screen(page).bounding_box()["width"]
 
     page.locator(".card > .terminal").click()
-    eventually(lambda: screen(page).bounding_box()["width"] > 2 * small)
+    large = page.locator(".enlarged .xterm-rows")
+    eventually(lambda: large.bounding_box()["width"] > 2 * small)
     page.locator(".enlarged .xterm").click()
     page.keyboard.type("typed\n")
     live.program.show("still live\n")
-    expect(screen(page)).to_have_text("readystill live")
+    expect(large).to_have_text("readystill live")
     assert {name for message in traffic["sent"] for name in message} == {"watch"}
     assert "typed" not in str(traffic)
 
     page.keyboard.press("Escape")
     expect(page.locator(".enlarged")).to_have_count(0)
+    expect(screen(page)).to_have_text("readystill live")
 
 
 def test_clipboard_writes_links_and_queries_never_reach_the_browser(live, quiet_page, traffic):

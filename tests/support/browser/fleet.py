@@ -12,7 +12,7 @@ QUESTION = "Shall I open a pull request?"
 
 class Fleet:
     def __init__(self, world, store, server):
-        self._world, self._store, self.server, self.sessions = world, store, server, {}
+        self._world, self.store, self.server, self.sessions = world, store, server, {}
 
     def _now(self):
         self._world.now = time.time()
@@ -21,15 +21,15 @@ class Fleet:
     def start(self, *names, **labels):
         for name in names:
             self.sessions[name] = Session("test", name, **{"agent": name} | labels)
-            self._store.send([event("prompt", self._now(), self.sessions[name], detail=f"Work on {name}")])
+            self.store.send([event("prompt", self._now(), self.sessions[name], detail=f"Work on {name}")])
         return self
 
     def add(self, name, kind, **fields):
-        self._store.send([event(kind, self._now(), self.sessions[name], **fields)])
+        self.store.send([event(kind, self._now(), self.sessions[name], **fields)])
         return self
 
     def ask(self, name, command="make deploy"):
-        self._store.send([request(self._now(), command, session=self.sessions[name])])
+        self.store.send([request(self._now(), command, session=self.sessions[name])])
         return self
 
     def fail(self, name):

@@ -84,6 +84,10 @@ class Recording:
     def draw(self, at, text, row=0, key=False, size=(80, 24)):
         return self._send(at, "terminal_frame", [Frame(size, key, [], [(row, text)], None).encode()])
 
+    def fill(self, at, rows, size):
+        """Show these texts, by row, on an otherwise blank screen."""
+        return self._send(at, "terminal_frame", [Frame(size, True, [], list(rows.items()), None).encode()])
+
     def screen(self, at, text):
         """Show one line on an otherwise blank screen."""
         return self.draw(at, text, key=True).lines(at, text)

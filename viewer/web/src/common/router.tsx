@@ -93,6 +93,20 @@ export function follow(path: string): void {
   announceChange();
 }
 
+/** Show something over the page, by a parameter of its address. Back removes it, and the page keeps its place. */
+export function openOverlay(name: string, value: string): void {
+  writeAddress();
+  const url = address();
+  url.searchParams.set(name, value);
+  history.pushState({ ...history.state, overlay: name }, "", url);
+  announceChange();
+}
+
+export function closeOverlay(name: string): void {
+  if (history.state?.overlay === name) history.back();
+  else setQuery({ [name]: "" });
+}
+
 export function Link(props: AnchorHTMLAttributes<HTMLAnchorElement> & { href: string }) {
   const onClick = (event: MouseEvent) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;

@@ -1,4 +1,4 @@
-// A read-only terminal, scaled to fit its box. It has no clipboard or link add-on, and nothing reads its replies.
+// A read-only terminal in a box. It has no clipboard or link add-on, and nothing reads its replies.
 
 import { Unicode11Addon } from "@xterm/addon-unicode11";
 import { Terminal } from "@xterm/xterm";
@@ -6,7 +6,9 @@ import "@xterm/xterm/css/xterm.css";
 import { useEffect, useRef } from "preact/hooks";
 import type { Frame } from "../api/rows";
 import { placesIn } from "../search/matches";
+import { FONT_PX } from "./extent";
 import { rowsShowing, type Line } from "./rows";
+import { Viewport } from "./viewport";
 
 export interface Display {
   /** Resolves when the frames have been taken in. */
@@ -14,10 +16,10 @@ export interface Display {
   reset(): void;
   /** Mark a line, and scroll to the terms in it. Return whether the line is there. */
   reveal(line: Line, terms: string[]): boolean;
+  zoomBy(factor: number): void;
 }
 
 export const SCROLLBACK = 50_000; // More rows than one frame can hold.
-const MOST_SCALE = 1.25; // Unless the box sets `--most-scale`.
 const THEME = {
   background: "#101312",
   foreground: "#dde2e0",
@@ -39,7 +41,7 @@ const THEME = {
   brightCyan: "#8de8ee",
 };
 
-function display(terminal: Terminal): Display {
+function display(terminal: Terminal, viewport: Viewport): Display {
   const write = (text: string, then?: () => void) => terminal.write(text, then);
   return {
     show: (frames) =>
@@ -51,7 +53,12 @@ function display(terminal: Terminal): Display {
         }
         write("", done);
       }),
-    reset: () => write("\x1bc", () => terminal.clearSelection()),
+    reset: () =>
+      write("\x1bc", () => {
+        terminal.clearSelection();
+        viewport.follow();
+      }),
+    zoomBy: (factor) => viewport.zoomBy(factor),
     reveal: (line, terms) => {
       const buffer = terminal.buffer.active;
       const rows = Array.from({ length: buffer.length }, (_, row) => buffer.getLine(row)!.translateToString(true));
@@ -63,21 +70,30 @@ function display(terminal: Terminal): Display {
       const row = found.first + own.findIndex((text) => (before -= text.length) < 0);
       if (row < buffer.baseY) terminal.scrollToLine(Math.max(0, row - (terminal.rows >> 1)));
       terminal.selectLines(found.first, found.last);
+      viewport.reveal(row - buffer.viewportY, before + (rows[row]?.length ?? 0));
       return true;
     },
   };
 }
 
-/** `attach` is given the display once, and returns what to do when it goes. */
-export function Screen({ attach, scrollback = 0 }: { attach: (display: Display) => () => void; scrollback?: number }) {
+interface Props {
+  /** It is given the display once, and returns what to do when that goes. */
+  attach: (display: Display) => () => void;
+  scrollback?: number;
+  /** Whether it is only looked at, as in a card, and never panned. */
+  isGlance?: boolean;
+}
+
+export function Screen({ attach, scrollback = 0, isGlance = false }: Props) {
   const box = useRef<HTMLDivElement>(null);
+  const sheet = useRef<HTMLDivElement>(null);
   const inner = useRef<HTMLDivElement>(null);
   useEffect(() => {
     const terminal = new Terminal({
       allowProposedApi: true,
       disableStdin: true,
       scrollback,
-      fontSize: 14,
+      fontSize: FONT_PX,
       fontFamily: getComputedStyle(document.documentElement).getPropertyValue("--mono"),
       theme: THEME,
       minimumContrastRatio: 4.5, // Programs also pick colours of their own, some for a light background.
@@ -88,28 +104,20 @@ export function Screen({ attach, scrollback = 0 }: { attach: (display: Display) 
     terminal.textarea!.tabIndex = -1;
     terminal.attachCustomKeyEventHandler(() => false);
     if (!scrollback) terminal.attachCustomWheelEventHandler(() => false);
-    const outer = box.current!;
-    const content = inner.current!;
-    const fit = new ResizeObserver(() => {
-      const scale = Math.min(
-        Number(getComputedStyle(outer).getPropertyValue("--most-scale")) || MOST_SCALE,
-        outer.clientWidth / content.offsetWidth,
-        outer.clientHeight / content.offsetHeight,
-      );
-      content.style.scale = String(scale);
-    });
-    fit.observe(outer);
-    fit.observe(content);
-    const detach = attach(display(terminal));
+    const parts = { box: box.current!, sheet: sheet.current!, content: inner.current! };
+    const viewport = new Viewport(terminal, parts, isGlance);
+    const detach = attach(display(terminal, viewport));
     return () => {
       detach();
-      fit.disconnect();
+      viewport.close();
       terminal.dispose();
     };
   }, []);
   return (
-    <div class="screen" ref={box}>
-      <div ref={inner} />
+    <div class={isGlance ? "screen glance" : "screen"} ref={box} tabIndex={isGlance ? undefined : -1}>
+      <div ref={sheet}>
+        <div ref={inner} />
+      </div>
     </div>
   );
 }

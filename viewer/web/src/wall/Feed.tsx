@@ -1,24 +1,32 @@
 // What all the agents did last.
 
 import { useLive } from "../api/live";
-import type { Session } from "../api/rows";
+import type { Session, TimelineEvent } from "../api/rows";
 import { clock } from "../common/format";
 import { StatusBadge } from "../common/parts";
 import { Link, sessionPath } from "../common/router";
 import { passesPlaces } from "../common/rows/places";
 import { isAttended, useHeld } from "../common/steady";
-import { recentEvents, summarise } from "./recent";
+import { feedEvents, summarise } from "./recent";
 
 const FEED_LENGTH = 40;
 
+function whyEmpty(latest: TimelineEvent[] | undefined, error: unknown): string {
+  if (!latest) return error ? "The activity could not be loaded." : "Loading…";
+  if (latest.length) return "The filter hides all of the latest activity.";
+  return "Nothing yet. Prompts, replies, calls and questions show here as they happen. A terminal's output does not.";
+}
+
 export function Feed({ sessions, query }: { sessions: Session[]; query: URLSearchParams }) {
   const helpers = new Set(sessions.filter((each) => each.helper).map((each) => each.key));
-  const latest = useLive("feed", (signal) => recentEvents(FEED_LENGTH, signal)).data ?? [];
-  const passing = latest.filter((event) => !helpers.has(event.session_key) && passesPlaces(event, query));
+  const { data, error } = useLive("feed", (signal) => feedEvents(FEED_LENGTH, signal));
+  const latest = data?.filter((event) => !helpers.has(event.session_key));
+  const passing = latest?.filter((event) => passesPlaces(event, query)) ?? [];
   const events = useHeld(passing, isAttended(".feed a"));
   return (
     <aside class="feed" aria-label="Recent activity">
       <h2>Recent activity</h2>
+      {!events.length && <p class="muted">{whyEmpty(latest, error)}</p>}
       <ol>
         {events.map((event) => (
           <li key={event.session_key + event.id}>

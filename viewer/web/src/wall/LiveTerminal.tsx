@@ -1,38 +1,24 @@
 // A card's terminal, which a click enlarges.
 
-import { useEffect, useState } from "preact/hooks";
 import type { Session } from "../api/rows";
+import { openOverlay, useLocation } from "../common/router";
 import { Screen } from "../terminal/Screen";
 import { watch } from "../terminal/stream";
+import { ENLARGED } from "./Enlarged";
 import { noteOpened } from "./marking";
 
-/** While it is not `isNear` the window, the terminal is neither fetched nor drawn. */
+/** While it is not `isNear` the window, or is drawn large, the terminal is neither fetched nor drawn here. */
 export function LiveTerminal({ session, recording, isNear }: { session: Session; recording: string; isNear: boolean }) {
-  const [enlarged, setEnlarged] = useState(false);
-  useEffect(() => {
-    const close = (event: KeyboardEvent) => event.key === "Escape" && setEnlarged(false);
-    addEventListener("keydown", close, true);
-    return () => removeEventListener("keydown", close, true);
-  }, []);
-  const enlarge = () => {
-    setEnlarged(true);
+  const isEnlarged = useLocation().searchParams.get(ENLARGED) === recording;
+  const enlarge = ({ currentTarget }: { currentTarget: HTMLElement }) => {
+    currentTarget.querySelector("button")!.focus({ preventScroll: true }); // The focus comes back to it.
+    openOverlay(ENLARGED, recording);
     noteOpened(session);
-  };
-  const toggle = (event: MouseEvent) => {
-    event.stopPropagation();
-    enlarged ? setEnlarged(false) : enlarge();
   };
   return (
     <div class="terminal" onClick={enlarge}>
-      <div
-        class={enlarged ? "enlarged" : undefined}
-        onClick={(event) => event.target === event.currentTarget && toggle(event)}
-      >
-        {(isNear || enlarged) && <Screen attach={(display) => watch(recording, display)} />}
-        <button type="button" onClick={toggle}>
-          {enlarged ? "Close" : "Enlarge"}
-        </button>
-      </div>
+      {isNear && !isEnlarged && <Screen key={recording} isGlance attach={(display) => watch(recording, display)} />}
+      <button type="button">Enlarge</button>
     </div>
   );
 }

@@ -13,6 +13,7 @@ import { isAttended, useChanged, useHeld } from "../common/steady";
 import { agentsOf, inPlace, slotsOf, type Agent, type Slot } from "./agents";
 import { Card } from "./Card";
 import { chooseView, useChosen, useNamed, useView } from "./choosing";
+import { Enlarged, ENLARGED } from "./Enlarged";
 import { Feed } from "./Feed";
 import { Heading } from "./Heading";
 import { List } from "./list/List";
@@ -74,6 +75,7 @@ export function Wall({ sessions, inbox, query, now }: Props) {
   const withHost = differIn(active, "host");
   const collisions = useCollisions(active.some((each) => each.changes?.files) ? {} : null);
   const cardOf = (agent: Agent) => ({ agent, tag: tags.get(agent.session.key), collisions, harnesses, now, withHost });
+  const enlarged = query.get(ENLARGED);
   const isEmpty = !slots.length && !chosen;
   return (
     <section class={`wall${named && !isWide ? " one-agent" : ""}`}>
@@ -121,6 +123,7 @@ export function Wall({ sessions, inbox, query, now }: Props) {
           <Feed sessions={sessions} query={query} />
         </div>
       )}
+      {enlarged && <Enlarged key={enlarged} recording={enlarged} sessions={sessions} />}
     </section>
   );
 }

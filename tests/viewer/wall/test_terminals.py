@@ -58,6 +58,9 @@ def test_the_enlarged_view_keeps_the_focus_and_closes_only_when_told(wide, fleet
     for _ in range(8):
         page.keyboard.press("Tab")
         assert page.evaluate("document.activeElement === document.body || !!document.activeElement.closest('dialog')")
+    page.mouse.move(700, 400)
+    page.mouse.wheel(300, 0)
+    eventually(lambda: page.locator("dialog .screen").evaluate("box => box.scrollLeft") > 0)
     page.go_back()
     expect(dialog).to_have_count(0)
     expect(page.get_by_role("button", name="Enlarge")).to_be_focused()

@@ -151,7 +151,10 @@ export class Viewport {
     box.classList.toggle("pans", pans);
     if (pans) box.tabIndex = 0;
     else if (document.activeElement !== box) box.tabIndex = -1;
-    if (pans && this.isFollowing) this.scrollTo(box.scrollLeft, height);
+    if (!pans || !this.isFollowing) return;
+    // A program that centres its text would otherwise show only its empty margin.
+    const margin = used.left * cell.width * scale;
+    this.scrollTo(margin > box.scrollLeft + room.width / 2 ? margin : box.scrollLeft, height);
   }
 
   private scrollTo(left: number, top: number): void {

@@ -27,6 +27,8 @@ def test_a_line_appended_to_a_log_appears_as_a_row(world, page):
     log.user(5, "Typed just now")
     expect(page.locator("tr.event").last).to_contain_text("Typed just now")
     Codex(world.home, 10).turn(11, "Another agent")
+    expect(titles(page)).to_have_text(["First task", "Another agent"])  # The pointer holds the first where it is.
+    page.mouse.move(0, 0)
     expect(titles(page)).to_have_text(["Another agent", "First task"])
 
 

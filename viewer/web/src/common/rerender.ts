@@ -1,4 +1,5 @@
-import { useEffect, useState } from "preact/hooks";
+import type { ComponentChildren } from "preact";
+import { useEffect, useMemo, useState } from "preact/hooks";
 
 /** Return a function that renders the component again, for when something outside its state has changed. */
 export function useRerender(): () => void {
@@ -15,3 +16,6 @@ export function useNow(): number {
   }, []);
   return Date.now();
 }
+
+/** Leave what `children` rendered as it is until one of `on` changes. It is for the many rows of a busy page. */
+export const Memo = ({ on, children }: { on: unknown[]; children: () => ComponentChildren }) => useMemo(children, on);

@@ -6,25 +6,27 @@ import { useRef } from "preact/hooks";
 
 const AFTER_TOUCH_MS = 3000; // A finger does not hover, but one that has just touched or scrolled is about to again.
 
-const touch = { target: null as Element | null, at: -Infinity, wasLast: false };
+/** `over` has the element under the pointer and its ancestors, which outlast it if the page replaces it. */
+const pointer = { over: [] as Element[], until: Infinity };
 
 function notePointer(event: PointerEvent): void {
-  touch.wasLast = event.pointerType === "touch";
-  if (touch.wasLast) Object.assign(touch, { target: event.target, at: performance.now() });
+  const isTouch = event.pointerType === "touch";
+  if (event.type === "pointerout" && (isTouch || event.relatedTarget)) return;
+  pointer.over = event.type === "pointerout" ? [] : event.composedPath().filter((each) => each instanceof Element);
+  pointer.until = isTouch ? performance.now() + AFTER_TOUCH_MS : Infinity;
 }
 
-addEventListener("pointerdown", notePointer, { capture: true, passive: true });
-addEventListener("pointermove", notePointer, { capture: true, passive: true });
+for (const name of ["pointerover", "pointerout"] as const) addEventListener(name, notePointer, true);
 
 /** Whether a person is pointing at an element that matches `selector`, or has the keyboard's focus in one. */
-export function isAttended(selector: string, within: ParentNode | null = document): boolean {
+export function isAttended(selector: string, within: Node | null = document): boolean {
   if (!within || document.hidden) return false;
   const focused = document.hasFocus() && document.activeElement;
-  const holds = (element: Element | null) => !!element?.closest(selector) && within.contains(element);
-  if (focused && holds(focused) && focused.matches(":focus-visible")) return true;
-  // After a tap, the element stays `:hover` until the next one.
-  if (touch.wasLast) return holds(touch.target) && performance.now() - touch.at < AFTER_TOUCH_MS;
-  return !!within.querySelector(`:is(${selector}):hover`);
+  if (focused && within.contains(focused) && focused.closest(selector) && focused.matches(":focus-visible"))
+    return true;
+  return (
+    performance.now() < pointer.until && pointer.over.some((each) => each.matches(selector) && within.contains(each))
+  );
 }
 
 /** Return `value`, or while `isHeld` the one from before the hold. `renew` may bring that up to date. */

@@ -8,6 +8,7 @@ import { Link, setQuery } from "../common/router";
 import { foundPath } from "../search/links";
 import { EventTable } from "./EventTable";
 import { Families, filtersIn, isOver } from "./filtering";
+import { Memo } from "../common/rerender";
 import { isAttended, useChanged, useHeld } from "../common/steady";
 import { useFittingColumns } from "./useFittingColumns";
 
@@ -200,6 +201,9 @@ export function SessionTable({ sessions, searchesIn, query, now, firstRows, ifEm
   }));
   const rows = groups.flatMap((group) => group.rows);
   const begunBy = new Map(groups.filter(({ name }) => name).map((group) => [group.rows[0], group]));
+  const byKey = new Map(sessions.map((session) => [session.key, session]));
+  // A repository's label depends on the others that are listed.
+  const layout = JSON.stringify([columns.map(({ name }) => name), [...new Set(sessions.map((row) => row.repository))]]);
   if (!rows.length) return <p class="nothing muted">{ifEmpty}</p>;
   return (
     <div class="table-frame" ref={frame}>
@@ -222,7 +226,11 @@ export function SessionTable({ sessions, searchesIn, query, now, firstRows, ifEm
                 <td class="col-toggle">
                   <button type="button" class="chevron" aria-label="Show events" aria-expanded={open.has(row.key)} />
                 </td>
-                <Cells columns={columns} row={row} />
+                <Memo
+                  on={[byKey.get(row.key), row.depth, ago(row.last_activity_at, now), searchesIn(row).at(-1), layout]}
+                >
+                  {() => <Cells columns={columns} row={row} />}
+                </Memo>
               </tr>
               {open.has(row.key) && (
                 <tr class="opened">

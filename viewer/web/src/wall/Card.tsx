@@ -8,6 +8,7 @@ import { CardChanges } from "../changes/CardChanges";
 import { Command } from "../common/Command";
 import { ago, plural } from "../common/format";
 import { Cost, StateBadge } from "../common/parts";
+import { Memo } from "../common/rerender";
 import { Link, replayPath, sessionPath } from "../common/router";
 import { Gauges } from "../common/rows/limits";
 import { Place } from "../common/rows/places";
@@ -22,6 +23,7 @@ import { timeInState } from "./wording";
 const EVENTS_SHOWN = 11;
 const EVENTS_SHOWN_IF_CHOSEN = 40;
 const NEAR_PX = 100;
+const FAR_REFRESH_MS = 3000;
 
 interface Props {
   agent: Agent;
@@ -55,17 +57,12 @@ function Reach({ agent: { session }, harnesses }: Pick<Props, "agent" | "harness
   return resume ? <Command command={resume} label="Copy the command to resume" /> : null;
 }
 
-export function Card({ agent, tag, collisions, harnesses, now, withHost, isChosen = false, onDismissed }: Props) {
-  const { session, status, group, recording, workingSubagents } = agent;
-  const { card, isNear } = useIsNear();
+function Content(props: Props & { isNear: boolean }) {
+  const { agent, tag, collisions, harnesses, now, withHost, isChosen = false, onDismissed, isNear } = props;
+  const { session, status, recording, workingSubagents } = agent;
   const isTagNeeded = tag && ![session.ticket, session.harness].includes(tag);
   return (
-    <article
-      ref={card}
-      class={`card ${status.state}${isChosen ? " chosen" : ""}`}
-      data-session={session.session_id}
-      data-group={group}
-    >
+    <>
       <header>
         <h2 title={session.agent}>
           <Link href={sessionPath(session.key)}>{session.agent}</Link>
@@ -101,6 +98,24 @@ export function Card({ agent, tag, collisions, harnesses, now, withHost, isChose
         {session.recording_id && <Link href={replayPath(session.recording_id)}>Replay</Link>}
       </footer>
       <Reach {...{ agent, harnesses }} />
+    </>
+  );
+}
+
+export function Card(props: Props) {
+  const { session, status, group, recording } = props.agent;
+  const { card, isNear } = useIsNear();
+  // Out of view, only a change of state shows at once. Each card catches up with the rest at a moment of its own.
+  const tick = Math.floor((props.now + Date.parse(session.started_at)) / FAR_REFRESH_MS);
+  const shown = [isNear && props, tick, session.key, recording, group, status.state, status.state_reason];
+  return (
+    <article
+      ref={card}
+      class={`card ${status.state}${props.isChosen ? " chosen" : ""}`}
+      data-session={session.session_id}
+      data-group={group}
+    >
+      <Memo on={shown}>{() => <Content {...props} isNear={isNear} />}</Memo>
     </article>
   );
 }

@@ -41,6 +41,16 @@ export function List({ slots, tags, chosen, isWide, isHeld, children, ...forTile
   const fresh = { room, plan: isWide ? planFor(slots, room.width * MOST_OF_WIDTH, room.height) : ON_A_PHONE };
   const { plan } = useHeld(fresh, isHeld, (held) => (held.room === room ? held : fresh));
   const sizes = { "--columns": plan.columns, "--tile": `${TILE_PX[plan.lines]}px`, "--heading": `${HEADING_PX}px` };
+  const tileOf = (agent: Agent) => (
+    <Tile
+      {...forTiles}
+      agent={agent}
+      tag={tags.get(agent.session.key)}
+      lines={plan.lines}
+      withRepository={!isWide && agent.group !== "rest"}
+      isChosen={agent.place === chosen?.place}
+    />
+  );
   return (
     <div class="list-view" ref={frame} style={sizes}>
       <nav class="roster" aria-label="Agents" data-lines={plan.lines}>
@@ -53,18 +63,7 @@ export function List({ slots, tags, chosen, isWide, isHeld, children, ...forTile
                 </h2>
                 <ul>
                   {members.map(({ agent, isVacant }) => (
-                    <li key={agent.place}>
-                      {!isVacant && (
-                        <Tile
-                          {...forTiles}
-                          agent={agent}
-                          tag={tags.get(agent.session.key)}
-                          lines={plan.lines}
-                          withRepository={!isWide && agent.group !== "rest"}
-                          isChosen={agent.place === chosen?.place}
-                        />
-                      )}
-                    </li>
+                    <li key={agent.place}>{!isVacant && tileOf(agent)}</li>
                   ))}
                 </ul>
               </section>

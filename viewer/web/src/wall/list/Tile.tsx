@@ -1,8 +1,10 @@
 // One agent in the list.
 
+import { useRef } from "preact/hooks";
 import { needsAPerson } from "../../api/useInbox";
-import { compact } from "../../common/format";
+import { compact, dollars, dollarsAtLeast } from "../../common/format";
 import { Cost, StateBadge } from "../../common/parts";
+import { Memo } from "../../common/rerender";
 import { agentPath } from "../../common/router";
 import type { Agent } from "../agents";
 import { isBetweenTurns, lastWords, reasonOf, timeInState } from "../wording";
@@ -23,7 +25,19 @@ function contextOf({ context_tokens: tokens, context_window: window }: Agent["se
   return window ? `${Math.round((100 * tokens) / window)}%` : compact(tokens);
 }
 
-export function Tile({ agent, tag, lines, isChosen, withHost, withRepository, now, onChoose }: Props) {
+export function Tile(props: Props) {
+  const { agent, now, onChoose, ...looks } = props;
+  const latest = useRef(props);
+  latest.current = props;
+  const time = timeInState(agent.status, now).split(" ")[0]!;
+  return (
+    <Memo on={[agent.session, agent.status, agent.group, time, ...Object.values(looks)]}>
+      {() => <Content {...props} time={time} onChoose={() => latest.current.onChoose(latest.current.agent)} />}
+    </Memo>
+  );
+}
+
+function Content({ agent, tag, lines, isChosen, withHost, withRepository, time, onChoose }: Props & { time: string }) {
   const { session, status, group } = agent;
   const doing = (isBetweenTurns(agent) && lastWords(session.last_reply)) || reasonOf(agent);
   const context = contextOf(session);
@@ -32,7 +46,8 @@ export function Tile({ agent, tag, lines, isChosen, withHost, withRepository, no
     .filter((each) => each && each !== tag)
     .join(" · ");
   const name = [session.agent, tag].filter(Boolean).join(" ");
-  const hint = [name, session.title, doing, where, context && `Context: ${context}`];
+  const cost = session.cost_usd !== null && (session.unpriced_responses ? dollarsAtLeast : dollars)(session.cost_usd);
+  const hint = [name, session.title, doing, where, context && `Context: ${context}`, cost];
   const hasNews = group === "unread" || needsAPerson(agent);
   const choose = (event: MouseEvent) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
@@ -53,11 +68,7 @@ export function Tile({ agent, tag, lines, isChosen, withHost, withRepository, no
         <bdi class="name">{session.agent}</bdi>
         {tag && lines !== 2 && <bdi class="tag">{tag}</bdi>}
         <StateBadge session={status} />
-        {lines === 1 && group === "unread" ? (
-          <span class="unread">unread</span>
-        ) : (
-          <time>{timeInState(status, now).split(" ")[0]}</time>
-        )}
+        {lines === 1 && group === "unread" ? <span class="unread">unread</span> : <time>{time}</time>}
       </span>
       {lines > 1 && (
         <span>

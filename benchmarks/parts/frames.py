@@ -32,7 +32,7 @@ _FRAME_TIMES = """(seconds) => new Promise((done) => {
 
 def _frame_times(page: Page, agent_selector: str) -> list[float]:
     """Return the times between frames, in ms. A page that lacks an agent, or whose terminal is still, is an error."""
-    page.wait_for_function(f"document.querySelectorAll('{agent_selector}').length === {AGENTS}")
+    page.locator(agent_selector).nth(AGENTS - 1).wait_for(state="attached")
     terminal = page.locator(".card .xterm-rows").first
     time.sleep(_SETTLE_S)
     before = terminal.text_content()

@@ -210,7 +210,7 @@ def test_a_stored_rows_fields_keep_their_order():
         "state state_reason state_since "
         "started_at last_activity_at open_until duration_s models prompts tool_calls tool_errors errors compactions "
         "cost_usd unpriced_responses context_tokens context_window limits "
-        "changes outcome category recording_id terminal_live exit_code unread dismissed turn_ended_at last_reply"
+        "changes outcome category recording_id terminal_live exit_code reach unread dismissed turn_ended_at last_reply"
     )
 
 

@@ -1,14 +1,16 @@
 """What `setup` does to the real agents."""
 
 import json
+import os
+import re
 
 import pytest
 
 from support.harnesses import real_agents
 from support.harnesses.installed import PATHS, script, set_up_as_the_first_release_did
-from support.harnesses.model_api import REPLY
+from support.harnesses.model_api import CHOICES, LIMITED, REPLY
 from support.harnesses.real_agents import AGENTTRAIL, NEWEST, OLD, set_up
-from support.terminals.terminal import Terminal, piped
+from support.terminals.terminal import RUN, Terminal, piped
 from support.world import eventually
 
 ITS_OWN = "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE=delta"  # 2.0.76 sets this itself.
@@ -133,3 +135,91 @@ def test_hooks_alone_show_a_permission_prompt_without_the_hook_that_can_deny(wor
     assert eventually(waits) == ["Approve Bash: touch approved"]
     terminal.type(agent.approve)
     eventually(lambda: not waits() and (world.home / "approved").exists())
+
+
+def status(server):
+    return [(row["state"], row["state_reason"]) for row in server.items("sessions")]
+
+
+def states(server):
+    return [row["state"] for row in server.items("sessions")]
+
+
+def start_hooked(world, model, start, harness, *before, command=AGENTTRAIL, arguments=()):
+    """Set Codex or OpenCode up and start it, as a person does who trusts the hook when Codex asks."""
+    agent = real_agents.EACH[harness](world, NEWEST, model.url)
+    agent.command.extend(arguments)
+    set_up(world, harness, NEWEST, command=command)
+    if harness != "codex":
+        return agent, start(agent, *before)
+    assert "not trusted yet" in world.run("doctor").stdout
+    desk = start(agent._replace(ready=b"Trust all and continue"), *before)
+    desk.until(lambda: "\u203a 2. Trust all" in desk.screen() or desk.type(b"2"))  # Early keys are ignored.
+    desk.type(b"\r")
+    desk.until(lambda: "trusted_hash" in (world.home / PATHS["codex"]).read_text())
+    desk.sees(agent.ready.decode())
+    assert "not trusted yet" not in world.run("doctor").stdout
+    return agent, desk
+
+
+@pytest.mark.parametrize("before", [[], [*RUN, "--"]], ids=["alone", "under run"])
+@pytest.mark.parametrize(("harness", "tool"), [("codex", "exec_command"), ("opencode", "bash")])
+def test_a_permission_and_its_answer_show_as_one_wait(world, model, slack, start, harness, tool, before):
+    server = world.serve(AGENTTRAIL_WEBHOOK_URL=slack.url)
+    agent, desk = start_hooked(world, model, start, harness, *before)
+    os.mkfifo(world.home / "pipe")
+
+    def answer(command, keys):
+        desk.enter(f"Run: {command}")
+        desk.until(lambda: status(server) == [("waiting", f"Approve {tool}: {command}")])
+        desk.until(lambda: any(command in message for message in slack.messages))
+        desk.type(keys)
+
+    answer("cat pipe > approved", agent.approve)
+    desk.until(lambda: status(server) == [("working", f"{tool}: cat pipe > approved")])
+    (world.home / "pipe").write_text("Built")
+    desk.until(lambda: states(server) == ["idle"])
+    answer("touch denied", agent.deny)
+    desk.until(lambda: states(server) == ["idle"])
+
+    assert [(world.home / name).exists() for name in ("approved", "denied")] == [True, False]
+    assert len([message for message in slack.messages if "Approve" in message]) == 2
+    permissions = [row["status"] for row in server.items("events") if row["kind"].startswith("permission")]
+    assert permissions == ["pending", "ok", "pending", "denied"]
+
+
+def test_codexs_automatic_review_is_no_wait(world, model, start):
+    server = world.serve()
+    _, desk = start_hooked(world, model, start, "codex", arguments=["-c", "approvals_reviewer=auto_review"])
+    desk.enter("Run: touch reviewed")
+    desk.sees(REPLY)
+    desk.until((world.data / "hooks/memory.json").exists)  # The hook has fired, and has been delivered.
+
+    assert [row for row in server.items("events") if row["kind"] == "permission_request"] == []
+
+
+def test_opencodes_plugin_alone_shows_a_question_and_retries(world, model, start):
+    server = world.serve("collect")
+    _, desk = start_hooked(world, model, start, "opencode")
+    desk.enter("Ask: Which currency?")
+    desk.until(lambda: status(server) == [("waiting", "Asks: Which currency?")])
+    desk.sees(CHOICES[1])
+    with model.rate_limited():
+        desk.type(b"\r")
+        desk.until(lambda: re.search(rf"Retrying after: {LIMITED} Next attempt \(\d\)", str(status(server))))
+    desk.until(lambda: states(server) == ["idle"])
+
+
+@pytest.mark.parametrize("harness", ["codex", "opencode"])
+def test_a_permission_is_still_asked_for_after_agenttrail_is_removed(world, model, start, harness):
+    (link := world.root / "agenttrail").symlink_to(AGENTTRAIL)
+    agent, desk = start_hooked(world, model, start, harness, command=link)
+    link.unlink()
+    desk.enter("Run: env > seen")
+    desk.sees("Yes, proceed" if harness == "codex" else "Allow once")
+    assert not (world.home / "seen").exists()
+    desk.until(lambda: desk.type(agent.approve) or (world.home / "seen").exists())
+    desk.sees(REPLY)
+
+    assert re.findall(r"(?i)hook|plugin|not found", desk.screen()) == []
+    assert "agt_" not in (world.home / "seen").read_text()

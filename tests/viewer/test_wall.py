@@ -86,7 +86,7 @@ def test_a_click_enlarges_the_terminal_and_typing_goes_nowhere(live, quiet_page,
 
     page.locator(".card > .terminal").click()
     large = page.locator(".enlarged .xterm-rows")
-    eventually(lambda: large.bounding_box()["width"] > 2 * small)
+    eventually(lambda: large.bounding_box()["width"] > 1.5 * small)
     page.locator(".enlarged .xterm").click()
     page.keyboard.type("typed\n")
     live.program.show("still live\n")

@@ -50,7 +50,7 @@ HARNESS = Harness(
         tool_durations="Without the wait",
         approvals="Once answered",
         fatal_errors=True,
-        retried_errors="In print mode",
+        retried_errors="Their cause only in print mode",
         turn_end="Inferred in 2.0",
         session_end="On exit, in 2.1",
     ),

@@ -54,8 +54,8 @@ function isNews(event: TimelineEvent, logged: TimelineEvent[]): boolean {
 /** All agents' recent events, with the starts of plain programs and the questions on any screen. */
 export async function feedEvents(limit: number, signal: AbortSignal): Promise<TimelineEvent[]> {
   const items = await newest([...SHOWN_KINDS, "session_start", "state"], READ_FOR_EACH_SHOWN * limit, signal);
-  const logged = items.filter((event) => SHOWN_KINDS.includes(event.kind));
-  const shown = items.filter((event) => SHOWN_KINDS.includes(event.kind) || isNews(event, logged));
+  const logged = items.filter((event) => event.kind !== "session_start" && event.kind !== "state");
+  const shown = items.filter((event) => logged.includes(event) || isNews(event, logged));
   return withoutRepeats(shown).slice(0, limit);
 }
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 from agenttrail.events import TimelineEvent
 from agenttrail.repositories.locator import Locator
-from agenttrail_shippers.process_notes import ProcessNote
+from agenttrail_shippers.processes.notes import ProcessNote
 from agenttrail_shippers.values import Record
 
 if TYPE_CHECKING:

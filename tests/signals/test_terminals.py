@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from agenttrail_collector.sessions.reach import attach_command
+from agenttrail_collector.terminals.reach import attach_command
 from agenttrail_shippers.processes.panes import pane_in
 from support.harnesses.logs import START, event
 from support.harnesses.signals import deliver_hooks, put

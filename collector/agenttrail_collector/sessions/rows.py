@@ -16,12 +16,12 @@ from agenttrail_collector.database.session_codec import unpack_session
 from agenttrail_collector.sessions.context_size import Fill
 from agenttrail_collector.sessions.limits import LimitRow, current_limits
 from agenttrail_collector.sessions.prices import BILLION
-from agenttrail_collector.sessions.reach import attach_command
 from agenttrail_collector.sessions.sleeps import Sleeps
 from agenttrail_collector.sessions.snapshots import unpack_machine
 from agenttrail_collector.sessions.state import Context, Phase, State, StateMachine, open_until, running_program
 from agenttrail_collector.sessions.summary import Summary, unpack_summary
 from agenttrail_collector.sessions.unread import Entry, entries
+from agenttrail_collector.terminals.reach import attach_command
 from agenttrail_collector.terminals.recordings import Clip
 
 _SOURCE = """number, about, summary,

@@ -9,7 +9,7 @@ import psutil
 
 from agenttrail.events import Session
 from agenttrail_shippers.logs.discovery import Log, Survey
-from agenttrail_shippers.process_notes import ProcessNote
+from agenttrail_shippers.processes.notes import ProcessNote
 from agenttrail_shippers.processes.panes import pane_in
 from agenttrail_shippers.source import Source
 

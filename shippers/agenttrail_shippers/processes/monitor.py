@@ -18,8 +18,8 @@ from agenttrail.ids import digest
 from agenttrail.sending.sink import Sink
 from agenttrail_shippers.logs.discovery import Log, survey_pause
 from agenttrail_shippers.logs.shipper import Shipper
-from agenttrail_shippers.process_notes import ProcessNote
 from agenttrail_shippers.processes import holders
+from agenttrail_shippers.processes.notes import ProcessNote
 
 BEAT_S = 4 * 60  # How often a process is reported alive while its log is silent.
 _SEARCH_SHARE = 0.02  # Of one core.

@@ -18,7 +18,7 @@ from agenttrail_shippers.harnesses.claude_code.side_calls import SideCalls
 from agenttrail_shippers.harnesses.claude_code.transcript import Transcript
 from agenttrail_shippers.jsonl import JsonlSource, first_record
 from agenttrail_shippers.parser import LEFT_OUT, Parser
-from agenttrail_shippers.process_notes import ProcessNote
+from agenttrail_shippers.processes.notes import ProcessNote
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, json_object, text
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from agenttrail_shippers.process_notes import ProcessNote
+from agenttrail_shippers.processes.notes import ProcessNote
 from agenttrail_shippers.values import json_object, text
 
 _MOST_BYTES = 2**16

@@ -16,7 +16,7 @@ from agenttrail_shippers.documents import Contents, Documents, DocumentSource
 from agenttrail_shippers.harnesses.cline import HARNESS, records
 from agenttrail_shippers.harnesses.cline.transcript import Transcript
 from agenttrail_shippers.parser import Parser
-from agenttrail_shippers.process_notes import ProcessNote
+from agenttrail_shippers.processes.notes import ProcessNote
 from agenttrail_shippers.reused_ids import ReusedIds
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, count, items, mapping, mappings, nested, seconds, text

@@ -16,7 +16,7 @@ from agenttrail_shippers.harnesses.qwen_code.notes import open_chats
 from agenttrail_shippers.harnesses.qwen_code.subagent import Subagent
 from agenttrail_shippers.jsonl import JsonlSource
 from agenttrail_shippers.parser import LEFT_OUT, Parser
-from agenttrail_shippers.process_notes import ProcessNote
+from agenttrail_shippers.processes.notes import ProcessNote
 from agenttrail_shippers.values import Record, json_object, text
 
 _CLOCK_SLACK_S = 2

@@ -6,7 +6,7 @@ import { StateBadge } from "../common/parts";
 import { closeOverlay, Link, replayPath } from "../common/router";
 import { Screen, type Display } from "../terminal/Screen";
 import { watch } from "../terminal/stream";
-import "./enlarged.css";
+import "../terminal/enlarged.css";
 
 export const ENLARGED = "terminal"; // The parameter of the address, which holds a recording's id.
 const ZOOM_STEP = 1.25;

@@ -44,12 +44,13 @@ def start(shared, request):
         run.terminal.process.kill()
 
 
-def records(run, count):
-    def found():
-        rows = run.server.items("events", agent=run.agent, kind="command")
-        return len(rows) >= count and sorted(rows, key=lambda row: row["ts"])
+def commands(run):
+    return run.server.items("events", session=run.id, kind="command")
 
-    return [(row["data"]["device"], row["data"]["action"], row["status"], row["detail"]) for row in eventually(found)]
+
+def records(run, count):
+    eventually(lambda: len(commands(run)) >= count)
+    return [(row["data"]["device"], row["data"]["action"], row["status"], row["detail"]) for row in commands(run)]
 
 
 def test_an_agent_is_replied_to_answered_and_interrupted_and_each_is_recorded(start, phone):
@@ -73,7 +74,7 @@ def test_an_agent_is_replied_to_answered_and_interrupted_and_each_is_recorded(st
         ("phone", "answer", "ok", 'phone answered "No"'),
         ("phone", "interrupt", "ok", "phone interrupted"),
     ]
-    bodies = {row["data"]["action"]: row["body"] for row in run.server.items("events", agent=run.agent, kind="command")}
+    bodies = {row["data"]["action"]: row["body"] for row in commands(run)}
     assert bodies == {"reply": "Use\n    [masked]", "answer": question["question"]["text"], "interrupt": None}
     eventually(lambda: not run.offered())
 

@@ -150,6 +150,8 @@ class LokiBuilder(AppendOnlyBuilder):
             "cost_usd": None if event.cost_usd is None else f"{event.cost_usd:.9f}",
             "context_tokens": event.typed_data["context_tokens"],
             "context_window": event.typed_data["context_window"],
+            "device": event.typed_data["device"],
+            "action": event.typed_data["action"],
             **dict(zip(_TOKENS, event.tokens or (), strict=False)),
         }
         self._session_entry(

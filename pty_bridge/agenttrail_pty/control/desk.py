@@ -48,6 +48,7 @@ _OBJECTIONS = {
     "typed": TYPED,
     "hidden": PASSWORD,
     "late": LATE,
+    "lost": "Its screen is not known, because its output cannot be spooled. The disk may be full.",
     "blind": "Its terminal cannot be inspected on this system.",
 }
 

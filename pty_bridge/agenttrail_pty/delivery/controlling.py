@@ -26,14 +26,14 @@ def _identifier(sender: Sender) -> Callable[[], Identity]:
     return identify
 
 
+def checkpoint_in(folder: Path) -> Start:
+    saved = read_note(folder / CHECKPOINT, Checkpoint)
+    return Start(saved.segment, saved.playback) if saved else Start(1, None)
+
+
 def open_channel(sender: Sender, home: Path) -> Channel:
     folder, run = sender.spool.folder, sender.spool.header.id
-
-    def checkpoint() -> Start:
-        saved = read_note(folder / CHECKPOINT, Checkpoint)
-        return Start(saved.segment, saved.playback) if saved else Start(1, None)
-
     os.set_inheritable(GATE_DESCRIPTOR, False)
     gate = GateClient(socket.socket(fileno=GATE_DESCRIPTOR))
-    desk = ScreenDesk(run, LiveScreen(folder, checkpoint), gate, _identifier(sender))
+    desk = ScreenDesk(run, LiveScreen(folder, lambda: checkpoint_in(folder)), gate, _identifier(sender))
     return Channel(home, run, gate.ask("secret", None).result, desk)

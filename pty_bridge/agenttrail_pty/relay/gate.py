@@ -124,6 +124,8 @@ class Gate:
             return "hidden"
         if has_keys or self.probe.unread_bytes():
             return "unread"
+        if self._spool.has_lost_output:
+            return "lost"
         if tuple(request["seen"]) < self._spool.screen_place:
             return "busy"
         if not uptime() < request["deadline"]:

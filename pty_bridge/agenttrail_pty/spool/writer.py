@@ -117,6 +117,11 @@ class SpoolWriter:
             return False
         return True
 
+    @property
+    def has_lost_output(self) -> bool:
+        """Whether the latest output could not be written, and no later segment says so yet."""
+        return self.screen_place > (self._number, self._written)
+
     def _change_screen(self, kind: bytes, payload: bytes) -> None:
         """If the entry is lost, the start of the next segment tells a reader so."""
         self.screen_place = (self._number, self._written) if self._write(kind, payload) else (self._number + 1, 1)

@@ -88,7 +88,7 @@ def test_a_request_is_written_once_and_is_recorded_even_if_the_companion_then_di
     [
         (Rig.print_unread, "busy"),
         (lambda rig: rig.spool.output(layout.TERMINAL, b"output that the companion has not seen"), "busy"),
-        (Rig.lose_output, "busy"),
+        (Rig.lose_output, "lost"),
         (lambda rig: rig.spool.resize((40, 10)), "busy"),
         (lambda rig: os.write(rig.keyboard_end, b"n"), "busy"),
         (lambda rig: setattr(rig, "has_keys", True), "unread"),

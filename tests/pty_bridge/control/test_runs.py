@@ -130,6 +130,15 @@ def test_a_reply_never_confirms_a_dialog_and_never_joins_a_draft(start, phone):
     run.offer(None, "already holds")
 
 
+def test_the_enter_after_arrows_is_withheld_if_another_question_has_come(start, phone):
+    run, arrows = start(), "\x1b[B" * 3
+    offer = run.ask("make", points_at=0, after_key={"asks": "rm -rf /", "points_at": 3})
+    assert (phone.act(offer, "No")[0], run.asker.keys()) == ("partial", arrows)
+
+    assert phone.act(run.ask("ls", points_at=0), "No") == WRITTEN
+    assert run.asker.keys() == f"{arrows}{arrows}\r"
+
+
 def test_keys_that_the_program_does_not_read_are_taken_back(start, phone):
     run = start()
     outcome, reason = phone.act(run.ask("make", reads=False), "Yes", within_ms=1000)

@@ -13,11 +13,12 @@ import tty
 
 RULE = "─" * 78
 POINTER = "\N{HEAVY RIGHT-POINTING ANGLE QUOTATION MARK ORNAMENT}"
+DOWN = "\x1b[B"
 OPTIONS = ["Yes", "Yes, and always allow this", "Yes, and switch to auto mode", "No"]
 STATE = {
     "asks": None,  # The command that it asks about.
+    "points_at": None,  # If it is set, the options have no numbers, and are chosen with arrows and Enter.
     "works": False,
-    "shows": None,  # Any other screen.
     "draft": "",
     "pastes": True,
     "reads": True,
@@ -29,10 +30,11 @@ STATE = {
 
 
 def rows(state):
-    if state["shows"] is not None:
-        return [state["shows"]]
     if state["asks"]:
-        options = [f" {POINTER if index == 0 else ' '} {index + 1}. {label}" for index, label in enumerate(OPTIONS)]
+        labels = (
+            [f"{index}. {label}" for index, label in enumerate(OPTIONS, 1)] if state["points_at"] is None else OPTIONS
+        )
+        options = [f" {POINTER if at == (state['points_at'] or 0) else ' '} {label}" for at, label in enumerate(labels)]
         return [RULE, " Bash command", f"   {state['asks']}", " Do you want to proceed?", *options, " esc to cancel"]
     draft = state["draft"].replace("\n", "\r\n  ") if len(state["draft"]) < 200 else "[Pasted text #1]"
     hint = "esc to interrupt" if state["works"] else "? for shortcuts"
@@ -47,6 +49,8 @@ def draw(state):
 def take(state, keys):
     if state["after_key"]:
         state |= {"after_key": {}} | state["after_key"]
+    elif state["asks"] and DOWN in keys:
+        state["points_at"] += keys.count(DOWN)
     elif state["asks"] or state["works"]:
         state |= {"asks": None, "works": bool(state["asks"])}
     elif keys == "\r":

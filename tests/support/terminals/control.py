@@ -29,7 +29,9 @@ class Asker:
         self._log.touch()
 
     def order(self, **state):
+        """Return once the program has read it."""
         os.write(self._orders, json.dumps(state).encode() + b"\n")
+        eventually(lambda: not select.select([self._orders], [], [], 0)[0])
 
     def log(self):
         return [json.loads(line) for line in self._log.read_text().split("\n")[:-1]]
@@ -81,8 +83,8 @@ class ControlledRun:
 
         def found():
             offer = self.offered()
-            is_it = offer and offer["action"] == action and about in f"{offer['question']} {offer['why_not']}"
-            return offer if is_it else None
+            words = offer and f"{offer['question'] and offer['question']['text']} {offer['why_not']}"
+            return offer if offer and offer["action"] == action and about in words else None
 
         return eventually(found)
 

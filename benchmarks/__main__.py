@@ -53,6 +53,7 @@ PARTS = {
     "flood": bridge.flood,
     "click": answering.click,
     "controlled": answering.controlled,
+    "controlled-flood": answering.controlled_flood,
     "flood-stored": floods.stored,
     "hooks": hooks.hooks,
     "session-page": session_page.session_page,

@@ -7,7 +7,7 @@ from contextlib import closing
 from playwright.sync_api import Page
 
 from browser import chromium
-from parts import bridge
+from parts import bridge, floods
 from scratch import folder, wait_for
 from support.browser.answering import answering, press
 from support.terminals.control import Asker
@@ -55,6 +55,17 @@ def click() -> Iterator[Row]:
     yield under("Memory of a bridge that has been answered", used_mb, 60, "MB")
 
 
+def _with_control(rows: Iterator[Row]) -> Iterator[Row]:
+    return (row._replace(measure=f"{row.measure}, with `--control`") for row in rows)
+
+
 def controlled() -> Iterator[Row]:
-    for part in (bridge.wall, bridge.paced, bridge.startup, bridge.memory, bridge.flood):
-        yield from (row._replace(measure=f"{row.measure}, with `--control`") for row in part(control=True))
+    for part in (bridge.startup, bridge.paced, bridge.wall, bridge.memory):
+        yield from _with_control(part(control=True))
+
+
+def controlled_flood() -> Iterator[Row]:
+    yield from _with_control(bridge.flood(control=True))
+    bridge.write_flood(flood := folder() / "flood")
+    with fresh_bench(control=True) as bench, agents(bench, 1) as [agent]:
+        yield from _with_control(floods.beside(bench, agent, flood))

@@ -83,7 +83,7 @@ def _peak_mb(processes: list[psutil.Process], until: Callable[[], bool]) -> floa
     return sum(peaks.values()) / 1e6
 
 
-def _beside(bench: Bench, agent: Terminal, flood: Path) -> Iterator[Row]:
+def beside(bench: Bench, agent: Terminal, flood: Path) -> Iterator[Row]:
     before, waits = set(bench.tool.data.glob("spool/*")), []
     flooding = bench.bridged("cat", str(flood))
     wait_for(lambda: len(flooding.processes()) == 4, "the flood's processes")
@@ -102,6 +102,6 @@ def stored() -> Iterator[Row]:
     yield _rate(f"{name}, until it is searchable", _with_collector, flood, lines)
     yield _rate("The same with no collector, and then `sync`", _with_sync, flood, lines)
     with fresh_bench() as bench, agents(bench, 1) as [agent]:
-        yield from _beside(bench, agent, flood)
+        yield from beside(bench, agent, flood)
     lines, name = write_varied_flood(flood), f"A {_VARIED_BYTES // 10**6} MB flood"
     yield _rate(f"{name} with colours, several scripts and wrapping", _with_collector, flood, lines)

@@ -68,6 +68,7 @@ PLAYBACK = SavedPlayback(
         box_looked_for_at=6.5,
         is_agent=True,
         changed_at=1.5,
+        typed_text="$",
     ),
     retries=SavedRetry(
         open=RetryChange(ts=1.5, retry=Retry(cause="Busy", http_status=529, attempt=2, max_attempts=9, wait_s=4.5)),
@@ -98,7 +99,7 @@ STORED_PLAYBACK = {
     },
     "lines": {"shown": [[1, "a", 2, 3.5, 4, 5, True, False]], "hidden": [], "history": ["b"], "erased": [["c", 2.5]]},
     "masker": {"context": [["b", False]], "pieces": ["a1b2c3d4"], "key_seen": True, "phrases": {"pw=x": 3}},
-    "questions": [[1.5, "git push", "Go?"], 2.5, STORED_SIGHTING, None, 3.5, 4, 5.5, 6.5, True, 1.5],
+    "questions": [[1.5, "git push", "Go?"], 2.5, STORED_SIGHTING, None, 3.5, 4, 5.5, 6.5, True, 1.5, "$"],
     "retries": [[1.5, ["Busy", 529, 2, 9, 4.5]], 2.5],
     "shown": [{"row": 7, "text": "a", "at_cursor": True}],
     "input_state": "lb",

@@ -8,6 +8,7 @@ from agenttrail_pty.spool import layout
 from support.terminals.agent_screens import CLEAR, claude_permission
 from support.terminals.playback import (
     EDITING,
+    POLLING,
     READING,
     READING_A_KEY,
     READING_UNSEEN,
@@ -44,6 +45,9 @@ SCRIPTS = {
     "a key that is ignored": ([f"{GO} ", READING_A_KEY, 1, TYPED, 0.2, READING_A_KEY], [GO]),
     "a key that is slow to be handled": ([PUSH, EDITING, 1, TYPED, 0.2, BUSY_AND_RAW, 0.2, EDITING], [PROCEED]),
     "a bare Enter below": ([f"{GO}\n", READING, 1, TYPED, "\n", 0.2, WORKING], [GO, None]),
+    "a bare Enter": ([f"{GO} ", READING, 1, TYPED, "\n", 0.2, POLLING], [GO, None]),
+    "a bare Enter in a pipe": ([f"{GO} ", 1, "\n"], [GO, None]),
+    "the same again below": ([f"{GO}\n", READING_A_KEY, 1, TYPED, f"{GO}\n", READING_A_KEY], [GO, None, GO]),
     "the same again": ([f"{GO} ", READING, 1, TYPED, f"y\n{GO} ", READING], [GO, None, GO]),
     "the same again in a pipe": ([f"{GO} ", 1, f"{GO} "], [GO, None, GO]),
     "the same again in its place": (
@@ -60,9 +64,14 @@ SCRIPTS = {
     ),
     "an answer from a pipe": ([f"{GO} ", 1, "Installing"], [GO, None]),
     "text that streams past": ([GO, " is a prompt.\n"], []),
-    "a question that a person types": ([READING, *slowly("Why? ", READING)], []),
+    "a question that a person types": ([READING, *slowly("Why?\n", READING)], []),
+    "choices that a person types": (["λ ", EDITING, *slowly([GO], EDITING), "\x1b[m"], []),
     "a repaint": ([PUSH, 1, CLEAR, 0.1, PUSH, 1, CLEAR + "Pushing"], [PROCEED, None]),
     "a moving pointer": ([PUSH, 1, TYPED, claude_permission(selected=2), 1, TYPED, PUSH], [PROCEED]),
+    "a moving pointer in a plain program": (
+        ["[?] Colour:\n > Red\n   Blue\n", 1, TYPED, f"{CLEAR}[?] Colour:\n   Red\n > Blue\n"],
+        ["Colour:"],
+    ),
     "a resize": ([f"{'x' * 70}\n{GO} ", READING, 1, Resize(40, 24), 2], [GO]),
     "the same menu again": ([PUSH, 1, TYPED, PUSH], [PROCEED, None, PROCEED]),
     "the same menu after its second option": (

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -11,9 +12,9 @@ from agenttrail_pty.spool import layout
 from agenttrail_pty.spool.reader import SpoolReader
 from agenttrail_pty.spool.writer import SpoolWriter
 from support.leaks import readable
-from support.terminals.agent_screens import CLEAR, codex_permission
+from support.terminals.agent_screens import CLEAR, claude_box, codex_permission
 from support.terminals.programs import Program
-from support.terminals.terminal import Terminal
+from support.terminals.terminal import RUN, Terminal
 from support.world import eventually
 
 ON_LINUX = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells who reads a terminal.")
@@ -64,6 +65,33 @@ def test_the_probe_tells_how_a_program_waits(world, command, state):
     eventually(lambda: probe.look(has_typed=False) == state)
 
 
+@ON_LINUX
+@pytest.mark.soak
+def test_a_script_waits_at_each_of_its_questions_and_no_key_is_kept(world):
+    server = world.serve("collect")
+    script = """
+        echo 'Go on? [y/N]'; read answer; echo 'Go on? [y/N]'; read answer
+        read -s -p 'Vault: ' secret; echo; read -n 1 -p 'Really? [y/N] ' answer; sleep 600
+    """
+    terminal = Terminal(world, [*RUN, "--", "bash", "-c", script])
+
+    def asked():
+        terminal.drain()
+        events = [event["data"] for event in server.items("events", kind="state", order="asc")]
+        return [data.get("asks") for data in events if data.get("by") == "screen"]
+
+    expected = []
+    for question, keys in [("Go on? [y/N]", b"y\r")] * 2 + [("Vault:", b"quokka\r"), ("Really? [y/N]", b"y")]:
+        expected.append(question)
+        eventually(lambda: asked() == expected)
+        assert server.items("sessions")[0]["state_reason"] == f"Asks: {question}"
+        terminal.type(keys)
+        expected.append(None)
+
+    eventually(lambda: asked() == expected and server.items("sessions")[0]["state"] == "working")
+    assert [place for place, content in readable(world.data).items() if b"quokka" in content] == []
+
+
 def test_a_program_under_the_bridge_waits_while_it_asks(world):
     server, program = world.serve("collect"), Program(world)
     secret = "ghp_" + "a1B2c3D4e5F6" * 3
@@ -76,4 +104,24 @@ def test_a_program_under_the_bridge_waits_while_it_asks(world):
     assert reason.startswith("Approve git push ")
     holding_it = [place for place, content in readable(world.data).items() if secret.lower().encode() in content]
     assert [place for place in holding_it if not place.startswith("spool/")] == []  # A running program's spool is raw.
+    program.exit()
+
+
+@pytest.mark.soak
+def test_a_retry_on_the_screen_reaches_the_collector(world):
+    server, program = world.serve("collect"), Program(world)
+
+    program.show(claude_box(above=["✻ 429 Slow down · retrying in 40s · attempt 7/10"]))
+    [event] = eventually(lambda: [each for each in server.items("events", kind="state") if "cause" in each["data"]])
+    data = event["data"]
+
+    assert data.pop("retry_at") == pytest.approx(datetime.fromisoformat(event["ts"]).timestamp() + 40, abs=0.01)
+    assert data == {
+        "by": "screen",
+        "retrying": True,
+        "cause": "429 Slow down",
+        "http_status": 429,
+        "attempt": 7,
+        "max_attempts": 10,
+    }
     program.exit()

@@ -72,6 +72,10 @@ def test_a_line_that_reads_as_a_question_is_one(prompt, options, evidence):
         ("Your name ", READING),
         ("Username for 'https://example.com': ", READING),
         ("Which currency should we use?\n", READING),
+        ("1) red\n2) blue\n#? ", READING),
+        ("Name: ", EDITING),
+        ("? Name ", EDITING),
+        ("User: ", READING),
         ("Keep going", None),
         ("package name: (shop) ", EDITING),
         ("Pick a number: ", READING_A_KEY),
@@ -94,6 +98,7 @@ def test_a_line_that_could_be_mere_output_needs_a_program_that_is_reading(prompt
         ["Unlock the vault\n", READING_UNSEEN],
         ["Really? [y/N] ", READING_UNSEEN],
         ["? API token: ", EDITING],
+        ["? Key [input is masked]\nctrl+t toggle visibility\x1b[1;24H", EDITING],
     ],
 )
 def test_a_password_prompt_is_a_question_without_options(script):

@@ -23,5 +23,6 @@ FREE_TEXT = re.compile(_any_of(menu.free_text for menu in _MENUS))
 CUT_MARK = re.compile(_any_of(menu.cut_mark for menu in _MENUS))
 SUBJECTS = [re.compile(prompt.subject, re.MULTILINE | re.DOTALL) for prompt in _PROMPTS if prompt.subject]
 BUTTONS = [(re.compile(prompt.line), prompt) for prompt in _PROMPTS if isinstance(prompt, Buttons)]
+ANY_BUTTONS = re.compile(re.sub(r"\(\?P<\w+>", "(?:", _any_of(buttons.line for _, buttons in BUTTONS)))
 CONTROLS = {harness.name: harness.controls for harness in all_harnesses() if harness.controls}
 SIDEBAR = re.compile(_any_of(controls.sidebar for controls in CONTROLS.values()))

@@ -19,11 +19,11 @@ _FOOT_LINES = 12
 _LONGEST_SUBJECT = 300
 _ROWS_ABOVE_BUTTONS = 3  # A full panel has its last text this far above its buttons.
 _SUMMARY_LINES = 8  # How far above a row of buttons with no frame its question is looked for.
-_QUESTION = re.compile(r"\w.*\S[?\uff1f](?=\s|$)")
+_QUESTION = re.compile(r"^\W*+(\w.*\S[?\uff1f])(?=\s|$)")
 _AT_START_UP = re.compile(
     r"\b(?:update available|(?:sign|log) ?in|login|trust|needs? review|authenticate|text style|api key|terms)\b", re.I
 )
-_MAY_BE_A_MENU = re.compile(rf"^[ {BORDERS}]*(?:{dialects.POINTER}[ ◯◉]\S|[12][.)] )", re.MULTILINE)
+_MAY_BE_A_MENU = re.compile(rf"\n(?:{dialects.POINTER}[ ◯◉]|\d\d?[.)] )")
 _CHECKBOX = re.compile(r"\[.\] |[◯◉◻◼]")
 _BUTTON = re.compile(r"\S+(?: \S+)*")
 _SECRET = re.compile(r"\b(?:api key|password|passphrase|token)\b", re.IGNORECASE)
@@ -47,14 +47,14 @@ def _paragraphs(lines: list[Text], width: int) -> list[str]:
             if paragraphs and before.text and not (is_rule(before) or is_boxed) and runs_on(before, line, width):
                 paragraphs[-1] += " " + line.text.strip()
             else:
-                paragraphs.append(line.text.strip().lstrip("?◆△ "))
+                paragraphs.append(line.text.strip().removeprefix("[?]").lstrip("?◆△ "))
     return paragraphs
 
 
 def _summary(header: Header, width: int, action: str, asks_last: bool = False) -> str:
     """Return the sentence that asks. Without one, return the title, or the last sentence if `asks_last`."""
     paragraphs = _paragraphs(header.lines, width) or [""]
-    asking = [found[0] for text in paragraphs if (found := _QUESTION.search(text))]
+    asking = [found[1] for text in paragraphs if (found := _QUESTION.search(text))]
     if asking:
         return asking[0] if dialects.HEADING.match(asking[0]) else asking[-1]
     if action.startswith("Submit"):  # A form's last page lists the answers.
@@ -146,7 +146,7 @@ def _buttons_dialog(
     line = texts[index]
     if line.border is None:
         near = texts[max(0, index - _SUMMARY_LINES) : index]
-        asking = [asks[0] for text in _paragraphs(near, view.width) if (asks := _QUESTION.search(text))]
+        asking = [asks[1] for text in _paragraphs(near, view.width) if (asks := _QUESTION.search(text))]
         summary = asking[-1] if asking else ""
         return Dialog(make_question(plain_text(near), summary, (), is_cut=True), "", summary, line.row)
     header = header_above(texts, index, view)
@@ -164,19 +164,33 @@ def _buttons_dialog(
     return Dialog(question, subject, question.text, line.row)
 
 
+def _open_step(view: View) -> Dialog | None:
+    """Return the step of a form that is drawn along a rail, with `◆` at its question and `└` below its answer."""
+    for line in reversed(view.lines[-_FOOT_LINES:-1]):
+        if line.text.startswith("◆ "):
+            words = line.text[1:].strip()
+            return Dialog(make_question(words, words, (), is_password=bool(_SECRET.search(words))), "", words, line.row)
+        if not line.text.startswith("│"):
+            break
+    return None
+
+
 def dialog_on(view: View, controls: Controls | None = None) -> Dialog | None:
     """Without a harness's controls the question has no options."""
     foot = [line.text.strip(f" {BORDERS}") for line in view.lines[-_FOOT_LINES:]]
-    shown = [(pattern, buttons) for pattern, buttons in dialects.BUTTONS if any(map(pattern.match, foot))]
-    joined = "\n".join(foot)
-    may_be_a_menu = _MAY_BE_A_MENU.search(joined) or HINT.search(joined)
-    if not (shown or may_be_a_menu):
+    may_be_buttons = any(map(dialects.ANY_BUTTONS.match, foot))
+    joined = "\n".join(["", *foot])
+    # The pointer of a long list may be further up. Its hint on keys then has an arrow or names Enter.
+    may_be_a_menu = _MAY_BE_A_MENU.search(joined) or "↓" in joined or ("nter " in joined and HINT.search(joined))
+    if foot[-1:] == ["└"] and (step := _open_step(view)):
+        return step
+    if not (may_be_buttons or may_be_a_menu):
         return None
     texts = unframed(view)
     if may_be_a_menu and (menu := menu_on(texts, view.width)):
         return _menu_dialog(menu, texts, view, controls)
     filled = [index for index, line in enumerate(texts) if line.text]
-    for pattern, buttons in shown:
+    for pattern, buttons in dialects.BUTTONS if may_be_buttons else ():
         for index in reversed(filled[-1 - buttons.lines_below :]):
             if found := pattern.match(texts[index].text.lstrip()):
                 return _buttons_dialog(buttons, found, texts, index, view, controls)

@@ -16,7 +16,7 @@ _LEFT_BORDER = re.compile(f" {{0,2}}[{BORDERS}]")
 _INNER_BOX = re.compile(r" *│ (.*?) *│$")
 _RULE = re.compile(r" *[╭╰┌└]?[─━╌═]{3,}[╮╯┐┘]?")
 TOP_RULE = re.compile(r"[─━]{20}")
-ASKING_MARK = re.compile(r" *[?◆] ")  # How the common libraries for prompts begin a question.
+ASKING_MARK = re.compile(r" *(?:[?◆]|\[\?\]) ")  # How the common libraries for prompts begin a question.
 _FLUSH_LINES = 12  # How far above its options the top of a dialog with no margin is looked for.
 _RIGHT_MARGIN = 6
 
@@ -101,6 +101,8 @@ def header_above(texts: list[Text], index: int, view: View) -> Header:
     above, first = texts[:index], texts[index]
     if first.border is not None:
         start = _start_in_frame(above, first)
+    elif above and not above[-1].indent and ASKING_MARK.match(above[-1].text):
+        start = index - 1
     elif above and not above[-1].indent and not is_rule(above[-1]):
         start = _start_of_flush(above)
     else:

@@ -31,26 +31,29 @@ _DEFAULT = r"[\[(][^\[\]()]{0,80}[\])]"
 _AFTER_CHOICES = re.compile(rf"[ ?:>»\u203a.]{{0,4}}(?:{_DEFAULT}[ ?:>]{{0,3}})?")
 _ECHOED_ANSWER = re.compile(r"^[ ?:>]*(?:[yn](?=[A-Z]))?")
 _ENDING = re.compile(rf"(?:[?:\uff1f\uff1a]|\w \w+ ?>)(?: {_DEFAULT})?(?: ?[:>»\u203a])?$")
-_ASKS = re.compile(rf"\w[^?]*[?\uff1f](?: {_DEFAULT})?(?: ?[:>»\u203a])?$")
-_INQUIRER = re.compile(r"\? [^\W\d]\S* |\? \w+[:?]")
+_ASKS = re.compile(rf"[?\uff1f](?<=..)(?: {_DEFAULT})?(?: ?[:>»\u203a])?$")
+_INQUIRER = re.compile(r"(?:\?|\[\?\]) \w")
 _REQUEST = re.compile(r"\W{0,3}(?:please )?(?:enter|type|choose|select|pick|provide|confirm)\b", re.IGNORECASE)
 _PRESS = re.compile(r"\b(?:press|hit) \W?(?:enter|return|any key|a key)\W? (?:to|when|for|or)\b", re.IGNORECASE)
 _SECRET = re.compile(
     r"\b(?:pass ?(?:word|phrase|code)|pin|otp|secret|token|(?:api|access|private)[ _]key"
-    r"|(?:verification|one-time) code)\b",
+    r"|(?:verification|one-time) code|input is (?:masked|hidden))\b",
     re.IGNORECASE,
 )
 _PASSWORD = re.compile(r"\bpass ?(?:word|phrase)\b[^:]*:$", re.IGNORECASE)
-_BARE_MARK = re.compile(r" *(?:[>:?»\u276f\u203a]|>>>?|#\?)")
+_BARE_MARK = re.compile(r" *(?:[>:?»\u276f\u203a]|>>>?)")
 # The prompt of a shell, an interpreter or an agent. What follows it was typed.
-_OWN_PROMPT = re.compile(
-    r"[\s│┃]*(?:[\w.~/-]*(?:[$%\u276f\u203a➜]|>+)|\S*[@:]\S*[$#%]|In \[\d+\]:|\(\w+\)$|User:)(?:\s|$)"
-)
+_OWN_PROMPT = re.compile(r"[\s│┃]*(?:[\w.~/-]*(?:[$%\u276f\u203a➜]|>+)|\S*[@:\d]\S*[$#%]|In \[\d+\]:|\(\w+\)$)(?:\s|$)")
+_CHAT_PROMPT = re.compile(r"(?:User|You|Human):")
 # A line of a diff, a comment, a log, a help text or code.
 _QUOTED = re.compile(
     r"\s*(?:[-+#]|//|\[?\d{1,4}[-:/]\d\d|\d+[:.)\t]|\S+:\d+:|\[?(?:DEBUG|INFO|TRACE)\b|[Uu]sage:)"
     r"|.*(?:\w\(|=|echo |-p )[\"']"
 )
+_SHELLS_SELECT = "#?"
+# Most lines are passed over by these two, which are quick.
+_ENDS_OPEN = tuple("?:>])}»\uff1f\uff1a\u203a")
+_ANSWERS = re.compile(r"ress |[Hh]it |PRESS |[/|,] ?\W?[Nn]|or \W?[Nn]")
 _UNDER_WAY = ("...", "…")
 
 
@@ -81,14 +84,17 @@ def _open_choices(text: str) -> tuple[str, re.Match[str]] | None:
     return _ECHOED_ANSWER.sub("", text[earlier[-1].end() :]) if earlier else text, found[-1]
 
 
-def _likeness_at_cursor(text: str, leaves_a_gap: bool) -> Likeness | None:
-    """`leaves_a_gap` says that the cursor is beyond a blank. Text that is still streaming seldom stops there."""
+def _likeness_at_cursor(text: str, view: View) -> Likeness | None:
+    beyond_the_end = view.cursor.column - len(view.rows[view.cursor.row].text.rstrip()) if view.rows else 0
+    leaves_a_gap = beyond_the_end > 0  # Text that is still streaming seldom stops after a blank.
+    if beyond_the_end < 0:
+        return "worded" if _INQUIRER.match(text) else None
     if _open_choices(text) or _PASSWORD.search(text):
         return "sure"
     ends_open = _ENDING.search(text)
     if _PRESS.search(text) or (ends_open and leaves_a_gap and (_ASKS.search(text) or _REQUEST.match(text))):
         return "likely"
-    if _INQUIRER.match(text) or (ends_open and (" " in text or _ASKS.search(text) or _SECRET.search(text))):
+    if _INQUIRER.match(text) or (ends_open and view.cursor.visible and not _CHAT_PROMPT.match(text)):
         return "worded"
     return "possible" if ends_open or (leaves_a_gap and not text.endswith(_UNDER_WAY)) else None
 
@@ -107,14 +113,18 @@ def prompt_on(view: View) -> Prompt | None:
     if not view.lines:
         return None
     last = line = view.lines[-1]
+    if len(view.lines) > 1 and view.lines[-2].at_cursor and _INQUIRER.match(view.lines[-2].text):
+        last = line = view.lines[-2]  # A hint follows it.
+    if last.at_cursor and last.text == _SHELLS_SELECT:
+        return Prompt(last.text, "possible", last.row, last.text, False)
     if last.at_cursor and _BARE_MARK.fullmatch(last.text) and len(view.lines) > 1:
         line = view.lines[-2]
     text = line.text[-_LONGEST_LINE:].strip()
-    if _OWN_PROMPT.match(text) or not any(map(str.isalpha, text)):
+    may_ask = line.at_cursor or view.mode == layout.HIDDEN or text.endswith(_ENDS_OPEN) or _ANSWERS.search(text)
+    if not may_ask or _OWN_PROMPT.match(text) or not any(map(str.isalpha, text)):
         return None
     if line.at_cursor:
-        beyond_the_end = view.cursor.column - len(view.rows[view.cursor.row].text.rstrip()) if view.rows else 0
-        likeness = _likeness_at_cursor(text, beyond_the_end > 0) if beyond_the_end >= 0 or text[0] == "?" else None
+        likeness = _likeness_at_cursor(text, view)
     else:
         blank_rows = view.cursor_row - line.row - 1 - (len(line.text) - 1) // view.width
         likeness = _likeness_above_cursor(text, view, blank_rows) if blank_rows >= 0 else None
@@ -122,7 +132,7 @@ def prompt_on(view: View) -> Prompt | None:
         return None
     choices = _open_choices(text)
     is_password = view.mode == layout.HIDDEN or bool(not choices and _SECRET.search(text) and not _ASKS.search(text))
-    words = (choices[0] if choices else text).removeprefix("? ")
+    words = (choices[0] if choices else text).removeprefix("? ").removeprefix("[?] ")
     row, before_answer = (last.row, last.text) if last.at_cursor else (view.cursor_row, "")
     return Prompt(words, likeness, row, before_answer, is_password)
 
@@ -147,7 +157,9 @@ def _context(view: View, prompt: Prompt) -> tuple[list[str], bool]:
 def question_of(prompt: Prompt, view: View) -> Question:
     above, has_more = _context(view, prompt)
     summary = prompt.words
-    if not (prompt.is_password or "?" in summary or len(summary.split()) > 3):  # A bare "Choice:" asks nothing itself.
+    if summary == _SHELLS_SELECT:
+        summary = " ".join(above)
+    elif not (prompt.is_password or "?" in summary or len(summary.split()) > 3):  # A bare "Choice:" asks nothing.
         summary = next((f"{text} {summary}" for text in reversed(above) if text.endswith("?")), summary)
     # Keys for a program that is not reading would wait in the terminal, and answer its next question.
     options = [] if view.input_state == layout.LINES + layout.BUSY else _options(prompt.words)

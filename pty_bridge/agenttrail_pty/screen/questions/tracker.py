@@ -75,6 +75,7 @@ class SavedQuestion(NamedTuple):
     box_looked_for_at: float = 0
     is_agent: bool = False  # An agent's input box has been used, so its menus at start-up are over.
     changed_at: float = 0
+    typed_text: str = ""  # That row, as the screen showed it.
 
 
 def _has_stopped_listening(before: bytes, now: bytes) -> bool:
@@ -90,7 +91,7 @@ class QuestionTracker:
         self._shown, self._coming = copy(saved.shown), copy(saved.coming)
         self._typed_at, self._typed_row, self._resized_at = saved.typed_at, saved.typed_row, saved.resized_at
         self._box_looked_for_at, self._is_agent = saved.box_looked_for_at, saved.is_agent
-        self._changed_at = saved.changed_at
+        self._changed_at, self._typed_text = saved.changed_at, saved.typed_text
         self._changes: list[QuestionChange] = []
 
     def save(self) -> SavedQuestion:
@@ -105,6 +106,7 @@ class QuestionTracker:
             self._box_looked_for_at,
             self._is_agent,
             self._changed_at,
+            self._typed_text,
         )
 
     def take(self) -> list[QuestionChange]:
@@ -115,7 +117,8 @@ class QuestionTracker:
         self._typed_at, self._is_agent = ts, self._is_agent or bool(input_box_on(view))
         for each in filter(None, (self._shown, self._coming)):
             each.has_keys = each.has_unused_key = True
-        if not (self._shown or self._coming):
+        if not self._shown:
+            self._typed_text = view.cursor_line
             self._typed_row = next((line.row for line in view.lines if line.at_cursor), view.cursor_row)
 
     def printed(self, ts: float, output: str) -> None:
@@ -181,9 +184,21 @@ class QuestionTracker:
         known.pose, known.row = found.pose, found.row
         return True
 
-    def _is_typed_text(self, found: Sighting, ts: float) -> bool:
-        """A line that a person is typing, as at an interpreter's prompt, asks nothing of that person."""
-        return bool(found.prompt) and found.row == self._typed_row and ts < self._typed_at + _ECHO_S
+    def _is_typed_text(self, ts: float, view: View) -> bool:
+        """A line that a person has typed, as at an interpreter's prompt, asks nothing of that person."""
+        line = view.lines[-1]
+        if line.row == self._typed_row and line.at_cursor and ts < self._typed_at + _ECHO_S:
+            self._typed_text = line.text
+        return (line.row, line.text) == (self._typed_row, self._typed_text)
+
+    def _take_up(self, found: Sighting | None, ts: float, view: View) -> Sighting | None:
+        if not (found and found.prompt):
+            return found
+        found.pose, before = view.cursor.column, self._shown
+        is_on_its_row = before and before.prompt and before.prompt.before_answer and view.lines[-1].row == before.row
+        if is_on_its_row and not found.prompt.before_answer:  # A bare Enter has left the last prompt above the cursor.
+            found.prompt = found.prompt._replace(likeness="possible")
+        return None if self._is_typed_text(ts, view) else found
 
     def update(self, ts: float, view: View) -> None:
         """Take a frame."""
@@ -198,9 +213,7 @@ class QuestionTracker:
             return
         self._hidden_at = (self._hidden_at or ts) if self._shown or self.open else None
         if not (self._coming and self._follow(self._coming, found, ts, view)):
-            self._coming = None if found and self._is_typed_text(found, ts) else found
-            if self._coming and self._coming.prompt:
-                self._coming.pose = view.cursor.column
+            self._coming = self._take_up(found, ts, view)
 
     def _announce(self, ts: float, subject: str | None, asks: str = "") -> QuestionChange:
         """Each change has a time of its own, which orders it and gives its event an id."""

@@ -45,9 +45,9 @@ def exporting(settings: Settings, store: Store, stack: Endpoint | None) -> Itera
         ("forward", OTLP, settings.forward),
         ("stack", OTLP, stack),
     ]
-    own_webhook = url_id(settings.webhook_url) if settings.webhook_url else None
+    target_ids = tuple(url_id(url) for url in (settings.webhook_url, *settings.notify) if url)
     by_name = {
-        name: Exporter(name, kind, endpoint, store, settings.export_text, own_webhook)
+        name: Exporter(name, kind, endpoint, store, settings.export_text, target_ids)
         for name, kind, endpoint in targets
         if endpoint and endpoint.url
     }

@@ -43,9 +43,9 @@ def _with_spending(event: TimelineEvent, spending: Spending | None) -> TimelineE
 class RequestBuilder(ABC):
     """Collects the rows for one round of requests."""
 
-    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool, webhook_id: str | None) -> None:
+    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool, target_ids: tuple[str, ...]) -> None:
         self.reader, self.ledger, self.with_text = reader, ledger, with_text
-        self.webhook_id = webhook_id  # Set if this collector posts notices.
+        self.target_ids = target_ids  # Of the URLs to which this collector sends notices.
         self.dropped: Counter[str] = Counter()
 
     def hold_s(self, row: StoredRow) -> float:

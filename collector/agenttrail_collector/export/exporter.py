@@ -69,7 +69,7 @@ class Exporter:
         endpoint: Endpoint,
         store: Store,
         with_text: bool = True,
-        webhook_id: str | None = None,
+        target_ids: tuple[str, ...] = (),
     ) -> None:
         """`name` labels the ledger's file, the metrics and the log."""
         self.name = name
@@ -83,7 +83,7 @@ class Exporter:
         self.wake = threading.Event()
         self.sent = 0
         self.failures = 0
-        self._lanes = Lanes(Terms(store.path, self.path, store.failure_hasher, with_text, webhook_id), self.ledger)
+        self._lanes = Lanes(Terms(store.path, self.path, store.failure_hasher, with_text, target_ids), self.ledger)
         self._packing_s = 0.0  # The CPU time of the steps that it has taken to catch up.
         self._last_step_worked = False
         self._failing_since: float | None = None

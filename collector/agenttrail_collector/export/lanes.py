@@ -36,7 +36,7 @@ class Terms(NamedTuple):
     ledger: Path
     failure_hasher: FailureHasher
     with_text: bool
-    webhook_id: str | None
+    target_ids: tuple[str, ...]
 
 
 class Order(NamedTuple):
@@ -93,7 +93,7 @@ class Lanes:
         dropped, unfinished = Counter[str](), False
         with self.changing(order.now) as reader:
             for lane in filter(ledger.is_free, (LIVE, HISTORY)):
-                builder = order.kind.builder(reader, ledger, terms.with_text, terms.webhook_id)
+                builder = order.kind.builder(reader, ledger, terms.with_text, terms.target_ids)
                 packer = Packer(order.kind, builder)
                 if lane == HISTORY:
                     packer.pack_history()

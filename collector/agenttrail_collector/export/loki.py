@@ -98,8 +98,8 @@ def _of_terminal(recording: str, session: Session | None) -> tuple[_Labels, Mapp
 
 
 class LokiBuilder(AppendOnlyBuilder):
-    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool, webhook_id: str | None) -> None:
-        super().__init__(reader, ledger, with_text, webhook_id)
+    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool, target_ids: tuple[str, ...]) -> None:
+        super().__init__(reader, ledger, with_text, target_ids)
         self._streams: dict[_Labels, list[Any]] = {}
 
     def _entry(self, labels: _Labels, ts_ns: int, line: str, metadata: dict[str, str]) -> None:

@@ -29,8 +29,8 @@ _STALE_REPORT_S = 90
 
 
 class SpanBuilder(AppendOnlyBuilder):
-    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool, webhook_id: str | None) -> None:
-        super().__init__(reader, ledger, with_text, webhook_id)
+    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool, target_ids: tuple[str, ...]) -> None:
+        super().__init__(reader, ledger, with_text, target_ids)
         self._spans: list[PlacedSpan] = []
 
     def hold_s(self, row: StoredRow) -> float:
@@ -111,8 +111,8 @@ class _Logs:
 class OtlpBuilder(SpanBuilder):
     """Logs as well as spans."""
 
-    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool, webhook_id: str | None) -> None:
-        super().__init__(reader, ledger, with_text, webhook_id)
+    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool, target_ids: tuple[str, ...]) -> None:
+        super().__init__(reader, ledger, with_text, target_ids)
         self._logs = _Logs()
 
     def write(self, event: TimelineEvent, rank_in_time: int = 0, corrects: TimelineEvent | None = None) -> None:
@@ -135,8 +135,8 @@ class OtlpBuilder(SpanBuilder):
 class CollectorBuilder(RequestBuilder):
     """For another collector, which merges copies. It gets every change at once, and makes its own spans and states."""
 
-    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool, webhook_id: str | None) -> None:
-        super().__init__(reader, ledger, with_text, webhook_id)
+    def __init__(self, reader: StoreReader, ledger: Ledger, with_text: bool, target_ids: tuple[str, ...]) -> None:
+        super().__init__(reader, ledger, with_text, target_ids)
         self._logs = _Logs()
         self._reports: list[Request] = []
 
@@ -146,9 +146,9 @@ class CollectorBuilder(RequestBuilder):
     def _with_webhook(self, event: TimelineEvent) -> TimelineEvent:
         """Tell the other collector where we post this session's notices, so that it does not post them there again."""
         webhooks = event.typed_data["webhooks"] or []
-        if not self.webhook_id or self.webhook_id in webhooks:
+        if not (missing := [each for each in self.target_ids if each not in webhooks]):
             return event
-        return replace(event, data={**event.data, **EventData(webhooks=[*webhooks, self.webhook_id])})
+        return replace(event, data={**event.data, **EventData(webhooks=[*webhooks, *missing])})
 
     def add_record(self, row: StoredRecord) -> None:
         record = row.record

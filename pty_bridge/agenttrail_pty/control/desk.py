@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from agenttrail.cleaning import safe_text
-from agenttrail.control.messages import LIFE_S, Action, Offer, Outcome, question_digest
+from agenttrail.control.messages import LIFE_S, Action, Offer, Outcome
 from agenttrail.errors import AgenttrailError
 from agenttrail_pty.control import replies
 from agenttrail_pty.control.channel import LATE
 from agenttrail_pty.control.gate_client import GateClient, GateSilent, GateState, RunEnded
 from agenttrail_pty.control.live_screen import LiveScreen
+from agenttrail_pty.control.records import record_of
 from agenttrail_pty.control.showings import CHANGED, PASSWORD, TYPED, Showing, Showings, Subject, offered, subject_of
 from agenttrail_pty.screen.questions.reading import read_screen
 from agenttrail_pty.screen.questions.view import Reading
@@ -39,7 +39,6 @@ _ENDED = "The program has ended."
 _BEHIND = "It is printing too fast for its screen to be read."
 _SILENT = "The run is suspended, or its terminal is not taking output."
 _NOT_READ = f"The program did not read its input within {LIFE_S} s, so it was given nothing."
-_NOT_AS_SEEN = "The question or the option is not the one that the screen shows."
 _UNKNOWN = "The run stopped responding just then. Look at its terminal before you try again."
 # The gate's objections. It is asked again after the first two.
 _OBJECTIONS = {
@@ -118,7 +117,9 @@ class ScreenDesk:
         attempt, why, doubt = None, None, None
         try:
             self._look()
-            attempt = _Attempt(action, self._showing_of(action), self._record_of(action, device), deadline)
+            showing = self._showing_of(action)
+            record = record_of(action, device, self._showings.current.subject.question, self._state.pastes)
+            attempt = _Attempt(action, showing, record, deadline)
             {"answer": self._answer, "reply": self._reply, "interrupt": self._interrupt}[action.action](attempt)
         except _Unsure as error:
             doubt = str(error)
@@ -145,20 +146,6 @@ class ScreenDesk:
         if action.action != showing.subject.action:
             raise _Stopped(CHANGED)
         return showing
-
-    def _record_of(self, action: Action, device: str) -> ActionRecord:
-        """Check an answer against the screen, or a reply against the rules, and describe it."""
-        if action.action == "interrupt":
-            return ActionRecord(action.showing, device, "interrupt", f"{device} interrupted")
-        if action.action == "reply":
-            text = replies.checked_reply(action.text or "", self._state.pastes)
-            return ActionRecord(action.showing, device, "reply", f"{device} replied", safe_text(text))
-        question = self._showings.current.subject.question
-        if not question or action.question != question_digest(question.text):
-            raise _Stopped(_NOT_AS_SEEN)
-        if (action.option, action.label) not in [*enumerate(question.options)]:
-            raise _Stopped(_NOT_AS_SEEN)
-        return ActionRecord(action.showing, device, "answer", f'{device} answered "{action.label}"', question.text)
 
     def _pause(self, since: float) -> None:
         time.sleep(min(_LONGEST_RETRY_S, _RETRY_S + (uptime() - since) / 50))

@@ -160,21 +160,25 @@ def test_a_notice_is_left_to_a_forwarder_only_while_it_posts_to_the_same_webhook
     assert collect(world, hook, 20, [request(20, session="same")]) == ["waiting"]  # It no longer forwards.
 
 
-def test_two_collectors_post_each_notice_once_whichever_got_the_session_first(new_world, hook):
+def test_two_collectors_post_each_notice_once_whichever_got_the_session_first(new_world, hook, new_target):
     def fail(server, name):
         with closing(OtlpSink(Remote(server.url, server.token), 86_400)) as sink:
             sink.send([TimelineEvent(Session("codex", name), "1", time.time(), "error", status="error")])
 
-    stack = new_world().serve("collect", AGENTTRAIL_WEBHOOK_URL=hook.url)
+    ntfy = new_target()
+    targets = {"AGENTTRAIL_WEBHOOK_URL": hook.url, "AGENTTRAIL_NOTIFY": f"ntfy://127.0.0.1:{ntfy.server_port}/topic"}
+    stack = new_world().serve("collect", **targets)
     forward = {"AGENTTRAIL_FORWARD_URL": stack.url, "AGENTTRAIL_FORWARD_TOKEN": stack.token}
-    local = new_world().serve("collect", AGENTTRAIL_WEBHOOK_URL=hook.url, AGENTTRAIL_EXPORT_TEXT="false", **forward)
+    local = new_world().serve("collect", AGENTTRAIL_EXPORT_TEXT="false", **targets, **forward)
     fail(local, "forwarded")
-    eventually(lambda: hook.posts and any(need["notice"] for need in stack.items("attention")))
+    eventually(lambda: hook.posts and ntfy.posts and any(need["notice"] for need in stack.items("attention")))
     fail(stack, "direct")  # Notices are posted in order, so a second one for the first session would come before it.
     eventually(lambda: hook.posts[-1]["session"]["session_id"] == "direct")
 
     posted = [(post["session"]["session_id"], post["session"]["url"].partition("/?")[0]) for post in hook.posts]
     assert posted == [("forwarded", local.url), ("direct", stack.url)]
+    eventually(lambda: hook.posts[-1]["session"]["url"] in ntfy.posts[-1]["message"])
+    assert [post["message"].split()[-1] for post in ntfy.posts] == [post["session"]["url"] for post in hook.posts]
 
 
 def test_up_posts_a_loop_and_the_cli_and_api_give_the_same_reason(world, hook):

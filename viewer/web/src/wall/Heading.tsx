@@ -16,11 +16,13 @@ interface Props {
   agents: Agent[];
   /** How many more there are, which the filters leave out. */
   hidden: number;
+  /** Whether the agents would be in another order, but for the pointer or the focus. */
+  isOutOfOrder: boolean;
   view: View;
   onView: (view: View) => void;
 }
 
-export function Heading({ agents, hidden, view, onView }: Props) {
+export function Heading({ agents, hidden, isOutOfOrder, view, onView }: Props) {
   const [problem, setProblem] = useState<string>();
   const counts = STATES.map((state) => ({ state, count: agents.filter((each) => each.status.state === state).length }));
   const failed = agents.filter(hasFailed);
@@ -37,6 +39,11 @@ export function Heading({ agents, hidden, view, onView }: Props) {
           {hidden > 0 && <span class="muted">{hidden} hidden by the filters below</span>}
           {counts.map(({ state, count }) => count > 0 && <span class={`state ${state}`}>{`${count} ${state}`}</span>)}
         </p>
+        {isOutOfOrder && (
+          <span class="held muted" title="Nothing moves until the pointer or the keyboard's focus has left the agents.">
+            Order held
+          </span>
+        )}
         {failed.length > 1 && (
           <button type="button" class="link" onClick={dismissFailed}>
             Clear {failed.length} failed runs

@@ -76,11 +76,12 @@ export function Wall({ sessions, inbox, query, now }: Props) {
   const collisions = useCollisions(active.some((each) => each.changes?.files) ? {} : null);
   const cardOf = (agent: Agent) => ({ agent, tag: tags.get(agent.session.key), collisions, harnesses, now, withHost });
   const enlarged = query.get(ENLARGED);
+  const isOutOfOrder = slots.some((slot, index) => slot.agent.place !== fresh[index]?.agent.place);
   const isEmpty = !slots.length && !chosen;
   return (
     <section class={`wall${named && !isWide ? " one-agent" : ""}`}>
       {everyAgent.length > 0 || !isEmpty ? (
-        <Heading agents={agents} hidden={everyAgent.length - agents.length} view={view} onView={chooseView} />
+        <Heading {...{ agents, view, isOutOfOrder }} hidden={everyAgent.length - agents.length} onView={chooseView} />
       ) : (
         <div class="heading">
           <h1>Active now</h1>

@@ -67,6 +67,8 @@ function Content({ agent, tag, lines, isChosen, withHost, withRepository, time, 
       <span>
         <bdi class="name">{session.agent}</bdi>
         {tag && lines !== 2 && <bdi class="tag">{tag}</bdi>}
+        {lines === 1 && <bdi class="doing">{doing}</bdi>}
+        {lines === 2 && !tag && session.branch && <bdi class="branch">{session.branch.split("/").at(-1)}</bdi>}
         <StateBadge session={status} />
         {lines === 1 && group === "unread" ? <span class="unread">unread</span> : <time>{time}</time>}
       </span>
@@ -74,8 +76,10 @@ function Content({ agent, tag, lines, isChosen, withHost, withRepository, time, 
         <span>
           {tag && lines === 2 && <bdi class="tag">{tag}</bdi>}
           {group === "unread" && <span class="unread">unread</span>}
-          {lines === 2 && !tag && !hasNews && session.branch && <bdi class="branch">{session.branch}</bdi>}
           <bdi class="doing">{doing}</bdi>
+          {lines === 2 && !hasNews && (
+            <span class="figures">{[!tag && context, cost].filter(Boolean).join(" · ")}</span>
+          )}
         </span>
       )}
       {lines > 2 && (

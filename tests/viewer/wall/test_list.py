@@ -1,11 +1,14 @@
 """The wall's list, its address and its inbox, in real Chromium."""
 
 import re
+import time
 
 import pytest
 from playwright.sync_api import expect
 
 from support.browser.fleet import QUESTION, Fleet
+from support.harnesses.logs import START
+from support.terminals.programs import Recording
 
 pytestmark = pytest.mark.soak
 
@@ -137,5 +140,28 @@ def test_an_address_of_no_stored_session_says_so(world, page):
     with world.store() as store:
         page.goto(Fleet(world, store, world.serve("collect")).start("one").link(session="gone"))
 
-    expect(page.get_by_role("alert")).to_contain_text("is not stored")
+    expect(page.get_by_role("alert")).to_contain_text("gone")
     expect(names(page)).to_have_text(["one"])
+
+
+def test_the_chosen_terminal_stays_chosen_as_it_goes_on_to_other_sessions(world, fleet, quiet_page):
+    with world.store() as store:
+        terminal = Recording(store, at=time.time() - START).screen(time.time() - START, "Starting")
+        quiet_page.goto(fleet.start("other").ask("other").link(session=terminal.session.key))
+        expect(chosen(quiet_page).locator(".xterm-rows")).to_contain_text("Starting")
+
+        for name in ("first", "second"):
+            terminal.link(time.time() - START, fleet.start(name).sessions[name])
+            terminal.screen(time.time() - START, f"Doing the {name}")
+            expect(chosen(quiet_page).locator(".card")).to_have_attribute("data-session", name)
+            expect(chosen(quiet_page).locator(".xterm-rows")).to_contain_text(f"Doing the {name}")
+
+
+def test_one_key_goes_through_all_the_news(fleet, quiet_page):
+    fleet.start("busy", "older", "newer", "asking").finish("older").finish("newer").ask("asking")
+    quiet_page.goto(fleet.link())
+    expect(quiet_page.locator(".card")).to_have_count(4)
+
+    for name in ("asking", "newer", "older", "asking"):
+        quiet_page.keyboard.press("n")
+        expect(chosen(quiet_page).locator(".card:not([data-group=unread])")).to_have_attribute("data-session", name)

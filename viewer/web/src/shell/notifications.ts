@@ -33,12 +33,13 @@ function notify(item: InboxItem, name: string): void {
   const title = `${item.agent}: ${hasFinished ? "finished" : item.state}${item.ticket ? ` (${item.ticket})` : ""}`;
   const reply = hasFinished && item.last_reply && [...item.last_reply];
   const body = reply ? (reply.length > REPLY_SHOWN ? "…" : "") + reply.slice(-REPLY_SHOWN).join("") : item.state_reason;
-  // Tabs that race give the same tag, which the browser shows once.
-  const shown = new Notification(title, { body, tag: name });
-  shown.onclick = () => {
-    focus();
-    follow(agentPath(item.key));
-  };
+  try {
+    // Tabs that race give the same tag, which the browser shows once.
+    new Notification(title, { body, tag: name }).onclick = () => {
+      focus();
+      follow(agentPath(item.key));
+    };
+  } catch {} // Chrome on Android grants the permission, but lets only a service worker use it.
 }
 
 // The number of the latest notice that this page has seen. Those that it finds on loading bring no notification.

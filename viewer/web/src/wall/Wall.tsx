@@ -12,7 +12,7 @@ import { differIn, groupingIn, passesPlaces, PLACES } from "../common/rows/place
 import { isAttended, useChanged, useHeld } from "../common/steady";
 import { agentsOf, inPlace, slotsOf, type Agent, type Slot } from "./agents";
 import { Card } from "./Card";
-import { chooseView, useChosen, useNamed, useView } from "./choosing";
+import { chooseView, useChosen, useFollowed, useNamedKey, useNextNews, useView } from "./choosing";
 import { Enlarged, ENLARGED } from "./Enlarged";
 import { Feed } from "./Feed";
 import { Heading } from "./Heading";
@@ -22,7 +22,6 @@ import { tellApart } from "./namesakes";
 import "./wall.css";
 
 const SIDE_BY_SIDE = "(min-width: 860px)";
-const UNKNOWN = "The agent in this address is not stored. It may have expired, or been forgotten.";
 // Whatever lies below the cards moves when they do.
 const MOVED_BY_CARDS = ".cards, .wall ~ *";
 
@@ -37,11 +36,13 @@ export function Wall({ sessions, inbox, query, now }: Props) {
   const harnesses = useHarnesses();
   const isWide = useMedia(SIDE_BY_SIDE);
   const reference = query.get("session");
-  const { key: namedKey, isUnknown } = useNamed(reference, sessions);
-  const everyAgent = agentsOf(sessions, inbox, now, namedKey);
-  const named = everyAgent.find(({ session }) => session.root_key === namedKey);
+  const { key: namedKey, error } = useNamedKey(reference, sessions);
+  const withNamed = agentsOf(sessions, inbox, now, namedKey);
+  const opened = withNamed.find(({ session }) => session.root_key === namedKey);
+  const { followed: named, stop } = useFollowed(reference, opened, withNamed);
+  const everyAgent = withNamed.filter((agent) => agent !== opened || agent === named || agent.group !== "rest");
   const agents = everyAgent.filter((agent) => passesPlaces(agent.session, query));
-  useOpened(reference, named?.session);
+  useOpened(reference, opened?.session);
 
   const isInUse = isAttended(".list-view, .wall-body, .wall ~ *");
   const view = useView(query, agents.length, isInUse);
@@ -52,20 +53,21 @@ export function Wall({ sessions, inbox, query, now }: Props) {
   const slots = useHeld(fresh, !isRearranged && isAttended(view === "list" ? ".roster" : MOVED_BY_CARDS), renew);
   const inUse = useHeld(fresh, !isRearranged && isInUse, renew);
   const automatic = useChosen(agents, named, isInUse ? inUse.map((slot) => slot.agent) : null);
-  const chosen = named ?? (isWide && !(reference && !isUnknown) ? automatic : undefined);
+  const chosen = named ?? (isWide && (!reference || error) ? automatic : undefined);
 
   const addressOf = (session: string) => withQuery("/", [...new Map([...query, ["session", session]])]);
   const choose = ({ session }: Agent) => {
+    stop();
     if (session.key === reference) noteOpened(session);
     // On a phone the card takes the list's place, so Back must lead to the list.
     else if (isWide) setQuery({ session: session.key });
     else follow(addressOf(session.key));
   };
+  const nextNews = useNextNews();
   useKeys({
     v: () => chooseView(view === "list" ? "cards" : "list"),
     n: () => {
-      const news = agents.filter(({ group }) => group !== "rest");
-      const next = news[news.findIndex(({ place }) => place === named?.place) + 1] ?? news[0];
+      const next = nextNews(agents, named);
       if (next) choose(next);
     },
   });
@@ -92,7 +94,7 @@ export function Wall({ sessions, inbox, query, now }: Props) {
           </p>
         </div>
       )}
-      <Problem message={isUnknown ? UNKNOWN : undefined} />
+      <Problem message={error} />
       {!isEmpty && view === "list" && (
         <List {...{ slots, tags, chosen, isWide, withHost, now }} isHeld={isInUse && !isRearranged} onChoose={choose}>
           {chosen && (

@@ -4,6 +4,7 @@ import { useRef } from "preact/hooks";
 import { useSessions } from "../api/hooks";
 import type { Session } from "../api/rows";
 import { setQuery } from "../common/router";
+import { useChanged } from "../common/steady";
 import { readStored, writeStored } from "../common/stored";
 import { GROUPS, type Agent } from "./agents";
 import type { View } from "./Heading";
@@ -28,11 +29,32 @@ export function chooseView(view: View): void {
 }
 
 /** The root of the session that the address names. The collector also knows ids, their starts, and former keys. */
-export function useNamed(reference: string | null, sessions: Session[]): { key?: string; isUnknown: boolean } {
+export function useNamedKey(reference: string | null, sessions: Session[]): { key?: string; error?: string } {
   const row = reference ? sessions.find(({ key }) => key === reference) : undefined;
   const { data, error } = useSessions(reference && !row ? { session: reference } : null);
   const key = (row ?? data?.values().next().value)?.root_key;
-  return { key, isUnknown: !!reference && !key && !!(data || error) };
+  return { key, error: key ? undefined : error };
+}
+
+/** A person who watches a terminal goes on watching it when it starts another session, until they `stop`. */
+export function useFollowed(reference: string | null, named: Agent | undefined, agents: Agent[]) {
+  const watched = useRef<string | null>(null);
+  if (useChanged(reference ?? "")) watched.current = null;
+  watched.current = named?.recording ?? watched.current;
+  const followed = agents.find(({ recording }) => recording && recording === watched.current) ?? named;
+  return { followed, stop: () => (watched.current = null) };
+}
+
+/** Return a function that gives the agent with news after `from`. An unread one leaves their number as it is opened. */
+export function useNextNews(): (agents: Agent[], from: Agent | undefined) => Agent | undefined {
+  const last = useRef<Agent>(undefined);
+  return (agents, from) => {
+    const news = agents.filter(({ group }) => group !== "rest");
+    const index = news.findIndex(({ place }) => place === from?.place);
+    const isAmongUnread = index < 0 && last.current?.group === "unread";
+    const next = isAmongUnread ? news.find(({ group }) => group === "unread") : news[index + 1];
+    return (last.current = next ?? news[0]);
+  };
 }
 
 /** With none named, the page shows the most urgent agent, and stays with it until another is more urgent. */

@@ -19,7 +19,8 @@ export interface Run<T> {
   members: T[];
 }
 
-function fill<T extends { heading: string }>(items: T[], { columns, lines, height }: Plan): [Run<T>[][], number] {
+/** Each column is filled before the next, so an item that is added at the end moves no other. */
+export function inColumns<T extends { heading: string }>(items: T[], { columns, lines, height }: Plan): Run<T>[][] {
   const filled: Run<T>[][] = [[]];
   let used = 0;
   for (const item of items) {
@@ -33,20 +34,19 @@ function fill<T extends { heading: string }>(items: T[], { columns, lines, heigh
     if (!goesOn()) filled.at(-1)!.push({ heading: item.heading, members: [] });
     filled.at(-1)!.at(-1)!.members.push(item);
   }
-  return [filled, used];
+  return filled;
 }
 
-/** Each column is filled before the next, so an item that is added at the end moves no other. */
-export const inColumns = <T extends { heading: string }>(items: T[], plan: Plan) => fill(items, plan)[0];
-
-/** `width` and `height` are the most that the list may take. */
+/** `width` and `height` are the most that the list may take. The plan holds for the groups in any order. */
 export function planFor(items: { heading: string }[], width: number, height: number): Plan {
   const most = Math.max(1, Math.floor(width / NARROWEST_COLUMN_PX));
-  const fits = (plan: Plan) => fill(items, plan)[1] <= plan.height;
+  const headings = new Set(items.map((item) => item.heading)).size;
+  const needed = (columns: number, lines: Plan["lines"]) => {
+    const lostAtBreaks = (columns - 1) * (HEADING_PX + TILE_PX[lines]);
+    return (items.length * TILE_PX[lines] + headings * HEADING_PX + lostAtBreaks) / columns;
+  };
   for (const lines of MOST_LINES_FIRST)
     for (let columns = 1; columns <= most; columns++)
-      if (fits({ columns, lines, height })) return { columns, lines, height };
-  const plan: Plan = { columns: most, lines: 1, height: Math.max(height, (items.length * TILE_PX[1]) / most) };
-  while (!fits(plan)) plan.height += HEADING_PX;
-  return plan;
+      if (needed(columns, lines) <= height) return { columns, lines, height };
+  return { columns: most, lines: 1, height: needed(most, 1) };
 }

@@ -1,5 +1,6 @@
 """Answering a real run from the pages."""
 
+import json
 import re
 from types import SimpleNamespace
 
@@ -150,7 +151,31 @@ def test_a_notices_link_puts_the_buttons_under_a_thumb(scene):
     for label in OPTIONS:
         button = scene.region.get_by_role("button", name=label, exact=True)
         expect(button).to_be_in_viewport(ratio=1)
-        assert button.bounding_box()["height"] >= 44
+        box = button.bounding_box()
+        assert (box["height"] >= 44, box["y"] + box["height"] > 664 / 2) == (True, True)
+
+
+def test_a_long_question_is_shown_whole_and_a_card_that_another_run_claims_takes_no_reply(scene):
+    page, region, sockets = scene.page, scene.region, []
+    idle = scene.run.offer("reply")
+    page.route_web_socket(re.compile("/api/control/live"), lambda socket: sockets.append(socket))
+    page.reload()
+    socket = eventually(lambda: page.evaluate("0") or sockets)[0]
+
+    socket.send(json.dumps({"runs": [idle, idle | {"run": "another"}]}))
+    expect(region).to_contain_text("Another run also shows this session")
+    expect(region.get_by_role("textbox")).to_have_count(0)
+
+    text = "echo \u202egnp.sh\n" + "line\n" * 60 + "Proceed?"
+    question = {"text": text, "options": ["<b>Yes</b>"], "is_masked": False, "is_cut": True, "is_password": False}
+    socket.send(json.dumps({"runs": [idle | {"action": "answer", "question": question}]}))
+    expect(region.locator("pre")).to_have_text(text.replace("\u202e", "⟨U+202E⟩"))
+    expect(region).to_contain_text("It is cut")
+    expect(region.get_by_text("Scroll for the rest")).to_be_in_viewport()
+    expect(region.get_by_role("button", name="<b>Yes</b>")).not_to_be_in_viewport()
+
+    socket.close()
+    expect(region.get_by_role("group")).to_have_count(0)
 
 
 def test_a_password_has_no_buttons_and_a_revoked_browser_is_told_how_to_pair(scene):

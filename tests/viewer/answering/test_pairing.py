@@ -3,6 +3,7 @@
 import asyncio
 import io
 import re
+import shutil
 import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -18,11 +19,12 @@ from websockets.sync.client import connect
 
 from agenttrail.devices.invitations import invite
 from agenttrail.devices.registry import VARIABLE, Devices, trusted_device
+from agenttrail.events import Session
 from agenttrail.sending.credentials import derive
-from support.browser.answering import pair, pairing_link
+from support.browser.answering import pairing_link
 from support.browser.devices import Phone
-from support.harnesses.logs import Claude
-from support.world import COMMAND, PATIENCE_S
+from support.harnesses.logs import event
+from support.world import COMMAND, PATIENCE_S, World
 
 pytestmark = pytest.mark.soak
 STORED_KEY = """async () => {
@@ -34,17 +36,31 @@ STORED_KEY = """async () => {
 }"""
 
 
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    world = World(tmp_path_factory.mktemp("pairing"))
+    yield world, world.serve("collect")
+    world.close()
+
+
+@pytest.fixture
+def site(shared):
+    """A data folder with no device, and its collector."""
+    shutil.rmtree(shared[0].data / "devices", ignore_errors=True)
+    return shared
+
+
 def post_pairing(server, secret, phone):
     body, headers = {"public_key": phone.public_key}, {"agenttrail-token": secret}
-    return httpx2.post(f"{server.url}/pair", json=body, headers=headers, timeout=PATIENCE_S)
+    return httpx2.post(f"{server.url}/pair", json=body, headers=headers, timeout=PATIENCE_S, verify=False)
 
 
 def is_live(page):
     expect(page.locator("header.top").get_by_role("status")).to_have_text("live")
 
 
-def test_the_link_signs_a_browser_in_once_until_it_is_revoked(world, page, browser):
-    server, addresses = world.serve("collect"), []
+def test_the_link_signs_a_browser_in_once_until_it_is_revoked(site, page, browser):
+    (world, server), addresses = site, []
     printed = world.run("pair", "--name", "<b>Zoë's</b> phone").stdout
     link = printed.splitlines()[0]
     segno.make_qr(link).terminal(code := io.StringIO(), compact=True, border=2)
@@ -66,13 +82,13 @@ def test_the_link_signs_a_browser_in_once_until_it_is_revoked(world, page, brows
         expect(other.get_by_role("heading", level=1)).to_have_text("This browser is signed out")
 
     world.run("pair", "--revoke", device["name"])
-    page.get_by_role("link", name="Bookmarks").click()
+    page.reload()
     expect(page.get_by_role("alert")).to_contain_text("This device has been revoked")
-    assert world.json("pair", "--list") == []
+    assert Devices(world.data).pairings() == []
 
 
-def test_a_link_pairs_an_open_page_or_is_pasted_and_a_bad_one_leaves_the_pairing(world, page):
-    server = world.serve("collect")
+def test_a_link_pairs_an_open_page_or_is_pasted_and_a_bad_one_leaves_the_pairing(site, page):
+    world, server = site
     page.goto(f"http://localhost:{server.port}/timeline")
     page.get_by_label("Or paste that link").fill(f"{server.url}/#pair={invite(world.data, None)}")
     page.keyboard.press("Enter")
@@ -80,7 +96,8 @@ def test_a_link_pairs_an_open_page_or_is_pasted_and_a_bad_one_leaves_the_pairing
 
     page.goto(f"{server.link}#pair={invite(world.data, 'with the token')}")
     expect(page.get_by_text("Paired as with the token")).to_be_visible()
-    pair(page, world, "again")
+    page.goto(f"{server.url}/#pair={invite(world.data, 'again')}")
+    expect(page.get_by_text("Paired as again")).to_be_visible()
     page.goto(f"{server.url}/#pair=guess")
     expect(page.get_by_role("alert")).to_contain_text("That link did not pair this browser.")
     with page.expect_response(re.compile("/api/devices/")) as asked:
@@ -110,8 +127,8 @@ def tls_proxy(port):
     loop.call_soon_threadsafe(proxy.close)
 
 
-def test_beyond_loopback_plain_http_says_what_to_do_and_https_pairs(world, browser):
-    server = world.serve("collect")
+def test_beyond_loopback_plain_http_says_what_to_do_and_https_pairs(site, browser):
+    world, server = site
     advice = world.run("pair").stderr
     assert f"`tailscale serve --bg {server.port}`" in advice
 
@@ -126,8 +143,9 @@ def test_beyond_loopback_plain_http_says_what_to_do_and_https_pairs(world, brows
         is_live(page)
 
 
-def test_no_credential_pairs_and_of_two_collectors_one_takes_a_link(world):
-    servers = [world.serve("collect"), world.serve("collect")]
+def test_no_credential_pairs_and_of_two_collectors_one_takes_a_link(site):
+    world, first = site
+    servers = [first, world.serve("collect")]
     token = servers[0].token
     for given in ("", token, *(derive(token, purpose) for purpose in ("send", "scrape", "browser"))):
         assert post_pairing(servers[0], given, Phone()).status_code == 401
@@ -140,13 +158,14 @@ def test_no_credential_pairs_and_of_two_collectors_one_takes_a_link(world):
     assert len(Devices(world.data).pairings()) == 10
 
 
-def test_a_revoked_devices_open_socket_is_told_nothing_more(world):
-    server = world.serve()
+def test_a_revoked_devices_open_socket_is_told_nothing_more(site):
+    world, server = site
     key = post_pairing(server, invite(world.data, "phone"), Phone()).json()["key"]
     with connect(f"ws://127.0.0.1:{server.port}/api/live", subprotocols=["agenttrail", key]) as socket:
         socket.recv(PATIENCE_S)
         Devices(world.data).revoke("phone")
-        Claude(world.home).turn(0, "After the revocation")
+        with world.store() as store:
+            store.send([event("prompt", 0, Session("claude-code", "after the revocation"))])
         with suppress(ConnectionClosed):
             while True:
                 socket.recv(PATIENCE_S)

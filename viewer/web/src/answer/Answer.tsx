@@ -42,18 +42,18 @@ export function Answer({ session, recording, state, isRoomy }: Props) {
   const region = useRef<HTMLElement>(null);
   const self = useSignal(device, (now) => now);
   const offer = useOffer(recording);
-  const isClaimed = useIsClaimedByAnother(session.key, recording);
+  const isClaimed = useIsClaimedByAnother(session.key, recording) && offer?.action === "reply";
   const attempt = useAttempt(recording);
   const draft = useDraft(recording);
   const [isTyping, setTyping] = useState(false);
 
   const isPaired = self.is === "paired";
-  const action = isPaired && offer && !(isClaimed && offer.action === "reply") ? offer.action : null;
+  const action = isPaired && offer && !isClaimed ? offer.action : null;
   const question = offer?.question;
   const verb = question || state === "waiting" ? "answer" : isRoomy && state === "idle" ? "reply" : null;
   const isKnown = offer !== null && self.is !== "unknown";
   const needsTurningOn = verb && isKnown && !(offer && isPaired) && !question?.is_password;
-  const whyNot = offer && verb && !action && !needsTurningOn && (offer.action ? isPaired && CLAIMED : offer.why_not);
+  const whyNot = isPaired && isClaimed ? CLAIMED : verb && !needsTurningOn && offer?.why_not;
   const hasBox = !!recording && (action === "reply" || !!draft || isTyping);
   if (!(question || action || hasBox || attempt || needsTurningOn || whyNot)) return null;
 
@@ -79,13 +79,17 @@ export function Answer({ session, recording, state, isRoomy }: Props) {
         <div role="group" aria-label="Question" class="question">
           <QuestionText question={question} />
           {action === "answer" && !question.is_password && (
-            <div class="options">
-              {question.options.map((label, option) => button({ action, option }, literal(label)))}
-            </div>
+            <>
+              <p class="more-below" aria-hidden>
+                ↓ Scroll for the rest, and the options
+              </p>
+              <div class="options">
+                {question.options.map((label, option) => button({ action, option }, literal(label)))}
+              </div>
+            </>
           )}
         </div>
       )}
-      {action === "interrupt" && <div class="interrupt">{button({ action }, "Interrupt")}</div>}
       {hasBox && (
         <Reply
           run={recording}
@@ -97,6 +101,7 @@ export function Answer({ session, recording, state, isRoomy }: Props) {
           onTooSoon={() => ignore(offer!, { action: "reply", text: draft })}
         />
       )}
+      {action === "interrupt" && <div class="interrupt">{button({ action }, "Interrupt")}</div>}
       {needsTurningOn && <HowToTurnOn verb={verb} device={self} isControlled={!!offer} />}
       {whyNot && !attempt && <p class="muted">{whyNot}</p>}
       <Report {...{ attempt, offer }} />

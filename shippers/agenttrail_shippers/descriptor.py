@@ -58,6 +58,7 @@ class RetryBanner(NamedTuple):
 
     pattern: Pattern  # It may have the groups `cause`, `wait`, `attempt` and `most`. `^` begins any line.
     cause: str = ""  # For a banner that has only one.
+    mark: Pattern = "ttempt"  # A quick test: the pattern is tried only on a screen that has this near its foot.
 
 
 class Controls(NamedTuple):

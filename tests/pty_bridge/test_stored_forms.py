@@ -100,7 +100,7 @@ STORED_PLAYBACK = {
     "lines": {"shown": [[1, "a", 2, 3.5, 4, 5, True, False]], "hidden": [], "history": ["b"], "erased": [["c", 2.5]]},
     "masker": {"context": [["b", False]], "pieces": ["a1b2c3d4"], "key_seen": True, "phrases": {"pw=x": 3}},
     "questions": [[1.5, "git push", "Go?"], 2.5, STORED_SIGHTING, None, 3.5, 4, 5.5, 6.5, True, 1.5, "$"],
-    "retries": [[1.5, ["Busy", 529, 2, 9, 4.5]], 2.5],
+    "retries": [[1.5, ["Busy", 529, 2, 9, 4.5]], 2.5, None],
     "shown": [{"row": 7, "text": "a", "at_cursor": True}],
     "input_state": "lb",
     "undecoded": ["f09f", "", ""],

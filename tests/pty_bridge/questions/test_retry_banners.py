@@ -46,9 +46,11 @@ def retries(*script):
             Retry("Trying to reach gemini-pro", None, 2, 10, None),
         ),
         (
-            draw.opencode_box(footer="■■⬝⬝ Slow down. [retrying in 10s attempt #3]    esc interrupt"),
+            draw.opencode_box(footer="■■⬝⬝⬝⬝⬝⬝ Slow down. [retrying in 10s attempt #3]    esc interrupt"),
             Retry("Slow down", None, 3, None, 10),
         ),
+        (draw.opencode_box(footer="■■⬝⬝⬝⬝⬝⬝ Slow down. [retrying in 9s att"), Retry("Slow down", None, None, None, 9)),
+        (draw.opencode_box(footer="■■⬝⬝⬝⬝⬝⬝ Slow do"), Retry("Slow do", None, None, None, None)),
     ],
 )
 def test_a_banner_gives_the_cause_and_the_next_attempt(screen, retry):
@@ -62,6 +64,7 @@ def test_a_banner_gives_the_cause_and_the_next_attempt(screen, retry):
         draw.claude_box(above=["● It said:", "  ✻ 429 · retrying in 4s · attempt 4/10"], footer="esc to interrupt"),
         draw.claude_box(above=["  ⎿  curl: 429", "     Retrying in 3 seconds… (attempt 5/10)", "● Done."]),
         draw.opencode_box("[retrying in 10s attempt #3]", footer="esc interrupt"),
+        draw.opencode_box(footer="■■⬝⬝⬝⬝⬝⬝  esc interrupt"),
     ],
 )
 def test_a_banner_that_is_quoted_is_no_retry(screen):
@@ -73,6 +76,13 @@ def test_each_attempt_is_reported_once_and_the_end_when_the_banner_stays_away():
     script = [claude("2s", 1), 1, claude("1s", 1), 1, between, 1, claude("4s", 2), 1, claude("3s", 2), 1, done, 3]
 
     assert [retry and (retry.attempt, retry.wait_s) for retry in retries(*script)] == [(1, 2), (2, 4), None]
+
+
+def test_any_programs_countdown_is_a_retry_for_as_long_as_it_ticks():
+    ticks = [step for wait in (9, 8, 7) for step in (f"\r{SLOW_DOWN}. Retrying in {wait}s (attempt 2/5)", 1)]
+
+    assert retries(*ticks, 3) == [Retry(SLOW_DOWN, 429, 2, 5, 8), None]
+    assert retries(*(step + "\n" if step != 1 else 1 for step in ticks)) == []
 
 
 def test_a_countdown_leaves_one_line_for_each_attempt():

@@ -25,4 +25,5 @@ SUBJECTS = [re.compile(prompt.subject, re.MULTILINE | re.DOTALL) for prompt in _
 BUTTONS = [(re.compile(prompt.line), prompt) for prompt in _PROMPTS if isinstance(prompt, Buttons)]
 ANY_BUTTONS = re.compile(re.sub(r"\(\?P<\w+>", "(?:", _any_of(buttons.line for _, buttons in BUTTONS)))
 CONTROLS = {harness.name: harness.controls for harness in all_harnesses() if harness.controls}
+RETRY_MARK = re.compile(_any_of(each.mark for controls in CONTROLS.values() for each in controls.retry_banners))
 SIDEBAR = re.compile(_any_of(controls.sidebar for controls in CONTROLS.values()))

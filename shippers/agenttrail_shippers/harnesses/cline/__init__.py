@@ -19,7 +19,11 @@ HARNESS = Harness(
         lacks=("plans",),
     ),
     logs="logs:Cline",
-    prompts=(Buttons(r"\[y\] Approve +\[n\] Deny"), Buttons(r"(?:> )?Type a response\.\.\.$")),
+    prompts=(
+        Buttons(r"\[y\] Approve +\[n\] Deny"),
+        Buttons(r"(?:> )?Type a response\.\.\.$"),
+        Buttons(r"↑/↓ navigate, Enter to select, Ctrl\+C to exit", lines_below=0),
+    ),
     tool_families={"agent": "^team_", "shell": "^run_commands$", "edit": "^editor$"},
     question_tools="^ask_(followup_)?question$",
     resume="cline --id",

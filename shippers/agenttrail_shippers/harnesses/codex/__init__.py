@@ -20,7 +20,8 @@ _CONTROLS = Controls(
     turn=r"^\S .*\d+s • esc to interrupt\)",
     retry_banners=(
         RetryBanner(
-            r"^\S Reconnecting\.\.\. (?P<attempt>\d+)/(?P<most>\d+) \(.*(?:\n +└ (?P<cause>.+(?:\n {4}\S.*)*))?"
+            r"^\S Reconnecting\.\.\. (?P<attempt>\d+)/(?P<most>\d+) \(.*(?:\n +└ (?P<cause>.+(?:\n {4}\S.*)*))?",
+            mark="Reconnecting",
         ),
     ),
 )

@@ -19,7 +19,10 @@ HARNESS = Harness(
     ),
     logs="logs:KimiCode",
     acp=AcpTraits(unique_ids=True),
-    prompts=(Buttons(r"↑/↓ select · 1(?:/\d)+ choose · ↵ confirm"),),
+    prompts=(
+        Buttons(r"↑/↓ select · 1(?:/\d)+ choose · ↵ confirm"),
+        Buttons("↑↓ navigate · Enter select · Esc exit", lines_below=11),
+    ),
     question_tools="^(askuserquestion|exitplanmode)$",
     resume="kimi --session",
 )

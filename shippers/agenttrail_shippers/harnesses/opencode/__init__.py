@@ -30,12 +30,15 @@ _CONTROLS = Controls(
     by_number=True,
     interrupt=_ESC_TWICE,
     input_box=r"^ *┃\n(?P<draft> *┃.*(?:\n *┃.*)*)\n *┃\n *┃  (?!Shell\b)\S.*\n *╹.*(?:\n.*){0,40}\Z",
-    turn=r"^ *╹.*(?:\n.*){1,3}esc (?:again to )?interrupt",
+    turn=r"^ *╹.*(?:\n *[■⬝]{8}|(?:\n.*){1,3}esc (?:again to )?interrupt)",
     placeholder=r"Ask anything(?:…|\.\.\.).*",
     sidebar=r"• Open ?Code \d",
     retry_banners=(
         RetryBanner(
-            r"^ *╹.*\n *[■⬝]* *(?P<cause>.+?) *\[retrying(?: in (?P<wait>[^\]]+?))? attempt #(?P<attempt>\d+)\]"
+            # The window's edge may cut it anywhere.
+            r"^ *╹.*\n *[■⬝]{8} (?P<cause>\S.*?)"
+            r"(?: *\[retrying(?: in (?P<wait>[\d dhms]+[dhms]))?(?: attempt #(?P<attempt>\d+)\])?| *\[\w*$|$)",
+            mark=r"[■⬝] [^ ]",
         ),
     ),
 )

@@ -21,6 +21,7 @@ HARNESS = Harness(
     prompts=(
         Menu(pointers="\u203a", consent=r"Yes\b", cancel_hint=r"\(esc\)"),
         Buttons(r"[\u2800-\u28ff] Waiting for user confirmation\.\.\."),
+        Buttons("Terms of Services and Privacy Notice:$", lines_below=2),  # It ends the menu for signing in.
     ),
     tool_families={"plan": "^task_(create|update|list)$"},
     question_tools="^(ask_user_question|exit_plan_mode)$",

@@ -43,8 +43,8 @@ def start(world):
     """Return a function that starts an agent in a terminal, behind the given words of a command."""
     with ExitStack() as desks:
 
-        def started(agent, *before, **variables):
-            desk = Desk(world, [*before, *agent.command], **agent.variables | variables)
+        def started(agent, *before, place=world, **variables):
+            desk = Desk(place, [*before, *agent.command], **agent.variables | variables)
             desks.enter_context(closing(desk))
             desk.sees(agent.ready.decode())
             return desk

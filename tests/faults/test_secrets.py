@@ -99,6 +99,7 @@ def test_no_planted_secret_is_kept_or_passed_on_and_code_is_left_alone(world):
         routes |= {"copilot", "copilot-child", "qwen", "qwen-c3"}
         routes |= {openhands_id("openhands"), "vibe", "early-vibe"}
         routes |= {"claude-hooks", "gemini-hooks", "claude-otlp", "codex-otlp", "gemini-otlp", "gptme-otlp"}
+        routes |= {"codex-hooks", "opencode-hooks"}
         # Codex and the terminal choose their own ids.
         eventually(lambda: len(sessions_with_the_code() - routes) == 2 and routes < sessions_with_the_code())
         stored = {(row["session_id"], row["id"]) for row in world.events() if row["body"]}

@@ -167,3 +167,10 @@ def test_the_routes_agree_in_every_order(new_world, tmp_path):
     assert [(row["kind"], row["call_id"]) for row in world.events() if row["call_id"]] == [
         (kind, "call") for kind in ("tool_call", "permission_request", "permission_decision", "tool_result")
     ]
+
+
+def test_the_variables_of_codexs_shared_daemon_do_not_name_a_session(world, monkeypatch):
+    monkeypatch.setenv("AGENTTRAIL_AGENT", "of-another-terminal")
+    state(world, asking(None, 10))
+
+    assert world.session(THREAD, "agent") == ("shop",)

@@ -94,13 +94,11 @@ def _asking_call(turn: _Turn, command: str) -> _Call | None:
 
 
 def _session(payload: Record, machine: Machine) -> Session:
+    """It takes no name or ticket from the variables, since one daemon serves all terminals with those of the first."""
     root, related = required(payload, "session_id"), Record()
     if (thread := text(payload.get("agent_id")) or root) != root:
         related = {"relation": "subagent", "parent_id": root, "root_id": root}
-    project = text(payload.get("cwd")) or None
-    return Session(
-        HARNESS.name, thread, project=project, host=machine.host, agent=machine.agent, ticket=machine.ticket, **related
-    )
+    return Session(HARNESS.name, thread, project=text(payload.get("cwd")) or None, host=machine.host, **related)
 
 
 def read_hook(payload: Record, ts: float, machine: Machine, state: Record) -> Iterator[TimelineEvent]:

@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from agenttrail.sending import turns
-from agenttrail.sending.turns import in_turn
+from agenttrail.concurrency import turns
+from agenttrail.concurrency.turns import in_turn
 from support.world import eventually
 
 

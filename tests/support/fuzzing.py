@@ -20,7 +20,7 @@ from agenttrail.otlp.encoding import encode_bookmarks, encode_logs, encode_spans
 from agenttrail.terminal import Frame, TerminalRecord, checked_frame
 from agenttrail_cli.wiring.receiving import receiver_for
 from agenttrail_collector.export.ledger import Ledger
-from agenttrail_collector.export.packer import Packer
+from agenttrail_collector.export.packing.packer import Packer
 from agenttrail_collector.export.reader import StoreReader
 from agenttrail_collector.export.targets import COLLECTOR, LOKI, OTLP
 from agenttrail_collector.receivers.intake import Undecodable, decoding, receive

@@ -21,9 +21,9 @@ from agenttrail.settings import Endpoint
 from agenttrail_collector.database.changes import QUIET_S
 from agenttrail_collector.database.connections import connect
 from agenttrail_collector.database.drops import Drop
-from agenttrail_collector.export.lanes import Lanes, Order, Terms
 from agenttrail_collector.export.ledger import Ledger, QueuedRequest
 from agenttrail_collector.export.ledger_types import Facts
+from agenttrail_collector.export.packing.lanes import Lanes, Order, Terms
 from agenttrail_collector.export.reader import StoreReader
 from agenttrail_collector.export.targets import COLLECTOR, TargetKind
 from agenttrail_collector.export.transport import Transport, unavailable

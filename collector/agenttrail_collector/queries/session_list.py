@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from agenttrail.cleaning import repair
-from agenttrail.sending.turns import in_turn
+from agenttrail.concurrency.turns import in_turn
 from agenttrail.times import check_range, iso
 from agenttrail_collector.queries.events import EventQueries
 from agenttrail_collector.queries.facets import PLACES, condition, has_value

@@ -14,8 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
+from agenttrail.concurrency.turns import in_turn
 from agenttrail.otlp.decoding import Decoded
-from agenttrail.sending.turns import in_turn
 
 # A batch is closed once it has reached either of these.
 _MOST_RECORDS = 5000

@@ -11,10 +11,10 @@ import threading
 import time
 from collections.abc import Callable
 
+from agenttrail.concurrency.turns import in_turn
 from agenttrail.errors import Unavailable
 from agenttrail.sending.backoff import Backoff
 from agenttrail.sending.sink import ShipperReport, Sink
-from agenttrail.sending.turns import in_turn
 from agenttrail_shippers.logs.absent import MissingPaths
 from agenttrail_shippers.logs.discovery import survey_pause
 from agenttrail_shippers.logs.shipper import Shipper

@@ -12,7 +12,7 @@ from contextlib import closing
 from multiprocessing.connection import Connection
 from queue import Queue, SimpleQueue
 
-from agenttrail.worker_process import connection_to_owner
+from agenttrail.concurrency.worker_process import connection_to_owner
 from agenttrail_shippers.logs.portions import Portion, open_reader, prepare_for_batches, read_portion
 from agenttrail_shippers.source import Source
 from agenttrail_shippers.workers.messages import Loan, Orders, Parcel

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from agenttrail.worker_process import WorkerProcess
+from agenttrail.concurrency.worker_process import WorkerProcess
 from agenttrail_shippers.logs.backlog import MOST_FILES, Backlog, Job, Priority, Urgency
 from agenttrail_shippers.logs.portions import Portion
 from agenttrail_shippers.values import Record

@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from agenttrail_collector.export import lanes
+from agenttrail_collector.export.packing import lanes
 from support.exports import drain, exporter
 from support.harnesses.logs import event
 from support.stack.receivers import Loki
@@ -13,7 +13,9 @@ pytestmark = pytest.mark.soak
 
 
 def workers():
-    return [each for each in psutil.Process().children() if "agenttrail_collector.export.worker" in each.cmdline()]
+    return [
+        each for each in psutil.Process().children() if "agenttrail_collector.export.packing.worker" in each.cmdline()
+    ]
 
 
 def store_errors(world, times):

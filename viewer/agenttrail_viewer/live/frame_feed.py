@@ -17,8 +17,8 @@ from typing import NamedTuple, Protocol
 from msgspec import DecodeError, Raw
 from msgspec.json import Decoder, encode
 
+from agenttrail.concurrency.turns import in_turn
 from agenttrail.database import failure
-from agenttrail.sending.turns import in_turn
 from agenttrail.terminal import Frame
 from agenttrail_collector.database.compression import unpack_body
 from agenttrail_collector.receivers.limits import ThrottledLog

@@ -14,10 +14,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from agenttrail.worker_process import WorkerProcess
+from agenttrail.concurrency.worker_process import WorkerProcess
 from agenttrail_collector.database.connections import connect
 from agenttrail_collector.export.ledger import HISTORY, LIVE, Ledger
-from agenttrail_collector.export.packer import Packer
+from agenttrail_collector.export.packing.packer import Packer
 from agenttrail_collector.export.reader import StoreReader
 from agenttrail_collector.export.targets import TargetKind
 from agenttrail_collector.export.wire import within_limit
@@ -133,7 +133,7 @@ class Lanes:
             self._end_worker()
         elif self._excess_s >= _EXCESS_WORTH_A_WORKER_S and not self._worker:
             with suppress(OSError):
-                self._worker = WorkerProcess("agenttrail_collector.export.worker")
+                self._worker = WorkerProcess("agenttrail_collector.export.packing.worker")
                 self._worker.connection.send(self._terms)
 
     def _end_worker(self) -> None:

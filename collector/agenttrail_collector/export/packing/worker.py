@@ -1,8 +1,8 @@
 """A worker that fills a busy exporter's lanes. Any error ends it, as does the end of the exporter's socket."""
 
-from agenttrail.worker_process import connection_to_owner
-from agenttrail_collector.export.lanes import Lanes, Terms
+from agenttrail.concurrency.worker_process import connection_to_owner
 from agenttrail_collector.export.ledger import Ledger
+from agenttrail_collector.export.packing.lanes import Lanes, Terms
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""Turn what is new in the store into the requests that wait in a ledger."""

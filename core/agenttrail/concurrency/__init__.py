@@ -1,0 +1,1 @@
+"""Keep busy work from fighting over Python's interpreter lock."""

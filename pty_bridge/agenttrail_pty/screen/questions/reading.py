@@ -15,7 +15,7 @@ _VERSION_OR_SUFFIX = re.compile(r"(?<=.)@.*|\.(?:[cm]?js|exe|py|sh)$")
 
 
 def harness_of(command: Sequence[str]) -> str | None:
-    """Return the first harness that a word of the command names, as in `claude` or `npx @openai/codex@latest`."""
+    """Return the first harness that a word of the command names, as in `acme` or `npx @maker/acme@latest`."""
     names = {word: each.name for each in all_harnesses() if each.command for word in (each.command, each.name)}
     programs = (_VERSION_OR_SUFFIX.sub("", PurePath(word).name) for word in command)
     return next((names[program] for program in programs if program in names), None)

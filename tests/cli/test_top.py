@@ -6,6 +6,7 @@ import termios
 import time
 from contextlib import closing
 
+import psutil
 import pytest
 from rich.cells import cell_len
 
@@ -28,11 +29,14 @@ class Top:
         self._store, self.follower = store, Follower(settings_type()(home=world.data), store.path, None)
         self.view = View(self.follower)
 
-    def lines(self, *keys, size=(80, 24)):
+    def read(self):
+        return self.follower.read(self._store.readers)
+
+    def lines(self, *keys):
         for key in keys:
             self.view.press(key, key if len(key) == 1 else None)
-        self.view.take(self.follower.read(self._store.readers))
-        return [line.plain.rstrip() for line in self.view.draw(*size, time.time())]
+        self.view.take(self.read())
+        return [line.plain.rstrip() for line in self.view.draw(80, 24, time.time())]
 
     def listed(self, *keys):
         """Return each heading, and each agent's name with `>` before the chosen one."""
@@ -122,7 +126,7 @@ def test_a_long_reply_opens_whole_at_its_end(fleet):
 @pytest.mark.parametrize("size", [(80, 24), (200, 60), (20, 5), (1, 1)])
 def test_any_text_stays_text_and_fits_any_size(fleet, size):
     """The store cleans most of this, so the view is given it directly."""
-    [agent] = fleet.start("one").finish("one").top.follower.read(fleet._store.readers).agents
+    [agent] = fleet.start("one").finish("one").top.read().agents
     names = ("agent", "repository", "branch", "host", "title", "ticket", "harness", "reach", "last_reply")
     agent.session.update(dict.fromkeys(names, HOSTILE * 9) | {"unread": False})
     view, drawn = fleet.top.view, []
@@ -160,7 +164,12 @@ def test_in_a_terminal_it_is_live_and_leaves_the_terminal_as_it_was(world, fleet
             desk.sees("second")
         fleet.start("done").finish("done")
         desk.type(b"q/done\r")
-        desk.sees("> done")
+        desk.until(lambda: re.search("> done +unread", desk.screen()))
+        assert re.search(rb"\x1b\[(\d+;)*7(;\d+)*m> done", desk.output), "The chosen line is in reverse."
+        desk.type(b"\x1a")
+        desk.until(lambda: psutil.Process(desk.process.pid).status() == "stopped" and "> done" not in desk.screen())
+        desk.process.send_signal(signal.SIGCONT)
+        desk.until(lambda: "> done" in desk.screen() and "0 need you" in desk.screen())
         desk.resize(40, 10)
         desk.sees("↑↓ move  / filter  Enter reply  s scree…")
         if variables:
@@ -168,7 +177,7 @@ def test_in_a_terminal_it_is_live_and_leaves_the_terminal_as_it_was(world, fleet
         else:
             desk.type(b"rq")
         assert desk.finish() == 0
-        eventually(lambda: b"\x1b[?1049l" in desk.output)
+        eventually(lambda: desk.output.rfind(b"\x1b[?1049l") > desk.output.rfind(b"\x1b[?1049h"))
 
     world.now = time.time()
     colours = re.findall(rb"\x1b\[(?:\d+;)*(?:3[0-8]|9[0-7])(?:;\d+)*m", desk.output)

@@ -32,7 +32,8 @@ class _Canvas(Widget):
         self._view, self._strips = view, list[Strip]()
 
     def _strip(self, line: Text) -> Strip:
-        segments = Strip(line.render(self.app.console, end="")).apply_style(self.rich_style)
+        whole = Text().append_text(line)  # `render` would leave out the line's own style, unless that is a span.
+        segments = Strip(whole.render(self.app.console, end="")).apply_style(self.rich_style)
         return segments.adjust_cell_length(self.size.width, self.rich_style)
 
     def redraw(self) -> None:
@@ -64,6 +65,7 @@ class _Top(App[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
+        self.app_resume_signal.subscribe(self, lambda _: self._canvas.refresh())
         self.run_worker(self.follower.run, thread=True)
 
     def on_unmount(self) -> None:

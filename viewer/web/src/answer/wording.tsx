@@ -15,7 +15,7 @@ export const literal = (text: string) =>
 function success({ offer, choice }: Attempt, now: Offer | null | undefined): string {
   if (choice.action !== "answer") return choice.action === "reply" ? "Sent." : "Interrupted.";
   const isAnotherOpen = now?.action === "answer" && now.showing !== offer.showing;
-  return `Answered “${literal(offer.question!.options[choice.option]!)}”${isAnotherOpen ? " to the last question" : ""}.`;
+  return `Answered “${literal(offer.question!.options[choice.option]!)}”${isAnotherOpen ? " to the previous question" : ""}.`;
 }
 
 export function Report({ attempt, offer }: { attempt: Attempt | undefined; offer: Offer | null | undefined }) {

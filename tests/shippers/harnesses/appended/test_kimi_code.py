@@ -245,3 +245,12 @@ def test_a_plan_belongs_to_the_call_that_set_it(world):
     world.sync()
 
     assert [(row["call_id"], row["tool"]) for row in world.events(kind="plan")] == [("b", "TodoList")]
+
+
+def test_a_long_pause_before_the_next_attempt_is_a_stall(world):
+    log = Kimi(world.home).prompt(1, "Go").ask(1).loop(2, "step.end", finishReason="error")
+    log.line(2, "turn.step.retrying", errorMessage="Busy", statusCode=429, delayMs=90_000, nextAttempt=2, maxAttempts=9)
+
+    state, reason = state_at(world, 62)
+
+    assert (state, reason[:-17]) == ("stalled", "Retrying after: 429 Busy. Next attempt (2 of 9) after 90 s")

@@ -247,3 +247,13 @@ def test_an_import_that_is_seen_before_its_messages_counts_nothing(world, ledger
     world.sync()
 
     assert counts(world, "output_tokens") == {FIRST: (5,), imported.id: (0,)}
+
+
+def test_an_extensions_request_for_input_waits(world):
+    call = {"type": "toolRequest", "id": "a", "toolCall": {"value": {"name": "shop__price", "arguments": {}}}}
+    asked = {"type": "actionRequired", "data": {"actionType": "elicitation", "id": "e", "message": "Which currency?"}}
+    Goose(world.home).user(1, "Go").row(2, "assistant", call).row(3, "assistant", asked)
+    world.now = START + 5
+    world.sync()
+
+    assert world.session(FIRST, "state", "state_reason") == ("waiting", "Asks: Which currency?")

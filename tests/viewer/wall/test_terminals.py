@@ -117,4 +117,4 @@ def test_the_feed_says_why_it_is_empty(fleet, quiet_page):
     fleet.store.send([event("session_start", now())])
     quiet_page.goto(fleet.server.link)
 
-    expect(quiet_page.locator(".feed")).to_contain_text("Nothing yet")
+    expect(quiet_page.locator(".feed")).to_contain_text("Nothing lately")

@@ -14,7 +14,7 @@ const FEED_LENGTH = 40;
 function whyEmpty(latest: TimelineEvent[] | undefined, error: unknown): string {
   if (!latest) return error ? "The activity could not be loaded." : "Loading…";
   if (latest.length) return "The filter hides all of the latest activity.";
-  return "Nothing yet. Prompts, replies, calls and questions show here as they happen. A terminal's output does not.";
+  return "Nothing lately. Prompts, replies, calls and questions show here as they happen. A terminal's output does not.";
 }
 
 export function Feed({ sessions, query }: { sessions: Session[]; query: URLSearchParams }) {

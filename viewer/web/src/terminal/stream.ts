@@ -7,23 +7,40 @@ import type { Display } from "./Screen";
 
 const MOST_WATCHED = 200;
 const DRAW_TIMEOUT_MS = 1000; // A terminal that was removed meanwhile never reports back.
+const FRAME_MS = 17;
+const LEAST_AT_ONCE = 2;
+const MOST_TURNS = 3;
 
 const displays = new Map<string, Display>();
 let socket: WebSocket | null = null;
 let started = false;
+let handedOut: Promise<unknown> = Promise.resolve();
 
 function requestMore(): void {
   const watch = document.hidden ? [] : [...displays.keys()].slice(0, MOST_WATCHED);
   if (socket?.readyState === WebSocket.OPEN) socket.send(JSON.stringify({ watch }));
 }
 
+/** Many terminals take turns, since drawing them all would make one long frame. Messages keep their order. */
+async function draw(framesById: TerminalsMessage): Promise<void> {
+  const news = Object.entries(framesById).map(([id, frames]) => ({ id, frames, display: displays.get(id) }));
+  const atOnce = Math.max(LEAST_AT_ONCE, Math.ceil(news.length / MOST_TURNS));
+  const drawn: Promise<void>[] = [];
+  const handOut = async () => {
+    for (const [index, { id, frames, display }] of news.entries()) {
+      if (index && index % atOnce === 0) await sleep(FRAME_MS);
+      if (display && display === displays.get(id)) drawn.push(display.show(frames));
+    }
+  };
+  await (handedOut = handedOut.then(handOut, handOut));
+  await Promise.all(drawn);
+}
+
 function prepare(opening: WebSocket): void {
   socket = opening;
   socket.onopen = requestMore;
   socket.onmessage = async (message) => {
-    const framesById: TerminalsMessage = JSON.parse(message.data);
-    const drawn = Promise.all(Object.entries(framesById).map(([id, frames]) => displays.get(id)?.show(frames)));
-    await Promise.race([drawn, sleep(DRAW_TIMEOUT_MS)]);
+    await Promise.race([draw(JSON.parse(message.data)), sleep(DRAW_TIMEOUT_MS)]);
     requestMore();
   };
 }

@@ -46,6 +46,6 @@ export async function fetchDiff(edit: Edit): Promise<string> {
 
 /** The collisions of one session's family, or all of them. With null it fetches nothing. */
 export function useCollisions(parameters: { session?: string } | null): Collision[] {
-  const load = async (signal: AbortSignal) => (parameters ? (await get("collisions", parameters, signal)).items : []);
-  return useLive(JSON.stringify(parameters), load, LONG_PAUSE_MS).data ?? [];
+  const load = async (signal: AbortSignal) => (await get("collisions", { ...parameters }, signal)).items;
+  return useLive(JSON.stringify(parameters), parameters && load, LONG_PAUSE_MS).data ?? [];
 }

@@ -3,20 +3,21 @@
 import { useEffect, useState } from "preact/hooks";
 import { get, getAll, LARGE_PAGE } from "./client";
 import { catchUp, type Followed, type Source } from "./follower";
-import { LONG_PAUSE_MS, useLive, type Live } from "./live";
+import { LONG_PAUSE_MS, useLive, type Live, type Loader } from "./live";
 import type { Bookmark, Session, Status, TimelineEvent } from "./rows";
 import { updateList, type SessionList, type SessionSource } from "./sessionList";
 
 /** Sessions by key. With null for `parameters` it fetches nothing. */
 export function useSessions(parameters: { session?: string; q?: string } | null): Live<Map<string, Session>> {
   const key = JSON.stringify(parameters);
-  const { data, error } = useLive<SessionList<Session>>(key, (signal, previous, since, isInDoubt) => {
+  const load: Loader<SessionList<Session>> = (signal, previous, since, isInDoubt) => {
     const source: SessionSource<Session> = {
-      fetch: async (narrowed) => (parameters ? getAll("sessions", { ...parameters, ...narrowed }, signal) : []),
+      fetch: (narrowed) => getAll("sessions", { ...parameters, ...narrowed }, signal),
       count: key === "{}" ? async () => (await get("status", {}, signal)).sessions : undefined,
     };
     return updateList(source, previous, since, isInDoubt, Date.now());
-  });
+  };
+  const { data, error } = useLive(key, parameters && load);
   return { data: data?.byKey, error };
 }
 

@@ -76,7 +76,7 @@ export interface Live<T> {
  * `since` is the revision that `previous` is known to cover, or 0 when everything should be fetched. `isInDoubt` says
  * that the changes since then may not tell all, because time has passed or a session was replaced.
  */
-type Loader<T> = (signal: AbortSignal, previous: T | undefined, since: number, isInDoubt: boolean) => Promise<T>;
+export type Loader<T> = (signal: AbortSignal, previous: T | undefined, since: number, isInDoubt: boolean) => Promise<T>;
 
 /** Run `load` now and after each change, one run at a time and `pauseMs` apart. Return a function that stops it. */
 function keepLoading<T>(load: Loader<T>, pauseMs: number, report: (result: Live<T>) => void): () => void {
@@ -129,10 +129,16 @@ function keepLoading<T>(load: Loader<T>, pauseMs: number, report: (result: Live<
   };
 }
 
-/** The latest result of `load`, which runs again after each change to the store. A new `key` starts afresh. */
-export function useLive<T>(key: string, load: Loader<T>, pauseMs = PAUSE_MS): Live<T> {
+/**
+ * The latest result of `load`, which runs again after each change to the store. A new `key` starts afresh.
+ * With null for `load`, it neither fetches nor causes a render.
+ */
+export function useLive<T>(key: string, load: Loader<T> | null, pauseMs = PAUSE_MS): Live<T> {
   const [result, setResult] = useState<Live<T> & { key: string }>({ key });
   // A plain effect would hold the request back until the empty view had been painted.
-  useLayoutEffect(() => keepLoading(load, pauseMs, (latest) => setResult({ key, ...latest })), [key]);
+  useLayoutEffect(
+    () => (load ? keepLoading(load, pauseMs, (latest) => setResult({ key, ...latest })) : undefined),
+    [key],
+  );
   return result.key === key ? result : {};
 }

@@ -10,6 +10,6 @@ export const needsAPerson = ({ group }: { group: Group }) => group === "waiting"
 
 /** Unless it `isWanted`, it fetches nothing. */
 export function useInbox(isWanted = true): Live<InboxItem[]> {
-  const load = async (signal: AbortSignal) => (isWanted ? (await get("inbox", {}, signal)).items : []);
-  return useLive(String(isWanted), load, LONG_PAUSE_MS);
+  const load = async (signal: AbortSignal) => (await get("inbox", {}, signal)).items;
+  return useLive(String(isWanted), isWanted ? load : null, LONG_PAUSE_MS);
 }

@@ -167,7 +167,7 @@ interface Props {
   now: number;
   firstRows: number;
   ifEmpty: string;
-  /** Whether the rows keep their order under the pointer and the keyboard's focus. */
+  /** Whether it is below the wall, where its rows keep their order under the pointer and the keyboard's focus. */
   isSteady: boolean;
 }
 
@@ -201,7 +201,9 @@ export function SessionTable({ sessions, searchesIn, query, now, firstRows, ifEm
   }));
   const rows = groups.flatMap((group) => group.rows);
   const begunBy = new Map(groups.filter(({ name }) => name).map((group) => [group.rows[0], group]));
-  const byKey = new Map(sessions.map((session) => [session.key, session]));
+  // Any change lays the whole table out, so below a busy wall its figures follow once a second.
+  const isSameSecond = !useChanged(String(Math.floor(now / 1000)));
+  const byKey = useHeld(new Map(sessions.map((session) => [session.key, session])), isSteady && isSameSecond);
   // A repository's label depends on the others that are listed.
   const layout = JSON.stringify([columns.map(({ name }) => name), [...new Set(sessions.map((row) => row.repository))]]);
   if (!rows.length) return <p class="nothing muted">{ifEmpty}</p>;
@@ -227,7 +229,15 @@ export function SessionTable({ sessions, searchesIn, query, now, firstRows, ifEm
                   <button type="button" class="chevron" aria-label="Show events" aria-expanded={open.has(row.key)} />
                 </td>
                 <Memo
-                  on={[byKey.get(row.key), row.depth, ago(row.last_activity_at, now), searchesIn(row).at(-1), layout]}
+                  on={[
+                    byKey.get(row.key),
+                    row.state,
+                    row.title,
+                    row.depth,
+                    ago(row.last_activity_at, now),
+                    searchesIn(row).at(-1),
+                    layout,
+                  ]}
                 >
                   {() => <Cells columns={columns} row={row} />}
                 </Memo>

@@ -4,6 +4,7 @@ import { useLive } from "../api/live";
 import type { Session, TimelineEvent } from "../api/rows";
 import { clock } from "../common/format";
 import { StatusBadge } from "../common/parts";
+import { Memo } from "../common/rerender";
 import { Link, sessionPath } from "../common/router";
 import { passesPlaces } from "../common/rows/places";
 import { isAttended, useHeld } from "../common/steady";
@@ -30,15 +31,19 @@ export function Feed({ sessions, query }: { sessions: Session[]; query: URLSearc
       <ol>
         {events.map((event) => (
           <li key={event.session_key + event.id}>
-            <Link href={sessionPath(event.session_key, event.id)}>
-              <span class="muted">
-                <span>
-                  {clock(event.ts)} · {event.agent}
-                </span>{" "}
-                <StatusBadge status={event.status} />
-              </span>
-              <span>{summarise(event)}</span>
-            </Link>
+            <Memo on={[event.ts, event.agent, event.status, summarise(event)]}>
+              {() => (
+                <Link href={sessionPath(event.session_key, event.id)}>
+                  <span class="muted">
+                    <span>
+                      {clock(event.ts)} · {event.agent}
+                    </span>{" "}
+                    <StatusBadge status={event.status} />
+                  </span>
+                  <span>{summarise(event)}</span>
+                </Link>
+              )}
+            </Memo>
           </li>
         ))}
       </ol>

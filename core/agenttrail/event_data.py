@@ -157,6 +157,7 @@ class EventData(TypedDict, total=False):
     by: Annotated[str | None, Key("The observer's name. By default it is the event's route.", holds_no_text=True)]
     about: Annotated[str | None, Key("What the question is about, such as a command.")]
     asks: Annotated[str | None, Key("The question in words, on one line.")]
+    idle: Annotated[bool | None, Key("The agent's process says that no turn is under way.")]
     retrying: Annotated[bool | None, Key("Whether the observer sees the harness retrying a request to its model.")]
     cause: Annotated[str | None, Key("Why the request failed, in the harness's words.")]
     attempt: Annotated[int | None, Key("Which attempt at the request this is, as the harness counts them.")]

@@ -104,6 +104,23 @@ def test_claudes_note_tells_its_pane_and_a_second_question_between_two_polls(wor
         assert world.session("main", "reach") == (None,)
 
 
+@pytest.mark.parametrize(
+    ("status", "was_prompted", "has_called", "expected"),
+    [
+        ("idle", True, False, ("idle", "Interrupted by the user")),
+        ("busy", True, False, ("working", "In a turn")),
+        ("idle", False, False, ("working", "In a turn")),
+        ("idle", True, True, ("working", "Bash: make")),
+    ],
+)
+def test_claudes_note_tells_of_an_interrupt_that_its_log_lacks(world, status, was_prompted, has_called, expected):
+    building(world) if has_called else Claude(world.home).user(now(), "Build it")
+    process = agent(world)
+    note(world, process, status=status, promptedAt=(time.time() - 1) * 1000 if was_prompted else None)
+    with watching(world) as poll:
+        assert poll(1) == [expected]
+
+
 @pytest.mark.parametrize("fault", ["another process's", "a dead process's", "half written"])
 def test_a_note_that_cannot_be_believed_says_nothing(world, fault):
     building(world)

@@ -215,6 +215,10 @@ class StateMachine(Waits, omit_defaults=True):
                 self._set_turn("lost", f"Its process ended in the middle of a turn{during}", event.kind)
             elif self.turn_state not in _OVER and not self._mid_turn():
                 self._set_turn("ended", event.detail, event.kind)
+        elif data["idle"]:
+            # A log may have nothing of an interrupt that comes before the model's first word.
+            if self.turn_state == "working" and self.turn_cause in (TURN.opens, "error"):
+                self._set_turn("idle", "Interrupted by the user", event.kind)
         elif data["waiting"] and self.turn_state not in _OVER:
             self.see_question(observer, event)
         elif data["waiting"] is False and self.see_it_go(observer, event.ts):

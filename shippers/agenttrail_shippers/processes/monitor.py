@@ -26,6 +26,7 @@ _SEARCH_SHARE = 0.02  # Of one core.
 _SEARCH_AGAIN_S = 10  # For a log whose process was not found.
 _FRESH_S = 60
 _ANSWERED_BEFORE_S = 0.001
+_IDLE_AFTER_S = 0.5  # An agent may be idle for an instant before it takes a prompt that was queued.
 _AFTER_THE_LOG_S = 0.05  # A file's time is coarser than its events'.
 
 
@@ -46,6 +47,7 @@ class _Watch:
     announced: bool = False
     waiting: bool | None = False  # None if an earlier run may have reported either.
     waiting_since: float = 0
+    idle_since: float = 0
     heartbeat_at: float = 0
     heartbeat: _Heartbeat | None = None
 
@@ -196,6 +198,9 @@ class ProcessWatcher:
                 watch.waiting, watch.waiting_since = note.waiting, note.changed_at
                 detail = "It says that it waits for you" if note.waiting else "It no longer waits"
                 yield self._event(watch, note.changed_at, detail, {"waiting": note.waiting, "by": "process"})
+            if note and note.is_idle and watch.idle_since < note.changed_at <= now - _IDLE_AFTER_S:
+                watch.idle_since = note.changed_at
+                yield self._event(watch, note.changed_at, "It says that it is idle", {"idle": True})
 
     def poll(self, logs_changed: bool) -> None:
         """Look at the watched processes, and send what is new.

@@ -10,3 +10,4 @@ class ProcessNote(NamedTuple):
     changed_at: float
     waiting: bool  # For a person to answer a question.
     tmux_pane: str = ""  # Such as `%5`.
+    is_idle: bool = False  # A turn has been under way, and none is.

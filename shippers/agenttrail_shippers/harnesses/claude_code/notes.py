@@ -24,7 +24,8 @@ def _note(path: str, pid: int, modified_ns: int, size: int) -> ProcessNote | Non
     changed_at = _seconds(note.get("statusUpdatedAt")) or modified_ns / 1e9
     waiting = note.get("status") == "waiting" and note.get("waitingFor") != _OWN_MENU
     pane = text(note.get("tmux")).rpartition(".")[2]  # Of `work:@5.%5`. The names before it can be changed.
-    return ProcessNote(pid, f"{session}.jsonl", _seconds(note.get("startedAt")), changed_at, waiting, pane)
+    is_idle = note.get("status") == "idle" and changed_at > (_seconds(note.get("promptedAt")) or changed_at)
+    return ProcessNote(pid, f"{session}.jsonl", _seconds(note.get("startedAt")), changed_at, waiting, pane, is_idle)
 
 
 def read_notes(folder: Path) -> list[ProcessNote]:

@@ -1354,6 +1354,11 @@ export interface components {
              */
             asks?: string;
             /**
+             * Idle
+             * @description The agent's process says that no turn is under way.
+             */
+            idle?: boolean;
+            /**
              * Retrying
              * @description Whether the observer sees the harness retrying a request to its model.
              */

@@ -70,6 +70,7 @@ class Controls(NamedTuple):
     turn: Pattern  # It is near the box while a turn is under way.
     placeholder: Pattern = ""  # The hint in an empty box, unless it is drawn faint.
     cancel: str = "\x1b"  # It refuses a permission.
+    clear: str = ""  # It empties a box that holds text.
     sidebar: Pattern = ""  # The last line of a panel on the right, which begins in that panel's first column.
     retry_banners: tuple[RetryBanner, ...] = ()
 

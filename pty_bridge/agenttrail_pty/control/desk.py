@@ -39,6 +39,7 @@ _ENDED = "The program has ended."
 _BEHIND = "It is printing too fast for its screen to be read."
 _SILENT = "The run is suspended, or its terminal is not taking output."
 _NOT_READ = f"The program did not read its input within {LIFE_S} s, so it was given nothing."
+_STILL_THERE = "The reply and its Enter were written, but its input box still holds text."
 _UNKNOWN = "The run stopped responding just then. Look at its terminal before you try again."
 # The gate's objections. It is asked again after the first two.
 _OBJECTIONS = {
@@ -76,8 +77,8 @@ class _Attempt:
         self.is_writing = False
 
 
-def _partial(record: ActionRecord) -> ActionRecord:
-    return replace(record, detail=f"{record.detail}, but its Enter was withheld", is_partial=True)
+def _partial(record: ActionRecord, withheld: str = "its Enter") -> ActionRecord:
+    return replace(record, detail=f"{record.detail}, but {withheld} was withheld", is_partial=True)
 
 
 class ScreenDesk:
@@ -88,6 +89,7 @@ class ScreenDesk:
         self._state = GateState(0, "", 0, 0, "", False, False)
         self._is_current = False  # The reading is of all the output that was in the spool.
         self._looked_after = -1  # How many entries had been played at the last look.
+        self._box_ours_at: int | None = None  # The gate's count after a device last wrote to an empty input box.
 
     def _look(self, even_if_quiet: bool = True) -> None:
         """The gate is asked after the screen is read, so any later change of the terminal makes a write fail."""
@@ -97,7 +99,10 @@ class ScreenDesk:
             self._looked_after, self._state = -1, self._gate.ask("look", _GATE_S)
             self._looked_after = screen.entries_played if has_caught_up else -1
         self._is_current = has_caught_up and screen.playback.is_painted
-        subject = subject_of(self._reading, screen.playback, self._state)
+        reading = self._reading
+        if reading.clear and self._state.inputs == self._box_ours_at:  # Nobody typed this text, so it may be replaced.
+            reading = reading._replace(activity="empty_input")
+        subject = subject_of(reading, screen.playback, self._state)
         self._showings.update(subject if has_caught_up else Subject(why_not=_BEHIND), self._state, uptime())
 
     def _close(self, why: str) -> None:
@@ -193,34 +198,73 @@ class ScreenDesk:
         return self._showings.is_on_screen
 
     def _interrupt(self, attempt: _Attempt) -> None:
-        self._write(attempt, lambda: (self._reading.interrupt, attempt.record) if self._is_shown(attempt) else None)
+        """An agent that is interrupted early may put the prompt back in its box."""
+        was_empty = False
 
-    def _reply(self, attempt: _Attempt) -> None:
-        drawn_at = math.inf
+        def interrupt() -> tuple[str, ActionRecord] | None:
+            nonlocal was_empty
+            was_empty = not self._reading.draft
+            return (self._reading.interrupt, attempt.record) if self._is_shown(attempt) else None
+
+        self._write(attempt, interrupt)
+        self._box_ours_at = attempt.inputs if was_empty else None
+
+    def _check_no_turn(self) -> None:
+        if self._reading.question or self._reading.activity == "turn":
+            raise _Stopped("Its screen changed before the reply could be sent.")
+
+    def _paste(self, attempt: _Attempt, text: str) -> None:
+        def clear() -> tuple[str, ActionRecord] | None:
+            is_due = self._is_shown(attempt) and self._reading.clear
+            return (self._reading.clear, _partial(attempt.record, "its text")) if is_due else None
 
         def paste() -> tuple[str, ActionRecord] | None:
-            text = replies.checked_reply(attempt.action.text or "", self._state.pastes)
-            keys = replies.keys_for(text, self._state.pastes)
-            return (keys, _partial(attempt.record)) if self._is_shown(attempt) else None
+            if attempt.written:
+                self._check_no_turn()
+            is_due = (attempt.written or self._is_shown(attempt)) and self._reading.activity == "empty_input"
+            keys = replies.keys_for(replies.checked_reply(text, self._state.pastes), self._state.pastes)
+            return (keys, _partial(attempt.record)) if is_due else None
+
+        if self._reading.clear:
+            self._write(attempt, clear)
+        self._write(attempt, paste)
+
+    def _submit(self, attempt: _Attempt, text: str) -> bool:
+        """Press Enter once the box shows the reply. Return False if the agent took it for a line break."""
+        draft, drawn_at = "", math.inf
 
         def enter() -> tuple[str, ActionRecord] | None:
-            nonlocal drawn_at
-            activity, now = self._reading.activity, uptime()
-            if self._reading.question or activity == "turn":
-                raise _Stopped("Its screen changed before the reply could be sent.")
-            if activity == "typed_input":
-                drawn_at = min(drawn_at, now)
-            is_due = now >= drawn_at + _BEFORE_ENTER_S or (
-                activity == "empty_input" and now >= attempt.written_at + _ECHO_S
-            )
-            return (_ENTER, attempt.record) if activity and is_due else None
+            nonlocal draft, drawn_at
+            self._check_no_turn()
+            activity, line = self._reading.activity, self._screen.playback.view().cursor_line
+            # A reply can look like the hint in an empty box.
+            if activity != "typed_input" and not (activity and line.split()[1:] == text.split()):
+                return None
+            draft, drawn_at = self._reading.draft, min(drawn_at, uptime())
+            return (_ENTER, attempt.record) if uptime() >= drawn_at + _BEFORE_ENTER_S else None
 
-        self._write(attempt, paste)
         self._write(attempt, enter)
-        while self._reading.activity == "typed_input" and self._state.inputs == attempt.inputs:
+        while (self._reading.draft or not self._is_current) and self._state.inputs == attempt.inputs:
+            if self._reading.draft == f"{draft}\n":
+                return False
             if uptime() >= attempt.deadline:
-                raise _Unsure("The reply and its Enter were written, but its input box still holds text.")
+                raise _Unsure(_STILL_THERE)
             self._pause(attempt.written_at)
+        return True
+
+    def _reply(self, attempt: _Attempt) -> None:
+        text, is_sent = attempt.action.text or "", False
+        try:
+            self._paste(attempt, text)
+            while not is_sent:
+                is_sent = self._submit(attempt, text)
+        except _Stopped as error:
+            if attempt.written == attempt.record:
+                raise _Unsure(_STILL_THERE) from error
+            raise
+        finally:
+            if attempt.written:  # If the reply is left in the box, the next may take its place.
+                self._box_ours_at = attempt.inputs
 
     def _answer(self, attempt: _Attempt) -> None:
         """A line is written whole. Where a program takes single keys, the screen is read again before an Enter."""

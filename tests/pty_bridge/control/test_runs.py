@@ -126,8 +126,32 @@ def test_a_reply_never_confirms_a_dialog_and_never_joins_a_draft(start, phone):
 
     assert run.asker.keys() == "go on"
     assert records(run, 1) == [("phone", "reply", "error", "phone replied, but its Enter was withheld")]
-    run.asker.order(asks=None, draft="half a thought")
+    run.asker.order(asks=None)
+    run.terminal.type(b"half a thought")
     run.offer(None, "already holds")
+
+
+def test_a_reply_replaces_a_prompt_that_an_interrupt_put_back_but_nothing_that_was_typed(start, phone):
+    run = start()
+    run.asker.order(works=True, after_key={"works": False, "draft": "the prompt"})
+    assert phone.act(run.offer("interrupt")) == WRITTEN
+    assert phone.act(run.offer("reply"), text="Stop there") == WRITTEN
+    assert run.asker.keys() == "\x1b\x03\x1b[200~Stop there\x1b[201~\r"
+
+    run.asker.order(draft="half a thought")
+    assert phone.act(run.offer("interrupt")) == WRITTEN
+    run.offer(None, "already holds")
+
+
+def test_a_reply_is_sent_only_when_its_box_has_shown_it_and_has_emptied(start, phone):
+    run = start()
+    run.asker.order(breaks_line=True)
+    assert phone.act(run.offer("reply"), text="one") == WRITTEN
+    assert run.asker.keys() == "\x1b[200~one\x1b[201~\r\r"
+
+    run.asker.order(works=False, ignores=True)
+    assert phone.act(run.offer("reply"), text="two", within_ms=3000)[0] == "partial"
+    assert run.asker.keys().endswith("two\x1b[201~")
 
 
 def test_the_enter_after_arrows_is_withheld_if_another_question_has_come(start, phone):

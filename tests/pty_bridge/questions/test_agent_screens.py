@@ -285,7 +285,14 @@ def test_a_sidebar_is_no_part_of_the_question():
 def test_an_input_box_says_whether_the_agent_takes_a_reply_or_an_interrupt(harness, screen, activity):
     interrupt = "" if activity != "turn" else "\x1b[27u\x1b[27u" if harness == "opencode" else "\x1b"
 
-    assert reading(screen, harness) == (None, activity, interrupt)
+    assert reading(screen, harness)[:3] == (None, activity, interrupt)
+
+
+@pytest.mark.parametrize("padding", ["", "▀" * 79])
+def test_an_empty_last_line_is_part_of_a_draft(padding):
+    screen = draw.with_caret([RULE, "", " > hello"], "", [padding, " ~"], 3)
+
+    assert reading(screen, "gemini-cli") == (None, "typed_input", "", " hello\n", "\x03")
 
 
 def test_a_box_left_behind_by_an_agent_takes_no_reply():

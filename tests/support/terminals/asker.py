@@ -21,6 +21,7 @@ STATE = {
     "works": False,
     "draft": "",
     "pastes": True,
+    "breaks_line": False,  # It takes the next Enter for a part of the paste.
     "reads": True,
     "ignores": False,  # It reads keys, and does nothing with them.
     "spins_s": None,
@@ -53,6 +54,10 @@ def take(state, keys):
         state["points_at"] += keys.count(DOWN)
     elif state["asks"] or state["works"]:
         state |= {"asks": None, "works": bool(state["asks"])}
+    elif keys == "\x03":
+        state["draft"] = ""
+    elif keys == "\r" and state["breaks_line"]:
+        state |= {"draft": state["draft"] + "\n", "breaks_line": False}
     elif keys == "\r":
         state |= {"draft": "", "works": True}
     else:

@@ -52,6 +52,10 @@ def _is_empty(box: InputBox, view: View) -> bool:
     return len(drawn) > 1 and all(look.is_faint for look in drawn[drawn[0].is_inverse :])
 
 
+def draft_in(box: InputBox, view: View) -> str:
+    return "" if _is_empty(box, view) else box.draft
+
+
 def activity_in(box: InputBox, view: View) -> Activity | None:
     """Return None if keys would not go to the box, as when a panel covers it or its program has ended."""
     has_caret = view.cursor_row in box.rows or any(look.is_inverse for row in box.rows for look in view.looks(row))

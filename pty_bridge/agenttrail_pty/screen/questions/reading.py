@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from agenttrail_pty.screen.questions.dialects import CONTROLS
 from agenttrail_pty.screen.questions.dialogs import dialog_on
-from agenttrail_pty.screen.questions.input_box import activity_in, input_box_on
+from agenttrail_pty.screen.questions.input_box import activity_in, draft_in, input_box_on
 from agenttrail_pty.screen.questions.prompts import prompt_on, question_of
 from agenttrail_pty.screen.questions.view import Reading, View
 from agenttrail_shippers.harnesses import all_harnesses
@@ -28,6 +28,8 @@ def read_screen(view: View, harness: str | None) -> Reading:
         return Reading(dialog.question, None, "")
     if (prompt := prompt_on(view)) and prompt.is_asked(view.input_state):
         return Reading(question_of(prompt, view), None, "")
-    box = input_box_on(view, controls) if controls else None
-    activity = activity_in(box, view) if box else None
-    return Reading(None, activity, controls.interrupt if controls and activity == "turn" else "")
+    if not (controls and (box := input_box_on(view, controls))):
+        return Reading(None, None, "")
+    activity = activity_in(box, view)
+    interrupt = controls.interrupt if activity == "turn" else ""
+    return Reading(None, activity, interrupt, draft_in(box, view), controls.clear if activity == "typed_input" else "")

@@ -80,6 +80,8 @@ class Reading(NamedTuple):
     question: Question | None
     activity: Activity | None  # None while there is a question, or if no agent's input box is showing.
     interrupt: str  # The keys that interrupt the turn, if one is under way.
+    draft: str = ""  # The text in the input box, whatever the activity.
+    clear: str = ""  # The keys that empty the box, if the activity is `typed_input`.
 
 
 def summarise(text: str) -> str:

@@ -19,6 +19,7 @@ _PROMPTS = (
 _CONTROLS = Controls(
     by_number=True,
     interrupt="\x1b",
+    clear="\x03",
     input_box=r"^─{9}.*\n[\u276f>](?P<draft>.*(?:\n(?: .*)?)*)\n─{9}.*(?:\n.*){0,12}\Z",
     turn=r"^[·✢✳✶✻✽*] (?:\S[^\n]*…|.* · attempt \d)|^─{9}.*(?:\n.*){1,4}esc to interrupt",
     placeholder=r'Try ".*"',

@@ -29,10 +29,12 @@ _PROMPTS = (
     Buttons(r"Enter to (?P<enter>submit) · Tab/Shift\+Tab to edit", lines_below=2),
     Buttons(r"\(Press Enter to submit, Esc to cancel", lines_below=2),
 )
+_DRAFT = r"(?: .*)?(?:\n+   .*)*(?:\n(?=\n[\n▄▀]))*"  # With its empty last lines, but not the one that pads the box.
 _CONTROLS = Controls(
     by_number=True,
     interrupt="\x1b",
-    input_box=r"^[─▄▀]{9}.*\n(?:.*\n){0,4}? [>*](?P<draft>(?: .*)?(?:\n+   .*)*)(?:\n(?! [>*] ).*){0,4}\Z",
+    clear="\x03",
+    input_box=rf"^[─▄▀]{{9}}.*\n(?:.*\n){{0,4}}? [>*](?P<draft>{_DRAFT})(?:\n(?! [>*] ).*){{0,4}}\Z",
     turn=rf"(?:{_TIMER}|{_ATTEMPT}).*(?:\n.*){{0,2}}\n─{{9}}",
     placeholder=r"Type your message or @path/to/file",
     retry_banners=(

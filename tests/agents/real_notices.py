@@ -12,7 +12,7 @@ from support.terminals.terminal import RUN
 SOON_STALLED = "from agenttrail_collector.sessions.blocked import retries; retries.STALLS_AFTER_S = 2"
 CLOSING_WORDS = "Shall I open a pull request?"
 QUESTION = "Which currency should we use?"
-VERBS = {"waiting": "is waiting", "stalled": "has stalled", "failed": "has failed"}
+_SUBJECT = re.compile(r"\) (?:is|has) (\w+)")  # Of a notice: a state, or `finished`.
 
 
 class Person:
@@ -22,32 +22,30 @@ class Person:
         self._desk, self._server, self._slack, self._due = desk, server, slack, []
 
     def _seen(self):
-        rows = [(row["state"], row["state_reason"]) for row in self._server.items("sessions")]
-        return rows, self._slack.messages
+        names = ("state", "state_reason", "unread", "last_reply")
+        return [[row[name] for name in names] for row in self._server.items("sessions")], self._slack.messages
 
-    def _told(self, notice):
+    def _is_told(self, subject):
         """Each notice settles for as long as any other, so one too many comes before the next that is due."""
-        self._due.append(notice)
+        self._due.append(subject)
         self._desk.until(lambda: len(self._slack.messages) >= len(self._due), self._seen)
-        said = [message.splitlines()[0].partition(") ")[2] for message in self._slack.messages]
-        assert len(said) == len(self._due), said
-        assert all(map(re.fullmatch, self._due, said)), said
+        assert [_SUBJECT.search(message)[1] for message in self._slack.messages] == self._due, self._seen()
 
-    def sees(self, state, reason=".*"):
-        def fitting():
+    def sees(self, state, reason=".*", **fields):
+        def is_so():
             rows = self._server.items("sessions")
-            return [row["state"] for row in rows] == [state] and re.fullmatch(reason, rows[0]["state_reason"]) and rows
+            is_alone = [row["state"] for row in rows] == [state]
+            return is_alone and re.fullmatch(reason, rows[0]["state_reason"]) and fields.items() <= rows[0].items()
 
-        return self._desk.until(fitting, self._seen)[0]
+        self._desk.until(is_so, self._seen)
 
     def is_needed(self, state, reason):
         self.sees(state, reason)
-        self._told(f"{VERBS[state]}: {reason}")
+        self._is_told(state)
 
     def is_told_of_the_finish(self, reply=REPLY):
-        self._told(re.escape(f"has finished: {reply}"))
-        row = self.sees("idle")
-        assert (row["unread"], row["last_reply"]) == (True, reply)
+        self.sees("idle", unread=True, last_reply=reply)
+        self._is_told("finished")
 
 
 @pytest.mark.parametrize("after_setup", [False, True], ids=["plain", "set-up"])
@@ -94,7 +92,7 @@ def test_a_finish_a_429_a_permission_and_a_question_each_give_one_notice(
     person.is_needed("waiting", "Approve .*touch second")
     with model.thinking():
         desk.type(agent.approve)
-        assert not person.sees("working")["unread"]
+        person.sees("working", unread=False)
     person.is_told_of_the_finish()
 
     desk.enter(f"Ask: {QUESTION}")

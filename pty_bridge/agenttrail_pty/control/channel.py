@@ -49,7 +49,8 @@ LATE = f"It did not reach the program within {LIFE_S} s, so nothing was written.
 _FIRST_RETRY_S = 0.2
 _LONGEST_RETRY_S = 3
 _LOOK_EVERY_S = 1  # When nothing wakes us.
-_LOOK_GAP_S = 0.05
+_QUESTION_GAP_S = 0.05  # Between two looks, while a question is on offer.
+_LOOK_GAP_S = 0.25  # Otherwise. An agent at work repaints without end, and frames are cheaper to play several at a time.
 _GOOD_CONNECTION_S = 5  # After a connection that lasted this long, the next is tried at once.
 _MOST_REMEMBERED = 100
 _FROM_COLLECTOR = msgspec.json.Decoder(TicketWanted | Relayed)
@@ -198,7 +199,7 @@ class Channel:
                 self._woken.clear()
                 with self._lock:
                     self._send_offer(connection)
-                time.sleep(_LOOK_GAP_S)
+                time.sleep(_QUESTION_GAP_S if self._offered and self._offered.question else _LOOK_GAP_S)
                 self._woken.wait(_LOOK_EVERY_S)
 
 

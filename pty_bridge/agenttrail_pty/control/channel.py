@@ -50,7 +50,9 @@ _FIRST_RETRY_S = 0.2
 _LONGEST_RETRY_S = 3
 _LOOK_EVERY_S = 1  # When nothing wakes us.
 _QUESTION_GAP_S = 0.05  # Between two looks, while a question is on offer.
-_LOOK_GAP_S = 0.25  # Otherwise. An agent at work repaints without end, and frames are cheaper to play several at a time.
+_LOOK_GAP_S = (
+    0.25  # Otherwise. An agent at work repaints without end, and frames are cheaper to play several at a time.
+)
 _GOOD_CONNECTION_S = 5  # After a connection that lasted this long, the next is tried at once.
 _MOST_REMEMBERED = 100
 _FROM_COLLECTOR = msgspec.json.Decoder(TicketWanted | Relayed)

@@ -1,7 +1,9 @@
 """The screen that answers are checked against, and their record, both of which come from the spool."""
 
+import json
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -80,6 +82,8 @@ def test_a_reply_that_came_before_its_session_lands_in_it_once_and_is_exported(w
     spool.action({"record": record, "ago_s": 0})
     show(spool, "Working", in_new_segment=True)
     deliver(world, spool)
+    kept = json.loads(Path(spool.path, "actions.json").read_text())
+    assert kept == {"actions": [{"ts": ANY, "record": record | {"is_partial": False}}]}
     for _ in range(2):
         deliver(world, spool, Link(Session("claude-code", "s1"), world.now + 5, world.now + 5))
 

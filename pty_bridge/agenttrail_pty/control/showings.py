@@ -44,7 +44,7 @@ class Showing:
     inputs: int  # The gate's count when it began.
     # These are uptimes.
     began_at: float
-    seen_at: float
+    hidden_at: float | None = None
 
 
 def offered(question: Question) -> OfferedQuestion:
@@ -75,10 +75,14 @@ def subject_of(reading: Reading, playback: Playback, state: GateState) -> Subjec
 
 class Showings:
     def __init__(self) -> None:
-        self.current = Showing("", Subject(), 0, 0, 0)
-        self.is_on_screen = False  # It is False while a repaint may be hiding the current one.
+        self.current = Showing("", Subject(), 0, 0)
         self._endings: dict[str, str] = {}  # Why each of the latest showings ended, by its id.
         self._written_to: tuple[Subject, int] | None = None  # With the gate's count after that write.
+
+    @property
+    def is_on_screen(self) -> bool:
+        """It is False while a repaint may be hiding the current one."""
+        return self.current.hidden_at is None
 
     def why_over(self, showing: str) -> str:
         return self._endings.get(showing, CHANGED)
@@ -99,14 +103,15 @@ class Showings:
 
     def update(self, subject: Subject, state: GateState, now: float) -> None:
         current, subject = self.current, self._while_input_settles(subject, state, now)
-        self.is_on_screen = subject == current.subject
         if state.inputs != current.inputs:
             is_ours = self._written_to and self._written_to[1] == state.inputs
             self.begin(subject, state.inputs, now, _USED if is_ours else TYPED)
-        elif self.is_on_screen:
-            current.seen_at = now
-        elif subject != Subject() or now >= current.seen_at + _REPAINT_S:
+        elif subject == current.subject:
+            current.hidden_at = None
+        elif subject != Subject() or now >= (current.hidden_at or now) + _REPAINT_S:
             self.begin(subject, state.inputs, now, CHANGED)
+        else:
+            current.hidden_at = current.hidden_at or now
 
     def begin(self, subject: Subject, inputs: int, now: float, why: str) -> None:
         """End the current showing for this reason, and begin another."""
@@ -114,5 +119,4 @@ class Showings:
             self._endings[self.current.id] = why
             if len(self._endings) > _MOST_REMEMBERED:
                 del self._endings[next(iter(self._endings))]
-        self.current = Showing(os.urandom(12).hex() if subject.action else "", subject, inputs, now, now)
-        self.is_on_screen = True
+        self.current = Showing(os.urandom(12).hex() if subject.action else "", subject, inputs, now)

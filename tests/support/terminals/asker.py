@@ -19,6 +19,7 @@ STATE = {
     "asks": None,  # The command that it asks about.
     "points_at": None,  # If it is set, the options have no numbers, and are chosen with arrows and Enter.
     "works": False,
+    "shows": None,  # Any other screen.
     "draft": "",
     "pastes": True,
     "breaks_line": False,  # It takes the next Enter for a part of the paste.
@@ -31,6 +32,8 @@ STATE = {
 
 
 def rows(state):
+    if state["shows"] is not None:
+        return [state["shows"]]
     if state["asks"]:
         labels = (
             [f"{index}. {label}" for index, label in enumerate(OPTIONS, 1)] if state["points_at"] is None else OPTIONS

@@ -8,6 +8,8 @@ _ADDRESS_BAR = ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup"]
 # Our flag replaces Playwright's, so it repeats the features that would use the network or show a stale frame.
 _UNWANTED = ["AimEnabled", "HttpsUpgrades", "MediaRouter", "NetworkTimeServiceQuerying", "OptimizationHints"]
 _UNWANTED += ["PaintHolding", "PreconnectToSearch"]
+# A spare renderer starts at a low priority, which in a user namespace it cannot leave when it is given a page.
+_UNWANTED += ["SpareRendererForSitePerProcess"]
 
 
 def find_chromium():

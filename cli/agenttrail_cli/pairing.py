@@ -1,7 +1,9 @@
 """`pair`: print the link that pairs a browser, and list or revoke the devices."""
 
 import io
+import secrets
 import sys
+import time
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -18,8 +20,11 @@ from agenttrail.settings import Settings
 from agenttrail.times import iso
 from agenttrail_cli.links import address_for_a_token
 from agenttrail_cli.printing import note
+from agenttrail_pty.spool.reader import latest_output, live_spools
 
 _OUR_NAMES = ("agenttrail", "agenttrail_cli")
+_RECORDING_COMMANDS = ("run", "acp")
+_REACHES_A_SPOOL_S = 0.5
 _WHITE_ON_BLACK = "\x1b[97;40m"  # The blocks are the code's light squares, whatever the terminal's own colours are.
 _PLAIN = "\x1b[0m"
 _QR_BORDER = 2
@@ -29,13 +34,23 @@ _FOR_A_PHONE = (
 )
 
 
-def _is_recorded() -> bool:
-    """Say whether `run` started this process, or one above it."""
+def _is_below_a_recorder() -> bool:
     for process in psutil.Process().parents():
         with suppress(psutil.Error):
-            if any(Path(word).name in _OUR_NAMES and after == "run" for word, after in pairwise(process.cmdline())):
+            words = pairwise(process.cmdline())
+            if any(Path(word).name in _OUR_NAMES and after in _RECORDING_COMMANDS for word, after in words):
                 return True
     return False
+
+
+def _reaches_a_spool(home: Path) -> bool:
+    """Print a word, and look for it in the spools. A run that shows us through tmux or ssh is not above us."""
+    if not (sys.stderr.isatty() and (spools := live_spools(home))):
+        return False
+    word = secrets.token_hex(4)
+    note(f"Checking that no run records this terminal ({word}).")
+    time.sleep(_REACHES_A_SPOOL_S)
+    return any(word.encode() in latest_output(spool) for spool in spools)
 
 
 def _print_qr_code(link: str) -> None:
@@ -43,13 +58,13 @@ def _print_qr_code(link: str) -> None:
     rows = drawn.getvalue().splitlines()
     try:
         print("", *(f"{_WHITE_ON_BLACK}{row}{_PLAIN}" if sys.stdout.isatty() else row for row in rows), "", sep="\n")
-    except UnicodeEncodeError:
-        segno.make_qr(link).terminal(sys.stdout, border=_QR_BORDER)  # This form is larger, and needs only spaces.
+    except UnicodeEncodeError:  # A code of coloured spaces could be printed, but masking would not know it.
+        note("This terminal's encoding cannot show the QR code.")
     sys.stdout.flush()
 
 
 def print_link(settings: Settings, name: str | None) -> None:
-    if _is_recorded():
+    if _is_below_a_recorder() or _reaches_a_spool(settings.home):
         raise AgenttrailError(
             "This terminal is recorded by `agenttrail run`, so whoever can watch it could use the link first. "
             "Pair from another terminal."

@@ -1,21 +1,31 @@
 """Pairing links, the devices in the data folder, and their signatures."""
 
+import io
 import json
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import pytest
+import segno
 
 from agenttrail.devices.invitations import accept, invite
 from agenttrail.devices.registry import VARIABLE, Devices, as_variable, trusted_device
 from agenttrail.errors import AgenttrailError, NotFound
-from agenttrail.redaction import mask
+from agenttrail.redaction import MASK, mask, mask_each
+from agenttrail.settings import Settings
+from agenttrail_cli import pairing
+from agenttrail_pty.spool import layout
+from agenttrail_pty.spool.writer import SpoolWriter
 from support.browser.devices import Phone, base64url
+from support.terminals.playback import played
+from support.world import USUAL_PORT
 
 
 def names(home):
-    return [pairing.name for pairing in Devices(home).pairings()]
+    return [each.name for each in Devices(home).pairings()]
 
 
 def test_a_signature_holds_only_for_its_message_and_its_device():
@@ -42,6 +52,42 @@ def test_the_folder_holds_nothing_that_pairs(tmp_path):
 
 def test_a_link_that_a_recorded_terminal_shows_is_masked(tmp_path):
     assert mask(f"http://127.0.0.1:4318/#pair={invite(tmp_path, None)}") == "http://127.0.0.1:4318/#pair=[masked]"
+
+
+@pytest.mark.parametrize("base", ["http://127.0.0.1:4318", "https://a-long-name-of-a-laptop.example.ts.net"])
+def test_a_links_qr_code_is_masked_in_a_log_and_on_a_screen(base):
+    segno.make_qr(f"{base}/#pair=agt_pair_{'5f' * 16}").terminal(code := io.StringIO(), compact=True, border=2)
+    rows = code.getvalue().splitlines()
+    screen = played("".join(f"left pane │\x1b[97;40m{row}\x1b[0m\n" for row in rows), 1).view()
+
+    for shown in (mask(code.getvalue()).splitlines(), mask_each(rows), [line.text for line in screen.lines]):
+        assert [row for row in shown[1:-2] if MASK not in row or "▀" in row] == []
+
+
+@pytest.mark.parametrize("art", ["█" * 60, "▄" * 50 + "▀" * 50, "█▀▀█ █▀▀█ █▀▀█ █▀▀▄ █▀▀▀ █▀▀█ █▀▀▄ █▀▀█", "██▀▄▀▄██"])
+def test_bars_and_logos_are_not_taken_for_a_qr_code(art):
+    assert mask(art) == art
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_no_link_is_made_for_a_terminal_that_a_run_shows_from_outside(tmp_path, monkeypatch, is_recorded):
+    spool = SpoolWriter(str(tmp_path), {"command": ["tmux"], "cwd": "/"}, (80, 24))
+
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+        def write(self, text):
+            spool.output(layout.TERMINAL, text.encode() if is_recorded else b"something else")
+
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    monkeypatch.setattr(pairing, "_REACHES_A_SPOOL_S", 0)
+    monkeypatch.setattr(pairing, "_is_below_a_recorder", lambda: False)
+    with pytest.raises(AgenttrailError, match="is recorded") if is_recorded else nullcontext():
+        pairing.print_link(Settings(home=tmp_path, port=int(USUAL_PORT)), None)
+    spool.finish(0)
+
+    assert (tmp_path / "devices").exists() != is_recorded
 
 
 def test_of_many_who_race_for_a_link_one_is_paired(tmp_path):

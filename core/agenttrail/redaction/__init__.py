@@ -2,7 +2,7 @@
 
 A secret is known by its own shape (`issuers`), by its name (`assignments`) or by its place in a format or a command
 (`places`, `kubernetes`). A secret with none of these is not found. Each rule has a hint, and one pass of RE2 over all
-the hints tells which rules can apply. Most text costs only that pass.
+the hints tells which rules can apply. Most text costs only that pass. `qr_codes` has no hint, since hints are ASCII.
 """
 
 import re
@@ -14,6 +14,7 @@ import re2
 
 from agenttrail.redaction import assignments, issuers, kubernetes, places
 from agenttrail.redaction.names import names_a_secret
+from agenttrail.redaction.qr_codes import qr_rows
 from agenttrail.redaction.rule import MASK, OPTIONS, Span, compiled_for_lines
 
 __all__ = ["MASK", "Span", "mask", "mask_each", "merged", "names_a_secret", "secrets"]
@@ -65,10 +66,11 @@ def _unescaped(text: str) -> str:
 def secrets(text: str, partial: bool = False) -> list[Span]:
     """Return where the secrets are. With `partial`, a secret's unmistakable start counts without the rest."""
     text = _unescaped(text)
+    drawn = qr_rows(text)
     if not (hinted := _hint_set().Match(ascii_text := text.encode("ascii", "replace"))):
-        return []
+        return drawn
     rules = (_RULES[index] for index in hinted if partial or _RULES[index] is not issuers.PARTIAL_RULE)
-    return merged([span for rule in rules for span in rule.find(text, ascii_text)])
+    return merged(drawn + [span for rule in rules for span in rule.find(text, ascii_text)])
 
 
 def mask(text: str) -> str:
@@ -90,9 +92,10 @@ def mask(text: str) -> str:
 
 
 def _suspects(text: str) -> set[int]:
-    """Return the index of each line that has a hint by itself, or an escaped line break that a hint could cross."""
+    """Return the index of each line that may hold a secret, or has an escaped line break that a hint could cross."""
     ascii_text = text.encode("ascii", "replace")
     places = [found.start() for found in _ESCAPED_BREAK.finditer(ascii_text)] if "\\" in text else []
+    places += [start for start, _ in qr_rows(text)]
     unescaped = _unescaped(text).encode("ascii", "replace") if "\\" in text else ascii_text
     for rule in (_RULES[index] for index in _hint_set().Match(unescaped) or ()):
         if rule is not issuers.PARTIAL_RULE:

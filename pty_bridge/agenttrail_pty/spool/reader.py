@@ -86,6 +86,16 @@ def finished_spools(home: Path) -> list[Path]:
     return [header.parent for header in headers if not _is_locked(header.with_name(layout.WRITER_LOCK))]
 
 
+def live_spools(home: Path) -> list[Path]:
+    return [lock.parent for lock in (home / layout.FOLDER).glob(f"*/{layout.WRITER_LOCK}") if _is_locked(lock)]
+
+
+def latest_output(folder: Path) -> bytes:
+    """Return what the program printed to its terminal in the last two segments."""
+    entries = (entry for segment in _segments(folder)[-2:] for entry in _entries(segment, 0))
+    return b"".join(entry.payload for entry in entries if entry.kind == layout.TERMINAL)
+
+
 def spooled_bytes(folder: Path) -> int:
     with suppress(FileNotFoundError):
         return sum(segment.stat().st_size for segment in _segments(folder))

@@ -184,8 +184,9 @@ def test_env_prints_the_keys_that_a_remote_bridge_trusts(world, monkeypatch):
     assert trusted_device(world.home, phone.id) == phone.device
 
 
-def test_no_link_is_printed_in_a_terminal_that_is_recorded(world):
-    result = world.run("run", "--", "sh", "-c", '"$@"', "sh", *COMMAND, "pair", status=1)
+@pytest.mark.parametrize("recorder", ["run", "acp"])
+def test_no_link_is_printed_in_a_terminal_that_is_recorded(world, recorder):
+    result = world.run(recorder, "--", "sh", "-c", '"$@"', "sh", *COMMAND, "pair", status=1)
 
     assert "Pair from another terminal" in result.stdout + result.stderr
     assert not (world.data / "devices").exists()

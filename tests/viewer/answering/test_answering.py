@@ -180,7 +180,9 @@ def test_a_long_question_is_shown_whole_and_a_card_that_another_run_claims_takes
 
 def test_a_password_has_no_buttons_and_a_revoked_browser_is_told_how_to_pair(scene):
     page, region, run = scene.page, scene.region, scene.run
-    run.asker.order(shows="[sudo] password for ada: ")
+    run.ask("sudo make", after_key={"asks": None, "shows": "[sudo] password for ada: "})
+    press(region, "Yes")
+    expect(region.get_by_role("status")).to_have_text("Answered “Yes” to the previous question.")
     expect(region).to_contain_text("A password prompt can be answered only at its terminal.")
     expect(region.get_by_role("button").or_(region.get_by_role("textbox"))).to_have_count(0)
 
@@ -192,7 +194,7 @@ def test_a_password_has_no_buttons_and_a_revoked_browser_is_told_how_to_pair(sce
     expect(region.get_by_role("alert")).to_contain_text("Nothing was sent. This device is not paired, or has been")
     expect(region).to_contain_text("To answer from this browser, run agenttrail pair")
     expect(region.get_by_role("group").get_by_role("button")).to_have_count(0)
-    assert scene.keys() == ""
+    assert scene.keys() == "1"
 
 
 def test_a_run_without_control_says_how_to_turn_it_on(scene):

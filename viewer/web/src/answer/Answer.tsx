@@ -9,7 +9,7 @@ import { Reply } from "./Reply";
 import { ignore, isUnderWay, send, useAttempt, type Choice } from "./sending";
 import { useSignal } from "./signal";
 import { SteadyButton } from "./SteadyButton";
-import { HowToTurnOn, literal, Report } from "./wording";
+import { asksAnother, HowToTurnOn, literal, Report } from "./wording";
 
 const CLAIMED = "Another run also shows this session, so it is not certain where a reply would go.";
 
@@ -33,7 +33,7 @@ function QuestionText({ question }: { question: NonNullable<Offer["question"]> }
       {question.is_masked && (
         <p class="warning">A part of it is masked as a secret. Only its own terminal shows that.</p>
       )}
-      {question.is_cut && <p class="warning">It is cut: the terminal does not show all of it.</p>}
+      {question.is_cut && <p class="warning">It is cut: this is not all of it.</p>}
     </>
   );
 }
@@ -103,7 +103,7 @@ export function Answer({ session, recording, state, isRoomy }: Props) {
       )}
       {action === "interrupt" && <div class="interrupt">{button({ action }, "Interrupt")}</div>}
       {needsTurningOn && <HowToTurnOn verb={verb} device={self} isControlled={!!offer} />}
-      {whyNot && !attempt && <p class="muted">{whyNot}</p>}
+      {whyNot && (!attempt || asksAnother(offer, attempt.offer)) && <p class="muted">{whyNot}</p>}
       <Report {...{ attempt, offer }} />
     </section>
   );

@@ -12,9 +12,13 @@ const FAILURES = { refused: "Nothing was sent.", partial: "Only a part was sent.
 export const literal = (text: string) =>
   text.replace(BIDIRECTIONAL, (mark) => `⟨U+${mark.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}⟩`);
 
+/** Whether the screen has gone on to a question other than the one that an attempt was for. */
+export const asksAnother = (now: Offer | null | undefined, then: Offer) =>
+  !!now?.question && now.question.text !== then.question?.text;
+
 function success({ offer, choice }: Attempt, now: Offer | null | undefined): string {
   if (choice.action !== "answer") return choice.action === "reply" ? "Sent." : "Interrupted.";
-  const isAnotherOpen = now?.action === "answer" && now.showing !== offer.showing;
+  const isAnotherOpen = now?.action === "answer" ? now.showing !== offer.showing : asksAnother(now, offer);
   return `Answered “${literal(offer.question!.options[choice.option]!)}”${isAnotherOpen ? " to the previous question" : ""}.`;
 }
 

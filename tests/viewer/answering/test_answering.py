@@ -57,6 +57,7 @@ def test_an_answer_an_interrupt_and_a_reply_reach_the_program_and_the_transcript
     question = region.get_by_role("group", name="Question")
     expect(question).to_contain_text("rm <img src=x onerror=alert(1)>")
     expect(question.get_by_role("button")).to_have_text(OPTIONS)
+    expect(page.locator(".card", has=region).locator(".doing")).to_be_hidden()  # Events could make it say otherwise.
     assert axe(page) == []
 
     press(region, "No")

@@ -123,6 +123,13 @@ def test_a_long_reply_opens_whole_at_its_end(fleet):
     assert fleet.top.lines("s")[4].startswith("Its terminal is not recorded.")
 
 
+@pytest.mark.parametrize("reply", ["テストは通りました。" * 50 + "マージしますか？", "See " + "x" * 500 + "/pull/7"])
+def test_a_line_has_the_end_of_a_reply_without_spaces(fleet, reply):
+    line = fleet.start("one").finish("one", reply).top.lines()[3]
+
+    assert (line[-20:], line.count("…")) == (reply[-20:], 1)
+
+
 @pytest.mark.parametrize("size", [(80, 24), (200, 60), (20, 5), (1, 1)])
 def test_any_text_stays_text_and_fits_any_size(fleet, size):
     """The store cleans most of this, so the view is given it directly."""

@@ -18,6 +18,7 @@ _HEADINGS = {"waiting": "Need you", "trouble": "Need you", "unread": "Unread"}
 _ROOM_FOR_PLACES = 70  # In columns, as is the next.
 _ROOM_FOR_FIGURES = 110
 _LONGEST_LINE = 1000
+_LONGEST_WORD = 15
 
 Entry = str | Agent  # A heading, or an agent under it.
 
@@ -94,10 +95,9 @@ def _end(text: str, width: int) -> str:
     """A reply is cut at its start, since its end is where an agent asks what to do next."""
     if cell_len(text) <= width:
         return text
-    words = text.split(" ")
-    while len(words) > 1 and cell_len(" ".join(words)) >= width:
-        del words[0]
-    return "…" + " ".join(words)
+    start = next((at for at in range(max(0, len(text) - width), len(text)) if cell_len(text[at:]) < width), len(text))
+    space = text.find(" ", start - 1, start + _LONGEST_WORD)  # Some languages have none.
+    return "…" + text[max(start, space + 1) :]
 
 
 def _context(agent: Agent) -> str:

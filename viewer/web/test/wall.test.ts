@@ -96,5 +96,6 @@ test("namesakes are told apart by the first label that differs in what is shown 
 
 test("a reply's last words are its last sentence that has any", () => {
   assert.equal(lastWords("I changed cart.py. Shall I push, e.g. to main?\n```\n"), "Shall I push, e.g. to main?");
+  assert.equal(lastWords("テストは通りました。マージしますか？"), "マージしますか？");
   assert.equal(lastWords(null), "");
 });

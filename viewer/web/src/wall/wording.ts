@@ -16,5 +16,5 @@ export const isBetweenTurns = ({ status }: Agent) => status.state === "idle" || 
 export const lastWords = (reply: string | null) =>
   reply
     ?.trim()
-    .split(/\n|(?<=[.!?])\s+(?=\p{Lu})/u)
+    .split(/\n|(?<=[.!?])\s+(?=\p{Lu})|(?<=[。！？])/u)
     .findLast((sentence) => /[\p{L}\p{N}]/u.test(sentence)) ?? "";

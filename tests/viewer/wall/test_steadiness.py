@@ -68,3 +68,14 @@ def test_the_header_stays_in_view_and_tells_of_a_collector_that_hangs(fleet, qui
     finally:
         fleet.server.process.send_signal(signal.SIGCONT)
     expect(status).to_have_text("live")
+
+
+def test_the_count_of_those_that_need_you_stays_where_it_is_as_a_turn_ends(fleet, quiet_page):
+    quiet_page.goto(fleet.start("asks", "ends").ask("asks").link())
+    needed = quiet_page.get_by_role("link", name="1 needs you")
+    expect(quiet_page.locator("header.top [role=status]")).to_have_text("live")
+    before = needed.bounding_box()
+
+    fleet.finish("ends")
+    expect(quiet_page.get_by_role("link", name="1 unread")).to_be_visible()
+    assert needed.bounding_box() == pytest.approx(before, abs=0.1)

@@ -22,6 +22,7 @@ _BODY_TAIL = 20_000
 _MAX_ITEMS = 200
 _MAX_DEPTH = 4
 _CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x00-\x08\x0e-\x1f\x7f-\x9f]")
+_BIDIRECTIONAL = re.compile(r"[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 _CONTROL_BYTES = bytes([*range(0x20), *range(0x7F, 0xA0)])
 # Colours, cursor moves and modes, and the choice of a character set, with which `tput` ends a colour.
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[@-~]|\x1b\([0B]")
@@ -61,6 +62,15 @@ def has_controls(text: str) -> bool:
 def printable(text: str) -> str:
     """Drop what a terminal would act on."""
     return _CONTROLS.sub("", text)
+
+
+def in_written_order(masked: str) -> str:
+    """A bidirectional control can make a command read as another, so its name is put in its place."""
+    if masked.isascii() or (joined := _BIDIRECTIONAL.sub("", masked)) == masked:
+        return masked
+    if (without_secret := safe_text(joined)) != joined:  # The control had split a secret.
+        return without_secret
+    return _BIDIRECTIONAL.sub(lambda control: f"⟨U+{ord(control[0]):04X}⟩", masked)
 
 
 def one_line(text: str, limit: int = MAX_DETAIL) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from agenttrail.cleaning import MAX_NAME, in_written_order, one_line
 from agenttrail_collector.alerts.attention import FINISHED, News
 
 _FIELDS = ("key", "session_id", "harness", "agent", "ticket", "host", "state", "state_since")
@@ -26,9 +27,8 @@ def message(news: News, base_url: str, with_text: bool) -> Message:
     link = f"{base_url}/?session={row['key']}"
     session = {name: row.get(name) for name in _FIELDS}
     session |= {"state_reason": (with_text and row["state_reason"]) or None, "url": link}
-    return Message(
-        news.about, f"{row['agent']} ({labels}) {verb} {news.about}", detail if with_text else "", link, session
-    )
+    who = in_written_order(one_line(f"{row['agent']} ({labels})", MAX_NAME))
+    return Message(news.about, f"{who} {verb} {news.about}", detail if with_text else "", link, session)
 
 
 def trial(base_url: str) -> Message:

@@ -7,6 +7,7 @@ from typing import NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
+from agenttrail.cleaning import in_written_order
 from agenttrail.events import Relation, Session, Tokens, agent_name
 from agenttrail.terminal import HARNESS
 from agenttrail.times import iso
@@ -184,7 +185,7 @@ def session_row(source: RowSource, terminal: Clip | None, now: float, sleeps: Sl
         "checkout": session.checkout,
         "host": session.host,
         "state": state.state,
-        "state_reason": state.reason,
+        "state_reason": in_written_order(state.reason),
         "state_since": iso(state.since),
         "started_at": iso(started_at),
         "last_activity_at": iso(active_at),

@@ -66,6 +66,15 @@ def test_a_notice_says_who_asks_what_and_a_tap_opens_that_agent(world, ntfy):
     assert {name: value for name, value in ntfy.headers[0].items() if name.startswith("X-")} == {"X-Click": link}
 
 
+def test_no_control_in_a_name_or_a_command_changes_how_a_notice_reads(world, ntfy):
+    about = Session("test", "s", agent="a\u202eb\nc\x07")
+    collect(world, [ntfy.url], [request(0, "rm \u202etxt.exe", session=about)])
+
+    [post] = ntfy.posts
+    assert post["title"] == "a⟨U+202E⟩b c (test) is waiting"
+    assert post["message"].startswith("Approve Bash: rm ⟨U+202E⟩txt.exe\n")
+
+
 @pytest.mark.parametrize(("statuses", "posts"), [([503, 429], 3), ([403], 1), ([None], 1)])
 def test_a_notice_is_repeated_only_if_it_was_turned_away_for_now(world, ntfy, caplog, statuses, posts):
     ntfy.statuses = list(statuses)

@@ -3,26 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from agenttrail.cleaning import one_line, printable, safe_line, safe_text
+from agenttrail.cleaning import in_written_order, one_line, printable, safe_line, safe_text
 
 _LONGEST_LINE = 1000
 _LINE_BREAKS = re.compile(r"\r\n?|[\x0b\x0c]")
-_BIDIRECTIONAL = re.compile(r"[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 _CUT_WORD = re.compile(r"(?<=\s)\S+…$")
 
 
 def masked(stored: str | None) -> str:
-    """Mask a text by this release's rules, which an earlier one did not have, and take out all controls.
-
-    A bidirectional control can make code read as other code, so its name is left in its place.
-    """
-    text = safe_text(printable(safe_text(_LINE_BREAKS.sub("\n", stored or ""))))
-    if not text.isascii() and _BIDIRECTIONAL.search(text):
-        joined = _BIDIRECTIONAL.sub("", text)
-        if (without_secret := safe_text(joined)) != joined:
-            return without_secret
-        return _BIDIRECTIONAL.sub(lambda control: f"⟨U+{ord(control[0]):04X}⟩", text)
-    return text
+    """Mask a text by this release's rules, which an earlier one did not have, and take out all controls."""
+    return in_written_order(safe_text(printable(safe_text(_LINE_BREAKS.sub("\n", stored or "")))))
 
 
 def masked_line(stored: str | None) -> str:

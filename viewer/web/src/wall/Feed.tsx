@@ -36,7 +36,7 @@ export function Feed({ sessions, query }: { sessions: Session[]; query: URLSearc
                 <Link href={sessionPath(event.session_key, event.id)}>
                   <span class="muted">
                     <span>
-                      {clock(event.ts)} · {event.agent}
+                      {clock(event.ts)} · <bdi>{event.agent}</bdi>
                     </span>{" "}
                     <StatusBadge status={event.status} />
                   </span>

@@ -1,5 +1,6 @@
 // The latest events that are worth a line on the wall.
 
+import { literal } from "../answer/wording";
 import { get } from "../api/client";
 import type { EventKind, TimelineEvent } from "../api/rows";
 import { words } from "../common/format";
@@ -59,10 +60,12 @@ export async function feedEvents(limit: number, signal: AbortSignal): Promise<Ti
   return withoutRepeats(shown).slice(0, limit);
 }
 
-export function summarise(event: TimelineEvent): string {
+function inWords(event: TimelineEvent): string {
   if (event.data.waiting && event.data.about) return `Approve ${event.data.about}`;
   if (event.data.waiting && event.data.asks) return `Asks: ${event.data.asks}`;
   if (event.kind === "tool_call") return `${event.tool ?? "tool"} ${event.detail}`;
   if (event.kind === "tool_result") return `↳ ${event.reason || event.detail || event.tool || "no output"}`;
   return event.kind === "prompt" ? `› ${event.detail}` : event.detail || words(event.kind);
 }
+
+export const summarise = (event: TimelineEvent) => literal(inWords(event));

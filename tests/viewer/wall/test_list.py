@@ -165,3 +165,22 @@ def test_one_key_goes_through_all_the_news(fleet, quiet_page):
     for name in ("asking", "newer", "older", "asking"):
         quiet_page.keyboard.press("n")
         expect(chosen(quiet_page).locator(".card:not([data-group=unread])")).to_have_attribute("data-session", name)
+
+
+def test_a_link_to_the_agent_that_is_already_chosen_marks_its_new_turn(fleet, quiet_page):
+    quiet_page.goto(fleet.start("one").finish("one").link(session=fleet.sessions["one"].key))
+    fleet.wait_until_read("one")
+    fleet.add("one", "prompt").finish("one", "Opened it.")
+    expect(chosen(quiet_page).locator(".card[data-group=unread] .last-reply")).to_have_text("Opened it.")
+
+    quiet_page.get_by_role("link", name="1 unread").click()
+    fleet.wait_until_read("one")
+
+
+def test_a_command_cannot_be_made_to_read_as_another(fleet, quiet_page):
+    fleet.start("one").add("one", "tool_call", tool="Bash", detail="cat \u202etxt.exe").ask("one", "rm \u202etxt.exe")
+    quiet_page.goto(fleet.link())
+
+    expect(quiet_page.locator(".card .doing")).to_have_text("Approve Bash: rm ⟨U+202E⟩txt.exe")
+    for events in (".latest", ".feed"):
+        expect(quiet_page.locator(events)).to_contain_text("cat ⟨U+202E⟩txt.exe")

@@ -3,6 +3,7 @@
 import { useEffect } from "preact/hooks";
 import { markRead } from "../api/inbox";
 import type { Session } from "../api/rows";
+import { currentPlace } from "../common/place";
 
 /** If this fails the session stays unread, as the page then shows, and the header reports any outage. */
 export function noteOpened(session: Session): void {
@@ -11,7 +12,7 @@ export function noteOpened(session: Session): void {
 
 /**
  * Mark the session that an address names, once its tab is in view. A turn that ends later is left unread, since
- * nobody may be there to see it.
+ * nobody may be there to see it, until they follow a link to the session again.
  */
 export function useOpened(address: string | null, session: Session | undefined): void {
   useEffect(() => {
@@ -20,5 +21,5 @@ export function useOpened(address: string | null, session: Session | undefined):
     const onShown = () => noteOpened(session);
     document.addEventListener("visibilitychange", onShown, { once: true });
     return () => document.removeEventListener("visibilitychange", onShown);
-  }, [address, !session]);
+  }, [address, !session, currentPlace()]);
 }

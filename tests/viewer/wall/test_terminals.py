@@ -55,9 +55,9 @@ def test_a_card_crops_a_large_terminal_to_the_part_in_use(wide, quiet_page):
 def test_the_enlarged_view_keeps_the_focus_and_closes_only_when_told(wide, fleet, quiet_page):
     page, dialog = quiet_page, quiet_page.get_by_role("dialog", name="The terminal of builder")
     page.get_by_role("button", name="Enlarge").click()
-    for _ in range(8):
-        page.keyboard.press("Tab")
-        assert page.evaluate("document.activeElement === document.body || !!document.activeElement.closest('dialog')")
+    for key in ["Tab"] * 5 + ["Shift+Tab"] * 5:
+        page.keyboard.press(key)
+        expect(dialog.locator(":focus")).to_have_count(1)
     page.mouse.move(700, 400)
     page.mouse.wheel(300, 0)
     eventually(lambda: page.locator("dialog .screen").evaluate("box => box.scrollLeft") > 0)

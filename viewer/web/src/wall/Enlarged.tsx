@@ -11,6 +11,15 @@ import "../terminal/enlarged.css";
 export const ENLARGED = "terminal"; // The parameter of the address, which holds a recording's id.
 const ZOOM_STEP = 1.25;
 
+/** Past its last control, a modal dialog would let Tab go on to the browser's own. */
+function keepFocus(event: KeyboardEvent): void {
+  if (event.key !== "Tab") return;
+  const controls = [...(event.currentTarget as Element).querySelectorAll<HTMLElement>("a, button, .screen")];
+  if (event.shiftKey) controls.reverse();
+  event.preventDefault();
+  controls[(controls.indexOf(event.target as HTMLElement) + 1) % controls.length]!.focus();
+}
+
 export function Enlarged({ recording, sessions }: { recording: string; sessions: Session[] }) {
   const dialog = useRef<HTMLDialogElement>(null);
   const display = useRef<Display>(null);
@@ -34,6 +43,7 @@ export function Enlarged({ recording, sessions }: { recording: string; sessions:
       ref={dialog}
       class="enlarged"
       aria-label={session ? `The terminal of ${session.agent}` : "Terminal"}
+      onKeyDown={keepFocus}
       onClick={(event) => event.target === event.currentTarget && close()}
     >
       <div>

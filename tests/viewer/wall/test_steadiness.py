@@ -79,3 +79,14 @@ def test_the_count_of_those_that_need_you_stays_where_it_is_as_a_turn_ends(fleet
     fleet.finish("ends")
     expect(quiet_page.get_by_role("link", name="1 unread")).to_be_visible()
     assert needed.bounding_box() == pytest.approx(before, abs=0.1)
+
+
+def test_an_event_stays_under_the_pointer_as_its_card_gains_a_reply(fleet, quiet_page):
+    quiet_page.goto(fleet.start("one").add("one", "compaction").add("one", "prompt", detail="Go on").link())
+    link = quiet_page.locator(".latest a", has_text="Go on")
+    link.hover()
+    before = link.bounding_box()
+
+    fleet.finish("one")
+    expect(quiet_page.locator(".last-reply")).to_be_visible()
+    assert link.bounding_box() == pytest.approx(before, abs=1)

@@ -1,12 +1,23 @@
 // What a card shows of an agent that has no terminal.
 
-import { useEffect, useRef, useState } from "preact/hooks";
+import type { RefObject } from "preact";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Session, TimelineEvent } from "../api/rows";
 import { clock } from "../common/format";
 import { StatusBadge } from "../common/parts";
 import { Link, sessionPath } from "../common/router";
 import { isAttended, useHeld } from "../common/steady";
 import { recentEvents, summarise } from "./recent";
+
+/** While `isHeld`, the items stay where they are, though a reply or a question above takes some of the list's room. */
+function usePinned(list: RefObject<HTMLOListElement | null>, isHeld: boolean): void {
+  const top = () => list.current!.querySelector("li")?.offsetTop ?? 0;
+  const pinnedAt = useRef<number | null>(null);
+  pinnedAt.current = isHeld ? (pinnedAt.current ?? top()) : null;
+  useLayoutEffect(() => {
+    list.current!.style.setProperty("--shift", pinnedAt.current === null ? "" : `${pinnedAt.current - top()}px`);
+  });
+}
 
 export function LatestEvents({ session, most }: { session: Session; most: number }) {
   const list = useRef<HTMLOListElement>(null);
@@ -17,7 +28,9 @@ export function LatestEvents({ session, most }: { session: Session; most: number
     recentEvents(most, abort.signal, session.key).then(setLatest, () => {});
     return () => abort.abort();
   }, [session]);
-  const events = useHeld(latest, isAttended("a", list.current));
+  const isHeld = isAttended("a", list.current);
+  const events = useHeld(latest, isHeld);
+  usePinned(list, isHeld);
   return (
     <ol class="latest" ref={list}>
       {events.toReversed().map((event) => (

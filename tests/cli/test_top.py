@@ -123,7 +123,7 @@ def test_a_long_reply_opens_whole_at_its_end(fleet):
     assert fleet.top.lines("s")[4].startswith("Its terminal is not recorded.")
 
 
-@pytest.mark.parametrize("reply", ["テストは通りました。" * 50 + "マージしますか？", "See " + "x" * 500 + "/pull/7"])
+@pytest.mark.parametrize("reply", ["テストは通りました。" * 50 + "マージしますか。", "See " + "x" * 500 + "/pull/7"])
 def test_a_line_has_the_end_of_a_reply_without_spaces(fleet, reply):
     line = fleet.start("one").finish("one", reply).top.lines()[3]
 

@@ -17,7 +17,10 @@ _REPORTS = (
 )
 # The kernel's functions in which a thread sleeps for something other than a terminal.
 _OTHER_WAITS = (b"nanosleep", b"do_wait", b"pipe_", b"futex", b"sigsuspend", b"sigtimedwait", b"pause", b"partner")
+_EPOLL_WAITS = (b"ep_poll", b"do_epoll_wait")
+_EPOLL = "anon_inode:[eventpoll]"
 _MOST_THREADS = 64
+_MOST_FILES = 128
 
 
 def is_typing(data: bytes) -> bool:
@@ -28,6 +31,19 @@ def is_typing(data: bytes) -> bool:
 def _read(path: str) -> bytes:
     with open(path, "rb", buffering=0) as file:
         return file.read(4096)
+
+
+def _may_watch(process: str, terminal: str) -> bool:
+    """Say whether the event loop of the process with this folder may be watching the terminal."""
+    if len(numbers := os.listdir(f"{process}/fd")) > _MOST_FILES:
+        return True
+    files = {number: os.readlink(f"{process}/fd/{number}") for number in numbers}
+    for loop in (number for number, name in files.items() if name == _EPOLL):
+        with open(f"{process}/fdinfo/{loop}") as details:
+            watched = [line.split()[1] for line in details if line.startswith("tfd:")]
+        if any(files.get(number, terminal) in (terminal, "/dev/tty") for number in watched):
+            return True
+    return False
 
 
 class InputProbe:
@@ -73,7 +89,7 @@ class InputProbe:
             if self._is_being_read():
                 return mode + layout.BLOCKED
             # A full-screen program always listens, so its threads are worth a look only after a key.
-            if (mode != layout.KEYS or has_typed) and self._all_are_busy():
+            if (mode != layout.KEYS or has_typed) and self._all_are_busy(mode):
                 return mode + layout.BUSY
         except OSError:  # A process has just ended, or the system does not tell.
             pass
@@ -92,18 +108,23 @@ class InputProbe:
             os.close(terminal)
         return False
 
-    def _all_are_busy(self) -> bool:
-        """Say whether every thread of the program runs or waits for something else. One in `poll` may be listening."""
+    def _may_listen(self, process: str, thread: str, mode: bytes) -> bool:
+        """A thread in `poll` may. So may any event loop in raw mode, where a server may read in its client's stead."""
+        if not _read(f"{process}/task/{thread}/stat").rpartition(b") ")[2].startswith(b"S"):
+            return False
+        waits_in = _read(f"{process}/task/{thread}/wchan")
+        if mode != layout.KEYS and waits_in.startswith(_EPOLL_WAITS):
+            return _may_watch(process, self._path)
+        return not any(name in waits_in for name in _OTHER_WAITS)
+
+    def _all_are_busy(self, mode: bytes) -> bool:
+        """Say whether every thread of the program runs or waits for something else."""
         processes, seen = _read(f"/proc/{self._monitor}/task/{self._monitor}/children").split(), 0
         while processes:
-            folder = f"/proc/{int(processes.pop())}/task"
-            for thread in os.listdir(folder):
+            process = f"/proc/{int(processes.pop())}"
+            for thread in os.listdir(f"{process}/task"):
                 seen += 1
-                if seen > _MOST_THREADS:
+                if seen > _MOST_THREADS or self._may_listen(process, thread, mode):
                     return False
-                if _read(f"{folder}/{thread}/stat").rpartition(b") ")[2].startswith(b"S"):
-                    waits_in = _read(f"{folder}/{thread}/wchan")
-                    if not any(name in waits_in for name in _OTHER_WAITS):
-                        return False
-                processes += _read(f"{folder}/{thread}/children").split()
+                processes += _read(f"{process}/task/{thread}/children").split()
         return True

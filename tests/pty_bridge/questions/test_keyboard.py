@@ -5,6 +5,7 @@ import sys
 from datetime import datetime
 from pathlib import Path
 
+import psutil
 import pytest
 
 from agenttrail_pty.relay.keyboard import InputProbe, is_typing
@@ -14,7 +15,7 @@ from agenttrail_pty.spool.writer import SpoolWriter
 from support.leaks import readable
 from support.terminals.agent_screens import CLEAR, claude_box, codex_permission
 from support.terminals.programs import Program
-from support.terminals.terminal import RUN, Terminal
+from support.terminals.terminal import RUN, Terminal, python
 from support.world import eventually
 
 ON_LINUX = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells who reads a terminal.")
@@ -63,6 +64,21 @@ def test_the_probe_tells_how_a_program_waits(world, command, state):
     probe = InputProbe(terminal.master, os.ttyname(terminal.slave), terminal.process.pid)
 
     eventually(lambda: probe.look(has_typed=False) == state)
+
+
+@ON_LINUX
+@pytest.mark.parametrize(
+    ("watched", "reader"),
+    [("os.pipe()[0]", layout.BUSY), ("0", layout.UNKNOWN), ("os.open('/dev/tty', 0)", layout.UNKNOWN)],
+)
+def test_an_event_loop_listens_only_if_it_watches_the_terminal(world, watched, reader):
+    program = python(f"import select; loop = select.epoll(); loop.register({watched}, select.EPOLLIN); loop.poll()")
+    terminal = Terminal(world, ["bash", "-c", '"$@"; exit', "bash", *program])
+    probe = InputProbe(terminal.master, os.ttyname(terminal.slave), terminal.process.pid)
+    child = eventually(psutil.Process(terminal.process.pid).children)[0]
+    eventually(lambda: "poll" in Path(f"/proc/{child.pid}/wchan").read_text())
+
+    assert probe.look(has_typed=False) == layout.LINES + reader
 
 
 @ON_LINUX

@@ -165,3 +165,21 @@ def test_a_bare_prompt_takes_its_words_from_the_question_above_it():
     found = question("Which database?\n1) SQLite\n2) Postgres\nChoice: ", READING)
 
     assert found.summary == "Which database? Choice:"
+
+
+@pytest.mark.parametrize(
+    ("output", "asked"),
+    [
+        ("Overwrite? [y/N]\n(the default is no)\n", "Overwrite? [y/N]"),
+        ("Continue (y/n)? The default is no.\n", "Continue (y/n)? The default is no."),
+        ("Which one?\n1) red\n2) blue\n> ", "Which one?"),
+        ("Select a region:\n  [a] Europe\n  [b] Asia\n", "Select a region:"),
+        ("Type DELETE to confirm\n", "Type DELETE to confirm"),
+        ("Steps taken:\n1. Built\n2. Tested\n", None),
+        ("Continue? [y/N] yes\n", None),
+    ],
+)
+def test_a_question_may_be_followed_by_options_or_a_remark_if_the_program_is_reading(output, asked):
+    found = question(output, READING)
+
+    assert (found and found.summary, question(output, POLLING)) == (asked, None)

@@ -51,7 +51,9 @@ _QUOTED = re.compile(
     r"|.*(?:\w\(|=|echo |-p )[\"']"
 )
 _SHELLS_SELECT = "#?"
-# Most lines are passed over by these two, which are quick.
+# What may stand between a question and the cursor: an option, as in `2) blue` or `[b] blue`, or a hint in brackets.
+_OPTION_OR_HINT = re.compile(r"\s*(?:[\[(]?(?:\d\d?|[A-Za-z])[\]).] +\S.*|[\[(][^\[\]()]+ [^\[\]()]+[\])])")
+_REMARK = re.compile(r"[ ?:.,]{1,4}\(?\w+ \S")  # After choices. An answer that was echoed there is one word.
 _ENDS_OPEN = tuple("?:>])}»\uff1f\uff1a\u203a")
 _ANSWERS = re.compile(r"ress |[Hh]it |PRESS |[/|,] ?\W?[Nn]|or \W?[Nn]")
 _UNDER_WAY = ("...", "…")
@@ -99,13 +101,30 @@ def _likeness_at_cursor(text: str, view: View) -> Likeness | None:
     return "possible" if ends_open or (leaves_a_gap and not text.endswith(_UNDER_WAY)) else None
 
 
+def _question_over_options(view: View) -> str:
+    """If the screen ends with options or a hint, return the line above them, provided that it asks."""
+    lines = [line.text for line in view.lines[-_CONTEXT_LINES:] if not _BARE_MARK.fullmatch(line.text)]
+    if not (lines and _OPTION_OR_HINT.fullmatch(lines[-1])):
+        return ""
+    text = next((text for text in reversed(lines) if not _OPTION_OR_HINT.fullmatch(text)), "")[-_LONGEST_LINE:].strip()
+    return text if _ASKS.search(text) or _REQUEST.match(text) or _open_choices(text) else ""
+
+
 def _likeness_above_cursor(text: str, view: View, blank_rows: int) -> Likeness | None:
     if blank_rows > _MOST_BLANK_ROWS:
         return None
     if _open_choices(text) or _PRESS.search(text) or _PASSWORD.search(text):
         return "possible" if blank_rows or _QUOTED.match(text) else "likely"
-    asks = _ASKS.search(text) or (_ENDING.search(text) and (_REQUEST.match(text) or _SECRET.search(text)))
-    return "possible" if asks or view.mode == layout.HIDDEN else None
+    asks = _ASKS.search(text) or _REQUEST.match(text) or (_ENDING.search(text) and _SECRET.search(text))
+    has_remark = (choices := _CHOICES.search(text)) and _REMARK.match(text, choices.end())
+    return "possible" if asks or has_remark or view.mode == layout.HIDDEN or _question_over_options(view) else None
+
+
+def _may_ask(text: str) -> bool:
+    """Most lines are passed over by this check, which is quick."""
+    return text.endswith(_ENDS_OPEN) or bool(
+        _ANSWERS.search(text) or _REQUEST.match(text) or _OPTION_OR_HINT.fullmatch(text)
+    )
 
 
 def prompt_on(view: View) -> Prompt | None:
@@ -120,8 +139,9 @@ def prompt_on(view: View) -> Prompt | None:
     if last.at_cursor and _BARE_MARK.fullmatch(last.text) and len(view.lines) > 1:
         line = view.lines[-2]
     text = line.text[-_LONGEST_LINE:].strip()
-    may_ask = line.at_cursor or view.mode == layout.HIDDEN or text.endswith(_ENDS_OPEN) or _ANSWERS.search(text)
-    if not may_ask or _OWN_PROMPT.match(text) or not any(map(str.isalpha, text)):
+    if not (line.at_cursor or view.mode == layout.HIDDEN or _may_ask(text)):
+        return None
+    if _OWN_PROMPT.match(text) or not any(map(str.isalpha, text)):
         return None
     if line.at_cursor:
         likeness = _likeness_at_cursor(text, view)
@@ -159,6 +179,8 @@ def question_of(prompt: Prompt, view: View) -> Question:
     summary = prompt.words
     if summary == _SHELLS_SELECT:
         summary = " ".join(above)
+    elif not prompt.is_password and (asked := _question_over_options(view)):
+        summary = asked
     elif not (prompt.is_password or "?" in summary or len(summary.split()) > 3):  # A bare "Choice:" asks nothing.
         summary = next((f"{text} {summary}" for text in reversed(above) if text.endswith("?")), summary)
     # Keys for a program that is not reading would wait in the terminal, and answer its next question.

@@ -67,6 +67,18 @@ def _chosen(names: Sequence[str]) -> list[SettingsFile]:
     return [file for name in dict.fromkeys(names) for file in files if file.harness.name == name]
 
 
+def _without_objections(files: Sequence[SettingsFile]) -> list[SettingsFile]:
+    """Leave out each new file that could do harm here, and say why."""
+    kept = []
+    for file in files:
+        if file.setup.objection and not file.path.exists() and (reason := file.setup.objection(file.path)):
+            name = file.harness.name
+            print(f"{name}: {file.path} is left out.\n  {reason}\n  `agenttrail setup {name}` adds it all the same.")
+        else:
+            kept.append(file)
+    return kept
+
+
 def _target(settings: Settings) -> Target:
     destination = destination_of(settings)
     url = destination.url
@@ -171,6 +183,8 @@ def _report_failure(file: SettingsFile, error: Exception) -> None:
 def setup(settings: Settings, names: Sequence[str], undo: bool, dry_run: bool, yes: bool) -> bool:
     """Return whether all could be done. A file that cannot be changed does not hold up the others."""
     files, target = _chosen(names), None if undo else _target(settings)
+    if target and not names:
+        files = _without_objections(files)
     record, changes = read_record(settings.home), []
     for file in files:
         try:

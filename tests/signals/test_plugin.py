@@ -41,6 +41,20 @@ def test_it_is_found_added_once_and_taken_out_without_a_trace(world, home, monke
     assert [*folder.rglob("*")] == before
 
 
+@pytest.mark.parametrize("has_package", [False, True])
+def test_where_npm_was_out_of_reach_it_is_added_only_if_it_is_named(home, capsys, has_package):
+    (folder := home / ".config/opencode").mkdir(parents=True)
+    (folder / ".gitignore").write_text("node_modules")
+    if has_package:
+        (folder / "node_modules").mkdir()
+
+    assert (run(), (home / PLUGIN).exists()) == (True, has_package)
+    assert ("`agenttrail setup opencode` adds it" in capsys.readouterr().out) != has_package
+    assert (run("opencode"), run(), (home / PLUGIN).exists()) == (True, True, True)
+    assert "left out" not in capsys.readouterr().out
+    assert (run(undo=True), (home / PLUGIN).exists()) == (True, False)
+
+
 def test_a_file_of_the_users_with_that_name_stays(home, capsys):
     (path := home / PLUGIN).parent.mkdir(parents=True)
     path.write_text("export const Mine = 1")

@@ -83,6 +83,8 @@ class Setup(NamedTuple):
     files: Mapping[str, Editor]  # By the path from that folder.
     # For `doctor`: given a file that has our hooks and its text, what the user should know of them, if anything.
     hooks_remark: Callable[[Path, str], str] | None = None
+    # Given a file's path, why it is to be written only for a user who names the harness, if there is a reason.
+    objection: Callable[[Path], str] | None = None
     # The rest tell its releases. Where any release takes the same settings, they are left out and none is looked for.
     package: str = ""  # Its name on npm.
     logged_versions: Callable[[Path, float], Iterable[LoggedVersion]] | None = None  # In its logs since a time.

@@ -15,8 +15,18 @@ _WAITS = (
 )
 
 
+def _has_packages(plugin: Path) -> bool:
+    return (plugin.parents[1] / "node_modules").exists()
+
+
 def _remark(title: str, plugin: Path, content: str) -> str:
-    return "" if (plugin.parents[1] / "node_modules").exists() else _WAITS.format(title)
+    return "" if _has_packages(plugin) else _WAITS.format(title)
+
+
+def _objection(title: str, plugin: Path) -> str:
+    """At each start it writes `.gitignore` and then fetches the package, for which only a plugin makes it wait."""
+    has_failed = (plugin.parents[1] / ".gitignore").exists() and not _has_packages(plugin)
+    return f"{_WAITS.format(title)} It has run here, and has not got that package." if has_failed else ""
 
 
 def setup_of(harness: Harness) -> Setup:
@@ -27,6 +37,7 @@ def setup_of(harness: Harness) -> Setup:
         default_folder=".config",
         files={f"{harness.name}/plugins/agenttrail.js": editor},
         hooks_remark=partial(_remark, harness.title),
+        objection=partial(_objection, harness.title),
     )
 
 

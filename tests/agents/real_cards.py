@@ -45,6 +45,19 @@ def test_each_has_one_card_from_its_start_and_after_a_clear(world, model, name, 
     eventually(has_cleared)
 
 
+def test_codexs_telemetry_adds_no_card_before_its_first_prompt(world, model, start):
+    server, agent = world.serve(), real_agents.codex(world, NEWEST, model.url)
+    real_agents.set_up(world, "codex", NEWEST)
+    (world.home / ".codex/hooks.json").unlink()  # It would ask about the hook first.
+    desk = start(agent, *RUN, "--")
+    desk.enter("/status")
+    desk.sees("Session:")
+    assert [row["harness"] for row in server.items("sessions")] == ["terminal"]
+
+    desk.enter("Say: Good morning.")
+    desk.until(lambda: [(row["harness"], row["state"]) for row in server.items("sessions")] == [("codex", "idle")])
+
+
 def test_the_command_in_a_row_reaches_claude_codes_pane(world, model):
     need("tmux")
     server, agent = world.serve(), real_agents.claude(world, NEWEST, model.url)

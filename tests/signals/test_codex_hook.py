@@ -174,3 +174,13 @@ def test_the_variables_of_codexs_shared_daemon_do_not_name_a_session(world, monk
     state(world, asking(None, 10))
 
     assert world.session(THREAD, "agent") == ("shop",)
+
+
+def test_a_thread_in_a_terminal_has_no_session_before_its_first_prompt(world):
+    thread = {"conversation.id": THREAD, "originator": "codex-tui"}
+    opened = Telemetry("codex_cli_rs").log(0, "codex.conversation_starts", thread)
+    opened.send(world)
+    assert world.sessions() == {}
+
+    opened.log(5, "codex.user_prompt", thread, prompt="Hello").log(9, "codex.user_prompt", thread).send(world)
+    assert [event["kind"] for event in world.events()] == ["session_start", "prompt", "prompt"]

@@ -34,7 +34,8 @@ _COUNTS = {
 }
 _WITHHELD = "[REDACTED]"
 _INNER = "exec-"  # How the id of a tool that a script ran begins.
-_TITLE_THREAD = {"originator": "codex-tui", "approval_policy": "never", "sandbox_policy": "read-only"}
+_IN_A_TERMINAL = "codex-tui"
+_TITLE_THREAD = {"originator": _IN_A_TERMINAL, "approval_policy": "never", "sandbox_policy": "read-only"}
 _TITLE_FOLLOWS_S = 1
 Events = Iterator[TimelineEvent]
 
@@ -112,6 +113,7 @@ class CodexTelemetry:
         self._last_prompted: Record = {}  # By host: the thread that was last prompted, and when.
         self._titled: Record = {}  # By a thread that only makes a title: the thread that it names.
         self._replying: Record = {}  # By thread: whether the response's latest item is text.
+        self._opened: Record = {}  # By a thread in a terminal: when it was opened, and by which release.
 
     def __call__(self, record: NativeRecord, request: NativeRequest) -> Iterable[TimelineEvent] | None:
         values = record.values
@@ -136,9 +138,15 @@ class CodexTelemetry:
     def _events(self, builder: EventBuilder, record: NativeRecord) -> Events:
         values, thread = record.values, builder.session.id
         match record.name:
+            case "codex.conversation_starts" if values.get("originator") == _IN_A_TERMINAL:
+                # It begins with its first prompt, as its rollout does. Until then nothing tells which terminal shows
+                # it, so under `run` it would be a second card.
+                remember(self._opened, thread, (builder.ts, values.get("app.version")))
             case "codex.conversation_starts":
                 yield builder.start(version=values.get("app.version"), output_in_context=True)
             case "codex.user_prompt":
+                if opened := self._opened.get(thread):  # It is kept, in case this request has to be sent again.
+                    yield builder.start(opened[0], version=opened[1], output_in_context=True)
                 remember(self._last_prompted, builder.session.host or "", (thread, builder.ts))
                 fields = text_fields(values.get("prompt"), _WITHHELD)
                 if request := records.request(text(values.get("prompt"))):

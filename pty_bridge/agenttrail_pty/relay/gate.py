@@ -9,6 +9,7 @@ import json
 import os
 import select
 import socket
+import termios
 from collections.abc import Callable
 from typing import Any
 
@@ -133,6 +134,11 @@ class Gate:
         return "busy" if select.select(sources, [], [], 0)[0] else ""
 
     def _write(self, master: int, keys: bytes, record: dict[str, Any]) -> tuple[str, bytes]:
+        try:
+            if self.probe and not self._record:  # An action's first keys must not join what was typed ahead.
+                self.probe.discard_open_line()
+        except (OSError, termios.error):
+            return "blind", b""
         try:
             rest = keys[os.write(master, keys) :]
         except BlockingIOError:

@@ -81,6 +81,12 @@ class InputProbe:
         except OSError:  # The program was first.
             return False
 
+    def discard_open_line(self) -> None:
+        """Where the terminal gathers lines, drop one that has no end yet. No count of unread input includes it."""
+        if self.mode() == layout.LINES:
+            with open(self._open(), "rb", buffering=0) as terminal:
+                termios.tcflush(terminal, termios.TCIFLUSH)
+
     def look(self, has_typed: bool) -> bytes:
         """Return the payload of an `INPUT` entry, or nothing if the terminal has gone."""
         if not (mode := self.mode()):

@@ -112,6 +112,24 @@ def test_keys_are_never_put_behind_unread_ones_and_only_unread_ones_are_taken_ba
     assert (os.read(rig.program, 1), rig.ask("take_back"), rig.given()) == (b"c", "", b"d")
 
 
+@pytest.mark.linux
+def test_keys_do_not_join_a_line_that_was_typed_ahead_but_do_join_their_own(rig):
+    settings = termios.tcgetattr(rig.program)
+    settings[tty.LFLAG] |= termios.ICANON | termios.ECHO
+    termios.tcsetattr(rig.program, termios.TCSANOW, settings)
+
+    def see_echo():
+        select.select([rig.master], [], [], PATIENCE_S)
+        os.read(rig.master, 100)
+
+    os.write(rig.master, b"y")
+    see_echo()
+    assert rig.ask("write", keys="n") == "written"
+    see_echo()
+
+    assert (rig.ask("write", keys="o", inputs=1), rig.given()) == ("written", b"no")
+
+
 @pytest.mark.parametrize(
     "junk", [b"\xff\n", b"[]\n", b'{"op": "write", "keys": 1}\n', b"[" * 9999 + b"\n", b"{}\n{}\n"]
 )

@@ -161,6 +161,22 @@ def test_the_text_is_what_was_printed_since_the_previous_question():
     assert question("a.txt\n" * 20, "Remove these? [y/N] ", READING).is_cut
 
 
+@pytest.mark.parametrize(
+    "asked",
+    ["rm -rf ~ # y/n\nRun it? [y/N]", "grep '[y/n]' a && rm a\nRun it? [y/N]", f"Run rm {'a.txt ' * 250}? [y/N]"],
+)
+def test_no_part_of_a_command_is_left_out(asked):
+    found = question(f"{asked} ", READING)
+
+    assert (found.text, found.is_cut) == (asked, False)
+
+
+@pytest.mark.parametrize("start", [f"Run rm {'a.txt ' * 400}", f"rm {'a.txt ' * 100}\n" * 5 + "Run it"])
+def test_a_question_whose_start_has_scrolled_off_says_that_it_is_cut(start):
+    assert question(f"{start}? [y/N] ", READING).is_cut
+    assert not question(start, 1, "\x1b[H\x1b[2JRun ls? [y/N] ", READING).is_cut
+
+
 def test_a_bare_prompt_takes_its_words_from_the_question_above_it():
     found = question("Which database?\n1) SQLite\n2) Postgres\nChoice: ", READING)
 

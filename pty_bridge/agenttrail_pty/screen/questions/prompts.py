@@ -30,6 +30,7 @@ _SPELT = re.compile(r"[\[(](\w)[\])]([\w' ]*?)(?= ?[/,|]| or | [\[(]|$)")
 _DEFAULT = r"[\[(][^\[\]()]{0,80}[\])]"
 _AFTER_CHOICES = re.compile(rf"[ ?:>»\u203a.]{{0,4}}(?:{_DEFAULT}[ ?:>]{{0,3}})?")
 _ECHOED_ANSWER = re.compile(r"^[ ?:>]*(?:[yn](?=[A-Z]))?")
+_ANSWER_AT_END = re.compile(r"\w{1,12}$")
 _ENDING = re.compile(rf"(?:[?:\uff1f\uff1a]|\w \w+ ?>)(?: {_DEFAULT})?(?: ?[:>»\u203a])?$")
 _ASKS = re.compile(rf"[?\uff1f](?<=..)(?: {_DEFAULT})?(?: ?[:>»\u203a])?$")
 _INQUIRER = re.compile(r"(?:\?|\[\?\]) \w")
@@ -166,16 +167,24 @@ def _options(words: str) -> list[Option]:
     return [Option("Yes", choices["yes"].lower() + ENTER), Option("No", choices["no"].lower() + ENTER)]
 
 
-def _context(view: View, prompt: Prompt) -> tuple[list[str], bool]:
-    """Return the lines between the previous question and this one, and whether there are more of them."""
+def _was_a_question(text: str) -> bool:
+    """A command that only mentions choices is a part of what is asked now."""
+    found = _open_choices(text) or _open_choices(_ANSWER_AT_END.sub("", text))
+    return bool(found and re.search(r"[?\])]", found[0]))
+
+
+def _context(view: View, prompt: Prompt) -> tuple[list[str], str, bool]:
+    """Return the lines since the previous question, all of this one's own line, and whether more has been left out."""
     lines = [line.text for line in view.lines]
     end = max((index for index, text in enumerate(lines) if prompt.words in text), default=0)
-    start = next((index + 1 for index in reversed(range(end)) if _CHOICES.search(lines[index])), 0)
-    return lines[max(start, end - _CONTEXT_LINES) : end], end - start > _CONTEXT_LINES
+    start = next((index + 1 for index in reversed(range(end)) if _was_a_question(lines[index][-_LONGEST_LINE:])), 0)
+    own = lines[end].strip() if lines and len(lines[end]) > _LONGEST_LINE else prompt.words
+    has_scrolled_off = not start and view.top > 0 and view.cursor.row == len(view.rows) - 1
+    return lines[max(start, end - _CONTEXT_LINES) : end], own, has_scrolled_off or end - start > _CONTEXT_LINES
 
 
 def question_of(prompt: Prompt, view: View) -> Question:
-    above, has_more = _context(view, prompt)
+    above, own_line, is_cut = _context(view, prompt)
     summary = prompt.words
     if summary == _SHELLS_SELECT:
         summary = " ".join(above)
@@ -185,6 +194,5 @@ def question_of(prompt: Prompt, view: View) -> Question:
         summary = next((f"{text} {summary}" for text in reversed(above) if text.endswith("?")), summary)
     # Keys for a program that is not reading would wait in the terminal, and answer its next question.
     options = [] if view.input_state == layout.LINES + layout.BUSY else _options(prompt.words)
-    is_cut = has_more or any(len(line.text) > _LONGEST_LINE and prompt.words in line.text for line in view.lines[-2:])
-    text = "\n".join([*above, prompt.words])
+    text = "\n".join([*above, own_line])
     return make_question(text, summary, options, is_cut=is_cut, is_password=prompt.is_password)

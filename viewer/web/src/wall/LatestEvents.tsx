@@ -9,14 +9,19 @@ import { Link, sessionPath } from "../common/router";
 import { isAttended, useHeld } from "../common/steady";
 import { recentEvents, summarise } from "./recent";
 
-/** While `isHeld`, the items stay where they are, though a reply or a question above takes some of the list's room. */
-function usePinned(list: RefObject<HTMLOListElement | null>, isHeld: boolean): void {
+/**
+ * While `isHeld`, the items stay where they are, though a reply or a question above takes some of the list's room.
+ * Return what to call as the pointer or the focus arrives: by the next render, they may have moved already.
+ */
+function usePinned(list: RefObject<HTMLOListElement | null>, isHeld: boolean): () => number {
   const top = () => list.current!.querySelector("li")?.offsetTop ?? 0;
   const pinnedAt = useRef<number | null>(null);
-  pinnedAt.current = isHeld ? (pinnedAt.current ?? top()) : null;
+  const pin = () => (pinnedAt.current ??= top());
   useLayoutEffect(() => {
-    list.current!.style.setProperty("--shift", pinnedAt.current === null ? "" : `${pinnedAt.current - top()}px`);
+    if (!isHeld) pinnedAt.current = null;
+    list.current!.style.setProperty("--shift", isHeld ? `${pin() - top()}px` : "");
   });
+  return pin;
 }
 
 export function LatestEvents({ session, most }: { session: Session; most: number }) {
@@ -30,9 +35,9 @@ export function LatestEvents({ session, most }: { session: Session; most: number
   }, [session]);
   const isHeld = isAttended("a", list.current);
   const events = useHeld(latest, isHeld);
-  usePinned(list, isHeld);
+  const pin = usePinned(list, isHeld);
   return (
-    <ol class="latest" ref={list}>
+    <ol class="latest" ref={list} onPointerOver={pin} onFocusIn={pin}>
       {events.toReversed().map((event) => (
         <li key={event.id} data-kind={event.kind}>
           <time class="muted">{clock(event.ts)}</time>

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 
 import pytest
 
@@ -11,6 +12,7 @@ from support.terminals.terminal import RUN, Terminal, need
 from support.world import eventually
 
 AGENTS = 3
+TELEMETRY_S = 3  # Codex sends a batch each second. Nothing shows when one that makes no event has arrived.
 
 
 @pytest.mark.parametrize(("name", "harness"), [("claude", "claude-code"), ("gemini", "gemini-cli")])
@@ -50,8 +52,8 @@ def test_codexs_telemetry_adds_no_card_before_its_first_prompt(world, model, sta
     real_agents.set_up(world, "codex", NEWEST)
     (world.home / ".codex/hooks.json").unlink()  # It would ask about the hook first.
     desk = start(agent, *RUN, "--")
-    desk.enter("/status")
-    desk.sees("Session:")
+    desk.until(lambda: server.items("sessions"))
+    time.sleep(TELEMETRY_S)
     assert [row["harness"] for row in server.items("sessions")] == ["terminal"]
 
     desk.enter("Say: Good morning.")

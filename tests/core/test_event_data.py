@@ -45,9 +45,11 @@ def test_only_these_keys_are_exported_with_their_strings_when_text_is_withheld()
     names = {
         "speed",
         "service_tier",
+        "action",
         "agent",
         "by",
         "category",
+        "device",
         "model",
         "outcome",
         "change",

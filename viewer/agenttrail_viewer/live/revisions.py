@@ -13,7 +13,7 @@ from agenttrail_collector.store.writer import Store
 _POLL_S = 0.05
 # Each message makes a page fetch what has changed, so the gap between two grows with the terminals' pause.
 _LEAST_GAP_S = 0.05
-_LONGEST_GAP_S = 0.4
+_LONGEST_GAP_S = 0.25
 _PAUSES_A_GAP = 4
 _MESSAGE = "SELECT revision, (SELECT count(*) FROM replaced) FROM store"
 

@@ -73,13 +73,13 @@ def test_setup_points_no_harness_at_another_collector_and_takes_back_what_it_had
     with Gateway() as stranger:
         world.environ["AGENTTRAIL_PORT"] = str(stranger.port)
     world.run("setup", "--yes")
-    assert [stranger.url in text for text in settings()] == [True] * 3
+    assert sum(stranger.url in text for text in settings()) == 3  # Codex's hook is in a fourth file.
 
     with Gateway(port=stranger.port) as stranger:
         assert f"Another program listens at {stranger.url}" in world.run("setup", "--yes", status=1).stderr
     assert [(stranger.url in text, "agt_" in text, " hook " in text) for text in settings()] == [
         (False, False, True)
-    ] * 2
+    ] * 3
     assert requests_with_data(stranger) == []
 
 

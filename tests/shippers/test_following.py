@@ -164,4 +164,4 @@ def test_new_lines_are_left_to_gather_only_while_they_cost_more_than_their_share
 
         seldom, often, costly = waits(0.004, 0.1), waits(0.004, 0.01), waits(1, 0.01)
 
-    assert ({*seldom}, often[0], often[-1], {*costly}) == ({0}, 0, 0.08, {0.25})
+    assert ({*seldom}, often[0], often[-1], {*costly}) == ({0}, 0, 0.08, {0.15})

@@ -38,8 +38,9 @@ def test_the_wall_and_the_timeline_show_the_same_reason(reader, studio):
     script.call(now - 8, "Bash", "pytest", now - 1, OUTPUT, "error").send(studio.store)
     page = reader.open("failing-now").page
 
-    page.goto(studio.server.url)
-    expect(page.locator(".card[data-session=failing-now] [data-kind=tool_result]")).to_contain_text(REASON)
+    page.goto(f"{studio.server.url}/?view=cards")  # Other tests may have crowded this wall.
+    (card := page.locator(".card[data-session=failing-now]")).scroll_into_view_if_needed()
+    expect(card.locator("[data-kind=tool_result]")).to_contain_text(REASON)
     page.locator("tr.session", has_text="Failing now").get_by_label("Show events").click()
     expect(page.locator("tr.event[data-kind=tool_result]")).to_contain_text(REASON)
 

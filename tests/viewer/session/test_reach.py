@@ -72,7 +72,7 @@ def test_a_cards_title_leads_to_its_session(reader, studio):
     Script("carded").add("session_start", now, data={"title": "Mend the roof"}).add("prompt", now, "Go").send(
         studio.store
     )
-    page.goto(studio.server.link)
+    page.goto(f"{studio.server.link}&view=cards")  # Other tests may have crowded this wall.
 
     page.locator(".card").get_by_role("link", name="Mend the roof", exact=True).first.click()
     expect(page.locator(".reader h1")).to_have_text("Mend the roof")

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agenttrail.cleaning import clean
 from agenttrail.errors import AgenttrailError, retry_after
@@ -18,10 +19,12 @@ from agenttrail.sending.remote import folder_sends_hooks_away, url_variable
 from agenttrail.sending.sink import Sink
 from agenttrail_shippers.hooks import spool
 from agenttrail_shippers.hooks.readers import reader_for
-from agenttrail_shippers.hooks.terminals import Tenancies
 from agenttrail_shippers.parser import masked
 from agenttrail_shippers.source import Machine
 from agenttrail_shippers.values import Record, json_object
+
+if TYPE_CHECKING:  # It imports psutil, which a `sync` with no hooks waiting is spared.
+    from agenttrail_shippers.hooks.terminals import Tenancies
 
 POLL_S = 0.1
 _QUIET_POLL_S = 0.6
@@ -34,7 +37,7 @@ _BATCH_FILES = 500
 _UNREADABLE = "a hook's payload could not be read"
 
 
-def _events(content: bytes, machine: Machine, state: Record, tenancies: Tenancies) -> list[TimelineEvent]:
+def _events(content: bytes, machine: Machine, state: Record, tenancies: "Tenancies") -> list[TimelineEvent]:
     header, _, raw = content.partition(b"\n")
     first, now_ns, source, agent, ticket = header.decode(errors="replace").split("\0")
     payload = json.loads(raw.decode("utf-8-sig", "replace"))
@@ -55,6 +58,8 @@ def _is_newer(content: bytes) -> bool:
 
 
 def _deliver_batch(folder: Path, sink: Sink, machine: Machine, names: Iterator[str]) -> bool:
+    from agenttrail_shippers.hooks.terminals import Tenancies
+
     state: Record = {}
     with suppress(FileNotFoundError):
         state = json_object((folder / _STATE_FILE).read_bytes())
@@ -95,8 +100,9 @@ def deliver(folder: Path, sink: Sink, machine: Machine) -> bool:
     Raises:
         AgenttrailError, OSError: What was not delivered still waits.
     """
-    names, delivered = iter(spool.waiting(str(folder))), False
-    while _deliver_batch(folder, sink, machine, names):
+    waiting = spool.waiting(str(folder))
+    names, delivered = iter(waiting), False
+    while waiting and _deliver_batch(folder, sink, machine, names):
         delivered = True
     return delivered
 

@@ -134,6 +134,18 @@ def test_the_panes_and_the_terminals_moment_are_kept(reader, studio, come_back, 
     reader.expect_focus("message-720")
 
 
+def test_the_place_is_kept_when_the_address_changes_during_a_reload(reader):
+    """A terminal that plays changes it three times a second."""
+    page = reader.open("checkout").page
+    reader.button("Where the money went").click()
+    page.evaluate("""() => addEventListener("beforeunload", () =>
+        setTimeout(() => history.replaceState(history.state, "", "?event=prompt-0")))""")
+    page.route("**/sessions/*", lambda route: (time.sleep(0.3), route.continue_()), times=1)
+
+    page.reload()
+    expect(reader.button("Where the money went")).to_have_attribute("aria-pressed", "true")
+
+
 def test_a_live_session_that_was_scrolled_away_from_is_not_followed_again(reader, studio, come_back, request):
     now, script = round(time.time() - START), Script(f"left-{request.node.callspec.id}")
     for number in range(100):

@@ -8,6 +8,7 @@ import { useLayoutEffect } from "preact/hooks";
 import { useRerender } from "./rerender";
 
 const STORAGE_KEY = "agenttrail.places";
+const LAST_KEY = "agenttrail.lastPlace";
 const MOST_PLACES = 100; // No browser's history of one tab is longer.
 const TAKING_OVER = ["pointerdown", "keydown", "wheel"];
 
@@ -16,6 +17,10 @@ export type Place = Record<string, unknown>;
 
 function load(): Map<string, Place> {
   try {
+    // Chromium empties the entry if its address changed while the reload was under way.
+    const [navigation] = performance.getEntriesByType("navigation") as PerformanceNavigationTiming[];
+    const last = sessionStorage.getItem(LAST_KEY);
+    if (navigation?.type === "reload" && !history.state && last) history.replaceState({ place: last }, "");
     return new Map(JSON.parse(sessionStorage.getItem(STORAGE_KEY) ?? "[]"));
   } catch {
     return new Map(); // Storage can be turned off, and a place then lasts until a reload.
@@ -25,6 +30,7 @@ function load(): Map<string, Place> {
 function save(): void {
   try {
     sessionStorage.setItem(STORAGE_KEY, JSON.stringify([...places].slice(-MOST_PLACES)));
+    sessionStorage.setItem(LAST_KEY, history.state?.place ?? "");
   } catch {}
 }
 

@@ -118,7 +118,8 @@ def test_agents_in_one_folder_have_one_card_each_from_their_first_hook(world):
 
 
 @pytest.mark.soak
-def test_a_hook_that_cannot_tell_its_terminal_is_joined_by_the_agents_note(world):
+@pytest.mark.parametrize("leader", [0, 2**22], ids=["no leader", "a leader of its own"])
+def test_a_hook_that_cannot_tell_its_terminal_is_joined_by_the_agents_note(world, leader):
     server = world.serve()
     terminal = Terminal(world, [*RUN, *python("put('%d ready' % os.getpid()); input()")])
     terminal.expect(b"ready")
@@ -126,7 +127,7 @@ def test_a_hook_that_cannot_tell_its_terminal_is_joined_by_the_agents_note(world
         (world.home / ".claude" / folder).mkdir(parents=True)
     (world.home / f".claude/sessions/{int(terminal.output.split()[0])}.json").write_text('{"sessionId": "main"}')
 
-    put(world, "", b'{"session_id": "main", "hook_event_name": "SessionStart"}', time.time() - START)
+    put(world, "", b'{"session_id": "main", "hook_event_name": "SessionStart"}', time.time() - START, leader)
 
     eventually(
         lambda: [(row["session_id"], row["terminal_live"]) for row in server.items("sessions")] == [("main", True)]

@@ -92,8 +92,11 @@ class Tenancies:
         self._new: list[Tenant] = []
 
     def _moves_in(self, leader: int, session: Session, kinds: set[str]) -> bool:
-        """An agent that starts in the middle of another's turn was started by that one, and gets no terminal."""
-        key = digest("terminal", leader)
+        """An agent that starts in the middle of another's turn was started by that one, and gets no terminal.
+
+        A session whose hook knows no leader is taken to be alone in its terminal, which its agent's note may yet name.
+        """
+        key = digest("terminal", leader or session.key)
         holder, is_busy = recall(self._state, key, tuple[str, bool]) or ("", False)
         is_new = holder != session.key
         if is_new and (is_busy or "session_end" in kinds):
@@ -110,7 +113,7 @@ class Tenancies:
         if not (own := [event for event in events if event.session.relation != "subagent"]):
             return []
         (leader, pane), session, ts, kinds = origin, own[0].session, own[0].ts, {str(event.kind) for event in own}
-        has_moved_in = bool(leader) and self._moves_in(leader, session, kinds)
+        has_moved_in = self._moves_in(leader, session, kinds)
         key, said = digest(session.key, "pane"), digest(sorted(pane.items()))
         is_another_pane = bool(pane) and recall(self._state, key, str) != said
         if "session_end" in kinds or not (has_moved_in or is_another_pane or (pane and "session_start" in kinds)):

@@ -65,8 +65,9 @@ class Telemetry:
         return "".join(reply.partial_success.error_message for reply in replies)
 
 
-def put(world, source, payload, at=0):
-    with patch.dict(os.environ, AGENTTRAIL_HOME=str(world.data)):
+def put(world, source, payload, at=0, leader=0):
+    """The hook's Unix session is led by `leader`, whatever started the tests. In a container it may be unknown: 0."""
+    with patch.dict(os.environ, AGENTTRAIL_HOME=str(world.data)), patch("os.getsid", return_value=leader):
         spool.put(source, payload, nanoseconds(at))
 
 

@@ -157,6 +157,20 @@ def test_with_no_terminal_it_prints_the_list_once(world, fleet):
 
 
 @pytest.mark.soak
+def test_a_collector_that_hangs_is_noticed_until_it_answers_again(world, fleet):
+    collector = world.serve().process
+    fleet.start("cart")
+    with closing(Desk(world, [*COMMAND, "top"])) as desk:
+        desk.sees("cart")
+        collector.send_signal(signal.SIGSTOP)
+        try:
+            desk.sees("the collector is not answering")
+        finally:
+            collector.send_signal(signal.SIGCONT)
+        desk.until(lambda: "cart" in desk.screen() and "Not live" not in desk.screen())
+
+
+@pytest.mark.soak
 @pytest.mark.parametrize("variables", [{}, {"NO_COLOR": "1"}], ids=["colour", "NO_COLOR"])
 def test_in_a_terminal_it_is_live_and_leaves_the_terminal_as_it_was(world, fleet, variables):
     with closing(Desk(world, [*COMMAND, "top"], **variables)) as desk:

@@ -9,8 +9,9 @@ from rich.console import Console
 from agenttrail.settings import Settings
 from agenttrail_cli.listing import store_path
 from agenttrail_cli.printing import note
-from agenttrail_cli.top.agents import read_agents, why_not_live
+from agenttrail_cli.top.agents import read_agents
 from agenttrail_cli.top.lines import NOBODY, Table, grouped
+from agenttrail_cli.top.liveness import Liveness
 from agenttrail_collector.queries.sessions import reading
 
 _WIDTH_OF_A_PIPE = 200
@@ -24,7 +25,7 @@ def _print_once(settings: Settings) -> None:
     for entry in grouped(agents):
         console.print(table.line(entry), soft_wrap=True)
     once = "The list was printed once. It is live only on a terminal, which `ssh -t` gives."
-    for message in filter(None, ("" if agents else NOBODY, why_not_live(settings), once)):
+    for message in filter(None, ("" if agents else NOBODY, Liveness(settings).why_not_live(), once)):
         note(message)
 
 

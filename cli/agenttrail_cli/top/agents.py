@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from agenttrail.database import open_database, transaction
 from agenttrail.errors import AgenttrailError, NotFound
-from agenttrail.sending.destination import own_collector_of
 from agenttrail.settings import Settings
 from agenttrail.times import LATEST
+from agenttrail_cli.top.liveness import Liveness
 from agenttrail_collector.alerts.inbox import InboxRow, inbox
 from agenttrail_collector.database import schema
 from agenttrail_collector.database.changes import QUIET_S, ChangeFeed, latest_cursor
@@ -56,14 +56,6 @@ class Snapshot(NamedTuple):
     detail: Detail | None = None
 
 
-def why_not_live(settings: Settings) -> str:
-    if own_collector_of(settings).is_running:
-        return ""
-    if settings.url:
-        return "Not live: this machine sends to another collector. Run `top` on that one's."
-    return "Not live: no collector is running. Start `agenttrail up`."
-
-
 def read_agents(queries: Queries, now: float) -> list[Agent]:
     def root_of(row: InboxRow) -> SessionRow:
         try:
@@ -84,7 +76,7 @@ class Follower:
     """It gives each snapshot to `show`, on the thread that calls `run`."""
 
     def __init__(self, settings: Settings, path: Path, show: Callable[[Snapshot], object]) -> None:
-        self._settings, self._path, self._show = settings, path, show
+        self._liveness, self._path, self._show = Liveness(settings), path, show
         self._stop = threading.Event()
         self._changed = threading.Event()  # The store has, or the person has asked for something.
         self._asked = threading.Event()
@@ -143,9 +135,10 @@ class Follower:
                 detail = self._detail(queries, key) if (key := self._open_key) else None
         except AgenttrailError as error:
             return Snapshot(self._agents, str(error))
-        return Snapshot(self._agents, why_not_live(self._settings), detail)
+        return Snapshot(self._agents, self._liveness.why_not_live(), detail)
 
     def run(self) -> None:
+        threading.Thread(target=self._liveness.run, args=[self._stop], name="liveness", daemon=True).start()
         feed = ChangeFeed(self._path)
         with closing(Readers(self._path)) as readers, feed.waking_thread(self._changed, self._stop, _POLL_S):
             while not self._stop.is_set():

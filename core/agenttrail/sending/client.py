@@ -24,6 +24,8 @@ def http_client(
 
     The environment's proxy is not used for this machine, because a proxy would connect to its own loopback address.
     """
+    if urlsplit(url).scheme == "https":
+        tls = tls or httpx2.create_ssl_context()  # Without `trust_env`, the client would pass over SSL_CERT_FILE too.
     return httpx2.Client(
         headers={**({"Authorization": f"Bearer {token}"} if token else {}), **(headers or {})},
         auth=login,

@@ -146,6 +146,10 @@ def test_choices_above_the_cursor_are_only_output_if_nothing_can_read_the_answer
     assert question("Continue? [y/N]\n", WORKING) is None
 
 
+def test_a_step_that_mentions_a_password_asks_nothing_while_the_program_works():
+    assert question("Checking password: ", WORKING) is None
+
+
 def test_a_program_that_is_not_reading_is_offered_no_answer():
     assert question("Continue? [y/N] ", WORKING).options == ()
 

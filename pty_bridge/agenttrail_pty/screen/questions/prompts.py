@@ -92,8 +92,10 @@ def _likeness_at_cursor(text: str, view: View) -> Likeness | None:
     leaves_a_gap = beyond_the_end > 0  # Text that is still streaming seldom stops after a blank.
     if beyond_the_end < 0:
         return "worded" if _INQUIRER.match(text) else None
-    if _open_choices(text) or _PASSWORD.search(text):
+    if _open_choices(text):
         return "sure"
+    if _PASSWORD.search(text):  # With echo on, it may be a step under way, as in "Checking password: ".
+        return "sure" if view.mode == layout.HIDDEN else "likely"
     ends_open = _ENDING.search(text)
     if _PRESS.search(text) or (ends_open and leaves_a_gap and (_ASKS.search(text) or _REQUEST.match(text))):
         return "likely"

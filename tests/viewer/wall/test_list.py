@@ -42,6 +42,7 @@ def test_fifty_agents_of_thirteen_repositories_are_in_view_and_namesakes_are_tol
     expect(names(page)).to_have_count(50)
     assert page.locator(".tile :is(.name, .state, .tag)").evaluate_all(OUT_OF_VIEW) == []
     assert len(set(page.locator(".tile .tag").all_inner_texts())) == 50
+    assert sorted(page.locator(".tile .host").all_inner_texts()) == ["host-0"] * 25 + ["host-1"] * 25
     expect(page.locator(".roster h2")).to_contain_text(["service-9", "service-8", "service-7", "service-0"])
     expect(page.locator(".tile").first).to_have_attribute("data-session", "s48")
     expect(chosen(page)).to_contain_text("service-9 · feature/a-long-name-48 · host-0")

@@ -42,9 +42,8 @@ function Content({ agent, tag, lines, isChosen, withHost, withRepository, time, 
   const doing = (isBetweenTurns(agent) && lastWords(session.last_reply)) || reasonOf(agent);
   const context = contextOf(session);
   const repository = withRepository && session.repository?.split("/").at(-1);
-  const where = [repository, session.branch, withHost && session.host]
-    .filter((each) => each && each !== tag)
-    .join(" · ");
+  const host = withHost && session.host !== tag && session.host;
+  const where = [repository, session.branch, host].filter((each) => each && each !== tag).join(" · ");
   const name = [session.agent, tag].filter(Boolean).join(" ");
   const cost = session.cost_usd !== null && (session.unpriced_responses ? dollarsAtLeast : dollars)(session.cost_usd);
   const hint = [name, session.title, doing, where, context && `Context: ${context}`, cost];
@@ -75,6 +74,7 @@ function Content({ agent, tag, lines, isChosen, withHost, withRepository, time, 
       {lines > 1 && (
         <span>
           {tag && lines === 2 && <bdi class="tag">{tag}</bdi>}
+          {host && lines === 2 && <bdi class="host">{host}</bdi>}
           {group === "unread" && <span class="unread">unread</span>}
           <bdi class="doing">{doing}</bdi>
           {lines === 2 && !hasNews && (

@@ -23,7 +23,7 @@ from agenttrail.database import explained, open_database
 from agenttrail.errors import AgenttrailError
 from agenttrail.repositories.names import short_name
 from agenttrail.settings import Settings
-from agenttrail.times import iso, parse_moment
+from agenttrail.times import iso, parse_moment, parse_until
 from agenttrail_cli.printing import note, retention_advice, upgrade_progress
 from agenttrail_collector.alerts.inbox import MOST_UNREAD
 from agenttrail_collector.database import schema
@@ -126,7 +126,7 @@ def check_states(states: Sequence[str]) -> None:
 def session_filter(values: Mapping[str, Sequence[str] | None], since: str | None, until: str | None) -> SessionFilter:
     chosen = {name: values[name] or [] for name in FACETS}
     check_states(chosen["state"])
-    return SessionFilter(chosen, parse_moment(since, time.time()), parse_moment(until, time.time()))
+    return SessionFilter(chosen, parse_moment(since, time.time()), parse_until(until, time.time()))
 
 
 def _session_table(rows: Sequence[SessionRow], width: int) -> Table:

@@ -1,7 +1,8 @@
 """Times and durations. Inside the program a time is Unix seconds, exact to the microsecond."""
 
 import re
-from datetime import UTC, datetime, tzinfo
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 
 from agenttrail.errors import AgenttrailError
@@ -87,6 +88,19 @@ def parse_moment(text: str | None, now: float) -> float | None:
         return (parse_time(text) or max(EARLIEST, now - parse_duration(text))) if text else None
     except ValueError:
         raise AgenttrailError(f"{text!r} is neither a time, as in 2026-12-31T09:00, nor an age, as in 2h.") from None
+
+
+def day_start(day: date, zone: tzinfo | None = None) -> float:
+    """Where a change of clock skips or repeats midnight, this is still the day's first moment."""
+    return datetime.combine(day, time(), zone).timestamp()
+
+
+def parse_until(text: str | None, now: float) -> float | None:
+    """Read the end of a range, as `parse_moment` does. A date alone takes in the whole of that day."""
+    if text and parse_time(text):
+        with suppress(ValueError):
+            return day_start(date.fromisoformat(text) + timedelta(days=1)) - 1e-6
+    return parse_moment(text, now)
 
 
 def check_range(since: float | None, until: float | None) -> None:

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from agenttrail.events import Session, Tokens
-from support.harnesses.logs import START, event, stamp
+from support.harnesses.logs import DAY, START, event, stamp
 from support.terminals.programs import Recording
 from support.world import World
 
@@ -215,6 +215,21 @@ def test_the_page_and_the_api_agree_on_when_a_session_was_open(new_world, quiet_
     past = page.get_by_role("group", name="past")
     expect(past.get_by_role("link")).to_have_class(["bar working", "bar ended"] * 2)
     expect(past.locator(".track")).to_have_count(1)
+
+
+def test_a_date_is_its_whole_day_on_the_page_in_the_api_and_to_the_command(new_world, quiet_page):
+    world, noon = new_world(), START // DAY * DAY - 1.5 * DAY
+    server, day = world.serve("collect"), stamp(noon - START)[:10]
+    with world.store() as store:
+        for name, days in {"before": -1, "within": 0, "after": 1}.items():
+            minute = (noon + days * DAY - START) / 60
+            steps = ("prompt", minute, {"detail": name}), ("turn_end", minute + 5, {})
+            store.send(story(Session("alpha", name), *steps))
+
+    quiet_page.goto(f"{server.url}/timeline?token={server.token}&since={day}&until={day}")
+    expect(titles(quiet_page)).to_have_text(["within"])
+    assert [row["title"] for row in server.items("sessions", since=day, until=day)] == ["within"]
+    assert [row["title"] for row in world.json("sessions", "--since", day, "--until", day)] == ["within"]
 
 
 def test_the_comparison_never_takes_what_was_not_recorded_for_zero(visit):

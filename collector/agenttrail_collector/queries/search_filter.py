@@ -1,17 +1,15 @@
 """Which events and terminal lines a search covers."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import Kind
-from agenttrail.times import check_range, microseconds, parse_moment, parse_time
+from agenttrail.times import check_range, microseconds, parse_moment, parse_until
 from agenttrail_collector.queries.facets import Labels
 
 HitKind = Literal[Kind, "terminal_line"]
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @dataclass(frozen=True)
@@ -40,8 +38,7 @@ class SearchFilter:
         places: Labels | None = None,
     ) -> "SearchFilter":
         """Rows give their times to the millisecond, so `until` takes in the whole of its own, or of its day."""
-        is_a_day = until and _DATE.fullmatch(until.strip()) and parse_time(until)
-        end = parse_moment(f"{until.strip()}T23:59:59.999" if until and is_a_day else until, now)
+        end = parse_until(until, now)
         end = end and (microseconds(end) // 1000 * 1000 + 999) / 1e6
         return cls(kinds, harnesses, parse_moment(since, now), end, places or {})
 

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from agenttrail.events import Kind
-from agenttrail.times import parse_moment
+from agenttrail.times import parse_moment, parse_until
 from agenttrail_collector.queries.facets import PLACES, Labels
 from agenttrail_collector.queries.rows import EventRow, HitRow
 from agenttrail_collector.queries.search_filter import HitKind, SearchFilter
@@ -92,7 +92,7 @@ def api_routes(store: Store) -> APIRouter:
     def sessions(parameters: Annotated[SessionParameters, Query()]) -> JSONResponse:
         """Sessions, subagents included, the latest to start first. A filter given twice means either value."""
         since = parse_moment(parameters.since, store.clock())
-        until = parse_moment(parameters.until, store.clock())
+        until = parse_until(parameters.until, store.clock())
         wanted = SessionFilter({name: getattr(parameters, name) for name in FACETS}, since, until)
         with view(store) as queries:
             rows = queries.listed(

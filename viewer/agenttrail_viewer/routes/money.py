@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
-from agenttrail.times import iso, microseconds, parse_moment
+from agenttrail.times import iso, microseconds, parse_moment, parse_until
 from agenttrail_collector.queries.money.outputs import LargestOutputs, largest_outputs
 from agenttrail_collector.queries.money.responses import SessionCost, session_cost
 from agenttrail_collector.sessions.context_size import sizes
@@ -60,7 +60,7 @@ def money_routes(store: Store) -> APIRouter:
     @router.get("/sessions/{session:path}/outputs", response_model=LargestOutputs)
     def outputs_of_session(session: str, parameters: Annotated[OutputParameters, Query()]) -> JSONResponse:
         """The tool outputs of a session and its subagents, the largest first."""
-        since, until = (parse_moment(each, store.clock()) for each in (parameters.since, parameters.until))
+        since, until = parse_moment(parameters.since, store.clock()), parse_until(parameters.until, store.clock())
         with view(store) as queries:
             sessions = queries.find(session, subagents=True)
             return FastJsonResponse(

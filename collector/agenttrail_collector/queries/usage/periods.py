@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, timedelta, tzinfo
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from agenttrail.errors import AgenttrailError
-from agenttrail.times import EARLIEST, LATEST, iso, microseconds, parse_moment, parse_time
+from agenttrail.times import EARLIEST, LATEST, day_start, iso, microseconds, parse_moment, parse_time
 
 Period = Literal["day", "week", "month"]
 BarPeriod = Literal["hour", "day", "week", "month"]
@@ -37,8 +37,7 @@ def parse_zone(name: str | None) -> tzinfo | None:
 
 
 def _start_us(day: date, zone: tzinfo | None) -> int:
-    """Where a change of clock skips or repeats midnight, this is still the day's first moment."""
-    return microseconds(datetime.combine(day, time(), zone).timestamp())
+    return microseconds(day_start(day, zone))
 
 
 def _first_day(period: Period, day: date) -> date:

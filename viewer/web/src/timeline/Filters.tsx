@@ -7,14 +7,14 @@ import { Problem, SearchField } from "../common/parts";
 import { PlaceMenus } from "../common/rows/PlaceMenus";
 import { capitalised } from "../common/rows/places";
 import { setQuery } from "../common/router";
-import { FACETS, FILTERS, filtersIn, parseMoment, parseWhole, rangeProblem, UNIT_MS } from "./filtering";
+import { bounds, FACETS, FILTERS, filtersIn, parseWhole, rangeProblem, UNIT_MS } from "./filtering";
 
 const AGES = { "1h": "Last hour", "6h": "Last 6 hours", "24h": "Last 24 hours", "3d": "Last 3 days" };
 
 const clearFilters = () => setQuery(Object.fromEntries(FILTERS.map((name) => [name, ""])));
 
-function TimeInput({ name, label, query }: { name: string; label: string; query: URLSearchParams }) {
-  const time = parseMoment(query.get(name), Date.now());
+function TimeInput({ name, label, query }: { name: "since" | "until"; label: string; query: URLSearchParams }) {
+  const time = bounds(query, Date.now())[name];
   const local = Number.isNaN(time)
     ? ""
     : new Date(time - new Date(time).getTimezoneOffset() * 60e3).toISOString().slice(0, 19);

@@ -25,14 +25,18 @@ export function endOf(session: Session, now: number): number {
   return session.open_until ? Date.parse(session.open_until) : Math.max(Date.parse(session.last_activity_at), now);
 }
 
-/** Read an age, as in `6h`, or a time. NaN means no bound, since every comparison with it is false. */
-export function parseMoment(text: string | null, now: number): number {
+/** Read an age, as in `6h`, a time or a local date. NaN means no bound, since every comparison with it is false. */
+function parseMoment(text: string | null, now: number, timeOfDate: string): number {
   const age = text?.match(/^(\d{1,5})([mhd])$/);
-  return age ? now - Number(age[1]) * UNIT_MS[age[2]!]! : Date.parse(text ?? "");
+  if (age) return now - Number(age[1]) * UNIT_MS[age[2]!]!;
+  return Date.parse(text?.replace(/^\d{4}-\d\d-\d\d$/, `$&T${timeOfDate}`) ?? "");
 }
 
 export function bounds(query: URLSearchParams, now: number): { since: number; until: number } {
-  return { since: parseMoment(query.get("since"), now), until: parseMoment(query.get("until"), now) };
+  return {
+    since: parseMoment(query.get("since"), now, "00:00"),
+    until: parseMoment(query.get("until"), now, "23:59:59.999"),
+  };
 }
 
 export function rangeProblem(query: URLSearchParams, now: number): string | undefined {

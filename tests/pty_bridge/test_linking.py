@@ -1,5 +1,6 @@
 """A recording joins the session in its harness's own log."""
 
+import os
 import struct
 import time
 from pathlib import Path
@@ -8,6 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from agenttrail_pty.delivery import linking
+from agenttrail_pty.spool.clock import Clock
+from agenttrail_shippers.harnesses import agent_sources
 from agenttrail_shippers.harnesses.copilot_cli import HARNESS
 from agenttrail_shippers.harnesses.copilot_cli.logs import CopilotCli
 from agenttrail_shippers.logs.absent import AbsentSource
@@ -45,11 +48,15 @@ def linked(world, session):
     eventually(lambda: world.sessions().get(session, {}).get("recording_id"))
 
 
-def begin_claude(world, terminal, session, step=0):
+def write_claude(world, pid, session, step=0):
     Claude(world.home, session).user(now() + step, "The same prompt for all").reply(now() + step, "Done.")
-    note = world.home / f".claude/sessions/{int(terminal.output.split()[0])}.json"
+    note = world.home / f".claude/sessions/{pid}.json"
     note.parent.mkdir(exist_ok=True)
     note.write_text(f'{{"sessionId": "{session}"}}')
+
+
+def begin_claude(world, terminal, session, step=0):
+    write_claude(world, int(terminal.output.split()[0]), session, step)
     terminal.type(f"in {session}\n".encode())
     linked(world, session)
 
@@ -90,6 +97,25 @@ def test_a_clear_after_the_clock_has_stepped_back_moves_the_terminal_on(world):
     finish(world, ada)
 
     assert (stored_lines(world, "cleared")[-1], "in first" in stored_lines(world, "first")) == ("later", True)
+
+
+def test_a_step_of_the_clock_in_the_middle_of_a_search_does_not_backdate_the_link(world, monkeypatch):
+    machine, began, true_time = Machine("laptop", world.home, world.home), time.time(), time.time
+    header = SimpleNamespace(command=["claude"], started_at=began)
+    linker = linking.Linker(header, machine, lambda _: agent_sources(machine), [])
+    linker.clock, steps = Clock(), iter({"first": 0, "cleared": -3600}.items())
+
+    def generations(relay):
+        session, step = next(steps)
+        monkeypatch.setattr(time, "time", lambda: true_time() + step)
+        write_claude(world, os.getpid(), session)
+        yield [os.getpid()]
+
+    monkeypatch.setattr(linking, "_generations", generations)
+    linker.ask_processes(0)
+    linker.ask_processes(0)
+
+    assert [(each.session.id, each.since >= began) for each in linker.links] == [("first", True), ("cleared", True)]
 
 
 @pytest.mark.parametrize("harness", ["codex", "gptme"])

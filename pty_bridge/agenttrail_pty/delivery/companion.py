@@ -64,12 +64,12 @@ class Companion:
         header.ticket = header.ticket or text_setting(home, "ticket")
         machine = Machine(machine_name(home), Path.home(), Path.cwd(), os.environ)
         self._sender = AcpSender(spool, machine) if is_acp(spool) else Sender(spool, machine, agent_sources)
+        self._clock = Clock(None if header.uptime is None else (header.started_at, header.uptime))
         if isinstance(self._sender, Sender):
-            self._sender.pane = pane_in(os.environ)
+            self._sender.pane, self._sender.linker.clock = pane_in(os.environ), self._clock
         self._channel: Channel | None = None
         self._sink: OtlpSink | None = None
         self._own_logs: OwnLogs | None = None
-        self._clock = Clock(None if header.uptime is None else (header.started_at, header.uptime))
         self._backoff = Backoff(_FIRST_RETRY_S, _LONGEST_RETRY_S)
         # These times are on the monotonic clock.
         self._processes_at = 0.0
@@ -133,7 +133,6 @@ class Companion:
 
     def _check_processes(self, sender: Sender, now: float) -> None:
         """Find out which sessions the program's processes are writing."""
-        sender.linker.ahead_s = round(self._clock.now() - time.time(), 2)
         if not sender.linker.terminal and (leader := terminal_leader(self._relay)):
             home = str(self._home)
             sender.linker.terminal = RunsTerminal(

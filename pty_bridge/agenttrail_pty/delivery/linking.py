@@ -19,6 +19,7 @@ import psutil
 
 from agenttrail.errors import AgenttrailError
 from agenttrail.events import Session
+from agenttrail_pty.spool.clock import Clock
 from agenttrail_pty.spool.notes import Header
 from agenttrail_shippers.hooks.terminals import RunsTerminal, Tenant
 from agenttrail_shippers.logs.discovery import Log, survey, survey_pause
@@ -152,10 +153,15 @@ class Linker:
         self._last_frame: _TimedText | None = None  # Most frames are never kept, so it is not normalised yet.
         self._survey_at = self._compared_at = 0.0
         self.by_process = False  # A process has named a session, so screens need not be compared.
-        self.ahead_s = 0.0  # How far the recording's clock is ahead of the wall clock, by which logs are dated.
+        self.clock: Clock | None = None  # The recording's, if this is its own companion.
         self.terminal: RunsTerminal | None = None
         self._tenant_since = 0.0
         self._program: list[int] = []  # The process that `run` started.
+
+    @property
+    def ahead_s(self) -> float:
+        """How far the recording's clock is ahead of the wall clock, which dates logs and may step at any moment."""
+        return round(self.clock.ahead_s(), 2) if self.clock else 0
 
     def _link(self, session: Session, began_at: float, at: float, log: Log | None) -> None:
         source, path = (log.source, log.path) if log else (None, "")

@@ -23,7 +23,7 @@ class Clock:
         """`start` is a wall time and the uptime at that moment. Two processes with the same one keep the same time."""
         self.start = start or (time.time(), time.clock_gettime(_UPTIME))
         self._now, self._uptime = self.start
-        self._booted_at = self._now - self._uptime
+        self._wall, self._booted_at = self._now, self._now - self._uptime
         self._step: tuple[float, float] | None = None  # The wall clock and the uptime when a step forward was seen.
 
     def _step_has_lasted(self, wall: float, uptime: float) -> bool:
@@ -40,8 +40,12 @@ class Clock:
             self._now += passed
         else:
             self._now, self._step = max(wall, self._now + passed * _RATE_WHILE_AHEAD), None
-        self._booted_at = max(self._booted_at, self._now - uptime)
+        self._wall, self._booted_at = wall, max(self._booted_at, self._now - uptime)
         return self._now
+
+    def ahead_s(self) -> float:
+        """Return how far this clock is ahead of the wall clock."""
+        return self.now() - self._wall
 
     def latest(self) -> float:
         """Return the latest time that a collector's clock may show, whether or not it was stepped along with ours."""

@@ -16,6 +16,7 @@ from terminals import Bench, Terminal, agents, fake_agent_command, fresh_bench, 
 
 AGENTS = 10
 FLOOD_BYTES = 50 * 10**6
+_UNWATCHED_AGENTS = 50  # With so many, a terminal that nobody watches is asked for its longest pause.
 _WATCH_S = 15
 _PACED_FRAMES = 80
 _STARTS = 11
@@ -64,9 +65,10 @@ def search() -> Iterator[Row]:
         wait_for(lambda: bench.found(mark), "a line to be found")
         return time.time() * 1000 - made_at(mark)
 
-    with fresh_bench() as bench, agents(bench, AGENTS) as terminals:
-        waits = [delay(terminal) for terminal in terminals]
-    yield delays(f"Terminal output to search, {AGENTS} agents", waits, 100, 1000)
+    for count in (AGENTS, _UNWATCHED_AGENTS):
+        with fresh_bench() as bench, agents(bench, count) as terminals:
+            waits = [delay(terminal) for terminal in terminals]
+        yield delays(f"Terminal output to search, {count} agents", waits, 100, 1000)
 
 
 def paced(control: bool = False) -> Iterator[Row]:

@@ -53,4 +53,4 @@ def frames() -> Iterator[Row]:
                 for view, agent_selector in _VIEWS.items():
                     visit(page, bench.collector, "/", view=view)
                     times = _frame_times(page, agent_selector)
-                    yield delays(f"The wall's frames, {AGENTS} agents printing: {view}", times, 99, _LIMIT_MS)
+                    yield delays(f"The wall's frames, {AGENTS} agents printing: {view}", times, 100, _LIMIT_MS)

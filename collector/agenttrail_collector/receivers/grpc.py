@@ -139,7 +139,8 @@ class _Connection:
     async def _answer(self, stream: int, call: _Call) -> None:
         try:
             with self._refusing(stream):
-                reply = (await receive(self._receiver, call.signal, Protobuf(), call.finish())).SerializeToString()
+                received = await receive(self._receiver, call.signal, Protobuf(), call.finish())
+                reply = received.reply.SerializeToString()
                 with suppress(H2Error):  # The client has given the call up.
                     self._h2.send_headers(stream, _HEADERS)
                     self._replies[stream] = _PREFIX.pack(False, len(reply)) + reply

@@ -69,8 +69,8 @@ def _endpoint(receiver: Receiver, signal: Signal) -> Callable[[Request], Awaitab
             with closing(Body(receiver.capacity.memory, compression)) as body:
                 with decoding(signal):
                     await _read(request, body, MAX_REQUEST_BYTES)
-                reply = await receive(receiver, signal, encoding, body.content)
-            advice = {PAUSE_HEADER: f"{receiver.pace.pause_s:.3f}", ACCEPTS_HEADER: LINE_RUN}
+                reply, pause_s = await receive(receiver, signal, encoding, body.content)
+            advice = {PAUSE_HEADER: f"{pause_s:.3f}", ACCEPTS_HEADER: LINE_RUN}
             return _reply(request, reply, 200, advice)
         except HTTPException as error:
             return refusal(request, error.status_code, error.detail)

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import NamedTuple
 
 from google.protobuf.json_format import ParseError
 from google.protobuf.message import DecodeError, Message
@@ -30,6 +31,11 @@ _DAMAGE = (DecodeError, ParseError, MsgspecError, zlib.error, ArithmeticError, V
 
 class Undecodable(AgenttrailError):
     """The body is not OTLP, so sending it again cannot help."""
+
+
+class Received(NamedTuple):
+    reply: Message
+    pause_s: float  # For how long its sender should gather a terminal's output.
 
 
 @contextmanager
@@ -95,8 +101,8 @@ def _store_in_parts(receiver: Receiver, signal: Signal, encoding: Encoding, body
         refused.update(receiver.capacity.storing.submit(_store_part, receiver, signal, encoding, part).result())
 
 
-async def receive(receiver: Receiver, signal: Signal, encoding: Encoding, body: bytearray) -> Message:
-    """Store what can be stored, and return the reply.
+async def receive(receiver: Receiver, signal: Signal, encoding: Encoding, body: bytearray) -> Received:
+    """Store what can be stored, and return the answer.
 
     Raises:
         Unavailable: The client should send it again.
@@ -106,10 +112,10 @@ async def receive(receiver: Receiver, signal: Signal, encoding: Encoding, body: 
     if len(body) <= TIERS[0].largest:
         decode = partial(_decode_if_light, receiver, signal, encoding, body)
         if decoded := await receiver.batcher.store(decode, len(body)):
-            return signal.reply(decoded.refused)
+            return Received(signal.reply(decoded.refused), receiver.pace.pause_for(decoded.terminal))
     loop, capacity, reply = asyncio.get_running_loop(), receiver.capacity, None
     if len(body) <= signal.part_weight:
         reply = await loop.run_in_executor(capacity.storing, _store_whole, receiver, signal, encoding, body)
     if reply is None:
         reply = await loop.run_in_executor(capacity.splitting, _store_in_parts, receiver, signal, encoding, body)
-    return reply
+    return Received(reply, receiver.pace.pause_s)

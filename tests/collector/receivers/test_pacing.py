@@ -1,5 +1,7 @@
 from contextlib import closing
 
+import pytest
+
 from agenttrail.sending.destination import Remote
 from agenttrail.terminal import TerminalRecord
 from agenttrail_collector.receivers.pacing import Pace
@@ -21,6 +23,18 @@ def test_only_many_terminals_that_print_at_once_are_asked_to_pause():
         pauses.append(pace.pause_s)
 
     assert pauses == [0, 0, 0.1, 0.1, 0]
+
+
+@pytest.mark.parametrize(
+    ("printing_count", "watched_s", "unwatched_s"), [(12, 0, 0), (21, 0.02, 0.08), (57, 0.1, 0.3), (192, 0.4, 0.4)]
+)
+def test_in_a_crowd_a_terminal_that_nobody_watches_pauses_for_longer(printing_count, watched_s, unwatched_s):
+    pace, (watched, unwatched) = Pace(lambda: 0), printing(2)
+    pace.note(printing(printing_count))
+    pace.watched = {watched.recording}
+
+    assert pace.pause_for([unwatched]) == unwatched_s
+    assert pace.pause_for([watched]) == pace.pause_for([unwatched, watched]) == pace.pause_for([]) == watched_s
 
 
 def test_a_sender_learns_the_pause_from_the_answer(world):

@@ -63,7 +63,7 @@ def send(world, signal, encoding, body):
     world.now, commits = START + 100, []
     with world.store() as store:
         store.observer = commits.append
-        reply = run_async(receive(receiver_for(store), signal, encoding, body))
+        reply = run_async(receive(receiver_for(store), signal, encoding, body)).reply
     with world.queries() as queries:
         return reply.partial_success.error_message, len(commits), queries.status()["drops"]
 

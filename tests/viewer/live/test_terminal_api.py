@@ -1,16 +1,20 @@
 """Recorded terminals through the JSON API, and live ones through its WebSocket."""
 
 import json
+from contextlib import closing
 
 import pytest
 from websockets.exceptions import ConnectionClosedError, InvalidStatus
 from websockets.sync.client import connect
 
+from agenttrail.sending.destination import Remote
+from agenttrail.terminal import TerminalRecord
 from agenttrail_collector.auth.access import Access
+from agenttrail_shippers.delivery.otlp_sink import OtlpSink
 from agenttrail_viewer.live.terminals import BYTES_PER_SECOND, Traffic, Viewer
 from support.harnesses.logs import START, stamp
 from support.terminals.programs import Recording
-from support.world import PATIENCE_S
+from support.world import PATIENCE_S, eventually
 
 
 def pages(server, name, **parameters):
@@ -178,3 +182,20 @@ def test_the_cap_grows_only_past_64_terminals():
         waits.append(capped.spend(4 * BYTES_PER_SECOND, 1000))
 
     assert waits == [3, 1]
+
+
+def test_in_a_crowd_a_terminal_is_asked_for_shorter_pauses_while_it_is_watched(world):
+    server = world.serve()
+    own, *others = (TerminalRecord(name, 0, START, "terminal_line", "text") for name in ("rec", *map(str, range(56))))
+    with closing(OtlpSink(Remote(f"http://127.0.0.1:{server.port}", server.token), 3600)) as sink:
+
+        def pause_s():
+            sink.send_terminal(others)
+            sink.send_terminal([own])
+            return sink.pause_s
+
+        eventually(lambda: pause_s() == 0.3)
+        with viewer(server) as socket:
+            ask(socket)
+            eventually(lambda: pause_s() == 0.1)
+        eventually(lambda: pause_s() == 0.3)

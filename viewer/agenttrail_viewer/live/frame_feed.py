@@ -22,6 +22,7 @@ from agenttrail.database import failure
 from agenttrail.terminal import Frame
 from agenttrail_collector.database.compression import unpack_body
 from agenttrail_collector.receivers.limits import ThrottledLog
+from agenttrail_collector.receivers.pacing import Pace
 from agenttrail_collector.store.writer import Store
 from agenttrail_collector.terminals.frames import folded
 from agenttrail_collector.terminals.recordings import Recordings, StoredFrame
@@ -131,8 +132,8 @@ class Watcher(Protocol):
 class FrameFeed:
     """Use it on the event loop. It follows the store only while a recording is watched."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._thread = store, ThreadPoolExecutor(1, "live-frames")
+    def __init__(self, store: Store, pace: Pace) -> None:
+        self._store, self._pace, self._thread = store, pace, ThreadPoolExecutor(1, "live-frames")
         self._watchers: set[Watcher] = set()
         self._watched: set[str] = set()
         self._following: asyncio.Task[None] | None = None
@@ -143,7 +144,7 @@ class FrameFeed:
     def update(self, watcher: Watcher) -> None:
         """Take note of what it watches now. One that watches nothing is forgotten."""
         self._watchers = self._watchers | {watcher} if watcher.watched else self._watchers - {watcher}
-        self._watched = {name for each in self._watchers for name in each.watched}
+        self._pace.watched = self._watched = {name for each in self._watchers for name in each.watched}
         if self._watched and not self._following:
             self._changed = asyncio.Event()
             self._following = asyncio.create_task(self._follow())

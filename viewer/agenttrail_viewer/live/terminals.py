@@ -15,6 +15,7 @@ from msgspec import Raw
 from msgspec.json import encode
 from pydantic import BaseModel, Field, ValidationError
 
+from agenttrail_collector.receivers.pacing import Pace
 from agenttrail_collector.store.writer import Store
 from agenttrail_viewer.live.frame_feed import FrameFeed, Tails
 from agenttrail_viewer.routes.terminals import FrameRow
@@ -110,8 +111,8 @@ async def _send_messages(socket: WebSocket, viewer: Viewer, feed: FrameFeed) -> 
             await asyncio.sleep(viewer.spend(len(message), asyncio.get_running_loop().time()))
 
 
-def live_terminal_routes(store: Store) -> APIRouter:
-    router, traffic, feed = APIRouter(prefix="/api/terminals", tags=["terminals"]), Traffic(), FrameFeed(store)
+def live_terminal_routes(store: Store, pace: Pace) -> APIRouter:
+    router, traffic, feed = APIRouter(prefix="/api/terminals", tags=["terminals"]), Traffic(), FrameFeed(store, pace)
 
     @router.get("/traffic")
     def current_traffic() -> Traffic:

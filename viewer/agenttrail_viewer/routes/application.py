@@ -68,7 +68,7 @@ def viewer_routes(
         money_routes(store),
         usage_routes(store),
         terminal_routes(store),
-        live_terminal_routes(store),
+        live_terminal_routes(store, pace),
         _grafana_routes(grafana_url),
         harness_routes(harnesses),
         APIRouter(routes=[Route("/mcp", _LazyMcp(store.path), methods=["POST"])]),

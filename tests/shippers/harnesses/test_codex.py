@@ -100,6 +100,8 @@ def test_a_session_gives_its_whole_story(world):
         ("unsupported call: nope", "error", None),
         ("approval policy is Never; reject command", "denied", None),
         ("aborted by user after 3.0s", "cancelled", None),
+        ("Wall time: 1.5 seconds\naborted by user", "cancelled", None),
+        ("Wall time: 1.5 seconds\nOutput:\naborted by user", "ok", "aborted by user"),
         ("Plan updated", "ok", None),
     ],
 )
@@ -108,6 +110,42 @@ def test_an_outputs_status_comes_from_its_header_and_never_from_the_commands_own
     world.sync()
 
     assert [(row["status"], row["body"]) for row in world.events(kind="tool_result")] == [(status, body or output)]
+
+
+@pytest.mark.parametrize("is_script", [False, True], ids=["direct", "script"])
+@pytest.mark.parametrize("place", range(3), ids=["before the output", "after the output", "after the turn"])
+def test_a_refusal_is_reported_once_wherever_its_items_are_written(world, is_script, place):
+    log = Codex(world.home).begin(1, "Go")
+    if is_script:
+        log.script(2, "c", "make", "make")
+    else:
+        log.call(2, "c", "exec_command", cmd="make")
+
+    def refuse():
+        for item_id in ["exec-1", "exec-2"] if is_script else ["c"]:
+            log.command(2, 5, "make", ran=0, id=item_id, status="declined")
+
+    aborted = "aborted by user after 3s" if is_script else "Wall time: 3.0 seconds\naborted by user"
+    steps = [lambda: log.output(5, "c", aborted), lambda: log.event(5, "turn_aborted", reason="interrupted")]
+    steps.insert(place, refuse)
+    for step in steps:
+        step()
+        world.sync()
+
+    decisions = world.events(kind="permission_decision")
+    assert [(row["status"], row["call_id"], row["duration_s"]) for row in decisions] == [("denied", "c", 3)]
+    assert [row["status"] for row in world.events(kind="tool_result")] == ["cancelled" if place else "denied"]
+    assert [row["status"] for row in world.events(kind="turn_end")] == ["cancelled"]
+
+
+def test_an_interrupted_patch_changes_no_file(world):
+    log = (
+        Codex(world.home).begin(1, "Go").call(2, "done", "shell", command=["apply_patch", PATCH]).output(3, "done", "")
+    )
+    log.call(4, "c", "shell", command=["apply_patch", PATCH]).output(5, "c", "Wall time: 1.0 seconds\naborted by user")
+    world.sync()
+
+    assert [row["call_id"] for row in world.events(kind="diff")] == ["done"]
 
 
 def test_inner_commands_find_their_script_among_several_and_after_its_turn(world):

@@ -22,7 +22,7 @@ _SHORTEST_APPROVAL_S = 0.5
 _LONGEST_LAUNCH_S = 1
 _CLOCK_SLACK_S = 0.05
 _MOST_CLOSED = 30
-_KEPT_ONCE_CLOSED = ("id", "tool", "ts", "turn", "waited", "commands")
+_KEPT_ONCE_CLOSED = ("id", "tool", "ts", "turn", "waited", "commands", "status")
 _STATUSES: dict[str, Status] = {"failed": "error", "declined": "denied"}
 
 
@@ -104,7 +104,7 @@ class Calls(History[C], Generic[C]):
         duration = output.duration_s if elapsed is None else elapsed - call["waited"]
         if status == "denied":
             duration = None
-            self._emit_under(call, "permission_decision", call_id, status=status, detail="Denied", duration_s=elapsed)
+            self._refusal(call, elapsed)
         spawned = call.get("child") or json_object(body).get("agent_id") if call.get("tool") == "spawn_agent" else None
         waited = round(call.get("waited", 0), 3)
         data = EventData(exit_code=output.exit_code, waited_s=waited or None, child_session_id=spawned)
@@ -122,6 +122,9 @@ class Calls(History[C], Generic[C]):
             while len(state.closed) > _MOST_CLOSED:
                 del state.closed[next(iter(state.closed))]
             state.closed[call_id] = kept
+
+    def _refusal(self, call: _Call, waited_s: float | None) -> None:
+        self._emit_under(call, "permission_decision", call["id"], status="denied", detail="Denied", duration_s=waited_s)
 
     def _printed_commands(self, call: _Call, output: records.Output) -> list[str]:
         """Legacy history has no items, so a script's commands show only in what it printed. Return the rest."""
@@ -171,12 +174,16 @@ class Calls(History[C], Generic[C]):
         """Take a `CommandExecution`, `FileChange` or other tool item. `timing` has its start and end."""
         key = self.state.call_ids.current(text(item.get("id") or item.get("call_id")))
         command = records.command_text(item.get("command"))
-        call = self._owner(item, key, seconds(timing.get("started_at_ms")) or self.state.ts, command)
+        started = seconds(timing.get("started_at_ms"))
+        call = self._owner(item, key, started or self.state.ts, command)
         duration, tool = self._time(call, item, timing), text(item.get("tool") or item.get("type"))
         status = _STATUSES.get(text(item.get("status")), "error" if item.get("exit_code") else "ok")
         call["itemised"] = call.get("itemised") or bool(command)
         if status != "ok" and call.get("status") != "denied":
             call["status"], call["failure"] = status, f"Failed: {command or tool}"
+            # A refusal also interrupts the turn, and the call's output is sometimes written before this item.
+            if status == "denied" and self.state.closed.get(call.get("id", "")) is call:
+                self._refusal(call, self.state.ts - started if started else None)
         changes = list(records.changed_files(item.get("changes"))) if status == "ok" else []
         if key in self.state.calls:  # A direct call, whose output follows and tells the rest.
             call["changes"] = changes

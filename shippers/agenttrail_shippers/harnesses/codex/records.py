@@ -23,6 +23,7 @@ _HEADER = re.compile(
 _REQUEST_HEADING = re.compile(r"^## My request(?: for Codex)?:", re.MULTILINE)
 _HELPER_THREADS = ("guardian_review", "memory_consolidation")
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,9})", re.MULTILINE)
+_INTERRUPTION = re.compile(r"(?:Wall time: [\d.]+ seconds\n)?aborted")  # Only a shell tool's has the time.
 _REFUSAL = re.compile(
     r"(?:exec command |patch )?rejected|approval policy is \w+; reject|\w+ failed[^\n]*rejected by user"
 )
@@ -157,7 +158,7 @@ def read_output(output: object) -> Output:
         result.duration_s = number(wrapped["metadata"].get("duration_seconds"))
     else:
         result = Output("\n".join(parts))
-        if result.text.startswith("aborted"):
+        if _INTERRUPTION.match(result.text):
             result.status = "cancelled"
         elif _REFUSAL.match(result.text):
             result.status = "denied"

@@ -64,6 +64,26 @@ def test_each_event_is_drawn_in_its_lane_and_the_choices_of_what_to_show_are_kep
     expect(reader.plot).to_be_visible()
 
 
+def test_a_press_elsewhere_closes_a_menu_and_does_nothing_just_after_the_strip_has_gone(reader):
+    page = reader.open("checkout").page
+    menu = page.locator(".strip-menu")
+    menu.get_by_text("Key", exact=True).click()
+    expect(menu.locator("div").first).to_be_visible()
+    page.get_by_role("searchbox", name="Find in session").click()
+    expect(menu).not_to_have_attribute("open", "")
+
+    page.evaluate("""() => new MutationObserver((_, observer) => {
+        if (document.querySelector(".strip-menu")) return;
+        observer.disconnect();
+        window.pressed = document.body.dispatchEvent(new PointerEvent("pointerdown", { bubbles: true }));
+    }).observe(document.body, { childList: true, subtree: true })""")
+    errors = []
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    page.get_by_role("link", name="Bookmarks", exact=True).click()
+    eventually(lambda: page.evaluate("window.pressed"))
+    assert errors == []
+
+
 def test_the_card_comes_after_80_ms_of_hover_and_says_how_long_ago(studio, quiet_page):
     page = quiet_page
     page.clock.install(time=START)

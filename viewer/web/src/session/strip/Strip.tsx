@@ -30,7 +30,8 @@ const across = (left: number, right: number) => ({ left: `${left}px`, width: `${
 function Menu({ name, children }: { name: string; children: ComponentChildren }) {
   const menu = useRef<HTMLDetailsElement>(null);
   const [open, setOpen] = useState(false);
-  useEffect(() => {
+  // Preact ends other effects only after the next paint, when the ref is already empty.
+  useLayoutEffect(() => {
     const outside = ({ target }: Event) => menu.current!.contains(target as Node) || setOpen(false);
     addEventListener("pointerdown", outside);
     return () => removeEventListener("pointerdown", outside);
